@@ -1,0 +1,1 @@
+"""A simulator of the ET-SoC-1."""
