@@ -1,0 +1,1 @@
+"""One shire: its instruction set, translator, harts, tensor unit and firmware."""

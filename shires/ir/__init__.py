@@ -1,0 +1,1 @@
+"""Typed expressions that write LLVM IR as they are evaluated."""

@@ -1,0 +1,44 @@
+"""The control and status registers that kernels name. Assembly spells them in lower case."""
+
+from enum import IntEnum
+
+
+class Csr(IntEnum):
+    FFLAGS = 0x001
+    FRM = 0x002
+    FCSR = 0x003
+    TENSOR_REDUCE = 0x800
+    TENSOR_FMA = 0x801
+    TENSOR_CONV_SIZE = 0x802
+    TENSOR_CONV_CTRL = 0x803
+    TENSOR_COOP = 0x804
+    TENSOR_MASK = 0x805
+    TENSOR_QUANT = 0x806
+    TENSOR_ERROR = 0x808
+    UCACHE_CONTROL = 0x810
+    PREFETCH_VA = 0x81F
+    FLB = 0x820
+    FCC = 0x821
+    STALL = 0x822
+    TENSOR_WAIT = 0x830
+    TENSOR_LOAD = 0x83F
+    GSC_PROGRESS = 0x840
+    TENSOR_LOAD_L2 = 0x85F
+    TENSOR_STORE = 0x87F
+    EVICT_VA = 0x89F
+    FLUSH_VA = 0x8BF
+    VALIDATION0 = 0x8D0
+    VALIDATION1 = 0x8D1
+    VALIDATION2 = 0x8D2
+    VALIDATION3 = 0x8D3
+    LOCK_VA = 0x8DF
+    UNLOCK_VA = 0x8FF
+    HPMCOUNTER3 = 0xC03
+    HPMCOUNTER4 = 0xC04
+    HPMCOUNTER5 = 0xC05
+    HPMCOUNTER6 = 0xC06
+    HPMCOUNTER7 = 0xC07
+    HPMCOUNTER8 = 0xC08
+    FCCNB = 0xCC0
+    HARTID = 0xCD0
+    MHARTID = 0xF14
