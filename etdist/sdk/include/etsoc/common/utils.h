@@ -1,0 +1,26 @@
+/* Printing, assertions, timestamps and memory helpers. */
+#pragma once
+
+#include <etdist/base.h>
+#include <etsoc/drivers/pmu/pmu.h>
+#include <trace/trace_umode.h>
+
+#define et_printf(...) Trace_Format_String(TRACE_EVENT_STRING_CRITICAL, etdist_own_trace(), __VA_ARGS__)
+
+/* Ends the calling hart and fails the launch. */
+ETDIST_EXTERN __attribute__((noreturn)) void et_abort(void);
+
+ETDIST_EXTERN __attribute__((noreturn)) void etdist_assertion_failed(const char *condition, const char *file,
+                                                                     int line);
+
+/* Stays on under NDEBUG. A statement, because kernels may leave out the semicolon. */
+#define et_assert(condition) \
+    if (condition) {} else { etdist_assertion_failed(#condition, __FILE__, __LINE__); }
+
+#define et_get_timestamp() PMC_Get_Current_Cycles()
+#define et_get_delta_timestamp(start) PMC_GET_LATENCY(start)
+
+ETDIST_EXTERN void *et_memset(void *target, int byte, size_t size);
+ETDIST_EXTERN void *et_memcpy(void *target, const void *source, size_t size);
+ETDIST_EXTERN int et_memcmp(const void *left, const void *right, size_t size);
+ETDIST_EXTERN size_t et_strlen(const char *text);

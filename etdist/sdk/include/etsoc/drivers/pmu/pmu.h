@@ -1,0 +1,35 @@
+/* The performance counters that user mode can read. Counter 3 counts cycles. */
+#pragma once
+
+#include <etdist/base.h>
+#include <etsoc/isa/esr_defines.h>
+
+typedef uint8_t hpm_counter_e;
+enum hpm_counter { HPM_COUNTER_3, HPM_COUNTER_4, HPM_COUNTER_5, HPM_COUNTER_6, HPM_COUNTER_7, HPM_COUNTER_8 };
+
+#define PMU_MEM_SHIRE_COUNT 8
+#define PMU_INCORRECT_COUNTER UINT64_MAX
+
+/* Selectors for SYSCALL_PMC_SC_SAMPLE and SYSCALL_PMC_MS_SAMPLE. */
+#define PMU_SC_CYCLE_PMC 0
+#define PMU_SC_PMC0 1
+#define PMU_SC_PMC1 2
+#define PMU_MS_CYCLE_PMC 0
+#define PMU_MS_PMC0 1
+#define PMU_MS_PMC1 2
+
+ETDIST_INLINE uint64_t pmu_core_counter_read_unpriv(hpm_counter_e counter)
+{
+    switch (counter) {
+    case HPM_COUNTER_3: return ETDIST_CSR_READ(hpmcounter3);
+    case HPM_COUNTER_4: return ETDIST_CSR_READ(hpmcounter4);
+    case HPM_COUNTER_5: return ETDIST_CSR_READ(hpmcounter5);
+    case HPM_COUNTER_6: return ETDIST_CSR_READ(hpmcounter6);
+    case HPM_COUNTER_7: return ETDIST_CSR_READ(hpmcounter7);
+    case HPM_COUNTER_8: return ETDIST_CSR_READ(hpmcounter8);
+    default: return 0;
+    }
+}
+
+ETDIST_INLINE uint64_t PMC_Get_Current_Cycles(void) { return pmu_core_counter_read_unpriv(HPM_COUNTER_3); }
+#define PMC_GET_LATENCY(start) (PMC_Get_Current_Cycles() - (start))

@@ -1,0 +1,88 @@
+"""Compiles one C, C++ or assembly file to assembly that still holds ET mnemonics."""
+
+from __future__ import annotations
+
+import tempfile
+from pathlib import Path
+
+from etdist.toolchain import tools
+from etdist.toolchain.line_info import add_line_info
+from etdist.toolchain.locations import SDK, WHEEL_LIB
+from etdist.toolchain.options import CXX_SUFFIXES, Options
+from etdist.toolchain.soft_float import replace_trapping_instructions
+from etdist.toolchain.vector_spills import keep_vectors_whole
+from etdist.toolchain.vector_state import inline_register_users, thread_registers, uses_vectors
+
+# The external-assembler mode passes inline assembly through without reading it.
+_CODE = (
+    "-mcmodel=medany -mno-strict-align -fno-integrated-as -fno-addrsig -fno-pic -O2 "
+    "-gline-tables-only -ffunction-sections -fdata-sections -fno-math-errno "
+    "-fomit-frame-pointer -ftls-model=local-exec -fno-color-diagnostics"
+)
+# The vendor's gcc only warns about these, and kernels repeat its SDK's macros word for word.
+_LENIENCE = (
+    "-Wno-unknown-warning-option -Wno-ignored-optimization-argument -Wno-error=int-conversion "
+    "-Wno-error=incompatible-pointer-types -Wno-error=implicit-function-declaration "
+    "-Wno-macro-redefined"
+)
+_CXX = (
+    "-fno-exceptions -fno-rtti -fno-threadsafe-statics -fno-c++-static-destructors "
+    "-D_GNU_SOURCE -Wno-register"
+)
+_C_HEADERS = (
+    SDK / "include",
+    WHEEL_LIB / "libc/include/riscv64-linux-musl",
+    WHEEL_LIB / "libc/include/generic-musl",
+    WHEEL_LIB / "include",
+)
+_CXX_HEADERS = (WHEEL_LIB / "libcxx/include", *_C_HEADERS)
+
+
+def compile_to_assembly(source: Path, options: Options) -> tuple[str, set[Path]]:
+    """The assembly, and the files that went into it."""
+    if source.suffix == ".s":
+        return add_line_info(tools.decode(source.read_bytes()), source), {source}
+
+    code = ["clang", *tools.TARGET, f"-march={options.architecture}", *_CODE.split(), "-o", "-"]
+    # A name that starts with a dash must not pass for a flag.
+    name = f"./{source}" if str(source).startswith("-") else str(source)
+    front_end = [*code, *_language_flags(source, options), name]
+    with tempfile.TemporaryDirectory(prefix="etdist-") as scratch:
+        makefile = Path(scratch) / "inputs.d"
+        record_inputs = ["-MD", "-MT", "kernel", "-MF", str(makefile)]
+        if source.suffix == ".S":
+            assembly = add_line_info(tools.run(*front_end, *record_inputs, "-E"), source)
+        else:
+            # Unoptimised code would keep every vector in a 4-byte stack variable.
+            level = ["-O1"] if options.is_unoptimised else []
+            to_ir = ["-S", "-emit-llvm", "-Xclang", "-disable-llvm-passes"]
+            ir = tools.run(*front_end, *record_inputs, *level, *to_ir)
+            if uses_vectors(ir):
+                assembly = _compile_vector_code(ir, [*code, *options.compiler, *level, "-w"])
+            else:
+                assembly = tools.run(*front_end, "-S", "-w")
+            assembly = replace_trapping_instructions(assembly)
+        return assembly, tools.read_dependencies(makefile)
+
+
+def _language_flags(source: Path, options: Options) -> list[str]:
+    is_cxx = source.suffix in CXX_SUFFIXES
+    flags = ["-nostdinc", "-D__ETDIST__", *_LENIENCE.split()]
+    if is_cxx:
+        flags += [f"-std={options.cxx_standard}", *_CXX.split()]
+        flags += ["-include", str(SDK / "include/etdist/libcxx_config.h")]
+    elif source.suffix != ".S":
+        flags.append(f"-std={options.c_standard}")
+    headers = _CXX_HEADERS if is_cxx else _C_HEADERS
+    return [*flags, *options.compiler, *(f"-isystem{folder}" for folder in headers)]
+
+
+def _compile_vector_code(ir: str, clang: list[str]) -> str:
+    def stage(text: str, *flags: str) -> str:
+        return tools.run(*clang, *flags, "-S", "-x", "ir", "-", stdin=text)
+
+    inlined = stage(inline_register_users(ir), "-O0", "-emit-llvm")
+    optimised = stage(thread_registers(inlined), "-emit-llvm")
+    return keep_vectors_whole(
+        optimised, lambda text: stage(text, "-Xclang", "-disable-llvm-passes")
+    )
