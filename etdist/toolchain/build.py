@@ -19,12 +19,15 @@ def build_kernel(sources: Sequence[Path], flags: Sequence[str]) -> Product:
     options = parse_flags(flags)
     if not sources:
         raise InputError("no source files to compile")
+    if not options.links and len(sources) > 1:
+        raise InputError("-c takes one source file at a time")
     for source in sources:
         _check_source(source)
 
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         objects = list(pool.map(lambda source: _object(source, options), sources))
-    kernel = link([(s, o.content) for s, o in zip(sources, objects, strict=True)], options)
+    contents = [(source, each.content) for source, each in zip(sources, objects, strict=True)]
+    kernel = link(contents, options) if options.links else objects[0]
 
     read = {path for product in (*objects, kernel) for path in product.inputs}
     folders = {*options.include_folders, *(source.parent for source in sources)}

@@ -27,7 +27,7 @@ _WITHOUT_EFFECT = re.compile(
     r"|m(no-)?(riscv-attribute|fdiv|explicit-relocs)|mcmodel=(medany|medium))"
 )
 _FOR_THE_COMPILER = re.compile(r"-([OgfmW].*|w|pedantic.*|ansi|nostdinc.*|-param.*)")
-_OTHER_OUTPUT = re.compile(r"-([cSE]|o.*|M.*|shared)")
+_OTHER_OUTPUT = re.compile(r"-([SE]|o.*|M.*|shared)")
 _CHIP_ARCHITECTURE = re.compile(r"-march=(rv64imfc?)(_(zicsr|zifencei|x\w+))*")
 
 
@@ -36,6 +36,7 @@ class Options:
     architecture: str = "rv64imfc"
     c_standard: str = "gnu17"
     cxx_standard: str = "gnu++20"
+    links: bool = True
     compiler: list[str] = field(default_factory=list)
     linker: list[str] = field(default_factory=list)
     include_folders: list[Path] = field(default_factory=list)
@@ -75,6 +76,8 @@ def parse_flags(flags: Sequence[str]) -> Options:
 def _take_switch(options: Options, flag: str) -> None:
     if flag.startswith("-Wl,"):
         options.linker += flag.split(",")[1:]
+    elif flag == "-c":
+        options.links = False
     elif flag == "-s" or re.match(r"-T(text|data|bss)=", flag):
         options.linker.append(flag)
     elif standard := re.fullmatch(r"--?std=(.+)", flag):
@@ -93,7 +96,7 @@ def _take_switch(options: Options, flag: str) -> None:
     elif _FOR_THE_COMPILER.fullmatch(flag):
         options.compiler.append(flag)
     elif _OTHER_OUTPUT.fullmatch(flag):
-        raise InputError(f"{flag} is not supported: a build always gives one linked kernel")
+        raise InputError(f"{flag} is not supported: a build gives a kernel, or with -c an object")
     else:
         raise InputError(f"unknown compiler flag {flag!r}")
 
