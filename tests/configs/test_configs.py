@@ -1,0 +1,72 @@
+import dataclasses
+
+import pytest
+
+import configs
+from configs import Config, ConfigError
+
+
+@pytest.fixture
+def load_file(tmp_path):
+    def load(content):
+        path = tmp_path / "my chip.toml"
+        path.write_bytes(content)
+        return configs.load(str(path))
+
+    return load
+
+
+def test_default_is_the_real_chip():
+    assert configs.load() == Config("et-soc1", 32, 32 << 30, 512 << 10, 2560 << 10, 600)
+
+
+@pytest.mark.parametrize(("name", "shires"), [("small", 4), ("tiny", 2)])
+def test_smaller_chips_differ_only_in_shires(name, shires):
+    assert configs.load(name) == dataclasses.replace(configs.load(), name=name, shires=shires)
+
+
+@pytest.mark.parametrize("content", [b"mhz = 800\n", b"\xef\xbb\xbf# mine\r\nmhz = 800\r\n"])
+def test_file_overrides_the_real_chip(load_file, content):
+    assert load_file(content) == dataclasses.replace(configs.load(), name="my chip", mhz=800)
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (b"shire = 4", "unknown key 'shire'; the keys are name, shires"),
+        (b"[l2]\nbytes = 4", "unknown key 'l2'"),
+        (b"shires = 0", "shires must be .* 1 to 32, not 0"),
+        (b"shires = 33", "shires must be"),
+        (b"shires = true", "shires must be"),
+        (b"shires = 4.0", "shires must be"),
+        (b"l2_bytes = 3072", "power of two"),
+        (b"l2_bytes = '512 KB'", "number of bytes"),
+        (b"l2scp_bytes = 65537", "steps of 64 KB"),
+        (b"l2scp_bytes = 0x810000", "to 8 MB"),
+        (b"dram_bytes = 4096", "from 128 MB"),
+        (b"mhz = -1", "mhz must be"),
+        (b'name = "\\u001b[2J"', "printable"),
+        (b"shires: 4", "not valid TOML.*line 1"),
+        ("shires = 4".encode("utf-16"), "not UTF-8"),
+    ],
+)
+def test_bad_file_names_the_cause(load_file, content, cause):
+    with pytest.raises(ConfigError, match=f"my chip.toml.*{cause}"):
+        load_file(content)
+
+
+@pytest.mark.parametrize("name", ["huge", "", ".", "a\0b"])
+def test_unknown_name_lists_the_built_in_ones(name):
+    with pytest.raises(ConfigError, match="et-soc1, small, tiny"):
+        configs.load(name)
+
+
+def test_dict_round_trip():
+    config = configs.load("tiny")
+    assert Config.from_dict(config.as_dict()) == config
+
+
+@pytest.mark.parametrize(("values", "cause"), [({"name": "x"}, "missing key"), ([1], "table")])
+def test_bad_dict(values, cause):
+    with pytest.raises(ConfigError, match=cause):
+        Config.from_dict(values)
