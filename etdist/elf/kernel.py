@@ -1,0 +1,134 @@
+"""A kernel's ELF file, checked and ready to load."""
+
+from __future__ import annotations
+
+import itertools
+import os
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from etdist.elf.relocations import Relocations
+from etdist.elf.symbols import Symbols
+from etdist.elf.tables import MAGIC, Section, Segment, Tables
+from etdist.errors import InputError
+
+if TYPE_CHECKING:
+    from etdist.elf.lines import Lines
+
+_LARGEST_SPAN = 1 << 31  # as far as PC-relative code can reach
+_LOWEST_TELLING_ADDRESS = 1 << 32  # below this, pointers look like everyday numbers
+
+
+class Elf:
+    """All addresses are link addresses. `start` and `size` span the loaded segments."""
+
+    def __init__(self, data: bytes, name: str) -> None:
+        self.name = name
+        self.data = data
+        self._tables = Tables(data)
+        self.entry = self._tables.entry
+        self.start, self.size = _span(self._tables.segments)
+        self.code = self._find_code()
+        self._symbol_table, self._symbol_names = self._tables.symbols()
+        self._relocations = Relocations(self._tables.relocations(), self.start, self.size)
+
+    @classmethod
+    def parse(cls, data: bytes, name: str) -> Elf:
+        try:
+            return cls(bytes(data), name)
+        except InputError as error:
+            raise InputError(f"{name} {error}") from None
+
+    @classmethod
+    def read(cls, path: str | os.PathLike[str]) -> Elf:
+        try:
+            with Path(path).open("rb") as file:
+                data = file.read(len(MAGIC))
+                if data == MAGIC:  # a foreign file may be huge, or endless
+                    data += file.read()
+        except OSError as error:
+            raise InputError(f"cannot read {path}: {error.strerror}") from None
+        except ValueError as error:
+            raise InputError(f"cannot read {path!r}: {error}") from None
+        return cls.parse(data, Path(path).name)
+
+    @property
+    def symbols(self) -> dict[str, int]:
+        return self._symbols.addresses
+
+    @cached_property
+    def relocatable(self) -> bool:
+        """False if the file shows that it holds link addresses that `image` cannot move."""
+        if self._relocations:
+            return not self._relocations.leave_addresses_behind(self._symbol_table)
+        return self.start < _LOWEST_TELLING_ADDRESS or not any(
+            map(self._points_into_kernel, self._parts())
+        )
+
+    def image(self, start: int) -> bytes:
+        """The span as it lies in memory when its lowest address is `start`."""
+        image = bytearray(self.size)
+        for segment in self._tables.segments:
+            offset = segment.address - self.start
+            image[offset : offset + segment.file_size] = self._tables.content(segment)
+        self._relocations.apply(image, start)
+        return bytes(image)
+
+    def locate(self, link_pc: int) -> str:
+        """The best that the file knows: "reduce.c:41", "symbol+0x10" or "0x8005801010"."""
+        if place := self._lines.at(link_pc):
+            return place
+        if symbol := self.symbol_at(link_pc):
+            name, offset = symbol
+            return f"{name}+{offset:#x}" if offset else name
+        return f"{link_pc:#x}"
+
+    def symbol_at(self, link_address: int) -> tuple[str, int] | None:
+        """The name of what lies at an address, and the offset into it."""
+        return self._symbols.at(link_address)
+
+    @cached_property
+    def _symbols(self) -> Symbols:
+        return Symbols(self._symbol_table, self._symbol_names, self._tables.sections)
+
+    @cached_property
+    def _lines(self) -> Lines:
+        from etdist.elf.lines import Lines
+
+        return Lines(self.data)
+
+    def _parts(self) -> list[Section] | list[Segment]:
+        """The loaded bytes, split as finely as the file allows."""
+        sections = [part for part in self._tables.sections if part.is_loaded and part.file_size]
+        return sections or self._tables.segments
+
+    def _find_code(self) -> list[tuple[int, bytes]]:
+        code = sorted((p.address, self._tables.content(p)) for p in self._parts() if p.is_code)
+        for address, content in code:
+            if not self.start <= address <= self.start + self.size - len(content):
+                raise InputError(f"is damaged: its code at {address:#x} is outside its segments")
+        if self.entry % 2 or not any(0 <= self.entry - at < len(content) for at, content in code):
+            raise InputError(f"has no code at its entry point, {self.entry:#x}; is _start defined?")
+        return code
+
+    def _points_into_kernel(self, part: Section | Segment) -> bool:
+        content = self._tables.content(part)[-part.address % 8 :]
+        words = np.frombuffer(content, "<u8", len(content) // 8)
+        # The start itself is a well-known constant: the beginning of the host's DRAM.
+        return bool(((words > self.start) & (words < self.start + self.size)).any())
+
+
+def _span(segments: list[Segment]) -> tuple[int, int]:
+    if not segments:
+        raise InputError("has nothing to load")
+    if any(segment.file_size > segment.size for segment in segments):
+        raise InputError("is damaged: a segment is larger in the file than in memory")
+    if any(low.address + low.size > high.address for low, high in itertools.pairwise(segments)):
+        raise InputError("is damaged: its segments overlap")
+    start, end = segments[0].address, segments[-1].address + segments[-1].size
+    if end - start > _LARGEST_SPAN or end >= 2**64:
+        raise InputError(f"spans {start:#x} to {end:#x} in memory; a kernel may span 2 GB")
+    return start, end - start

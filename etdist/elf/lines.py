@@ -1,0 +1,72 @@
+"""Source lines for addresses, from DWARF."""
+
+from __future__ import annotations
+
+import contextlib
+import io
+from bisect import bisect_right
+from collections.abc import Iterator
+from pathlib import PureWindowsPath
+from typing import Any, NamedTuple
+
+from elftools.elf.elffile import ELFFile
+
+_MOST_DEBUG_BYTES = 1 << 28
+
+
+class _Run(NamedTuple):
+    """Adjacent code. Each place lasts until the next address; the last address is the end."""
+
+    addresses: list[int]
+    places: list[str | None]
+
+
+class Lines:
+    def __init__(self, data: bytes) -> None:
+        runs = []
+        # Damaged DWARF makes pyelftools raise anything. The lines before the damage still serve.
+        with contextlib.suppress(Exception):
+            for program in _line_programs(data):
+                runs += list(_runs(program))
+        # The linker leaves the lines of code that it dropped at address 0.
+        placed = [run for run in runs if run.addresses[0]]
+        is_ambiguous = len(runs) - len(placed) > 1
+        self._runs = sorted(placed if is_ambiguous else runs, key=_start)
+
+    def at(self, address: int) -> str | None:
+        """Such as "reduce.c:41"."""
+        index = bisect_right(self._runs, address, key=_start) - 1
+        if index < 0:
+            return None
+        run = self._runs[index]
+        return run.places[bisect_right(run.addresses, address) - 1]
+
+
+def _start(run: _Run) -> int:
+    return run.addresses[0]
+
+
+def _line_programs(data: bytes) -> Iterator[Any]:
+    file = ELFFile(io.BytesIO(data))
+    claimed = sum(section.data_size for section in file.iter_sections() if "debug" in section.name)
+    if claimed > _MOST_DEBUG_BYTES:
+        return
+    dwarf = file.get_dwarf_info(relocate_dwarf_sections=False, follow_links=False)
+    for unit in dwarf.iter_CUs():
+        if program := dwarf.line_program_for_CU(unit):
+            yield program
+
+
+def _runs(program: Any) -> Iterator[_Run]:
+    states = [entry.state for entry in program.get_entries() if entry.state]
+    # A Windows path splits at either kind of slash.
+    names = [PureWindowsPath(f.name.decode(errors="replace")).name for f in program["file_entry"]]
+    files = dict(enumerate(names, start=0 if program["version"] >= 5 else 1))
+    run = _Run([], [])
+    for state in states:
+        has_place = state.line and not state.end_sequence
+        run.addresses.append(state.address)
+        run.places.append(f"{files[state.file]}:{state.line}" if has_place else None)
+        if state.end_sequence:
+            yield run
+            run = _Run([], [])
