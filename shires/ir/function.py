@@ -94,10 +94,10 @@ class Function:
         self.start(after)
 
     @contextmanager
-    def count(self, start: int, stop: Value, step: int = 1) -> Iterator[Value]:
+    def count(self, start: Value | int, stop: Value, step: int = 1) -> Iterator[Value]:
         """A loop like `for index in range(start, stop, step)`."""
         counter = self.variable(types.i64)
-        counter.store(self.constant(types.i64, start))
+        counter.store(stop.like(start))
         test, body, after = self.new_label(), self.new_label(), self.new_label()
         self.jump(test)
         self.start(test)

@@ -175,6 +175,12 @@ class Value:
         text = f"shufflevector {self}, {self.type} poison, {picks}"
         return self.code.emit(self.type.times(len(order)), text)
 
+    def join(self, other: Value) -> Value:
+        """This vector's lanes, and then the other's."""
+        picks = self.code.constants(types.i32, range(2 * self.type.lanes))
+        text = f"shufflevector {self}, {self.like(other)}, {picks}"
+        return self.code.emit(self.type.times(picks.type.lanes), text)
+
     def any(self) -> Value:
         """Whether any bit of any lane is set."""
         return self.view(Type("u", self.type.bits * self.type.lanes)).ne(0)
@@ -183,6 +189,9 @@ class Value:
         """The bitwise or of all lanes."""
         name = f"llvm.vector.reduce.or.{self.type.suffix}"
         return self.code.call(self.type.times(1), name, self)
+
+    def as_pointer(self) -> Value:
+        return self.code.emit(types.pointer, f"inttoptr {self} to ptr")
 
     def at(self, offset: Value | int) -> Value:
         """This pointer, `offset` bytes on."""

@@ -1,0 +1,22 @@
+"""What the tensor unit computes in registers and the scratchpad, as LLVM functions.
+
+Every parameter and result is an i64. Callers set the host to flush denormals and round to nearest.
+"""
+
+from __future__ import annotations
+
+import inspect
+
+from shires.ir.function import Function
+from shires.ir.types import i64, u64
+from shires.tensor.arithmetic.arrange import tensor_arrange
+from shires.tensor.arithmetic.combine import tensor_combine
+from shires.tensor.arithmetic.multiply import tensor_multiply
+from shires.tensor.arithmetic.quantise import tensor_quantise
+
+
+def define(module: dict[str, str]) -> None:
+    for body in (tensor_multiply, tensor_quantise, tensor_combine, tensor_arrange):
+        code = Function(body.__name__, [i64] * len(inspect.signature(body).parameters), module)
+        code.give(body(*code.parameters).to(u64))
+        code.define(u64)

@@ -1,0 +1,73 @@
+"""Rows of sixteen words: a scratchpad line, or a pair of registers."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+
+from shires.fpu.unit import Fpu
+from shires.ir.function import Function
+from shires.ir.types import Type, i32, u32
+from shires.ir.values import Value
+
+ROWS = COLUMNS = 16
+ROW = u32.times(COLUMNS)
+LINE = ROW.nbytes
+SCRATCHPAD_LINES = 48
+
+
+def field(control: Value, low: int, bits: int) -> Value:
+    return control >> low & (1 << bits) - 1
+
+
+def is_set(control: Value, position: Value | int) -> Value:
+    return (control >> position & 1).ne(0)
+
+
+def scratchpad_line(scratchpad: Value, index: Value) -> Value:
+    return scratchpad.at(index.u32 % SCRATCHPAD_LINES * LINE)
+
+
+def first_columns(count: Value) -> Value:
+    return count.code.constants(i32, range(COLUMNS)) < count.i32
+
+
+def cases(selector: Value, numbers: Iterable[int]) -> Iterator[int]:
+    """A switch: what the loop's body emits runs when the selector is that number."""
+    code = selector.code
+    labels, after = {number: code.new_label() for number in numbers}, code.new_label()
+    code.switch(selector, labels, after)
+    for number, label in labels.items():
+        code.start(label)
+        yield number
+        code.jump(after)
+    code.start(after)
+
+
+class Local:
+    """A value that loops and branches can change."""
+
+    def __init__(self, initial: Value) -> None:
+        self._type: Type = initial.type
+        self._place = initial.code.variable(initial.type)
+        self.value = initial
+
+    @property
+    def value(self) -> Value:
+        return self._place.load(self._type)
+
+    @value.setter
+    def value(self, value: Value) -> None:
+        self._place.store(value)
+
+
+class Flags(Local):
+    """The floating-point flags of a whole operation."""
+
+    def __init__(self, code: Function, mode: Value) -> None:
+        super().__init__(code.constant(u32, 0))
+        self.fpu = Fpu(code, mode, tracks_flags=True)
+
+    def collect(self, lanes: Value) -> None:
+        raised = self.fpu.flags(lanes)
+        if raised is not None:
+            self.value |= raised
