@@ -1,0 +1,1 @@
+"""Times etdist beside the vendor's emulator."""
