@@ -1,0 +1,1 @@
+"""Kernels with their inputs and NumPy references. The demos and the benchmark share them."""

@@ -1,0 +1,81 @@
+"""Calls a kernel with NumPy scalars and arrays, on a Device or on sys_emu."""
+
+from __future__ import annotations
+
+import contextlib
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+if TYPE_CHECKING:
+    from etdist.bench.sys_emu import SysEmu
+    from etdist.device import Device
+
+Array = NDArray[Any]
+
+
+@dataclass(frozen=True)
+class Output:
+    """A buffer to download after the launch. It starts as `initial`, or else as zeros."""
+
+    shape: tuple[int, ...]
+    dtype: DTypeLike
+    initial: Array | None = None
+
+    @classmethod
+    def starting_as(cls, array: Array) -> Output:
+        return cls(array.shape, array.dtype, array)
+
+    @property
+    def nbytes(self) -> int:
+        return math.prod(self.shape) * np.dtype(self.dtype).itemsize
+
+
+Argument = np.generic | Array | Output
+"""One field of the kernel's argument struct. Arrays and outputs are passed as pointers."""
+
+
+class Result(NamedTuple):
+    run: Any
+    outputs: list[Array]
+
+
+def call(
+    device: Device | SysEmu, kernel: Any, arguments: Sequence[Argument], **options: Any
+) -> Result:
+    """Upload, launch with `options`, download the outputs, and free every buffer."""
+    target: Any = device
+    with contextlib.ExitStack() as cleanup:
+        fields: list[np.generic] = []
+        outputs = []
+        for argument in arguments:
+            if isinstance(argument, np.generic):
+                fields.append(argument)
+                continue
+            buffer = _place(target, argument)
+            cleanup.callback(buffer.free)
+            fields.append(np.uint64(buffer.address))
+            if isinstance(argument, Output):
+                outputs.append((buffer, argument))
+        run = target.launch(kernel, args=pack(fields), **options)
+        return Result(run, [target.download(b, out.dtype).reshape(out.shape) for b, out in outputs])
+
+
+def pack(fields: Sequence[np.generic]) -> bytes:
+    """The fields as a C struct: each is aligned to its size."""
+    packed = b""
+    for field in fields:
+        packed += bytes(-len(packed) % field.itemsize) + field.tobytes()
+    return packed
+
+
+def _place(device: Any, argument: Array | Output) -> Any:
+    if not isinstance(argument, Output):
+        return device.upload(argument)
+    if argument.initial is None:
+        return device.alloc(argument.nbytes)
+    return device.upload(argument.initial)

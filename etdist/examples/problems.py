@@ -1,0 +1,167 @@
+"""The host side of each kernel in `kernels/`: seeded inputs, and the answer by NumPy."""
+
+from __future__ import annotations
+
+import numpy as np
+from numpy import float16, float32, float64, int8, int32, uint32, uint64
+
+from etdist.examples.call import Array, Output
+from etdist.examples.problem import Problem
+
+HARTS_PER_SHIRE = 64
+LINE_BYTES = 64
+WORDS_PER_LINE = LINE_BYTES // 4
+FP32_TOLERANCE = 1e-4
+FP16_TOLERANCE = 2e-3
+
+
+def vecadd(count: int, packed: bool = False) -> Problem:
+    a, b = _words(2, count)
+    return Problem(
+        f"{'packed' if packed else 'scalar'} vector add, {count:,} words",
+        "vecadd.c",
+        [a, b, Output((count,), uint32), uint64(count)],
+        a + b,
+        flags=["-DPACKED"] if packed else [],
+    )
+
+
+def reduce(count: int, harts: int) -> Problem:
+    words = _words(count)
+    slices = np.pad(words, (0, -count % harts)).reshape(harts, -1)
+    sums = _line_each(slices.sum(axis=1, dtype=uint64))
+    arguments = words, Output(sums.shape, uint64), uint32(count), uint32(harts)
+    return Problem(f"sum of {count:,} words", "reduce.c", arguments, sums)
+
+
+def race(harts: int, padded: bool) -> Problem:
+    """Without padding, the expected answer is the one that coherent caches would give."""
+    numbers = np.arange(1, harts + 1, dtype=uint32)
+    expected = _line_each(numbers) if padded else numbers[:, None]
+    title = f"one word per hart, {'a line apart' if padded else 'side by side'}"
+    arguments = Output(expected.shape, uint32), uint64(expected.shape[1])
+    return Problem(title, "race.c", arguments, expected)
+
+
+def sort(count: int, rounds: int) -> Problem:
+    seeds = _words(count)
+    state, hashes = seeds.copy(), np.zeros(count, uint32)
+    numbers = np.empty((64, count), uint32)
+    for _ in range(rounds):
+        for drawn in numbers:
+            state ^= state << 13
+            state ^= state >> 17
+            state ^= state << 5
+            drawn[:] = state
+        for smallest in np.sort(numbers, axis=0):
+            hashes = hashes * 31 + smallest
+    expected = _line_each(hashes)
+    arguments = seeds, Output(expected.shape, uint32), uint32(count), uint32(rounds)
+    return Problem(f"{count * rounds:,} insertion sorts", "sort.c", arguments, expected)
+
+
+def matmul(n: int, packed: bool = False) -> Problem:
+    a, b = _normal(2, n, n)
+    return Problem(
+        f"{'packed' if packed else 'scalar'} fp32 matmul, n = {n}",
+        "matmul.c",
+        [a, b, Output((n, n), float32), uint64(n)],
+        _product(a, b),
+        FP32_TOLERANCE,
+        ["-DPACKED"] if packed else [],
+    )
+
+
+def tensor_matmul(n: int, element: str = "fp32") -> Problem:
+    """`element` is fp32, fp16 or int8."""
+    is_integer = element == "int8"
+    if is_integer:
+        a, b = _words(2, n, n).astype(int8)
+    else:
+        a, b = _normal(2, n, n).astype({"fp32": float32, "fp16": float16}[element])
+    return Problem(
+        f"tensor {element} matmul, n = {n}",
+        "tensor_matmul.c",
+        [a, b, Output((n, n), int32 if is_integer else float32), uint64(n)],
+        _product(a, b),
+        0 if is_integer else FP32_TOLERANCE,
+        [f"-DELEMENT={element.upper()}"],
+    )
+
+
+def gemm(m: int, n: int, k: int, shires: int, alpha: float = 1.5, beta: float = -0.5) -> Problem:
+    # Rows are padded to whole lines with numbers that must be neither used nor changed.
+    a, b, c = (
+        _normal(rows, columns + -columns % WORDS_PER_LINE, seed=seed)
+        for seed, (rows, columns) in enumerate([(m, k), (k, n), (m, n)])
+    )
+    expected = c.astype(float64)
+    expected[:, :n] = alpha * _product(a[:, :k], b[:, :n]) + beta * c[:, :n]
+    sizes = map(uint32, (m, n, k, a.strides[0], b.strides[0], c.strides[0]))
+    return Problem(
+        f"gemm, {m} x {k} times {k} x {n}",
+        "gemm.c",
+        [a, b, Output.starting_as(c), uint64(shires), *sizes, float32(alpha), float32(beta)],
+        expected,
+        FP32_TOLERANCE,
+    )
+
+
+def q8_matmul(rows: int, depth: int, batch: int) -> Problem:
+    blocks = np.empty((rows, depth // 32), [("scale", float16), ("weights", int8, 32)])
+    blocks["scale"] = (1 + np.abs(_normal(*blocks.shape, seed=1))) / 128
+    blocks["weights"] = _words(*blocks["weights"].shape).astype(int8)
+    weights = blocks["weights"] * blocks["scale"][..., None].astype(float32)
+    activations = _normal(batch, depth, seed=2)
+    sizes = map(uint32, (rows, depth, batch))
+    return Problem(
+        f"Q8_0 matmul, {rows} x {depth}, batch {batch}",
+        "q8_matmul.c",
+        [blocks.view(np.uint8), activations, Output((batch, rows), float32), *sizes],
+        _product(activations, weights.reshape(rows, depth).T),
+        FP32_TOLERANCE,
+    )
+
+
+def attention(heads: int, queries: int, keys: int, splits: int) -> Problem:
+    head_size = 64
+    scale = head_size**-0.5
+    q = _normal(heads, queries, head_size, seed=1).astype(float16)
+    k, v = _normal(2, heads, keys, head_size).astype(float16)
+    scores = scale * _product(q, k.swapaxes(1, 2))
+    weights = np.exp(scores - scores.max(axis=2, keepdims=True))
+    sizes = map(uint32, (heads, queries, keys, splits))
+    return Problem(
+        f"attention, {heads} heads, {queries} x {keys} tokens",
+        "attention.c",
+        [q, k, v, Output(q.shape, float32), *sizes, float32(scale)],
+        _product(weights / weights.sum(axis=2, keepdims=True), v),
+        FP16_TOLERANCE,
+    )
+
+
+def exchange(harts: int, rounds: int) -> Problem:
+    values = seeds = _words(harts)
+    for _ in range(rounds):
+        values = values * 31 + np.roll(values, -(HARTS_PER_SHIRE + 1))
+    expected = _line_each(values)
+    mailboxes, arrivals = np.zeros((harts, 2, WORDS_PER_LINE), uint32), np.zeros(1, uint32)
+    arguments = seeds, Output(expected.shape, uint32), mailboxes, arrivals, uint32(rounds)
+    return Problem(f"exchange, {rounds} chip barriers", "exchange.c", arguments, expected)
+
+
+def _words(*shape: int) -> Array:
+    return np.random.default_rng(0).integers(2**32, size=shape, dtype=uint32)
+
+
+def _normal(*shape: int, seed: int = 0) -> Array:
+    return np.random.default_rng(seed).standard_normal(shape, float32)
+
+
+def _product(a: Array, b: Array) -> Array:
+    return a.astype(float64) @ b.astype(float64)
+
+
+def _line_each(values: Array) -> Array:
+    """Each value at the start of a cache line of zeros."""
+    return np.pad(values[:, None], [(0, 0), (0, LINE_BYTES // values.itemsize - 1)])
