@@ -25,6 +25,7 @@ def tensor_combine(function: Value, mode: Value, register: Value, received: Valu
     flags = Flags(code, mode)
     operands = received.as_pointer().load(vector), register.load(vector)
     for number in cases(function, FUNCTIONS):
-        register.store(FUNCTIONS[number](flags.fpu, *operands))
-        flags.collect(code.constant(lane_mask, 1))
+        for fpu in flags.units():
+            register.store(FUNCTIONS[number](fpu, *operands))
+            flags.collect(code.constant(lane_mask, 1))
     return flags.value

@@ -71,8 +71,11 @@ class Sum:
     def __init__(self, first: Term, second: Term, third: Term) -> None:
         self.exponent = first.exponent.max(second.exponent).max(third.exponent)
         self._cut = [self._both_ways(term) for term in (first, second, third)]
-        self.positive, self.negative = (x + y + z for x, y, z in zip(*self._cut, strict=True))
+        x, y, z = self._cut
+        self.positive, self.negative = x[0] + y[0] + z[0], x[1] + y[1] + z[1]
         self.size = self.positive.max(self.negative)
+        self._zeros = (self.size | 1).leading_zeros()
+        self._normalised = (self.size << self._zeros).u32
 
     def _both_ways(self, term: Term) -> tuple[Value, Value]:
         distance = (self.exponent - term.exponent).u32.min(31)
@@ -88,13 +91,13 @@ class Sum:
 
     def rounded(self) -> Term:
         """An UNBOUNDED exponent stays far out of range."""
-        zeros, is_zero = self.size.leading_zeros(), self.size.eq(0)
-        size = where(is_zero, 0, (self.size << zeros).u32 >> HEADROOM & -1 << SPARE).i32
-        exponent = where(is_zero, self.exponent & -1 << 16, self.exponent + HEADROOM - zeros)
+        size = (self._normalised >> HEADROOM & -1 << SPARE).i32
+        exponent = self.exponent + HEADROOM - self._zeros
+        exponent = where(self.size.eq(0), self.exponent & -1 << 16, exponent)
         return Term(where(self.positive < 0, -size, size), exponent)
 
     def inexact(self) -> Value:
-        dropped = self.size << self.size.leading_zeros().min(31) & 0xFF
+        dropped = self._normalised & (1 << HEADROOM + SPARE) - 1
         return (self.positive + self.negative | dropped).ne(0)
 
 

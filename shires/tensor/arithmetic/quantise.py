@@ -68,14 +68,15 @@ def tensor_quantise(control: Value, mode: Value, f: Value, scratchpad: Value) ->
         line = scratchpad_line(scratchpad, next_line.value)
         for transform in map(Transform, cases(selector, map(int, Transform))):
             written = first_columns(quads if transform == Transform.PACK else quads * 4)
-            with code.count(0, rows) as index:
-                first = field(control, 57, 5) + index * 2
-                low, high = (f.at((first + n & REGISTERS - 1) * vector.nbytes) for n in (0, 1))
-                row = low.load(vector).join(high.load(vector))
-                row = where(written, _transformed(transform, flags.fpu, row, index, line), row)
-                flags.collect(written)
-                low.store(row.shuffle(range(LANES)))
-                high.store(row.shuffle(range(LANES, COLUMNS)))
+            for fpu in flags.units():
+                with code.count(0, rows) as index:
+                    first = field(control, 57, 5) + index * 2
+                    low, high = (f.at((first + n & REGISTERS - 1) * vector.nbytes) for n in (0, 1))
+                    row = low.load(vector).join(high.load(vector))
+                    row = where(written, _transformed(transform, fpu, row, index, line), row)
+                    flags.collect(written)
+                    low.store(row.shuffle(range(LANES)))
+                    high.store(row.shuffle(range(LANES, COLUMNS)))
             if Transform.ADD_ROW <= transform <= Transform.MULTIPLY_COLUMN:
                 next_line.value += 1
     return flags.value

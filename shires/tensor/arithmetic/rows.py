@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 
-from shires.fpu.unit import Fpu
+from shires.fpu.unit import Fpu, Rounding
 from shires.ir.function import Function
 from shires.ir.types import Type, i32, u32
 from shires.ir.values import Value
@@ -13,6 +13,7 @@ ROWS = COLUMNS = 16
 ROW = u32.times(COLUMNS)
 LINE = ROW.nbytes
 SCRATCHPAD_LINES = 48
+IGNORE_FLAGS = 8  # added to a rounding mode, lets the host do the arithmetic
 
 
 def field(control: Value, low: int, bits: int) -> Value:
@@ -65,7 +66,16 @@ class Flags(Local):
 
     def __init__(self, code: Function, mode: Value) -> None:
         super().__init__(code.constant(u32, 0))
-        self.fpu = Fpu(code, mode, tracks_flags=True)
+        self._mode = mode
+        self.fpu = Fpu(code, mode & ~IGNORE_FLAGS, tracks_flags=True)
+
+    def units(self) -> Iterator[Fpu]:
+        """Emits a loop's body twice: for the host's instructions, and for the exact path."""
+        code = self._mode.code
+        with code.either(self._mode.eq(Rounding.RNE | IGNORE_FLAGS)) as otherwise:
+            yield Fpu(code, Rounding.RNE, tracks_flags=False)
+            otherwise()
+            yield self.fpu
 
     def collect(self, lanes: Value) -> None:
         raised = self.fpu.flags(lanes)

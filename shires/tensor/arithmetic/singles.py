@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 import functools
-import operator
 
-from shires.ir.function import UNLIKELY, outlined
-from shires.ir.types import f32, u32
+from shires.ir.function import LIKELY, UNLIKELY, outlined
+from shires.ir.types import bit, f32, u32
 from shires.ir.values import Value, where
 from shires.tensor.arithmetic.product import Product, both_nonzero, spread, update
 from shires.tensor.arithmetic.rows import COLUMNS, LINE, ROW, ROWS, SCRATCHPAD_LINES, Local
@@ -25,34 +24,59 @@ def _unwrapped_a(product: Product) -> Value:
     return lines.value
 
 
+class Block:
+    """Some rows of the result."""
+
+    def __init__(self, product: Product, a_lines: Value, f: Value) -> None:
+        self._product, self._a_lines = product, a_lines
+        self._places = [f.at(n * LINE) for n in range(BLOCK)]
+
+    def _operands(self, step: Value) -> tuple[list[Value], Value]:
+        words = self._a_lines.at(self._product.a_offset(step))
+        return [spread(words.at(n * LINE)) for n in range(BLOCK)], self._product.b(step)
+
+    def sums(self, *, skips_zeros: bool) -> list[Value]:
+        product, code = self._product, self._product.code
+        sums = [Local(place.load(ROW).view(f32)) for place in self._places]
+        with code.when(product.overwrites):
+            column, b = self._operands(product.steps.like(0))
+            for total, a in zip(sums, column, strict=True):
+                total.value = a.view(f32) * b.view(f32)
+        with code.count(product.overwrites.i64, product.steps) as step:
+            column, b = self._operands(step)
+            for total, a in zip(sums, column, strict=True):
+                new = a.view(f32).intrinsic("fma", b.view(f32), total.value)
+                total.value = where(both_nonzero(a, b), new, total.value) if skips_zeros else new
+        return [total.value for total in sums]
+
+    def write(self, written: list[Value], sums: list[Value]) -> None:
+        for place, lanes, total in zip(self._places, written, sums, strict=True):
+            update(place, lanes, total.view(u32))
+
+
+def _anywhere(written: list[Value], conditions: list[Value]) -> Value:
+    return functools.reduce(Value.__or__, map(Value.__and__, written, conditions)).any()
+
+
 @outlined
 def multiply_singles(control: Value, mask: Value, f: Value, scratchpad: Value) -> Value:
     """Returns the rows left untouched, as their block made a NaN."""
     code, product = control.code, Product(control, scratchpad)
     a_lines, left = _unwrapped_a(product), Local(mask.like(0))
+    needs_skips = Local(code.constant(bit, 0))
     with code.count(0, product.rows, BLOCK) as top:
-
-        def operands(step: Value) -> tuple[list[Value], Value]:
-            words = a_lines.at(top * LINE + product.a_offset(step))
-            return [spread(words.at(n * LINE)) for n in range(BLOCK)], product.b(step)
-
-        places = [f.at(top * LINE).at(n * LINE) for n in range(BLOCK)]
-        sums = [Local(place.load(ROW).view(f32)) for place in places]
-        with code.when(product.overwrites):
-            column, b = operands(top.like(0))
-            for total, a in zip(sums, column, strict=True):
-                total.value = a.view(f32) * b.view(f32)
-        with code.count(product.overwrites.i64, product.steps) as step:
-            column, b = operands(step)
-            for total, a in zip(sums, column, strict=True):
-                fused = a.view(f32).intrinsic("fma", b.view(f32), total.value)
-                total.value = where(both_nonzero(a, b), fused, total.value)
-
+        block = Block(product, a_lines.at(top * LINE), f.at(top * LINE))
         written = product.lanes(mask >> top, BLOCK)
-        nans = [lanes & x.value.ne(x.value) for lanes, x in zip(written, sums, strict=True)]
-        with code.either(functools.reduce(operator.or_, nans).any(), UNLIKELY) as otherwise:
-            left.value |= mask & mask.like((1 << BLOCK) - 1) << top
-            otherwise()
-            for place, lanes, total in zip(places, written, sums, strict=True):
-                update(place, lanes, total.value.view(u32))
+        with code.when(~needs_skips.value):
+            # A step that should have been skipped can only show in a sum that is zero or a NaN.
+            sums = block.sums(skips_zeros=False)
+            needs_skips.value = _anywhere(written, [~((x < 0) | (x > 0)) for x in sums])
+            with code.when(~needs_skips.value, LIKELY):
+                block.write(written, sums)
+        with code.when(needs_skips.value):
+            sums = block.sums(skips_zeros=True)
+            with code.either(_anywhere(written, [x.ne(x) for x in sums]), UNLIKELY) as otherwise:
+                left.value |= mask & mask.like((1 << BLOCK) - 1) << top
+                otherwise()
+                block.write(written, sums)
     return left.value
