@@ -1,12 +1,11 @@
 """Runs kernels on sys_emu, the vendor's emulator, through the methods of a Device.
 
 Each launch is a new process. Buffers carry over; a kernel's own data and the scratchpads do not.
-Kernels run at their link address, and their prints are dropped.
+Prints are dropped.
 """
 
 from __future__ import annotations
 
-import io
 import os
 import shutil
 import struct
@@ -19,10 +18,9 @@ from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-from elftools.common.exceptions import ELFError
-from elftools.elf.elffile import ELFFile
 from numpy.typing import DTypeLike, NDArray
 
+from etdist.elf import Elf
 from etdist.errors import Error, InputError
 from etdist.toolchain import SOURCE_SUFFIXES, compile_kernel
 
@@ -88,8 +86,9 @@ class Buffer:
 
 
 class Kernel(NamedTuple):
+    address: int
     entry: int
-    segments: dict[int, bytes]
+    image: bytes
 
 
 class Run(NamedTuple):
@@ -106,7 +105,7 @@ class SysEmu:
         if not found:
             raise InputError(f"SYS_EMU must name the sys_emu program, but it is {str(name)!r}")
         self._command = [str(Path(found).absolute()), *options]
-        self._boot = _segments(_boot_code())
+        self._boot = Elf.parse(_boot_code(), "the boot code")
         self._scratch = tempfile.TemporaryDirectory(prefix="etdist-")
         self._folder = Path(self._scratch.name)
         self._buffers: list[Buffer] = []
@@ -122,14 +121,16 @@ class SysEmu:
         self._scratch.cleanup()
 
     def load(self, kernel: str | Path | bytes, flags: Sequence[str] = ()) -> Kernel:
-        if not isinstance(kernel, bytes):
-            path = Path(kernel)
-            is_source = path.suffix in SOURCE_SUFFIXES
-            kernel = compile_kernel([path], flags) if is_source else path.read_bytes()
-        loaded = _segments(kernel)
-        if any(address not in _KERNELS for address in loaded.segments):
-            raise InputError(f"sys_emu needs a kernel that is linked at {_KERNELS.start:#x}")
-        return loaded
+        if isinstance(kernel, bytes):
+            elf = Elf.parse(kernel, "the kernel")
+        elif Path(kernel).suffix in SOURCE_SUFFIXES:
+            elf = Elf.parse(compile_kernel([Path(kernel)], flags), Path(kernel).name)
+        else:
+            elf = Elf.read(kernel)
+        start = elf.start if elf.start in _KERNELS else _KERNELS.start
+        if start + elf.size > _KERNELS.stop or not (start == elf.start or elf.relocatable):
+            raise InputError(f"{elf.name} must fit from {_KERNELS.start:#x} to {_KERNELS.stop:#x}")
+        return Kernel(start, start + elf.entry - elf.start, elf.image(start))
 
     def alloc(self, nbytes: int) -> Buffer:
         if not 0 <= nbytes <= _LARGEST_BUFFER:
@@ -166,8 +167,8 @@ class SysEmu:
         endings.file.write_bytes(b"")
         self._buffers = [buffer for buffer in self._buffers if buffer.file.exists()]
         fixed = {
-            **self._boot.segments,
-            **kernel.segments,
+            _RESET_ADDRESS: self._boot.image(_RESET_ADDRESS),
+            kernel.address: kernel.image,
             _ARGUMENTS: arguments,
             _ENVIRONMENT: struct.pack("<4HQI", 0, 1, 0, 0, shires, 600),
             _ENTRY_POINTER: struct.pack("<Q", kernel.entry),
@@ -217,15 +218,6 @@ def _boot_code() -> bytes:
     flags = [f"-D{name}={address:#x}" for name, address in addresses.items()]
     flags.append(f"-Wl,--defsym=BASE_ADDRESS={_RESET_ADDRESS:#x}")
     return compile_kernel([Path(__file__).with_name("boot.S")], flags)
-
-
-def _segments(content: bytes) -> Kernel:
-    try:
-        elf = ELFFile(io.BytesIO(content))
-        segments = {each["p_vaddr"]: each.data() for each in elf.iter_segments("PT_LOAD")}
-    except ELFError as error:
-        raise InputError(f"not a kernel ELF: {error}") from None
-    return Kernel(elf["e_entry"], segments)
 
 
 def _check(

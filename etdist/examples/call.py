@@ -35,8 +35,15 @@ class Output:
         return math.prod(self.shape) * np.dtype(self.dtype).itemsize
 
 
-Argument = np.generic | Array | Output
-"""One field of the kernel's argument struct. Arrays and outputs are passed as pointers."""
+@dataclass(frozen=True)
+class Scratch:
+    """Zeros for the kernel's own use."""
+
+    nbytes: int
+
+
+Argument = np.generic | Array | Output | Scratch
+"""One field of the kernel's argument struct. All but scalars are passed as pointers."""
 
 
 class Result(NamedTuple):
@@ -73,9 +80,9 @@ def pack(fields: Sequence[np.generic]) -> bytes:
     return packed
 
 
-def _place(device: Any, argument: Array | Output) -> Any:
-    if not isinstance(argument, Output):
+def _place(device: Any, argument: Array | Output | Scratch) -> Any:
+    if isinstance(argument, np.ndarray):
         return device.upload(argument)
-    if argument.initial is None:
-        return device.alloc(argument.nbytes)
-    return device.upload(argument.initial)
+    if isinstance(argument, Output) and argument.initial is not None:
+        return device.upload(argument.initial)
+    return device.alloc(argument.nbytes)

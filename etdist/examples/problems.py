@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 from numpy import float16, float32, float64, int8, int32, uint32, uint64
 
-from etdist.examples.call import Array, Output
+from etdist.examples.call import Array, Output, Scratch
 from etdist.examples.problem import Problem
 
 HARTS_PER_SHIRE = 64
@@ -145,7 +145,7 @@ def exchange(harts: int, rounds: int) -> Problem:
     for _ in range(rounds):
         values = values * 31 + np.roll(values, -(HARTS_PER_SHIRE + 1))
     expected = _line_each(values)
-    mailboxes, arrivals = np.zeros((harts, 2, WORDS_PER_LINE), uint32), np.zeros(1, uint32)
+    mailboxes, arrivals = Scratch(2 * harts * LINE_BYTES), Scratch(4)
     arguments = seeds, Output(expected.shape, uint32), mailboxes, arrivals, uint32(rounds)
     return Problem(f"exchange, {rounds} chip barriers", "exchange.c", arguments, expected)
 

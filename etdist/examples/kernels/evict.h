@@ -5,7 +5,7 @@
 #include <etsoc/isa/cacheops.h>
 
 /* `start` and `bytes` are multiples of a line. L2 reaches the shire, L3 the whole chip. */
-static inline void evict_and_wait(enum cop_dest level, const void *start, uint64_t bytes)
+ETDIST_INLINE void evict_and_wait(enum cop_dest level, const void *start, uint64_t bytes)
 {
     FENCE
     evict_va_all(false, level, (uint64_t)start, bytes / LINE_BYTES - 1, LINE_BYTES, 0);

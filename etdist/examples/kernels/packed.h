@@ -1,7 +1,7 @@
 /* Packed instructions on all eight lanes of an f register. */
 #pragma once
 
-#include <stdint.h>
+#include <etdist/base.h>
 
 enum { LANES = 8 };
 
@@ -13,7 +13,7 @@ typedef struct {
 } vector_memory;
 
 #define UNARY(name, mnemonic)                             \
-    static inline vector name(vector a)                   \
+    ETDIST_INLINE vector name(vector a)                   \
     {                                                     \
         vector result;                                    \
         asm(mnemonic " %0, %1" : "=f"(result) : "f"(a));  \
@@ -21,7 +21,7 @@ typedef struct {
     }
 
 #define BINARY(name, mnemonic)                                        \
-    static inline vector name(vector a, vector b)                     \
+    ETDIST_INLINE vector name(vector a, vector b)                     \
     {                                                                 \
         vector result;                                                \
         asm(mnemonic " %0, %1, %2" : "=f"(result) : "f"(a), "f"(b));  \
@@ -39,43 +39,43 @@ UNARY(from_integers, "fcvt.ps.pw")
 UNARY(from_halves, "fcvt.ps.f16")
 UNARY(to_halves, "fcvt.f16.ps")
 
-static inline vector multiply_add(vector a, vector b, vector c)
+ETDIST_INLINE vector multiply_add(vector a, vector b, vector c)
 {
     vector result;
     asm("fmadd.ps %0, %1, %2, %3" : "=f"(result) : "f"(a), "f"(b), "f"(c));
     return result;
 }
 
-static inline vector load(const void *from)
+ETDIST_INLINE vector load(const void *from)
 {
     vector result;
     asm("flw.ps %0, %1" : "=f"(result) : "m"(*(const vector_memory *)from));
     return result;
 }
 
-static inline void store(void *to, vector value)
+ETDIST_INLINE void store(void *to, vector value)
 {
     asm("fsw.ps %1, %0" : "=m"(*(vector_memory *)to) : "f"(value));
 }
 
-static inline vector broadcast_load(const float *from)
+ETDIST_INLINE vector broadcast_load(const float *from)
 {
     vector result;
     asm("fbc.ps %0, %1" : "=f"(result) : "m"(*from));
     return result;
 }
 
-static inline vector broadcast_bits(uint32_t bits)
+ETDIST_INLINE vector broadcast_bits(uint32_t bits)
 {
     vector result;
     asm("fbcx.ps %0, %1" : "=f"(result) : "r"(bits));
     return result;
 }
 
-static inline vector broadcast(float value) { return broadcast_bits(__builtin_bit_cast(uint32_t, value)); }
+ETDIST_INLINE vector broadcast(float value) { return broadcast_bits(__builtin_bit_cast(uint32_t, value)); }
 
 /* Lane i gets the signed byte at base + offsets[i]. */
-static inline vector gather_bytes(const int8_t *base, vector offsets)
+ETDIST_INLINE vector gather_bytes(const int8_t *base, vector offsets)
 {
     vector result;
     asm("fgb.ps %0, %1(%2)" : "=&f"(result) : "f"(offsets), "r"(base) : "memory");
@@ -83,7 +83,7 @@ static inline vector gather_bytes(const int8_t *base, vector offsets)
 }
 
 /* The low 16 bits of each lane of `first`, then those of `second`. */
-static inline vector pack_low_halves(vector first, vector second)
+ETDIST_INLINE vector pack_low_halves(vector first, vector second)
 {
     asm("fpackreph.pi %0, %0\n"
         "fpackreph.pi %1, %1\n"
@@ -94,7 +94,7 @@ static inline vector pack_low_halves(vector first, vector second)
     return first;
 }
 
-static inline vector high_halves(vector a)
+ETDIST_INLINE vector high_halves(vector a)
 {
     vector result;
     asm("fsrli.pi %0, %1, 16" : "=f"(result) : "f"(a));
@@ -102,7 +102,7 @@ static inline vector high_halves(vector a)
 }
 
 /* Folds the eight lanes into one number. */
-static inline float fold(vector (*combine)(vector, vector), vector a)
+ETDIST_INLINE float fold(vector (*combine)(vector, vector), vector a)
 {
     vector swapped;
     uint32_t upper, folded;

@@ -1,0 +1,63 @@
+"""Times a workload from the first upload to the last download, and checks every answer."""
+
+from __future__ import annotations
+
+import statistics
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from etdist.bench.workloads import COMPUTE, WORKLOADS
+from etdist.examples.call import call
+from etdist.examples.problem import Problem
+
+if TYPE_CHECKING:
+    from etdist.bench.sys_emu import SysEmu
+    from etdist.device import Device
+
+
+@dataclass(frozen=True)
+class Measurement:
+    name: str
+    title: str
+    instructions: int
+    first_seconds: float
+    """The launch that warms up. It includes translation, unless that is cached on disk."""
+    warm_seconds: list[float]
+    sys_emu_seconds: float | None
+
+    @property
+    def seconds(self) -> float:
+        return statistics.median(self.warm_seconds)
+
+    @property
+    def speedup(self) -> float | None:
+        return None if self.sys_emu_seconds is None else self.sys_emu_seconds / self.seconds
+
+
+def measure(
+    name: str, scale: float, repeat: int, device: Device, emulator: SysEmu | None
+) -> Measurement:
+    problem = WORKLOADS[name](scale)
+    kernel = problem.load(device)
+    first_seconds, run = _timed(problem, device, kernel)
+    warm_seconds = [_timed(problem, device, kernel)[0] for _ in range(repeat)]
+    baseline = _timed(problem, emulator, problem.load(emulator))[0] if emulator else None
+    return Measurement(name, problem.title, run.instructions, first_seconds, warm_seconds, baseline)
+
+
+def mean_speedup(measurements: Sequence[Measurement]) -> float | None:
+    """The geometric mean over the compute workloads, if all of them ran on sys_emu too."""
+    speedups = {each.name: each.speedup for each in measurements if each.speedup}
+    if not speedups.keys() >= set(COMPUTE):
+        return None
+    return statistics.geometric_mean(speedups[name] for name in COMPUTE)
+
+
+def _timed(problem: Problem, device: Device | SysEmu, kernel: Any) -> tuple[float, Any]:
+    started = time.perf_counter()
+    run, outputs = call(device, kernel, problem.arguments)
+    seconds = time.perf_counter() - started
+    problem.check(outputs[0])
+    return seconds, run

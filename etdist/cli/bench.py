@@ -1,0 +1,89 @@
+"""`etdist bench`."""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+import json
+import os
+
+import click
+
+from etdist.bench.measure import Measurement, mean_speedup, measure
+from etdist.bench.workloads import COMPUTE, WORKLOADS
+from etdist.cli import options
+from etdist.cli.terminal import remark, show
+from etdist.errors import InputError
+
+LARGEST_SCALE = 30
+
+_ROW = "{:<10} {:<40} {:>9} {:>9} {:>9} {:>8}"
+
+
+@click.command("bench", epilog=f"Workloads: {', '.join(WORKLOADS)}.")
+@click.argument("names", metavar="[NAME]...", nargs=-1, type=click.Choice(list(WORKLOADS)))
+@options.engine
+@options.address
+@click.option(
+    "--repeat",
+    type=click.IntRange(min=1),
+    default=3,
+    metavar="N",
+    help="Warm runs of each workload; the median counts. The default is 3.",
+)
+@click.option(
+    "--scale", type=float, default=1.0, metavar="FACTOR", help="Multiply the work, by 0.1 say."
+)
+@click.option("--json", "as_json", is_flag=True, help="Print JSON in place of the table.")
+def command(
+    names: tuple[str, ...],
+    engine: str,
+    address: str | None,
+    repeat: int,
+    scale: float,
+    as_json: bool,
+) -> None:
+    """Time workloads on the full chip, upload and download included.
+
+    If $SYS_EMU names the vendor's emulator, each workload also runs on that, once.
+
+    \b
+    Examples:
+      etdist bench
+      SYS_EMU=/opt/et/bin/sys_emu etdist bench tensor stream --scale 0.1
+    """
+    from etdist.bench.sys_emu import SysEmu
+
+    if not 0 < scale <= LARGEST_SCALE:
+        raise InputError(f"--scale must be above 0 and at most {LARGEST_SCALE}")
+    measurements = []
+    with contextlib.ExitStack() as stack:
+        emulator = stack.enter_context(SysEmu()) if os.environ.get("SYS_EMU") else None
+        device = stack.enter_context(options.open_device("et-soc1", engine, address))
+        if not as_json:
+            show(_ROW.format("workload", "", "first", "warm", "sys_emu", "speedup"))
+        for name in dict.fromkeys(names or WORKLOADS):
+            measurements.append(measure(name, scale, repeat, device, emulator))
+            if not as_json:
+                show(_row(measurements[-1]))
+
+    mean = mean_speedup(measurements)
+    if as_json:
+        workloads = [
+            {**dataclasses.asdict(each), "seconds": each.seconds, "speedup": each.speedup}
+            for each in measurements
+        ]
+        report = {"engine": engine, "scale": scale, "workloads": workloads, "mean_speedup": mean}
+        show(json.dumps(report, indent=2))
+    elif mean:
+        show(f"geometric mean of {', '.join(COMPUTE)}: {mean:.1f}x")
+    elif not emulator:
+        remark("To compare, set SYS_EMU to the vendor's emulator.")
+
+
+def _row(each: Measurement) -> str:
+    times = (each.first_seconds, each.seconds, each.sys_emu_seconds)
+    cells = [f"{seconds:.3f} s" if seconds else "-" for seconds in times]
+    return _ROW.format(
+        each.name, each.title, *cells, f"{each.speedup:.1f}x" if each.speedup else "-"
+    )

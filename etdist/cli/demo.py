@@ -1,0 +1,48 @@
+"""`etdist demo`."""
+
+from __future__ import annotations
+
+import inspect
+
+import click
+
+from etdist.cli import options
+from etdist.cli.terminal import show
+from etdist.examples.demos import DEMOS, Stage
+from etdist.examples.problem import KERNELS
+
+_MENU = "\n".join(f"  {name:<10} {inspect.getdoc(demo)}" for name, demo in DEMOS.items())
+
+
+@click.command("demo", epilog=f"\b\nDemos:\n{_MENU}")
+@click.argument("names", metavar="[NAME]...", nargs=-1, type=click.Choice(list(DEMOS)))
+@options.shires
+@options.seed
+@options.config
+@options.engine
+@options.address
+def command(
+    names: tuple[str, ...],
+    shires: int | None,
+    seed: int | None,
+    config: str,
+    engine: str,
+    address: str | None,
+) -> None:
+    """Run example kernels, and check them against NumPy.
+
+    Without a NAME, all of them run.
+
+    \b
+    Examples:
+      etdist demo
+      etdist demo race --shires 0b101 --seed 7
+    """
+    with options.open_device(config, engine, address) as device:
+        stage = Stage(device, shires, seed)
+        for name in names or DEMOS:
+            click.secho(f"{name}: {inspect.getdoc(DEMOS[name])}", bold=True)
+            for line in DEMOS[name](stage):
+                show(f"  {line}")
+    if not names:
+        show(f"\nThe kernels are in {KERNELS}. To run your own, see `etdist run --help`.")

@@ -1,0 +1,56 @@
+"""Options that several subcommands share, and the Device that they describe."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import click
+
+from etdist.errors import InputError
+
+if TYPE_CHECKING:
+    from etdist.device import Device
+
+
+def _parse_mask(_context: click.Context, _option: click.Parameter, text: str | None) -> int | None:
+    if text is None:
+        return None
+    try:
+        mask = int(text, 0)
+    except ValueError:
+        mask = 0
+    if mask <= 0:
+        raise InputError(f"--shires {text}: give a mask with a bit per shire, such as 0xF or 0b101")
+    return mask
+
+
+config = click.option(
+    "--config",
+    default="et-soc1",
+    metavar="CHIP",
+    help="et-soc1 (32 shires, the default), small (4), tiny (2), or a TOML file.",
+)
+engine = click.option(
+    "--engine",
+    type=click.Choice(["local", "ray"]),
+    default="local",
+    help="Threads in this process (the default), or Ray actors.",
+)
+address = click.option(
+    "--address", metavar="HOST:PORT", help="The Ray cluster to join, with --engine ray."
+)
+shires = click.option(
+    "--shires",
+    metavar="MASK",
+    callback=_parse_mask,
+    help="The shires to run on, a bit each, such as 0xF. The default is all.",
+)
+seed = click.option(
+    "--seed", type=click.IntRange(min=0), metavar="N", help="Run in a repeatable order."
+)
+
+
+def open_device(config: str, engine: str, address: str | None) -> Device:
+    from etdist.device import Device
+
+    return Device(config=config, engine=engine, address=address)

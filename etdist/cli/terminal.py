@@ -1,0 +1,54 @@
+"""Text for the terminal. Results go to standard output, and everything else to standard error."""
+
+from __future__ import annotations
+
+import contextlib
+import time
+from collections.abc import Callable, Iterator, Sequence
+
+import click
+
+QUIET_SECONDS = 1.0
+
+
+def printable(text: str) -> str:
+    """Spell out the characters that could steer a terminal. Tabs and line feeds stay."""
+    if text.isprintable():
+        return text
+    return "".join(c if c.isprintable() or c in "\t\n" else ascii(c)[1:-1] for c in text)
+
+
+def show(text: str) -> None:
+    click.echo(printable(text))
+
+
+def remark(text: str) -> None:
+    click.echo(printable(text), err=True)
+
+
+def show_prints(prints: Sequence[tuple[int, str]]) -> None:
+    for hart, text in prints:
+        for line in text.removesuffix("\n").split("\n"):
+            show(f"[hart {hart}] {line}".removesuffix("\r"))
+
+
+@contextlib.contextmanager
+def progress_line() -> Iterator[Callable[[int], None]]:
+    """A `progress` callback for a launch. It shows nothing until the launch proves long."""
+    started = time.monotonic()
+    status = None
+    with contextlib.ExitStack() as cleanup:
+
+        def update(instructions: int) -> None:
+            nonlocal status
+            seconds = time.monotonic() - started
+            if seconds < QUIET_SECONDS:
+                return
+            text = f"{instructions:,} instructions in {seconds:.0f} s"
+            if status is None:
+                from rich.console import Console
+
+                status = cleanup.enter_context(Console(stderr=True).status(text))
+            status.update(text)
+
+        yield update

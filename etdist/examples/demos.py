@@ -1,0 +1,102 @@
+"""The demos. Each yields lines of commentary, and raises WrongResult if an answer is wrong."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from etdist.examples import problems
+from etdist.examples.call import call
+from etdist.examples.problem import KERNELS, Problem, WrongResult
+from etdist.examples.problems import HARTS_PER_SHIRE
+
+if TYPE_CHECKING:
+    from etdist.device import Device
+
+
+@dataclass(frozen=True)
+class Stage:
+    """Where a demo runs."""
+
+    device: Device
+    mask: int | None = None
+    seed: int | None = None
+
+    @property
+    def shires(self) -> list[int]:
+        everyone = range(self.device.config.shires)
+        return [shire for shire in everyone if self.mask is None or self.mask >> shire & 1]
+
+    @property
+    def harts(self) -> int:
+        return len(self.shires) * HARTS_PER_SHIRE
+
+    @property
+    def options(self) -> dict[str, Any]:
+        return {"shires": self.mask, "seed": self.seed}
+
+    def solve(self, problem: Problem) -> str:
+        run = problem.solve(self.device, **self.options).run
+        return f"{problem.title}: matches NumPy ({run.instructions:,} instructions)"
+
+
+def hello(stage: Stage) -> Iterator[str]:
+    """Every hart prints a line."""
+    run = stage.device.launch(stage.device.load(KERNELS / "hello.c"), **stage.options)
+    greetings = [(hart, text.rstrip("\n")) for hart, text in sorted(run.prints)]
+    expected = [
+        (hart, f"Hello from hart {hart} in shire {shire}")
+        for shire in stage.shires
+        for hart in range(shire * HARTS_PER_SHIRE, (shire + 1) * HARTS_PER_SHIRE)
+    ]
+    if greetings != expected:
+        raise WrongResult(f"hello: expected one greeting from each of {stage.harts} harts")
+    yield from (greetings[0][1], greetings[1][1], "...", greetings[-1][1])
+    yield f"all {stage.harts} harts answered"
+
+
+def vecadd(stage: Stage) -> Iterator[str]:
+    """Add two vectors, with scalar and then with packed instructions."""
+    yield stage.solve(problems.vecadd(1_000_000))
+    yield stage.solve(problems.vecadd(1_000_000, packed=True))
+
+
+def matmul(stage: Stage) -> Iterator[str]:
+    """Multiply fp32 matrices on the tensor units."""
+    yield stage.solve(problems.tensor_matmul(512))
+
+
+def reduce(stage: Stage) -> Iterator[str]:
+    """Sum an array, with one padded total per hart."""
+    yield stage.solve(problems.reduce(1_000_000, stage.harts))
+
+
+def race(stage: Stage) -> Iterator[str]:
+    """False sharing loses writes, and padding cures it."""
+    shared = problems.race(stage.harts, padded=False)
+    kernel = shared.load(stage.device)
+    [words] = call(stage.device, kernel, shared.arguments, **stage.options).outputs
+    lost = words == 0
+    shared.check(words + lost * shared.expected)
+    if not lost.any():
+        raise WrongResult(f"{shared.title}: no write was lost, as if the caches were coherent")
+    yield f"{shared.title}: {lost.sum()} of {stage.harts} writes lost"
+    yield "each L1 wrote back its whole copy of a shared 64-byte line, and the last one won"
+    yield stage.solve(problems.race(stage.harts, padded=True))
+
+
+def gemm(stage: Stage) -> Iterator[str]:
+    """C = alpha A B + beta C on the tensor units, with ragged edges."""
+    yield stage.solve(problems.gemm(500, 510, 250, len(stage.shires)))
+
+
+def attention(stage: Stage) -> Iterator[str]:
+    """FlashAttention in fp16, with the keys split between minions."""
+    yield stage.solve(problems.attention(heads=32, queries=1, keys=1001, splits=32))
+    yield stage.solve(problems.attention(heads=8, queries=60, keys=200, splits=4))
+
+
+DEMOS: dict[str, Callable[[Stage], Iterator[str]]] = {
+    demo.__name__: demo for demo in (hello, vecadd, matmul, reduce, race, gemm, attention)
+}
