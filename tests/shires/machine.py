@@ -4,6 +4,7 @@ import struct
 
 import numpy as np
 
+from etdist.bench.sys_emu import SysEmu
 from etdist.toolchain import compile_kernel
 from tests.shires.program import Program
 
@@ -22,6 +23,7 @@ def build(folder, lines):
 class Machine:
     def __init__(self, device, folder):
         self.device, self.folder = device, folder
+        self.is_sys_emu = isinstance(device, SysEmu)
 
     def load(self, lines):
         return self.device.load(build(self.folder, lines))

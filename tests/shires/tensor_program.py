@@ -95,7 +95,8 @@ class TensorProgram(Program):
         shape = self.minions, words * (1 + is_half)
         edges = (operands.halves if is_half else operands.singles)(self.rng, shape)
         values = self.rng.normal(size=shape).astype(dtype).view(edges.dtype)
-        for others, shares in ((edges, [0, 0, 0.02, 0.3, 1]), (0, [0, 0, 0.5])):
+        zeros = self.rng.choice([0.0, -0.0, -0.0], shape).astype(dtype).view(edges.dtype)
+        for others, shares in ((edges, [0, 0, 0.02, 0.3, 1]), (zeros, [0, 0, 0.5, 0, 0, 0.95])):
             share = np.resize(shares, (self.minions, 1))
             values = np.where(self.rng.random(shape) < share, others, values)
         return values.view(np.uint32)

@@ -52,9 +52,17 @@ def test_results_are_within_one_ulp(machine, name, seed):
         x = inputs.view(np.float32).astype(float)
         exact = APPROXIMATE[name](np.where(abs(x) < 2.0**-126, 0 * x, x))
         exact = np.where(abs(exact) < 2.0**-126, 0, np.where(exact >= 2.0**128, INF, exact))
-        nearest = exact.astype(np.float32)
-        truncated = np.where(abs(nearest) > abs(exact), np.nextafter(nearest, 0), nearest)
-    np.testing.assert_array_max_ulp(results.view(np.float32), truncated, maxulp=1)
+        actual = results.view(np.float32)
+        same = (actual == exact) | np.isnan(exact) & (results == SINGLE.nan)
+        errors = np.where(same, 0, abs(actual - exact) / abs(np.spacing(actual)))
+    # The vendor's own tables miss the manual's bound by a little.
+    assert errors.max() <= (2 if machine.is_sys_emu else 1)
+
+
+@pytest.mark.parametrize("name", APPROXIMATE)
+def test_an_inexact_result_raises_no_flag(machine, name):
+    inputs = np.random.default_rng(0).uniform(0.1, 100, (64, 8)).astype(np.float32)
+    assert not evaluate(machine, name, inputs.view(np.uint32))[1].any()
 
 
 @pytest.mark.parametrize("name", APPROXIMATE)

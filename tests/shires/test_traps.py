@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import etdist
-from etdist.bench.sys_emu import SysEmu, SysEmuError
+from etdist.bench.sys_emu import SysEmuError
 from memsys.access import Cause
 from tests.shires.instructions import random_fields, spell
 from tests.shires.machine import END
@@ -138,7 +138,7 @@ def traps(machine):
 
 @pytest.mark.parametrize("case", CASES)
 def test_the_cause_is_the_chips(machine, traps, case):
-    if case in SET_UP_BY_FIRMWARE and isinstance(machine.device, SysEmu):
+    if case in SET_UP_BY_FIRMWARE and machine.is_sys_emu:
         pytest.skip("sys_emu runs without the firmware")
     hart = int(case in ONLY_FOR_HART_0)
     assert traps(case, hart) == [(hart, CASES[case])]
