@@ -35,7 +35,9 @@ def narrow(bits: Value, source: Format, target: Format, mode: Value) -> tuple[Va
     huge = rounded >= rebias + target.infinity
     finite = magnitude < source.infinity
     result = where(tiny, 0, rounded - rebias)
-    result = where(huge, bits.like(target.infinity) - (increment.eq(0) & finite).to(bits.type), result)
+    result = where(
+        huge, bits.like(target.infinity) - (increment.eq(0) & finite).to(bits.type), result
+    )
     result = where(source.is_nan(bits), target.nan, result.u32 | flag(negative, target.sign))
 
     flags = flag((magnitude & tail).ne(0), Flag.INEXACT)

@@ -145,7 +145,9 @@ def size_of(bits: int) -> int:
 @functools.cache
 def _candidates(low_bits: int) -> list[Instruction]:
     """The instructions that may end in these seven bits, the most specific first."""
-    found = [each for each in INSTRUCTIONS.values() if not (each.match ^ low_bits) & each.mask & 127]
+    found = [
+        each for each in INSTRUCTIONS.values() if not (each.match ^ low_bits) & each.mask & 127
+    ]
     return sorted(found, key=lambda each: -each.mask.bit_count())
 
 
