@@ -9,3 +9,7 @@ class Error(Exception):
 
 class InputError(Error):
     """A file, argument or setting cannot be used."""
+
+
+class ClusterError(Error):
+    """Ray cannot be started or joined, or has lost an actor or a node for good."""

@@ -1,0 +1,1 @@
+"""What carries the shires: threads in this process, or Ray actors."""
