@@ -23,6 +23,7 @@ SECTIONS {
   .tbss : { *(.tbss .tbss.*) __tbss_end = .; } :image :thread_locals
 
   /* Writable data starts on its own line: a write-back covers all 64 bytes. */
+  persistentData : ALIGN(64) { *(persistentData) } :image
   .data : ALIGN(64) {
     _data_start = .;
     PROVIDE(__global_pointer$ = . + 0x800);
@@ -34,6 +35,11 @@ SECTIONS {
     *(.sbss .sbss.* .bss .bss.* COMMON)
     . = ALIGN(64);
     _bss_end = .;
+  } :image
+  /* Where entryPoint.h keeps the first state of .data, to restore it at each launch. */
+  .data_copy (NOLOAD) : {
+    _data_ro_copy_start = .;
+    . += DEFINED(etdist_entry_points) ? SIZEOF(.data) : 0;
   } :image
   _end = .;
 

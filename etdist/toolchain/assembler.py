@@ -53,8 +53,9 @@ def _assembler_command(options: Options, folders: list[Path]) -> list[str]:
 
 
 def _lower(statement: Statement) -> list[str]:
-    if statement.name == ".attribute":
-        # The section would become a segment, which the vendor's tools reject.
+    # Attributes would become a segment, which the vendor's tools reject. The linker cannot
+    # relocate the frame tables of a function that is over 64 KB long and lies above 4 GB.
+    if statement.name.startswith((".attribute", ".cfi_")):
         return [statement.labels]
     if statement.mnemonic in REWRITTEN_MNEMONICS:
         return [statement.labels, *rewrite(statement)]

@@ -73,6 +73,7 @@ def _language_flags(source: Path, options: Options) -> list[str]:
         flags += ["-include", str(SDK / "include/etdist/libcxx_config.h")]
     elif source.suffix != ".S":
         flags.append(f"-std={options.c_standard}")
+    flags += ["-include", str(SDK / "include/etdist/prelude.h")]
     headers = _CXX_HEADERS if is_cxx else _C_HEADERS
     return [*flags, *options.compiler, *(f"-isystem{folder}" for folder in headers)]
 

@@ -1,29 +1,20 @@
 /* Static constructors run on one hart, because harts that share a line lose each other's writes. */
+#include <etdist/barrier.h>
 #include <etsoc/isa/cacheops-umode.h>
 #include <etsoc/isa/hart.h>
 #include <system/abi.h>
 
-typedef void (*constructor)(void);
+typedef void (*constructor)(const kernel_environment_t *);
 extern const constructor __init_array_start[], __init_array_end[];
-
-static void release_all_harts(uint64_t shires)
-{
-    for (uint32_t shire = 0; shires; shire++, shires >>= 1)
-        if (shires & 1) {
-            fcc_send(shire, THREAD_0, FCC_0, UINT32_MAX);
-            fcc_send(shire, THREAD_1, FCC_0, UINT32_MAX);
-        }
-}
 
 void __etdist_run_constructors(const kernel_environment_t *environment)
 {
-    uint64_t lower_shires = environment->shire_mask & ((1ULL << get_shire_id()) - 1);
-    if (!lower_shires && get_hart_id() % 64 == 0) {
+    if (etdist_hart_rank(environment->shire_mask) == 0) {
         for (const constructor *next = __init_array_start; next != __init_array_end; next++)
-            (*next)();
+            (*next)(environment);
         FENCE
         cache_ops_priv_evict_whole_l1_l2();
-        release_all_harts(environment->shire_mask);
+        etdist_release_shires(environment->shire_mask, ETDIST_BOTH_HARTS, FCC_0);
     }
     fcc_consume(FCC_0);
 }

@@ -21,3 +21,6 @@
 #define _LIBCPP_HAS_UNICODE 0
 #define _LIBCPP_HAS_VENDOR_AVAILABILITY_ANNOTATIONS 0
 #define _LIBCPP_HAS_WIDE_CHARACTERS 0
+
+/* libc++ must see which compiler this is before prelude.h hides that. */
+#include <__config>

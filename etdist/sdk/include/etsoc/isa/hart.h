@@ -19,3 +19,10 @@ ETDIST_INLINE unsigned int get_thread_id(void) { return get_hart_id() % 2; }
 
 /* 0 to 3, within the shire. */
 ETDIST_INLINE unsigned int get_neighborhood_id(void) { return get_hart_id() / 16 % 4; }
+
+/* The hart's number among those of these shires, or -1 if it is in none of them. */
+ETDIST_INLINE int etdist_hart_rank(uint64_t shires)
+{
+    uint64_t own = 1ULL << get_shire_id();
+    return shires & own ? __builtin_popcountll(shires & (own - 1)) * 64 + (int)(get_hart_id() % 64) : -1;
+}
