@@ -29,6 +29,7 @@ _CXX = (
     "-fno-exceptions -fno-rtti -fno-threadsafe-statics -fno-c++-static-destructors "
     "-D_GNU_SOURCE -Wno-register"
 )
+_NO_PASSES = ("-Xclang", "-disable-llvm-passes")
 _C_HEADERS = (
     SDK / "include",
     WHEEL_LIB / "libc/include/riscv64-linux-musl",
@@ -53,14 +54,8 @@ def compile_to_assembly(source: Path, options: Options) -> tuple[str, set[Path]]
         if source.suffix == ".S":
             assembly = add_line_info(tools.run(*front_end, *record_inputs, "-E"), source)
         else:
-            # Unoptimised code would keep every vector in a 4-byte stack variable.
-            level = ["-O1"] if options.is_unoptimised else []
-            to_ir = ["-S", "-emit-llvm", "-Xclang", "-disable-llvm-passes"]
-            ir = tools.run(*front_end, *record_inputs, *level, *to_ir)
-            if uses_vectors(ir):
-                assembly = _compile_vector_code(ir, [*code, *options.compiler, *level, "-w"])
-            else:
-                assembly = tools.run(*front_end, "-S", "-w")
+            back_end = [*code, *options.compiler, "-w"]
+            assembly = _generate([*front_end, *record_inputs], back_end, options)
             assembly = replace_trapping_instructions(assembly)
         return assembly, tools.read_dependencies(makefile)
 
@@ -78,12 +73,17 @@ def _language_flags(source: Path, options: Options) -> list[str]:
     return [*flags, *options.compiler, *(f"-isystem{folder}" for folder in headers)]
 
 
-def _compile_vector_code(ir: str, clang: list[str]) -> str:
+def _generate(front_end: list[str], back_end: list[str], options: Options) -> str:
     def stage(text: str, *flags: str) -> str:
-        return tools.run(*clang, *flags, "-S", "-x", "ir", "-", stdin=text)
+        return tools.run(*back_end, *flags, "-S", "-x", "ir", "-", stdin=text)
 
+    ir = tools.run(*front_end, "-S", "-emit-llvm", *_NO_PASSES)
+    if not uses_vectors(ir):
+        return stage(ir)
+    if options.is_unoptimised:
+        # Unoptimised code would keep every vector in a 4-byte stack variable.
+        ir = tools.run(*front_end, "-S", "-emit-llvm", *_NO_PASSES, "-O2", "-w")
+        back_end = [*back_end, "-O2"]
     inlined = stage(inline_register_users(ir), "-O0", "-emit-llvm")
     optimised = stage(thread_registers(inlined), "-emit-llvm")
-    return keep_vectors_whole(
-        optimised, lambda text: stage(text, "-Xclang", "-disable-llvm-passes")
-    )
+    return keep_vectors_whole(optimised, lambda text: stage(text, *_NO_PASSES))

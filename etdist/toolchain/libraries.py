@@ -21,7 +21,8 @@ from etdist.toolchain.soft_float import replace_trapping_instructions
 _MUSL = WHEEL_LIB / "libc/musl"
 _MUSL_FLAGS = [
     *("-w", "-g0", "-std=c99", "-ffreestanding", "-ffp-contract=off", "-D_XOPEN_SOURCE=700"),
-    *(f"-I{_MUSL / part}" for part in ("arch/riscv64", "src/include", "src/internal")),
+    *(f"-I{_MUSL / part}" for part in ("arch/riscv64", "arch/generic")),
+    *(f"-I{_MUSL / part}" for part in ("src/include", "src/internal")),
 ]
 # Symbols of musl that are not in the file of their name.
 _MUSL_FILES = {
@@ -62,6 +63,8 @@ def wheel_part(symbol: str) -> Path | None:
     musl_file = _MUSL / "src/math" / f"{_MUSL_FILES.get(symbol, symbol)}.c"
     if not symbol.isidentifier() or _NOT_FROM_ZIG.fullmatch(symbol):
         return None
+    if re.fullmatch(r"fe(clear|raise|test)except|fe[gs]etenv|_*fe[gs]etround", symbol):
+        return _MUSL / "src/fenv" / ("fesetround.c" if symbol == "fesetround" else "riscv64/fenv.S")
     if symbol in _zig_libc_symbols():
         return _ZIG_LIBC
     return musl_file if musl_file.is_file() else _COMPILER_RUNTIME

@@ -78,7 +78,10 @@ def _take_switch(options: Options, flag: str) -> None:
         options.linker += flag.split(",")[1:]
     elif flag == "-c":
         options.links = False
-    elif flag == "-s" or re.match(r"-T(text|data|bss)=", flag):
+    elif flag == "-s":
+        # The loader needs the relocations, and they need the symbols.
+        options.compiler.append("-g0")
+    elif re.match(r"-T(text|data|bss)=", flag):
         options.linker.append(flag)
     elif standard := re.fullmatch(r"--?std=(.+)", flag):
         if "++" in flag:

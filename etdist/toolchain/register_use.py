@@ -6,8 +6,10 @@ from dataclasses import dataclass, field
 
 from etdist.toolchain.encoder import ET_INSTRUCTIONS, csr_of
 from etdist.toolchain.statements import FLOAT_REGISTERS, Statement, split_address, split_statements
+from shires.isa import INSTRUCTIONS
 from shires.isa.csrs import Csr
 
+_UNMASKED = ("flq2", "fcmovm.ps")
 _TENSOR_WRITERS = (Csr.TENSOR_FMA, Csr.TENSOR_QUANT, Csr.TENSOR_REDUCE)
 
 
@@ -24,33 +26,44 @@ class RegisterUse:
     leaves_tensor_writing: bool = False
 
 
-def register_use(assembly: str) -> RegisterUse:
+def narrows_mask(assembly: str) -> bool:
+    """Whether this may turn lanes off. Restoring saved masks does not count."""
+    return any(
+        statement.operands[:1] == ["m0"] and statement.operands[-1].lower() not in ("0xff", "255")
+        for statement in split_statements(assembly)
+    )
+
+
+def register_use(assembly: str, is_masked: bool = False) -> RegisterUse:
+    """Under a narrowed mask, a packed instruction keeps some lanes of its target."""
     use = RegisterUse()
     may_skip = False
     for statement in split_statements(assembly):
         sources, target = _sources_and_target(statement)
+        is_packed = statement.mnemonic in ET_INSTRUCTIONS and statement.mnemonic.startswith("f")
+        merges = is_masked and is_packed and statement.mnemonic not in _UNMASKED
+        if target is not None and (may_skip or merges):
+            sources.add(target)
         use.reads |= sources - use.writes
-        if statement.mnemonic in ET_INSTRUCTIONS:
-            use.is_packed |= statement.mnemonic.startswith("f")
+        if is_packed:
+            use.is_packed = True
             use.vector_reads |= sources - use.writes
         if target is not None:
-            if may_skip and target not in use.writes:
-                use.reads.add(target)
             use.writes.add(target)
-        may_skip |= statement.mnemonic.startswith(("b", "j")) and statement.arguments.endswith("f")
+        may_skip |= statement.mnemonic.startswith(("b", "j"))
         _note_tensor_operation(use, statement)
     return use
 
 
 def _sources_and_target(statement: Statement) -> tuple[set[int], int | None]:
-    operands = statement.operands
+    operands, mnemonic = statement.operands, statement.mnemonic
     addresses = [address for operand in operands if (address := split_address(operand))]
     names = [*operands, *(offset for offset, _ in addresses)]
     registers = [FLOAT_REGISTERS[name] for name in names if name in FLOAT_REGISTERS]
-    is_store = bool(addresses) and statement.mnemonic.startswith("fs")
+    is_store = mnemonic in INSTRUCTIONS and "fd" not in INSTRUCTIONS[mnemonic].fields
     if not operands or operands[0] not in FLOAT_REGISTERS or is_store:
         return set(registers), None
-    reads_target = statement.mnemonic.startswith("famo") or not statement.mnemonic.startswith("f")
+    reads_target = mnemonic.startswith("famo") or not mnemonic.startswith("f")
     return set(registers if reads_target else registers[1:]), registers[0]
 
 

@@ -32,7 +32,8 @@ _COMMENT = re.compile(rf"({_LITERAL})|/\*(?s:.*?)\*/|(?:#|//).*")
 _STATEMENT = re.compile(rf"(?:{_LITERAL}|[^;])+")
 _PARTS = re.compile(r"""\s*((?:(?:[\w.$\\@()]+|"[^"]*")\s*:\s*)*)([^\s,]*)\s*(.*?)\s*""")
 _OPERAND = re.compile(rf"(?:{_LITERAL}|[^,])+")
-_ADDRESS = re.compile(r"(.*?)\s*\(\s*(\w+)\s*\)")
+# In LLVM IR the base may still be a placeholder such as $0.
+_ADDRESS = re.compile(r"(.*?)\s*\(\s*([\w${}:]+)\s*\)")
 
 
 class Statement(NamedTuple):

@@ -12,7 +12,7 @@ import re
 from collections.abc import Callable
 
 from etdist.toolchain.liveness import live_after
-from etdist.toolchain.register_use import register_use
+from etdist.toolchain.register_use import narrows_mask, register_use
 from etdist.toolchain.statements import FLOAT_REGISTERS
 from etdist.toolchain.vector_state import FUNCTION, HOLDS, add_at_entry
 
@@ -57,7 +57,9 @@ class _Function:
 
     def __init__(self, text: str) -> None:
         self.nodes: list[str] = _NODE.findall(text)
-        self.uses = {i: register_use(n) for i, n in enumerate(self.nodes) if n.startswith("\t#APP")}
+        inline = {index: node for index, node in enumerate(self.nodes) if node.startswith("\t#APP")}
+        is_masked = any(map(narrows_mask, inline.values()))
+        self.uses = {index: register_use(node, is_masked) for index, node in inline.items()}
         self.is_packed = any(use.is_packed for use in self.uses.values())
         self.instructions = [self._instruction(node) for node in self.nodes]
         self.spills = {

@@ -11,7 +11,7 @@ import re
 from dataclasses import dataclass
 
 from etdist.toolchain.liveness import live_after
-from etdist.toolchain.register_use import RegisterUse, register_use
+from etdist.toolchain.register_use import RegisterUse, narrows_mask, register_use
 from etdist.toolchain.statements import FLOAT_REGISTERS
 
 FUNCTION = re.compile(r'^define [^@\n]*@("[^"]*"|[\w.$]+).*\{\n(?s:.*?)^\}$', re.MULTILINE)
@@ -28,7 +28,7 @@ _TERMINATOR = re.compile(r"  (br|ret|unreachable|indirectbr|\]|\s+to label)(\s|,
 
 
 def uses_vectors(ir: str) -> bool:
-    return any(_use(asm).is_packed for asm in _ASM.finditer(ir))
+    return any(register_use(_text(asm)).is_packed for asm in _ASM.finditer(ir))
 
 
 def inline_register_users(ir: str) -> str:
@@ -64,12 +64,12 @@ def _shares_registers(function: str) -> bool:
     return any(
         use.reads or use.writes or use.is_tensor or (use.is_packed and "f" in asm["constraints"])
         for asm in _ASM.finditer(function)
-        for use in [_use(asm)]
+        for use in [register_use(_text(asm))]
     )
 
 
-def _use(asm: re.Match[str]) -> RegisterUse:
-    return register_use(re.sub(r"\\(\\|\w\w)", _unescape, asm["text"]))
+def _text(asm: re.Match[str]) -> str:
+    return re.sub(r"\\(\\|\w\w)", _unescape, asm["text"])
 
 
 def _unescape(escape: re.Match[str]) -> str:
@@ -86,11 +86,13 @@ class _Statement:
     clobbered: set[int]
 
     @classmethod
-    def parse(cls, asm: re.Match[str]) -> _Statement:
+    def parse(cls, asm: re.Match[str], is_masked: bool) -> _Statement:
         constraints = asm["constraints"].split(",")
         clobbers = [text for text in constraints if text.startswith("~")]
         operands = [text for text in constraints if not text.startswith("~")]
-        return cls(asm, _use(asm), _registers(operands), _registers(clobbers))
+        return cls(
+            asm, register_use(_text(asm), is_masked), _registers(operands), _registers(clobbers)
+        )
 
     def live_before(self, after: frozenset[int]) -> frozenset[int]:
         return (after - self.use.writes | self.use.reads) - self.declared
@@ -108,7 +110,8 @@ def _registers(constraints: list[str]) -> set[int]:
 def _thread_function(function: str) -> str:
     lines = function.split("\n")
     matches = {index: asm for index, line in enumerate(lines) if (asm := _ASM.fullmatch(line))}
-    statements = {index: _Statement.parse(asm) for index, asm in matches.items()}
+    is_masked = any(narrows_mask(_text(asm)) for asm in matches.values())
+    statements = {index: _Statement.parse(asm, is_masked) for index, asm in matches.items()}
     registers = sorted({r for s in statements.values() for r in s.use.reads - s.declared})
     if not registers:
         return function

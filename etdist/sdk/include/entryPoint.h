@@ -37,9 +37,9 @@ inline void begin_launch(const kernel_environment_t *environment)
     extern "C" const device_config::Config etdist_entry_points(first, second);              \
     __attribute__((used, section(".init_array.0"))) static auto *etdist_begin_launch =      \
         etdist::begin_launch;                                                               \
-    extern "C" int64_t entry_point(void *arguments)                                         \
+    extern "C" int64_t entry_point(void *etdist_arguments)                                  \
     {                                                                                       \
-        auto *entry = get_thread_id() ? KernelEntryPointFuncPtr(second)                     \
-                                      : KernelEntryPointFuncPtr(first);                     \
-        return entry ? entry(arguments) : 0;                                                \
+        auto *etdist_entry = get_thread_id() ? KernelEntryPointFuncPtr(second)              \
+                                             : KernelEntryPointFuncPtr(first);              \
+        return etdist_entry ? etdist_entry(etdist_arguments) : 0;                           \
     }
