@@ -2,6 +2,12 @@
 
 from __future__ import annotations
 
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from etdist.run import Run
+    from memsys.access import Cause
+
 
 class Error(Exception):
     """The base of every etdist error. The Device stays usable after one."""
@@ -13,3 +19,23 @@ class InputError(Error):
 
 class ClusterError(Error):
     """Ray cannot be started or joined, or has lost an actor or a node for good."""
+
+
+class KernelError(Error):
+    """A launch failed. `run` has its prints, and can be saved and replayed."""
+
+    run: Run
+
+
+class KernelFault(KernelError):
+    """A hart trapped, aborted or returned an error. If several did, this is the lowest."""
+
+    hart: int
+    pc: int
+    cause: Cause
+    instruction: str
+    location: str
+
+
+class Deadlock(KernelError):
+    """Every hart that has not ended waits for something that will never come."""

@@ -1,0 +1,1 @@
+"""Messages, and the router that decides and records their order."""

@@ -1,0 +1,201 @@
+"""The chip, as a program sees it."""
+
+import numbers
+import os
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, Self, get_args
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+import configs
+from etdist import layout, runtime, toolchain
+from etdist.elf import Elf
+from etdist.engines import open_engine
+from etdist.errors import InputError, KernelError
+from etdist.execution import execute
+from etdist.job import Job
+from etdist.loader import Buffer, Kernel, Loader
+from etdist.run import Run
+from memsys.addresses import place_of
+from memsys.store import Bytes, Store
+from noc.noc import Schedule
+from shires.shire import Entry
+from shires.translate.program import Optimise
+
+MOST_SEED = (1 << 63) - 1
+
+
+class Device:
+    """A simulated chip and its memory. Close it, or use it in a `with` block."""
+
+    def __init__(
+        self,
+        config: str | os.PathLike[str] | configs.Config = configs.DEFAULT,
+        engine: str = "local",
+        address: str | None = None,
+        *,
+        threads: int | None = None,
+        optimise: Optimise = "hot",
+    ) -> None:
+        try:
+            self.config = config if isinstance(config, configs.Config) else configs.load(config)
+        except configs.ConfigError as error:
+            raise InputError(str(error)) from None
+        if optimise not in get_args(Optimise):
+            raise InputError(f"optimise must be one of {get_args(Optimise)}, not {optimise!r}")
+        if threads is not None:
+            threads = _whole_number("threads", threads, 1, 1024)
+        runtime.load()
+        self._engine = open_engine(engine, self.config, address, optimise, threads)
+        self._layout = layout.Layout(self.config)
+        self._store = Store(self.config.dram_bytes)
+        self._loader = Loader(self._store, self._layout)
+        self._cycle = 0
+        self._lock = threading.RLock()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        with self._lock:
+            if self._loader.is_open:
+                self._loader.is_open = False
+                self._engine.close()
+                self._store.close()
+
+    def load(self, kernel: str | os.PathLike[str] | bytes, flags: Sequence[str] = ()) -> Kernel:
+        """Load an ELF, from a file or as bytes, or a source file, which is built with `flags`."""
+        if isinstance(kernel, bytes):
+            elf = Elf.parse(kernel, "the kernel")
+        elif not isinstance(kernel, str | os.PathLike):
+            raise InputError(f"a kernel is a path or an ELF's bytes, not {type(kernel).__name__}")
+        elif (path := Path(kernel)).suffix in toolchain.SOURCE_SUFFIXES:
+            elf = Elf.parse(toolchain.compile_kernel([path], flags), path.name)
+        else:
+            elf = Elf.read(path)
+        with self._in_use():
+            return self._loader.load(elf)
+
+    def alloc(self, nbytes: int) -> Buffer:
+        """A buffer of zeros."""
+        with self._in_use():
+            return self._loader.allocate(nbytes)
+
+    def upload(self, data: Any) -> Buffer:
+        """A buffer with a copy of an array, in C order, or of any bytes."""
+        raw = _as_bytes("data to upload", data)
+        with self._in_use():
+            buffer = self._loader.allocate(raw.size)
+            self._store.write(place_of(buffer.address), raw)
+            return buffer
+
+    def download(self, buffer: Buffer, dtype: DTypeLike = np.uint8) -> NDArray[Any]:
+        """A copy of the buffer, as a flat array."""
+        with self._in_use():
+            self._loader.require(buffer, Buffer)
+            raw = self._store.read(place_of(buffer.address), buffer.nbytes)
+        try:
+            return raw.view(dtype)
+        except (TypeError, ValueError):
+            raise InputError(f"{buffer.nbytes} bytes cannot be read as {dtype!r}") from None
+
+    def launch(
+        self,
+        kernel: Kernel,
+        args: Any = b"",
+        shires: int | None = None,
+        seed: int | None = None,
+        *,
+        replay: Schedule | None = None,
+        max_instructions: int | None = None,
+        timeout: float | None = None,
+        progress: Callable[[int], object] | None = None,
+    ) -> Run:
+        """Run a kernel on every hart of the shires in the mask, all by default, and wait for it."""
+        arguments = _as_bytes("args", args).tobytes()
+        if len(arguments) > layout.ARGUMENT_BYTES:
+            raise InputError(
+                f"args has {len(arguments):,} bytes; the limit is {layout.ARGUMENT_BYTES:,}"
+            )
+        mask = self._shire_mask(shires)
+        if seed is not None:
+            seed = _whole_number("seed", seed, 0, MOST_SEED)
+        if max_instructions is not None:
+            max_instructions = _whole_number("max_instructions", max_instructions, 1, MOST_SEED)
+        if timeout is not None and not (isinstance(timeout, numbers.Real) and timeout > 0):
+            raise InputError(f"timeout must be a positive number of seconds, not {timeout!r}")
+
+        with self._in_use():
+            self._loader.require(kernel, Kernel)
+            self._loader.make_resident(kernel)
+            self._layout.prepare(self._store, arguments, mask)
+            entry = Entry(
+                pc=kernel.loaded.elf.entry + kernel.loaded.shift,
+                arguments=self._layout.arguments,
+                environment=layout.ENVIRONMENT,
+                shire_mask=mask,
+                stack_top=layout.STACK_TOP,
+                stack_bytes=layout.STACK_BYTES,
+                first_cycle=self._cycle,
+            )
+            schedule = replay or Schedule(seed)
+            job = Job(
+                self.config,
+                kernel.loaded,
+                entry,
+                self._store.snapshot(),
+                schedule,
+                max_instructions,
+            )
+            try:
+                run = execute(self._engine, self._store, job, timeout, progress)
+            except KernelError as error:
+                self._cycle += error.run.instructions
+                raise
+            self._cycle += run.instructions
+            return run
+
+    @contextmanager
+    def _in_use(self) -> Iterator[None]:
+        with self._lock:
+            if not self._loader.is_open:
+                raise InputError("this Device is closed")
+            yield
+
+    def _shire_mask(self, shires: int | None) -> int:
+        every = (1 << self.config.shires) - 1
+        if shires is None:
+            return every
+        if not isinstance(shires, numbers.Integral) or not 0 < int(shires) <= every:
+            shown = hex(shires) if isinstance(shires, int) else repr(shires)
+            raise InputError(
+                f"shires must be a mask from 0x1 to {every:#x} on {self.config.name}, not {shown}"
+            )
+        return int(shires)
+
+
+def _whole_number(name: str, value: object, least: int, most: int) -> int:
+    if not isinstance(value, numbers.Integral) or not least <= int(value) <= most:
+        raise InputError(f"{name} must be a whole number from {least} to {most}, not {value!r}")
+    return int(value)
+
+
+def _as_bytes(name: str, data: Any) -> Bytes:
+    if isinstance(data, np.ndarray | np.generic):
+        if data.dtype.hasobject:
+            raise InputError(f"{name} holds Python objects, not numbers")
+        little_endian = data.dtype if data.dtype.isnative else data.dtype.newbyteorder("<")
+        return np.ascontiguousarray(data, little_endian).reshape(-1).view(np.uint8)
+    try:
+        return np.frombuffer(memoryview(data).tobytes(), np.uint8)
+    except TypeError:
+        raise InputError(
+            f"{name} must be a NumPy array, bytes or a ctypes.Structure, not {type(data).__name__}"
+        ) from None

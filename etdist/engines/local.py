@@ -1,0 +1,72 @@
+"""The shires in this process, stepped by one thread for each core."""
+
+import os
+from concurrent import futures
+from typing import Any
+
+from configs import Config
+from etdist.engines.base import Progress, program_for
+from etdist.job import Job
+from memsys.service import MemoryService
+from memsys.store import Extents, Store
+from noc.messages import SERVICE
+from noc.native.structs import pointer_to
+from noc.noc import Noc
+from noc.router import Stop
+from shires.shire import Shire
+from shires.translate.program import Optimise
+
+# A few milliseconds: long enough to be worth bringing a shire into the host's cache.
+STEP_INSTRUCTIONS = 1 << 22
+
+
+class LocalEngine:
+    def __init__(self, config: Config, optimise: Optimise, threads: int | None = None) -> None:
+        self._config, self._optimise = config, optimise
+        self._threads = threads or os.cpu_count() or 1
+        self._workers = futures.ThreadPoolExecutor(self._threads, "etdist")
+        self._noc, self._service = Noc(STEP_INSTRUCTIONS), MemoryService(config)
+        self._shires: dict[int, Shire] = {}
+        self._launched: list[Shire] = []
+        self._pumps: list[futures.Future[None]] = []
+
+    def begin(self, job: Job, store: Store) -> None:
+        program = program_for(job.kernel.code, self._optimise)
+        image = store.zeros, pointer_to(store.table)
+        self._service.begin(*image)
+        links = {SERVICE: self._service.link}
+        for index in job.shires:
+            if index not in self._shires:
+                self._shires[index] = Shire(self._config, index)
+            self._shires[index].begin(program, job.entry, job.schedule, *image)
+            links[index] = self._shires[index].link
+        self._launched = [self._shires[index] for index in job.shires]
+        self._noc.begin(links, job.schedule, job.max_instructions, same_memory=job.is_exact_replay)
+        self._pump()
+
+    def advance(self, seconds: float) -> Progress:
+        is_running = futures.wait(self._pumps, seconds).not_done
+        progress = Progress.of(self._noc)
+        return progress._replace(stop=Stop.NONE) if is_running else progress
+
+    def request_stop(self, reason: Stop) -> None:
+        self._noc.request_stop(reason)
+
+    def ask(self, method: str, *arguments: Any) -> list[Any]:
+        return [getattr(shire, method)(*arguments) for shire in self._launched]
+
+    def abort(self) -> None:
+        self._noc.abort()
+        self._pump()
+
+    def finish(self) -> tuple[bytes, list[Extents]]:
+        return self._noc.log(), [self._service.take_changes(), *self.ask("take_changes")]
+
+    def close(self) -> None:
+        self.request_stop(Stop.INTERRUPTED)
+        self._workers.shutdown()
+        self._shires, self._launched = {}, []
+
+    def _pump(self) -> None:
+        count = min(self._threads, len(self._launched) + 1)
+        self._pumps = [self._workers.submit(self._noc.pump) for _ in range(count)]

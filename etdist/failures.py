@@ -1,0 +1,117 @@
+"""Says why a run failed."""
+
+import itertools
+from collections import defaultdict
+from collections.abc import Iterable
+
+from etdist.engines.base import Engine, Progress
+from etdist.errors import Deadlock, KernelError, KernelFault
+from etdist.job import Job
+from memsys.access import Cause
+from memsys.state import HARTS, Wait
+from noc.router import Stop
+from shires.isa import decode
+from shires.isa.syntax import disassemble
+from shires.shire import HartReport
+from shires.translate.regions import Text
+
+CAUSES = {
+    Cause.FETCH_FAULT: "jumped to {culprit:#x}, where no code can run",
+    Cause.ILLEGAL: "ran an illegal instruction",
+    Cause.BREAKPOINT: "hit a breakpoint",
+    Cause.LOAD_FAULT: "took a load access fault at {culprit:#x}",
+    Cause.STORE_FAULT: "took a store access fault at {culprit:#x}",
+    Cause.BUS_ERROR: "got a bus error for {culprit:#x}",
+    Cause.NO_HARDWARE: "ran an instruction that the chip has no hardware for",
+    Cause.ERROR_RETURN: "returned the error {value}",
+    Cause.SELF_ABORT: "aborted",
+    Cause.CODE_WRITE: "wrote over the kernel's code at {culprit:#x}",
+    Cause.NOT_MODELLED: "used {culprit:#x}, which etdist does not model",
+    Cause.UNKNOWN_CODE: "jumped to {culprit:#x}, outside this kernel's code; etdist runs no other",
+    Cause.TRANSFER_MISMATCH: "was sent {value} registers, not the number that it asked for",
+}
+DOUBLE_OPCODES = (0x3007, 0x3027)  # fld and fsd, under the mask 0x707F
+COMPRESSED_DOUBLES = (0x2000, 0xA000, 0x2002, 0xA002)  # under 0xE003
+ATOMIC_OPCODE = 0x2F
+STOPS = {
+    Stop.HUNG: "the kernel hangs",
+    Stop.INSTRUCTION_LIMIT: "the kernel passed its instruction limit",
+    Stop.TIME_LIMIT: "the kernel passed its time limit",
+    Stop.INTERRUPTED: "the kernel was interrupted",
+}
+MOST_GROUPS = 12
+
+
+def explain(job: Job, progress: Progress, engine: Engine) -> KernelError:
+    reports: list[HartReport] = list(itertools.chain(*engine.ask("report")))
+    if progress.stop == Stop.DIVERGED:
+        return KernelError(f"the replay diverges at step {progress.steps:,}")
+    if faults := [each for each in reports if each.cause]:
+        return _fault(job, faults, len(reports) - len(faults))
+    kind = Deadlock if progress.stop == Stop.HUNG else KernelError
+    head = f"{STOPS[progress.stop]} after {progress.retired:,} instructions"
+    return kind("\n".join([head, *_waits(job, reports)]))
+
+
+def name_harts(harts: Iterable[int]) -> str:
+    numbers = sorted(harts)
+    if len(numbers) == 1:
+        return f"hart {numbers[0]} (shire {numbers[0] // HARTS})"
+    runs = [
+        [n for _, n in run]
+        for _, run in itertools.groupby(enumerate(numbers), lambda e: e[1] - e[0])
+    ]
+    spans = [f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs]
+    return f"{len(numbers)} harts ({', '.join(spans[:4])}{', ...' * (len(spans) > 4)})"
+
+
+def _advice(cause: Cause, bits: int) -> str | None:
+    decoded = decode(bits)
+    mnemonic = decoded.instruction.mnemonic if decoded else ""
+    if cause == Cause.NO_HARDWARE and mnemonic.startswith("fcvt"):
+        return "convert through a 32-bit integer, or build with `etdist cc`, which calls a routine"
+    if cause == Cause.NO_HARDWARE and mnemonic.endswith((".s", ".ps")):
+        return (
+            "build it from frcp.ps, fexp.ps and flog.ps, or write it in C and build with "
+            "`etdist cc`, which calls a routine"
+        )
+    if cause == Cause.ILLEGAL and (
+        bits & 0x707F in DOUBLE_OPCODES or bits & 0xE003 in COMPRESSED_DOUBLES
+    ):
+        return "the chip has no doubles (fld, fsd): build with -march=rv64imfc -mabi=lp64f"
+    if cause == Cause.ILLEGAL and bits & 0x7F == ATOMIC_OPCODE:
+        return "the chip has no standard atomics: use the local or global forms, such as amoaddg.w"
+    return None
+
+
+def _fault(job: Job, faults: list[HartReport], waiting: int) -> KernelFault:
+    first = faults[0]
+    bits = Text(job.kernel.code).fetch(first.pc)
+    instruction = "" if bits is None else disassemble(bits, first.pc)
+    location = job.kernel.locate(first.pc)
+    what = CAUSES[first.cause].format(culprit=first.culprit % (1 << 64), value=first.culprit)
+    lines = [f"{name_harts([first.hart])} {what}"]
+    if bits is not None:
+        lines.append(f"  at {location}, pc {first.pc:#x}: {instruction}")
+        if advice := _advice(first.cause, bits):
+            lines.append(f"  {advice}")
+    elif first.pc == 0:
+        lines.append("  a kernel cannot `ret` from its entry: it must end with system call 8")
+    if len(faults) > 1:
+        lines.append(f"  {name_harts(each.hart for each in faults)} failed in all")
+    if waiting:
+        lines.append(f"  {waiting} other harts had not ended, and were stopped")
+    fault = KernelFault("\n".join(lines))
+    fault.hart, fault.pc, fault.cause = first.hart, first.pc, first.cause
+    fault.instruction, fault.location = instruction, location
+    return fault
+
+
+def _waits(job: Job, reports: list[HartReport]) -> list[str]:
+    groups = defaultdict(list)
+    for report in reports:
+        groups[report.pc, report.waits_for].append(report.hart)
+    return [
+        f"  {name_harts(harts)} at {job.kernel.locate(pc)}: {Wait(wait).name.lower()}"
+        for (pc, wait), harts in list(groups.items())[:MOST_GROUPS]
+    ]

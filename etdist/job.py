@@ -1,0 +1,42 @@
+"""Everything that decides what a launch does."""
+
+from dataclasses import dataclass
+
+from configs import Config
+from etdist.elf import Elf
+from memsys.store import Extents
+from noc.noc import Schedule
+from shires.shire import Entry
+
+
+@dataclass(frozen=True)
+class LoadedElf:
+    elf: Elf
+    start: int
+
+    @property
+    def shift(self) -> int:
+        return self.start - self.elf.start
+
+    @property
+    def code(self) -> tuple[tuple[int, bytes], ...]:
+        return tuple((address + self.shift, data) for address, data in self.elf.code)
+
+    def locate(self, pc: int) -> str:
+        is_inside = self.start <= pc < self.start + self.elf.size
+        return self.elf.locate(pc - self.shift) if is_inside else f"{pc:#x}"
+
+
+@dataclass(frozen=True)
+class Job:
+    config: Config
+    kernel: LoadedElf
+    entry: Entry
+    memory: Extents  # as the launch finds it
+    schedule: Schedule
+    max_instructions: int | None = None
+    is_exact_replay: bool = False  # the memory is what the schedule was recorded on
+
+    @property
+    def shires(self) -> list[int]:
+        return [n for n in range(self.config.shires) if self.entry.shire_mask >> n & 1]

@@ -1,0 +1,121 @@
+"""Buffers and kernels, and where they go in device memory."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from etdist.allocator import Allocator
+from etdist.elf import Elf
+from etdist.errors import InputError
+from etdist.job import LoadedElf
+from etdist.layout import HOST_MEMORY, Layout
+from memsys.addresses import LINE, PAGE, place_of
+from memsys.store import Bytes, Store
+
+
+@dataclass(frozen=True, eq=False)
+class Block:
+    address: int
+    nbytes: int
+    _loader: "Loader" = field(repr=False)
+
+    def free(self) -> None:
+        self._loader.free(self)
+
+    def overlaps(self, address: int, nbytes: int) -> bool:
+        return (
+            self.address - LINE < address + nbytes and address - LINE < self.address + self.nbytes
+        )
+
+
+class Buffer(Block):
+    """Device memory. Pass its `address` to a kernel."""
+
+
+@dataclass(frozen=True, eq=False)
+class Kernel(Block):
+    """A loaded ELF. Its variables keep their values from one launch to the next."""
+
+    loaded: LoadedElf = field(repr=False)
+
+
+class Loader:
+    def __init__(self, store: Store, layout: Layout) -> None:
+        self._store, self._layout = store, layout
+        self._allocator = Allocator(HOST_MEMORY, layout.host_memory_end)
+        self.buffers: dict[Buffer, None] = {}
+        self._kernels: dict[Kernel, None] = {}
+        # Kernels that cannot move take turns at their link address. These wait, with their bytes.
+        self._parked: dict[Kernel, Bytes] = {}
+        self.is_open = True
+
+    def allocate(self, nbytes: int) -> Buffer:
+        alignment = PAGE if isinstance(nbytes, int) and nbytes >= PAGE else LINE
+        address = self._allocator.allocate(nbytes, alignment, self._layout.first_buffer)
+        buffer = Buffer(address, int(nbytes), self)
+        self.buffers[buffer] = None
+        self._store.clear(place_of(address), buffer.nbytes + -buffer.nbytes % LINE)
+        return buffer
+
+    def load(self, elf: Elf) -> Kernel:
+        start = elf.start
+        is_placed = self._allocator.reserve(start, elf.size)
+        if not is_placed and elf.relocatable:
+            skew = start % PAGE
+            block = self._allocator.allocate(skew + elf.size, PAGE, self._layout.first_buffer)
+            self._allocator.free(block)
+            start = block + skew
+            is_placed = self._allocator.reserve(start, elf.size)
+        kernel = Kernel(start, elf.size, self, LoadedElf(elf, start))
+        image = np.frombuffer(elf.image(start), np.uint8)
+        if is_placed:
+            self._place(kernel, image)
+        else:
+            self._parked[kernel] = image
+            self.make_resident(kernel)
+        return kernel
+
+    def make_resident(self, kernel: Kernel) -> None:
+        if kernel not in self._parked:
+            return
+        for other in [
+            each for each in self._kernels if each.overlaps(kernel.address, kernel.nbytes)
+        ]:
+            self._parked[other] = self._store.read(place_of(other.address), other.nbytes)
+            self._release(other)
+        if not self._allocator.reserve(kernel.address, kernel.nbytes):
+            raise InputError(
+                f"{kernel.loaded.elf.name} must lie at {kernel.address:#x}, which is not free "
+                f"device memory; link it at {HOST_MEMORY:#x}, or with --emit-relocs"
+            )
+        self._place(kernel, self._parked.pop(kernel))
+
+    def require(self, block: object, kind: type[Block]) -> None:
+        what = kind.__name__.lower()
+        if not isinstance(block, kind):
+            raise InputError(f"expected a {what}, not {type(block).__name__}")
+        if block._loader is not self:
+            raise InputError(f"this {what} belongs to another Device")
+        if block not in self.buffers and block not in self._kernels and block not in self._parked:
+            raise InputError(f"the {what} at {block.address:#x} has been freed")
+
+    def free(self, block: Block) -> None:
+        if not self.is_open:
+            return
+        self.require(block, type(block))
+        if isinstance(block, Kernel) and block in self._parked:
+            del self._parked[block]
+        else:
+            self._release(block)
+
+    def _place(self, kernel: Kernel, image: Bytes) -> None:
+        self._kernels[kernel] = None
+        self._store.write(place_of(kernel.address), image)
+
+    def _release(self, block: Block) -> None:
+        if isinstance(block, Kernel):
+            del self._kernels[block]
+        elif isinstance(block, Buffer):
+            del self.buffers[block]
+        self._allocator.free(block.address)
+        self._store.clear(place_of(block.address), block.nbytes)

@@ -1,0 +1,94 @@
+"""Gets the compiled runtime into this process, building it on first use."""
+
+import functools
+import hashlib
+import multiprocessing
+import os
+import subprocess
+import sys
+import threading
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+
+import llvmlite
+
+import memsys.service
+import noc.noc
+import shires.shire
+from etdist import disk_cache
+from etdist.errors import Error
+from noc.native import jit, routines
+
+_KEY = "runtime"
+_lock = threading.Lock()
+
+
+@functools.cache
+def source_digest() -> str:
+    """Of everything that decides what a run does."""
+    digest = hashlib.sha256()
+    for package in (noc, memsys, shires):
+        for path in sorted(Path(*package.__path__).rglob("*.py")):
+            digest.update(path.read_bytes())
+    return digest.hexdigest()
+
+
+@functools.cache
+def cache() -> disk_cache.DiskCache:
+    return disk_cache.DiskCache(repr((source_digest(), llvmlite.__version__, jit.host())))
+
+
+def load() -> None:
+    with _lock:
+        _load()
+
+
+@functools.cache
+def _load() -> None:
+    routines.load(cache().get(_KEY) or _build_once())
+
+
+def _build_once() -> bytes:
+    import filelock
+
+    with filelock.FileLock(disk_cache.folder() / "runtime.lock"):
+        object_code = cache().get(_KEY)
+        if not object_code:
+            print("etdist: compiling the simulator for this CPU; only once...", file=sys.stderr)
+            object_code = _build_in_child()
+            cache().put(_KEY, object_code)
+    return object_code
+
+
+def _build_in_child() -> bytes:
+    """So that Numba's start-up time and memory stay out of this process."""
+    environment = {
+        "NUMBA_OPT": "0",
+        "NUMBA_DISABLE_JIT": "0",
+        "PYTHONPATH": os.pathsep.join(sys.path),
+    }
+    child = subprocess.run(
+        [sys.executable, "-P", "-m", __name__],
+        env={**os.environ, **environment},
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        check=False,
+    )
+    if child.returncode:
+        raise Error(f"cannot compile the simulator:\n{child.stderr.decode(errors='replace')}")
+    return child.stdout
+
+
+def _build() -> bytes:
+    from noc.native.build import build
+    from shires.tensor import arithmetic
+
+    module: dict[str, str] = {}
+    arithmetic.define(module)
+    processes = min(os.cpu_count() or 1, 8)
+    with ProcessPoolExecutor(processes, multiprocessing.get_context("fork")) as workers:
+        return build(workers, ["\n".join(module.values())])
+
+
+if __name__ == "__main__":
+    sys.stdout.buffer.write(_build())

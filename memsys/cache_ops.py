@@ -1,0 +1,46 @@
+"""Evict, flush and prefetch, one line at a time."""
+
+from memsys.access import Cause, Level
+from memsys.addresses import LINE, is_dram
+from memsys.l1 import bring, find_slot, flush_slot
+from memsys.l2 import MISSING, flush_line, read_line
+from memsys.ports import end_hart
+from memsys.requests import home_of
+from memsys.state import Port
+from memsys.view import await_line
+from noc.native.routines import inlined, routine
+
+
+@routine
+def push_down(
+    port: Port, owner: Port, address: int, place: int, level: int, keeps_copy: bool
+) -> None:
+    """From the L1 of `owner`, which is the hart itself unless the firmware acts for it."""
+    if level >= Level.L3 and not is_dram(place):
+        end_hart(port, Cause.BUS_ERROR, address)
+    slot = find_slot(owner.l1, address)
+    if slot != MISSING:
+        flush_slot(owner, slot, keeps_copy)
+    if level >= Level.L3 or not is_dram(place):
+        flush_line(port.memory, place, keeps_copy)
+        # Even with nothing to write: the line may have been displaced, and still be on its way.
+        port.cache_op_homes |= 1 << home_of(port.memory, place)
+
+
+@inlined
+def read_through_l2(port: Port, place: int) -> int:
+    source = read_line(port.memory, place & -LINE)
+    while not source:
+        await_line(port, place)
+        source = read_line(port.memory, place & -LINE)
+    return source
+
+
+@routine
+def prefetch_line(port: Port, address: int, place: int, level: int) -> None:
+    if level == Level.L1:
+        bring(port, address, Cause.LOAD_FAULT)
+    elif not is_dram(place):
+        end_hart(port, Cause.BUS_ERROR, address)
+    elif level == Level.L2:
+        read_through_l2(port, place)

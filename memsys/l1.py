@@ -1,0 +1,183 @@
+"""A hart's L1. Translated code handles most hits itself. A slot is set * 4 + way."""
+
+from memsys.access import Cause
+from memsys.addresses import LINE
+from memsys.l2 import MISSING, find_way, oldest_way, read_line, write_line
+from memsys.ports import is_near_code, place_or_fault, protect_code
+from memsys.state import L1, L1_SLOTS, WAYS, Port
+from memsys.view import await_line
+from noc.native.primitives import copy, digest, fill, lowest_bit
+from noc.native.routines import inlined, routine, separate
+from noc.native.structs import WORD, Words
+
+# Far from any address that exists, so that the test for a hit needs no valid bit.
+NO_LINE = 0x5EAD_0000_DEAD_0001
+
+
+@inlined
+def data_of(l1: L1, slot: int) -> int:
+    return l1.data.pointer + slot * LINE
+
+
+@inlined
+def first_slot(l1: L1, address: int) -> int:
+    return (address >> 6 & l1.set_mask) * WAYS
+
+
+@inlined
+def slot_count(l1: L1) -> int:
+    return (l1.set_mask + 1) * WAYS
+
+
+@inlined
+def find_slot(l1: L1, address: int) -> int:
+    first = first_slot(l1, address)
+    way = find_way(Words(l1.lines.pointer + first * WORD), address & -LINE)
+    return MISSING if way == MISSING else first + way
+
+
+@inlined
+def _forget(l1: L1, slot: int) -> None:
+    l1.lines[slot] = l1.read_tags[slot] = l1.write_tags[slot] = NO_LINE
+    l1.stamps[slot] = -1
+
+
+@routine
+def reset_l1(l1: L1, sets: int, is_shared: bool) -> None:
+    """Empty it, dirty lines and all."""
+    for slot in range(L1_SLOTS):
+        _forget(l1, slot)
+    l1.dirty = l1.locked = l1.shared_clock = 0
+    l1.set_mask, l1.is_shared = sets - 1, is_shared
+
+
+@inlined
+def _write_back(port: Port, slot: int) -> None:
+    l1 = port.l1
+    if l1.dirty >> slot & 1:
+        l1.dirty &= ~(1 << slot)
+        l1.write_tags[slot] = NO_LINE
+        write_line(port.memory, l1.places[slot], data_of(l1, slot))
+
+
+@routine
+def flush_slot(port: Port, slot: int, keeps_copy: bool) -> None:
+    _write_back(port, slot)
+    if not keeps_copy and not port.l1.locked >> slot & 1:
+        _forget(port.l1, slot)
+
+
+@routine
+def evict_l1(port: Port) -> None:
+    for slot in range(slot_count(port.l1)):
+        flush_slot(port, slot, False)
+
+
+@separate
+def _oldest_unlocked(l1: L1, first: int) -> int:
+    oldest = first + lowest_bit(~l1.locked >> first)
+    for slot in range(oldest, first + WAYS):
+        if not l1.locked >> slot & 1 and l1.stamps[slot] < l1.stamps[oldest]:
+            oldest = slot
+    return oldest
+
+
+@inlined
+def _victim(l1: L1, address: int) -> int:
+    first = first_slot(l1, address)
+    if l1.locked:
+        return _oldest_unlocked(l1, first)
+    return first + oldest_way(Words(l1.stamps.pointer + first * WORD))
+
+
+@inlined
+def _install(port: Port, slot: int, address: int, place: int) -> None:
+    l1 = port.l1
+    _write_back(port, slot)
+    l1.lines[slot], l1.places[slot] = address & -LINE, place & -LINE
+    l1.read_tags[slot] = NO_LINE if l1.is_shared else address & -LINE
+
+
+@inlined
+def _touch(port: Port, slot: int) -> None:
+    l1 = port.l1
+    if l1.is_shared:
+        l1.shared_clock += 1
+        l1.stamps[slot] = l1.shared_clock
+    else:
+        l1.stamps[slot] = port.clock
+
+
+@inlined
+def bring(port: Port, address: int, cause: int) -> int:
+    """The slot that holds this address, after a fill if need be."""
+    slot = find_slot(port.l1, address)
+    while slot == MISSING:
+        place = place_or_fault(port, address, cause)
+        source = read_line(port.memory, place & -LINE)
+        if source:
+            slot = _victim(port.l1, address)
+            _install(port, slot, address, place)
+            copy(data_of(port.l1, slot), source, LINE)
+        else:
+            await_line(port, place)
+            slot = find_slot(port.l1, address)
+    _touch(port, slot)
+    return slot
+
+
+@inlined
+def bring_to_write(port: Port, address: int, nbytes: int) -> int:
+    slot = bring(port, address, Cause.STORE_FAULT)
+    if is_near_code(port.memory, address & -LINE, LINE):
+        protect_code(port, address, nbytes)
+    else:
+        port.l1.write_tags[slot] = port.l1.read_tags[slot]
+    port.l1.dirty |= 1 << slot
+    return slot
+
+
+@separate
+def read_bytes(port: Port, address: int, target: int, nbytes: int) -> None:
+    """Any plain load, even one that spans two lines."""
+    while nbytes:
+        part = min(nbytes, LINE - (address & LINE - 1))
+        slot = bring(port, address, Cause.LOAD_FAULT)
+        copy(target, data_of(port.l1, slot) + (address & LINE - 1), part)
+        address, target, nbytes = address + part, target + part, nbytes - part
+
+
+@separate
+def write_bytes(port: Port, address: int, source: int, nbytes: int) -> None:
+    while nbytes:
+        part = min(nbytes, LINE - (address & LINE - 1))
+        slot = bring_to_write(port, address, part)
+        copy(data_of(port.l1, slot) + (address & LINE - 1), source, part)
+        address, source, nbytes = address + part, source + part, nbytes - part
+
+
+@routine
+def zero_line(port: Port, address: int, place: int, slot: int) -> None:
+    """Make the line zero and dirty without a fill, in `slot` or, given MISSING, in any."""
+    l1 = port.l1
+    protect_code(port, address, LINE)
+    present = find_slot(l1, address)
+    if slot == MISSING:
+        slot = _victim(l1, address) if present == MISSING else present
+    if slot != present:
+        if present != MISSING:
+            flush_slot(port, present, False)
+        _install(port, slot, address, place)
+    _touch(port, slot)
+    fill(data_of(l1, slot), 0, LINE)
+    l1.dirty |= 1 << slot
+
+
+@routine
+def digest_dirty_lines(l1: L1) -> int:
+    total, dirty = 0, l1.dirty
+    while dirty:
+        slot = lowest_bit(dirty)
+        dirty &= dirty - 1
+        total += digest(Words(data_of(l1, slot)), LINE // WORD) ^ l1.lines[slot]
+    return total

@@ -1,0 +1,93 @@
+"""A shire's memory through its life, a launch and a step."""
+
+from memsys.addresses import DRAM_PLACE
+from memsys.bypass import take_reply
+from memsys.home import close_home, end_home_step, open_home, reset_home, serve
+from memsys.l1 import evict_l1
+from memsys.l2 import flush_bank
+from memsys.pool import Pool
+from memsys.ports import port_of
+from memsys.requests import release_held, take_ack
+from memsys.state import ALL_HARTS, BANKS, COALESCING_ENTRIES, L2Set, ShireMemory
+from memsys.view import ViewPage, take_lines, take_notice
+from noc.dice import one_in, pick_bit
+from noc.messages import NODES, Kind, Link, Message, kind_of, source_of
+from noc.native.containers import clear_table, close_table, open_table, release
+from noc.native.primitives import fill
+from noc.native.routines import inlined, routine
+from noc.native.structs import WORD, Words, size_of
+
+VIEW_PAGE_BYTES = size_of(ViewPage)
+SET_BYTES = size_of(L2Set)
+
+
+@routine
+def open_memory(memory: ShireMemory, link: Link, pool: Pool) -> None:
+    memory.link, memory.index = link, link.node
+    open_home(memory.home, link, pool, 0)
+    open_table(memory.pages, DRAM_PLACE + memory.geometry.dram_bytes >> 12, VIEW_PAGE_BYTES)
+
+
+@routine
+def close_memory(memory: ShireMemory) -> None:
+    close_home(memory.home)
+    close_table(memory.pages)
+    release(memory.held)
+
+
+@routine
+def reset_memory(memory: ShireMemory, zeros: int, table: Words) -> None:
+    reset_home(memory.home, zeros, table)
+    clear_table(memory.pages)
+    fill(memory.l2_sets.pointer, 0, (memory.l2_set_mask + 1) * SET_BYTES)
+    fill(memory.coalescing.pointer, 0, BANKS * COALESCING_ENTRIES * WORD)
+    for home in range(NODES):
+        memory.sent[home] = memory.acked[home] = memory.atomics_sent[home] = 0
+    memory.ack_waiters = memory.fetched = memory.changes = memory.writer_spins = 0
+    memory.l2_clock = memory.next_displaced = memory.frames_taken = memory.frames_fetching = 0
+    memory.unacked_homes = memory.unacked_atomic_homes = memory.held.used = memory.held_pages = 0
+
+
+@routine
+def begin_memory_step(memory: ShireMemory) -> None:
+    memory.is_urgent = False
+    if memory.unacked_homes >> memory.index & 1:
+        # The NoC has ordered the last outbox, and with it the notices of this shire's own L2SCP.
+        take_ack(memory, memory.index, memory.sent[memory.index])
+    if memory.held.used and not one_in(memory.dice, 2):
+        release_held(memory)
+
+
+@inlined
+def take_message(memory: ShireMemory, message: Message) -> None:
+    kind = kind_of(message)
+    if kind == Kind.NOTICE:
+        if source_of(message) != memory.index:
+            take_notice(memory, message)
+    elif kind == Kind.LINES:
+        take_lines(memory, message)
+    elif kind == Kind.REPLY:
+        take_reply(memory, message)
+    elif kind == Kind.ACK:
+        take_ack(memory, source_of(message), message.detail)
+    else:
+        memory.changes += serve(memory.home, message)
+
+
+@routine
+def end_memory_step(memory: ShireMemory) -> bool:
+    """Whether it needs another step even if no message comes."""
+    end_home_step(memory.home)
+    return memory.held.used != 0 or memory.unacked_homes >> memory.index & 1 != 0
+
+
+@routine
+def evict_everything(memory: ShireMemory) -> None:
+    memory.writer_spins = False
+    remaining = ALL_HARTS
+    while remaining:
+        index = pick_bit(memory.dice, remaining)
+        remaining &= ~(1 << index)
+        evict_l1(port_of(memory, index))
+    flush_bank(memory, 0, 1, False)
+    release_held(memory)

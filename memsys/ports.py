@@ -1,0 +1,80 @@
+"""How a hart waits, is woken and fails. Each hart has its own stack, so waiting is a call."""
+
+from memsys.access import Cause
+from memsys.addresses import ABSENT, locate
+from memsys.state import POLLS, Port, ShireMemory, Wait
+from noc.native.fibers import switch
+from noc.native.primitives import is_below
+from noc.native.routines import inlined, routine, separate
+from noc.native.structs import offset_of
+
+STACK = offset_of(Port, "stack")
+
+
+@inlined
+def port_of(memory: ShireMemory, index: int) -> Port:
+    return Port(memory.ports[index])
+
+
+@inlined
+def give_way(port: Port) -> None:
+    switch(port.pointer + STACK, port.memory.scheduler_stack, 0)
+
+
+@separate
+def park(port: Port, reason: int, subject: int) -> None:
+    """Returns once something has made the hart runnable again, perhaps in vain."""
+    port.waits_for, port.subject = reason, subject
+    port.memory.runnable &= ~(1 << port.index)
+    give_way(port)
+    port.waits_for = Wait.NOTHING
+
+
+@routine
+def wake(port: Port, reason: int) -> None:
+    if port.waits_for == reason:
+        port.memory.runnable |= 1 << port.index
+
+
+@separate
+def end_hart(port: Port, cause: int, culprit: int) -> None:
+    """Never returns."""
+    port.cause, port.culprit = cause, culprit
+    while True:
+        park(port, Wait.ENDED, 0)
+
+
+@inlined
+def place_or_fault(port: Port, address: int, cause: int) -> int:
+    place = locate(port.memory.geometry, port.memory.index, address)
+    if place < 0:
+        end_hart(port, Cause.BUS_ERROR if place == ABSENT else cause, address)
+    return place
+
+
+@inlined
+def is_near_code(memory: ShireMemory, address: int, nbytes: int) -> bool:
+    return bool(is_below(address + nbytes - 1 - memory.code_start, memory.code_bytes + nbytes - 1))
+
+
+@separate
+def _protect_code(port: Port, address: int, nbytes: int) -> None:
+    memory = port.memory
+    for offset in range(address - memory.code_start, address - memory.code_start + nbytes):
+        if is_below(offset, memory.code_bytes) and memory.is_code[offset]:
+            end_hart(port, Cause.CODE_WRITE, address)
+
+
+@inlined
+def protect_code(port: Port, address: int, nbytes: int) -> None:
+    if is_near_code(port.memory, address, nbytes):
+        _protect_code(port, address, nbytes)
+
+
+@inlined
+def note_poll(port: Port, address: int) -> None:
+    """An instruction that asks about the same address again is waiting: end the turn soon."""
+    slot, key = port.pc >> 2 & POLLS - 1, address ^ port.pc << 24
+    if port.polls[slot] == key:
+        port.limit = 0
+    port.polls[slot] = key

@@ -1,0 +1,138 @@
+"""The memory side of a shire: each hart's port and L1, the L2, and the view of other homes."""
+
+from enum import IntEnum
+from typing import Annotated
+
+from memsys.addresses import LINE, PAGE, Geometry
+from memsys.home import Home
+from noc.dice import Dice
+from noc.messages import NODES, Link
+from noc.native.containers import Buffer, Table
+from noc.native.structs import INLINE, Array, Bytes, Struct, Words
+
+HARTS = 64
+ALL_HARTS = -1
+WAYS = 4
+L1_SLOTS = 16 * WAYS
+BANKS = 4
+COALESCING_ENTRIES = 32
+FRAMES = 2048
+POLLS = 4
+LANES = 8
+# A port's clock counts this much per instruction, which leaves room to order a gather's lanes.
+TICKS = 16
+
+
+class Wait(IntEnum):
+    """What a hart is parked for."""
+
+    NOTHING = 0
+    LINE = 1
+    ACK = 2
+    REPLY = 3
+    CREDIT = 4
+    COOPERATION = 5
+    TRANSFER = 6
+    CHANGE = 7  # it spins, and nothing that it could see has changed
+    INTERRUPT = 8
+    ENDED = 9
+
+
+class L1(Struct):
+    # Translated code tests these two. Each holds a line's address only while it may be used freely.
+    read_tags: Annotated[Words, L1_SLOTS]
+    write_tags: Annotated[Words, L1_SLOTS]
+    stamps: Annotated[Words, L1_SLOTS]
+    lines: Annotated[Words, L1_SLOTS]  # addresses; NO_LINE if empty
+    places: Annotated[Words, L1_SLOTS]
+    dirty: int  # masks of slots
+    locked: int
+    set_mask: int
+    is_shared: int  # by both harts, whose clocks then cannot serve as stamps
+    shared_clock: int
+    data: Annotated[Bytes, L1_SLOTS * LINE]
+
+
+class Port(Struct):
+    """A hart, as the memory system sees it."""
+
+    pc: int
+    clock: int
+    limit: int  # the clock at which its turn ends
+    memory: "ShireMemory"
+    l1: L1
+    index: int
+    stack: int
+    waits_for: int
+    subject: int  # of the wait
+    cause: int
+    culprit: int  # the address or value behind the cause
+    is_spinning: int
+    store_homes: int  # masks of the homes that a fence, or a wait for cache operations, must hear
+    cache_op_homes: int
+    fruitless_atomic: int
+    replies_due: int
+    polls: Annotated[Words, POLLS]
+    replies: Annotated[Words, LANES]
+    line: Annotated[Bytes, LINE]  # scratch, to compose a write in
+    own_l1: Annotated[L1, INLINE]
+
+
+class L2Set(Struct):
+    tags: Annotated[Words, WAYS]  # place + 1; 0 if empty
+    states: Annotated[Words, WAYS]  # the time of last use, times 256, plus the flags of `l2`
+
+
+class Frame(Struct):
+    """A page of another home's memory, as last fetched."""
+
+    page: int
+    is_fetching: int
+    awaited: int  # masks of lines
+    overwritten: int  # by this shire, since the fetch went out
+    readers: int  # masks of the harts that wait
+    writers: int
+    data: Annotated[Bytes, PAGE]
+
+
+class ShireMemory(Struct):
+    link: Link
+    index: int
+    launched: int  # the mask of shires
+    geometry: Annotated[Geometry, INLINE]
+    ports: Annotated[Words, HARTS]
+    dice: Annotated[Dice, INLINE]
+    is_seeded: int
+
+    scheduler_stack: int
+    runnable: int  # masks of harts
+    ack_waiters: int
+    fetched: int  # those whose line has just come
+    is_urgent: int  # someone waits for what is in the outbox
+    changes: int  # grows with anything that a spinning hart might notice
+    writer_spins: int  # the running hart is in a spin
+
+    code_start: int
+    code_bytes: int
+    is_code: Bytes
+
+    l2_sets: Array[L2Set]
+    l2_data: int
+    l2_set_mask: int
+    l2_clock: int
+    coalescing: Annotated[Words, BANKS * COALESCING_ENTRIES]  # tags of partial lines
+    next_displaced: int
+
+    home: Annotated[Home, INLINE]
+    pages: Annotated[Table, INLINE]
+    frames: Array[Frame]
+    frames_taken: int
+    frames_fetching: int
+
+    sent: Annotated[Words, NODES]  # requests to each home
+    acked: Annotated[Words, NODES]
+    atomics_sent: Annotated[Words, NODES]  # `sent`, as of the last posted atomic
+    unacked_homes: int
+    unacked_atomic_homes: int
+    held: Annotated[Buffer, INLINE]  # writes that the seed delays
+    held_pages: int  # a filter

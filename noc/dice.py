@@ -1,0 +1,55 @@
+"""Seeded choices. A roll of 0 means "as usual", and that is all that unseeded dice give."""
+
+from noc.native.primitives import bits, count_bits, lowest_bit, scramble
+from noc.native.routines import inlined, routine, separate
+from noc.native.structs import Struct
+
+ALWAYS = (0, 1 << 62)
+NEVER = (0, 0)
+
+
+class Dice(Struct):
+    seed: int
+    rolls: int
+    # Only rolls numbered in this window count, which is how a failing schedule shrinks.
+    first: int
+    last: int
+    forced: int  # how many choices departed from the usual
+
+
+@routine
+def seed_dice(dice: Dice, seed: int, owner: int, first: int, last: int) -> None:
+    dice.seed = scramble(scramble(seed + 1) + owner)
+    dice.first, dice.last = first, last
+    dice.rolls = dice.forced = 0
+
+
+@separate
+def _roll(dice: Dice, sides: int) -> int:
+    dice.rolls += 1
+    if not dice.first < dice.rolls <= dice.last:
+        return 0
+    return bits(scramble(scramble(dice.seed + dice.rolls)), 1, 62) % sides
+
+
+@inlined
+def pick(dice: Dice, sides: int) -> int:
+    choice = _roll(dice, sides) if dice.last else 0
+    if choice:
+        dice.forced += 1
+    return choice
+
+
+@inlined
+def one_in(dice: Dice, sides: int) -> bool:
+    if dice.last == 0 or _roll(dice, sides) != 1:
+        return False
+    dice.forced += 1
+    return True
+
+
+@routine
+def pick_bit(dice: Dice, mask: int) -> int:
+    for _ in range(pick(dice, count_bits(mask))):
+        mask &= mask - 1
+    return lowest_bit(mask)

@@ -1,0 +1,130 @@
+"""A growing buffer and a sparse table. All zeros is an empty one of each."""
+
+from typing import Annotated
+
+import numpy as np
+from numpy.typing import NDArray
+
+from noc.native.primitives import calloc, copy, free, realloc
+from noc.native.routines import inlined, routine, separate
+from noc.native.structs import INLINE, WORD, Struct, Words, borrow, pointer_to
+
+LEAF_BITS = 9
+LEAF = 1 << LEAF_BITS
+
+
+class Buffer(Struct):
+    data: Words
+    used: int  # in bytes
+    capacity: int
+
+
+@separate
+def _grow(buffer: Buffer, nbytes: int) -> None:
+    buffer.capacity = 2 * nbytes
+    buffer.data = Words(realloc(buffer.data.pointer, buffer.capacity))
+
+
+@inlined
+def extend(buffer: Buffer, nbytes: int) -> int:
+    """Add room at the end, and return a pointer to it that lasts until the next addition."""
+    used = buffer.used
+    if used + nbytes > buffer.capacity:
+        _grow(buffer, used + nbytes)
+    buffer.used = used + nbytes
+    return buffer.data.pointer + used
+
+
+@routine
+def push(buffer: Buffer, word: int) -> None:
+    Words(extend(buffer, WORD))[0] = word
+
+
+@inlined
+def length(buffer: Buffer) -> int:
+    """In words."""
+    return buffer.used >> 3
+
+
+@routine
+def append(buffer: Buffer, source: int, nbytes: int) -> None:
+    copy(extend(buffer, nbytes), source, nbytes)
+
+
+@routine
+def move(target: Buffer, source: Buffer) -> None:
+    """Add all of `source` to `target` and empty it. An empty target needs no copy."""
+    if target.used:
+        append(target, source.data.pointer, source.used)
+    else:
+        target.data, source.data = source.data, target.data
+        target.capacity, source.capacity = source.capacity, target.capacity
+        target.used = source.used
+    source.used = 0
+
+
+@routine
+def release(buffer: Buffer) -> None:
+    free(buffer.data.pointer)
+    buffer.data = Words(0)
+    buffer.used = buffer.capacity = 0
+
+
+def contents(buffer: Buffer) -> NDArray[np.uint8]:
+    """The bytes, without a copy: they last until the buffer changes."""
+    return borrow(buffer.data.pointer, buffer.used)
+
+
+def assign(buffer: Buffer, data: bytes) -> None:
+    buffer.used = 0
+    append(buffer, pointer_to(np.frombuffer(data, np.uint8)), len(data))
+
+
+class Table(Struct):
+    """Entries that start as zeros, and cost memory only in the leaves that were entered."""
+
+    leaves: Words
+    entry_bytes: int
+    present: Annotated[Buffer, INLINE]
+
+
+@routine
+def open_table(table: Table, entries: int, entry_bytes: int) -> None:
+    table.leaves = Words(calloc((entries >> LEAF_BITS) + 1, WORD))
+    table.entry_bytes = entry_bytes
+
+
+@inlined
+def find(table: Table, index: int) -> int:
+    """A pointer to the entry, or 0 if it is sure to be all zeros."""
+    leaf = table.leaves[index >> LEAF_BITS]
+    return leaf + (index & LEAF - 1) * table.entry_bytes if leaf else 0
+
+
+@separate
+def _add_leaf(table: Table, index: int) -> int:
+    table.leaves[index >> LEAF_BITS] = calloc(LEAF, table.entry_bytes)
+    push(table.present, index >> LEAF_BITS)
+    return find(table, index)
+
+
+@inlined
+def enter(table: Table, index: int) -> int:
+    entry = find(table, index)
+    return entry if entry else _add_leaf(table, index)
+
+
+@routine
+def clear_table(table: Table) -> None:
+    for n in range(length(table.present)):
+        leaf = table.present.data[n]
+        free(table.leaves[leaf])
+        table.leaves[leaf] = 0
+    table.present.used = 0
+
+
+@routine
+def close_table(table: Table) -> None:
+    clear_table(table)
+    release(table.present)
+    free(table.leaves.pointer)

@@ -1,0 +1,115 @@
+"""What routines cannot say in Python: wide moves, bit scans, indirect calls and the C library."""
+
+from noc.native.routines import external, inlined, primitive, routine
+from noc.native.structs import Words
+
+calloc = external("calloc", 2)
+realloc = external("realloc", 2)
+free = external("free", 1)
+
+identity = primitive("identity", 1, "ret i64 %a0")
+_POINTERS = "%first = inttoptr i64 %a0 to ptr\n%second = inttoptr i64 %a1 to ptr\n"
+
+# (target, source, nbytes), and (target, byte, nbytes)
+copy = primitive(
+    "copy",
+    3,
+    _POINTERS + "call void @llvm.memcpy(ptr %first, ptr %second, i64 %a2, i1 0)\nret i64 0",
+)
+fill = primitive(
+    "fill",
+    3,
+    _POINTERS
+    + """%byte = trunc i64 %a1 to i8
+    call void @llvm.memset(ptr %first, i8 %byte, i64 %a2, i1 0)
+    ret i64 0""",
+)
+# (target, source, a mask of the 64 bytes to copy)
+merge_line = primitive(
+    "merge_line",
+    3,
+    _POINTERS
+    + """%old = load <64 x i8>, ptr %first, align 1
+    %new = load <64 x i8>, ptr %second, align 1
+    %mask = bitcast i64 %a2 to <64 x i1>
+    %merged = select <64 x i1> %mask, <64 x i8> %new, <64 x i8> %old
+    store <64 x i8> %merged, ptr %first, align 1
+    ret i64 0""",
+)
+# A mask of the bytes in which two lines differ.
+compare_lines = primitive(
+    "compare_lines",
+    2,
+    _POINTERS
+    + """%one = load <64 x i8>, ptr %first, align 1
+    %other = load <64 x i8>, ptr %second, align 1
+    %differ = icmp ne <64 x i8> %one, %other
+    %mask = bitcast <64 x i1> %differ to i64
+    ret i64 %mask""",
+)
+prefetch = primitive(
+    "prefetch",
+    1,
+    "%line = inttoptr i64 %a0 to ptr\n"
+    "call void @llvm.prefetch(ptr %line, i32 0, i32 3, i32 1)\nret i64 0",
+)
+# 64 if there is none.
+lowest_bit = primitive("lowest_bit", 1, "%n = call i64 @llvm.cttz(i64 %a0, i1 0)\nret i64 %n")
+count_bits = primitive("count_bits", 1, "%n = call i64 @llvm.ctpop(i64 %a0)\nret i64 %n")
+is_below = primitive(
+    "is_below", 2, "%b = icmp ult i64 %a0, %a1\n%n = zext i1 %b to i64\nret i64 %n"
+)
+# What `min` and `max` mean in a routine. Numba's own would need its libraries linked in.
+least = primitive("least", 2, "%n = call i64 @llvm.smin(i64 %a0, i64 %a1)\nret i64 %n")
+greatest = primitive("greatest", 2, "%n = call i64 @llvm.smax(i64 %a0, i64 %a1)\nret i64 %n")
+# (function, argument)
+call = primitive("call", 2, _POINTERS + "%n = call i64 %first(i64 %a1)\nret i64 %n")
+
+
+@inlined
+def bits(value: int, low: int, width: int) -> int:
+    return value >> low & (1 << width) - 1
+
+
+@inlined
+def signed(value: int, width: int) -> int:
+    return value << 64 - width >> 64 - width
+
+
+@inlined
+def next_bit(mask: int, start: int) -> int:
+    """The first bit of `mask` from `start` on, wrapping round."""
+    later = mask & -1 << (start & 63)
+    return lowest_bit(later if later else mask)
+
+
+@inlined
+def copy_small(target: int, source: int, nbytes: int) -> None:
+    """`copy`, without a call for the sizes that registers have."""
+    if nbytes == 4:
+        copy(target, source, 4)
+    elif nbytes == 8:
+        copy(target, source, 8)
+    elif nbytes == 32:
+        copy(target, source, 32)
+    elif nbytes == 1:
+        copy(target, source, 1)
+    elif nbytes == 2:
+        copy(target, source, 2)
+    else:
+        copy(target, source, nbytes)
+
+
+@inlined
+def scramble(value: int) -> int:
+    value *= 0x2545F4914F6CDD1D
+    return value ^ bits(value, 31, 33)
+
+
+@routine
+def digest(words: Words, count: int) -> int:
+    """A quick hash whose terms are independent, so that it vectorises."""
+    total = 0
+    for index in range(count):
+        total += scramble(words[index] + (index + 1) * 0x1E3779B97F4A7C15)
+    return scramble(total)

@@ -1,0 +1,86 @@
+"""The registry of routines. Once the runtime is loaded, Python calls them like functions."""
+
+import ctypes
+import functools
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+from noc.native import jit
+
+Body = TypeVar("Body", bound=Callable[..., Any])
+
+
+class Routine:
+    def __init__(
+        self,
+        symbol: str,
+        parameters: list[Any],
+        result: Any,
+        source: Callable[..., Any] | str | None,
+        attributes: str = "",
+    ) -> None:
+        self.symbol, self.parameters, self.result = symbol, parameters, result
+        self.source = source  # Python for Numba, LLVM text, or None if defined elsewhere
+        self.attributes = attributes
+        self.pointer = 0
+        if symbol in ROUTINES:
+            raise ValueError(f"{symbol} is defined twice")
+        ROUTINES[symbol] = self
+
+    @functools.cached_property
+    def _compiled(self) -> Callable[..., int]:
+        if not self.pointer:
+            raise RuntimeError(f"{self.symbol} was called before the runtime was loaded")
+        return ctypes.CFUNCTYPE(*[ctypes.c_int64] * (len(self.parameters) + 1))(self.pointer)
+
+    def __call__(self, *arguments: Any) -> Any:
+        value = self._compiled(*map(int, arguments))
+        return self.result(value) if self.result else None
+
+
+ROUTINES: dict[str, Routine] = {}
+_libraries: list[jit.Library] = []
+
+
+def _enter(body: Body, attributes: str) -> Body:
+    *parameters, result = body.__annotations__.values()
+    symbol = f"{body.__module__}.{body.__name__}"
+    return cast(Body, Routine(symbol, parameters, result, body, attributes))
+
+
+def routine(body: Body) -> Body:
+    return _enter(body, "")
+
+
+def inlined(body: Body) -> Body:
+    return _enter(body, "alwaysinline")
+
+
+def separate(body: Body) -> Body:
+    """A routine that would only bloat the hot path that calls it."""
+    return _enter(body, "noinline")
+
+
+def primitive(
+    symbol: str, arity: int, text: str, attributes: str = "alwaysinline"
+) -> Callable[..., int]:
+    """A routine written as LLVM text, whose parameters are %a0, %a1 and so on."""
+    return Routine(symbol, [int] * arity, int, text, attributes)
+
+
+def external(symbol: str, arity: int) -> Callable[..., int]:
+    """A function of the C library, or of a module that is linked in."""
+    return Routine(symbol, [int] * arity, int, None)
+
+
+def entry_of(function: Callable[..., Any]) -> Routine:
+    assert isinstance(function, Routine)
+    return function
+
+
+def load(object_code: bytes) -> None:
+    defined = [each for each in ROUTINES.values() if each.source]
+    library = jit.link(object_code, [each.symbol for each in defined], {})
+    _libraries.append(library)
+    for each in defined:
+        each.pointer = library[each.symbol]

@@ -1,0 +1,140 @@
+"""Typed views of host memory, which read the same from Python and from a routine.
+
+A field is a 64-bit integer or a pointer. `Annotated[T, INLINE]` embeds a struct instead, and
+`Annotated[Words, 8]` an array.
+"""
+
+import ctypes
+import mmap
+import sys
+from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar, get_args, get_origin
+
+import numpy as np
+from numpy.typing import NDArray
+
+INLINE = 1
+WORD = 8
+HOST_LINE = 64
+HUGE_PAGE = 2 << 20
+MAP_NORESERVE = 0x4000 if sys.platform == "linux" else 0
+
+
+class View:
+    def __init__(self, pointer: int) -> None:
+        self.pointer = pointer
+
+    def __index__(self) -> int:
+        return self.pointer
+
+
+class Words(View):
+    def __getitem__(self, index: int) -> int:
+        return ctypes.c_int64.from_address(self.pointer + index * WORD).value
+
+    def __setitem__(self, index: int, value: int) -> None:
+        ctypes.c_int64.from_address(self.pointer + index * WORD).value = value
+
+
+class Bytes(View):
+    def __getitem__(self, index: int) -> int:
+        return ctypes.c_uint8.from_address(self.pointer + index).value
+
+    def __setitem__(self, index: int, value: int) -> None:
+        ctypes.c_uint8.from_address(self.pointer + index).value = value
+
+
+Element = TypeVar("Element", bound=View)
+
+
+class Array(View, Generic[Element]):
+    """Structs, one after another."""
+
+    element: type[Element]
+
+    def __getitem__(self, index: int) -> Element:
+        return self.element(self.pointer + index * size_of(self.element))
+
+
+class Field(NamedTuple):
+    offset: int
+    annotation: Any  # a string names a struct that its module defines later
+    is_inline: bool
+
+
+LAYOUTS: dict[Any, dict[str, Field]] = {}
+_SIZES: dict[Any, int] = {Words: WORD, Bytes: 1}
+
+
+def size_of(kind: Any) -> int:
+    """The bytes of a struct, or of one element of an array."""
+    return _SIZES[get_args(kind)[0] if get_origin(kind) else kind]
+
+
+def offset_of(struct: Any, path: str) -> int:
+    """Where a field lies. Dots lead into embedded structs."""
+    name, _, rest = path.partition(".")
+    field = LAYOUTS[struct][name]
+    return field.offset + (offset_of(field.annotation, rest) if rest else 0)
+
+
+def kind_of(struct: Any, name: str) -> Any:
+    kind = LAYOUTS[struct][name].annotation
+    return getattr(sys.modules[struct.__module__], kind) if isinstance(kind, str) else kind
+
+
+def _aligned(offset: int, size: int) -> int:
+    return offset + -offset % (HOST_LINE if size >= HOST_LINE else WORD)
+
+
+class Struct(View):
+    def __init_subclass__(cls) -> None:
+        LAYOUTS[cls], end = {}, 0
+        for name, kind in cls.__annotations__.items():
+            is_inline, size = hasattr(kind, "__metadata__"), WORD
+            if is_inline:
+                kind, count = get_args(kind)
+                size = size_of(kind) * count
+            LAYOUTS[cls][name] = Field(_aligned(end, size), kind, is_inline)
+            end = _aligned(end, size) + size
+        _SIZES[cls] = _aligned(end, end)
+
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name):
+            if name not in LAYOUTS[type(self)]:
+                raise AttributeError(name)
+            offset, _, is_inline = LAYOUTS[type(self)][name]
+            value = self.pointer + offset if is_inline else Words(self.pointer + offset)[0]
+            kind = kind_of(type(self), name)
+            if get_origin(kind):
+                array = Array(value)
+                (array.element,) = get_args(kind)
+                return array
+            return kind(value)
+
+        def __setattr__(self, name, value):
+            if name == "pointer":
+                self.__dict__[name] = value
+            else:
+                Words(self.pointer + LAYOUTS[type(self)][name].offset)[0] = int(value)
+
+
+def reserve(nbytes: int, *, huge_pages: bool = False) -> NDArray[np.uint8]:
+    """Zeroed, page-aligned memory that costs only what is touched."""
+    alignment = HUGE_PAGE if huge_pages else mmap.PAGESIZE
+    flags = mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS | MAP_NORESERVE
+    mapping = mmap.mmap(-1, nbytes + 2 * alignment, flags)
+    if huge_pages and sys.platform == "linux":
+        mapping.madvise(mmap.MADV_HUGEPAGE)
+    memory = np.frombuffer(mapping, np.uint8)
+    return memory[-pointer_to(memory) % alignment :][:nbytes]
+
+
+def pointer_to(array: NDArray[Any]) -> int:
+    pointer: int = array.__array_interface__["data"][0]
+    return pointer
+
+
+def borrow(pointer: int, nbytes: int) -> NDArray[np.uint8]:
+    """An array over memory that something else keeps alive."""
+    return np.frombuffer(memoryview((ctypes.c_uint8 * nbytes).from_address(pointer)), np.uint8)

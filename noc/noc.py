@@ -1,0 +1,85 @@
+"""The NoC as engines see it, and the schedules that it follows and records."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from noc import router, schedules
+from noc.dice import ALWAYS, NEVER, Dice, seed_dice
+from noc.messages import NODES, SERVICE, Link, clear_link
+from noc.native.containers import assign, contents
+from noc.native.locks import open_lock
+from noc.native.structs import offset_of, pointer_to, reserve, size_of
+from noc.router import Router, Stop
+
+NO_LIMIT = 1 << 62
+SHAPE_BITS = 0xFFFFFFFF
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """The order of a run. Without a log it is a plan: the run finds its own order."""
+
+    seed: int | None = None
+    # By node, the rolls of the dice that count; the NoC's dice have the service's number.
+    windows: Mapping[int, tuple[int, int]] = field(default_factory=dict)
+    log: bytes | None = field(default=None, repr=False)
+
+    def seed_dice(self, dice: Dice, node: int) -> None:
+        window = NEVER if self.seed is None else self.windows.get(node, ALWAYS)
+        seed_dice(dice, self.seed or 0, node, *window)
+
+
+class Noc:
+    def __init__(self, budget: int) -> None:
+        """`budget` is the length of a free-running step, in instructions."""
+        self._memory = reserve(size_of(Router))
+        self.state = Router(pointer_to(self._memory))
+        self._budget = budget
+        open_lock(self.state.lock)
+
+    def __del__(self) -> None:
+        router.close_router(self.state)
+
+    def begin(
+        self,
+        links: Mapping[int, Link],
+        schedule: Schedule,
+        max_instructions: int | None,
+        *,
+        same_memory: bool,
+    ) -> None:
+        """A replay on the `same_memory` must repeat every byte, any other only the traffic."""
+        state = self.state
+        self._memory[offset_of(Router, "shires") :] = 0
+        for node in range(NODES):
+            state.pending[node].used = 0
+        for node, link in links.items():
+            state.links[node] = link.pointer
+            clear_link(link)
+        state.shires = state.ready = sum(1 << node for node in links if node != SERVICE)
+        state.budget = self._budget
+        state.max_instructions = min(max_instructions or NO_LIMIT, NO_LIMIT)
+        state.is_seeded = schedule.seed is not None
+        schedule.seed_dice(state.dice, SERVICE)
+        state.is_replay = schedule.log is not None
+        state.compared_bits = -1 if same_memory else SHAPE_BITS
+        state.log.used = 0
+        assign(state.script, schedule.log or b"")
+
+    def next_step(self) -> int:
+        return schedules.next_step(self.state)
+
+    def end_step(self, node: int) -> None:
+        schedules.end_step(self.state, node)
+
+    def pump(self) -> None:
+        schedules.pump(self.state)
+
+    def request_stop(self, reason: Stop) -> None:
+        self.state.requested_stop = reason
+
+    def abort(self) -> None:
+        router.abort(self.state)
+
+    def log(self) -> bytes:
+        return contents(self.state.log).tobytes()

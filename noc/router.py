@@ -1,0 +1,151 @@
+"""Moves outboxes into inboxes, and logs each decision. Whom to step is up to `schedules`."""
+
+from enum import IntEnum
+from typing import Annotated
+
+from noc.dice import Dice
+from noc.messages import EVERY_SHIRE, NODES, SERVICE, Kind, Link, Status, compose, head_of
+from noc.native.containers import Buffer, append, move, push, release
+from noc.native.locks import Lock
+from noc.native.primitives import lowest_bit
+from noc.native.routines import inlined, routine
+from noc.native.structs import INLINE, Array, Struct, Words
+
+
+class Event(IntEnum):
+    """A log entry is two words: the event plus its node times 256, and a value."""
+
+    START = 0  # the value is the budget
+    POST = 1  # the outbox's digest
+    ABORT = 2  # the reason
+
+
+class Stop(IntEnum):
+    """Why no more steps are handed out."""
+
+    NONE = 0
+    FINISHED = 1
+    HUNG = 2
+    INSTRUCTION_LIMIT = 3
+    TIME_LIMIT = 4
+    INTERRUPTED = 5
+    FAULTED = 6  # the harts that were left had their time to finish
+    DIVERGED = 7
+
+
+class Router(Struct):
+    lock: Annotated[Lock, INLINE]
+    links: Annotated[Words, NODES]
+    pending: Annotated[Array[Buffer], NODES]
+    log: Annotated[Buffer, INLINE]
+    script: Annotated[Buffer, INLINE]  # the log to follow, in a replay
+    # Everything from here on is zeroed for a launch. First, masks of nodes.
+    shires: int
+    ready: int
+    eager: int
+    watching: int
+    finished: int
+    running: int
+    unposted: int  # stepped, but their outboxes wait for their place in the order
+    chosen: int  # for this round, and not yet started
+    stop: int
+    requested_stop: int
+    is_aborted: int
+    retired: int
+    steps: int
+    max_instructions: int
+    retired_at_fault: int
+    steps_at_fault: int
+    budget: int
+    cursor: int
+    is_seeded: int
+    rounds: int
+    dice: Annotated[Dice, INLINE]
+    resting_until: Annotated[Words, NODES]
+    is_replay: int
+    compared_bits: int  # of each digest
+
+
+@inlined
+def link_of(router: Router, node: int) -> Link:
+    return Link(router.links[node])
+
+
+@routine
+def _log(router: Router, event: int, node: int, value: int) -> None:
+    push(router.log, event | node << 8)
+    push(router.log, value)
+
+
+@routine
+def start(router: Router, node: int, budget: int) -> int:
+    link = link_of(router, node)
+    link.budget = budget
+    move(link.inbox, router.pending[node])
+    router.running |= 1 << node
+    router.ready &= ~(1 << node)
+    router.eager &= ~(1 << node)
+    router.watching &= ~(1 << node)
+    router.steps += 1
+    _log(router, Event.START, node, budget)
+    return node
+
+
+@routine
+def _broadcast(router: Router, messages: Buffer) -> None:
+    listeners = router.shires & ~router.finished
+    while listeners:
+        append(router.pending[lowest_bit(listeners)], messages.data.pointer, messages.used)
+        listeners &= listeners - 1
+    router.ready |= router.watching
+    messages.used = 0
+
+
+@routine
+def post(router: Router, node: int) -> None:
+    """Order a whole outbox at once: its broadcasts first, so that no reply overtakes a notice."""
+    link, own_bit = link_of(router, node), 1 << node
+    _log(router, Event.POST, node, link.digest)
+    router.unposted &= ~own_bit
+    if link.status == Status.FINISHED:
+        router.finished |= own_bit
+    elif link.status == Status.WATCHING:
+        router.watching |= own_bit
+        router.ready |= own_bit if router.pending[node].used else 0
+    elif link.status != Status.IDLE:
+        router.ready |= own_bit
+        router.eager |= own_bit if link.status == Status.EAGER else 0
+
+    if link.addressed >> EVERY_SHIRE:
+        _broadcast(router, link.outbox[EVERY_SHIRE])
+    addressed = link.addressed & ~(1 << EVERY_SHIRE)
+    router.ready |= addressed
+    while addressed:
+        to = lowest_bit(addressed)
+        addressed &= addressed - 1
+        move(router.pending[to], link.outbox[to])
+    link.addressed = link.outbox_bytes = 0
+
+    router.retired += link.retired
+    if link.faults and not router.steps_at_fault:
+        router.retired_at_fault, router.steps_at_fault = router.retired, router.steps
+
+
+@routine
+def abort(router: Router) -> None:
+    """Go on after a stop, telling every shire to give up and write its caches back."""
+    _log(router, Event.ABORT, 0, router.stop)
+    for node in range(SERVICE):
+        if (router.shires & ~router.finished) >> node & 1:
+            compose(router.pending[node], head_of(Kind.ABORT, SERVICE, 0), 0, 0, 0)
+            router.ready |= 1 << node
+    router.is_aborted = True
+    router.stop = Stop.NONE
+
+
+@routine
+def close_router(router: Router) -> None:
+    for node in range(NODES):
+        release(router.pending[node])
+    release(router.log)
+    release(router.script)

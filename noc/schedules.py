@@ -1,0 +1,158 @@
+"""Whom to step next: as work arrives, in seeded rounds, or as a log says."""
+
+from noc.dice import one_in, pick, pick_bit
+from noc.messages import NODES, SERVICE
+from noc.native.containers import length
+from noc.native.locks import acquire, sleep, unlock, wake_one
+from noc.native.primitives import call, lowest_bit, next_bit
+from noc.native.routines import routine
+from noc.router import Event, Router, Stop, link_of, post, start
+
+WAIT = -1  # for a running step to end
+OVER = -2  # nothing runs, and `router.stop` says why
+
+# The other harts outlive a fault, as on the chip, but may well wait for the dead one forever.
+GRACE_INSTRUCTIONS = 1 << 30
+GRACE_STEPS = 20_000
+# Seeded budgets start small and grow: short runs interleave finely, and long ones stay quick.
+FIRST_BUDGET_BITS = 15
+LAST_BUDGET_BITS = 24
+
+
+@routine
+def _reason_to_stop(router: Router) -> int:
+    if not router.ready | router.running:
+        return Stop.FINISHED if router.finished == router.shires else Stop.HUNG
+    if router.is_aborted or router.finished == router.shires:
+        return Stop.NONE
+    if router.steps_at_fault and (
+        router.retired > router.retired_at_fault + GRACE_INSTRUCTIONS
+        or router.steps > router.steps_at_fault + GRACE_STEPS
+    ):
+        return Stop.FAULTED
+    if router.retired > router.max_instructions:
+        return Stop.INSTRUCTION_LIMIT
+    return router.requested_stop
+
+
+@routine
+def _capped(router: Router, budget: int) -> int:
+    return max(1, min(budget, router.max_instructions - router.retired))
+
+
+@routine
+def _next_free(router: Router) -> int:
+    if router.unposted:
+        post(router, lowest_bit(router.unposted))
+    reason, ready = _reason_to_stop(router), router.ready & ~router.running
+    if reason or not ready:
+        if router.running:
+            return WAIT
+        router.stop = reason
+        return OVER
+    if ready >> SERVICE:
+        node = SERVICE
+    elif ready & router.eager:
+        node = lowest_bit(ready & router.eager)  # its state is still in the host's cache
+    else:
+        node = next_bit(ready, router.cursor)
+        router.cursor = node + 1
+    return start(router, node, _capped(router, router.budget))
+
+
+@routine
+def _choose_round(router: Router) -> int:
+    router.rounds += 1
+    chosen = 0
+    for node in range(NODES):
+        if router.ready >> node & 1 and router.resting_until[node] <= router.rounds:
+            if node != SERVICE and one_in(router.dice, 4):
+                router.resting_until[node] = router.rounds + (1 << pick(router.dice, 6))
+            else:
+                chosen |= 1 << node
+    return chosen if chosen else 1 << pick_bit(router.dice, router.ready)
+
+
+@routine
+def _next_seeded(router: Router) -> int:
+    if not router.chosen:
+        if router.running:
+            return WAIT
+        while router.unposted:
+            post(router, pick_bit(router.dice, router.unposted))
+        router.stop = _reason_to_stop(router)
+        if router.stop:
+            return OVER
+        router.chosen = _choose_round(router)
+    node = lowest_bit(router.chosen)
+    router.chosen &= router.chosen - 1
+    most = 1 << min(FIRST_BUDGET_BITS + router.rounds // 8, LAST_BUDGET_BITS)
+    return start(router, node, _capped(router, most >> pick(router.dice, 8)))
+
+
+@routine
+def _next_scripted(router: Router) -> int:
+    """The new log repeats the script, so its length is the position in the script."""
+    while True:
+        position = length(router.log)
+        if position >= length(router.script):
+            ended = not router.ready | router.running and router.finished == router.shires
+            reason: int = Stop.FINISHED if ended else Stop.DIVERGED
+            break
+        event, node = router.script.data[position] & 255, router.script.data[position] >> 8
+        value = router.script.data[position + 1]
+        reason = value if event == Event.ABORT else router.requested_stop
+        if reason:
+            break
+        if event == Event.START and not (router.running | router.unposted) >> node & 1:
+            return start(router, node, value)
+        if event == Event.POST and router.running >> node & 1:
+            return WAIT
+        reason = Stop.DIVERGED
+        if event == Event.START or not router.unposted >> node & 1:
+            break
+        if (link_of(router, node).digest ^ value) & router.compared_bits:
+            break
+        post(router, node)
+    if router.running:
+        return WAIT
+    router.stop = reason
+    return OVER
+
+
+@routine
+def next_step(router: Router) -> int:
+    """A node whose inbox is now on its link, or WAIT, or OVER."""
+    if router.stop:
+        return OVER
+    if router.is_replay:
+        return _next_scripted(router)
+    return _next_seeded(router) if router.is_seeded else _next_free(router)
+
+
+@routine
+def end_step(router: Router, node: int) -> None:
+    """The node's outbox is on its link. Call `next_step` before the next `end_step`."""
+    router.running &= ~(1 << node)
+    router.unposted |= 1 << node
+
+
+@routine
+def pump(router: Router) -> None:
+    """Step nodes of this process until the router stops. Any number of threads may pump."""
+    acquire(router.lock)
+    node = next_step(router)
+    while node != OVER:
+        if node == WAIT:
+            sleep(router.lock)
+        else:
+            if router.chosen | router.ready & ~router.running | router.is_replay:
+                wake_one(router.lock)
+            unlock(router.lock)
+            link = link_of(router, node)
+            call(link.step, link.pointer)
+            acquire(router.lock)
+            end_step(router, node)
+        node = next_step(router)
+    wake_one(router.lock)
+    unlock(router.lock)

@@ -1,0 +1,170 @@
+"""The memory accesses that translated code hands over: misses, odd shapes, gathers, atomics.
+
+A `site` is the instruction's pc times 256, plus the size of the access.
+"""
+
+from memsys.access import Cause, Scope
+from memsys.addresses import ESR_BASE, LINE
+from memsys.atomics import read_word, write_word
+from memsys.bypass import read_past_l1, start_atomic, write_past_l1
+from memsys.l1 import bring, bring_to_write, data_of, read_bytes, write_bytes
+from memsys.ports import note_poll
+from memsys.requests import await_replies
+from memsys.state import LANES
+from noc.native.primitives import copy, copy_small, lowest_bit
+from noc.native.routines import inlined, routine, separate
+from noc.native.structs import WORD, Words
+from shires.esrs import read_esr, write_esr
+from shires.state import HINTS, REGISTER_BYTES, Hart
+
+ALL_LANES = 0xFF
+
+
+@inlined
+def _arrive(hart: Hart, clock: int, site: int) -> int:
+    hart.port.pc, hart.port.clock = site >> 8, clock
+    return site & 255
+
+
+@inlined
+def _is_esr(address: int) -> bool:
+    return address >> 32 == ESR_BASE >> 32
+
+
+@inlined
+def _fits_line(address: int, size: int) -> bool:
+    return (address & LINE - 1) + size <= LINE
+
+
+@inlined
+def _in_slot(hart: Hart, slot: int, address: int) -> int:
+    hart.hints[hart.port.pc >> 1 & HINTS - 1] = slot * 8
+    return data_of(hart.port.l1, slot) + (address & LINE - 1)
+
+
+@separate
+def _load_oddly(hart: Hart, address: int, size: int) -> int:
+    if _is_esr(address) and size == WORD:
+        Words(hart.lanes.pointer)[0] = read_esr(hart, address)
+    else:
+        read_bytes(hart.port, address, hart.lanes.pointer, size)
+    return hart.lanes.pointer
+
+
+@separate
+def load(hart: Hart, address: int, clock: int, site: int) -> int:
+    """A pointer to the bytes."""
+    size = _arrive(hart, clock, site)
+    if _is_esr(address) or not _fits_line(address, size):
+        return _load_oddly(hart, address, size)
+    return _in_slot(hart, bring(hart.port, address, Cause.LOAD_FAULT), address)
+
+
+@separate
+def store(hart: Hart, address: int, clock: int, site: int) -> None:
+    """The bytes are in `hart.lanes`."""
+    size = _arrive(hart, clock, site)
+    if _is_esr(address) and size == WORD:
+        write_esr(hart, address, Words(hart.lanes.pointer)[0])
+    elif _fits_line(address, size):
+        slot = bring_to_write(hart.port, address, size)
+        copy_small(_in_slot(hart, slot, address), hart.lanes.pointer, size)
+    else:
+        write_bytes(hart.port, address, hart.lanes.pointer, size)
+
+
+@routine
+def load_masked(hart: Hart, address: int, clock: int, site: int, mask: int) -> int:
+    size = site & 255
+    if mask == ALL_LANES or (mask and (size < REGISTER_BYTES or _fits_line(address, size))):
+        return load(hart, address, clock, site)
+    _arrive(hart, clock, site)
+    for lane in range(LANES):
+        if mask >> lane & 1:
+            read_bytes(hart.port, address + 4 * lane, hart.lanes.pointer + 4 * lane, 4)
+    return hart.lanes.pointer
+
+
+@routine
+def store_masked(hart: Hart, address: int, clock: int, site: int, mask: int) -> None:
+    if mask == ALL_LANES:
+        store(hart, address, clock, site)
+        return
+    _arrive(hart, clock, site)
+    for lane in range(LANES):
+        if mask >> lane & 1:
+            _store_lane(hart, address + 4 * lane, lane, 4)
+
+
+@inlined
+def _store_lane(hart: Hart, address: int, lane: int, size: int) -> None:
+    source = hart.lanes.pointer + 4 * lane
+    if _fits_line(address, size):
+        copy_small(_in_slot(hart, bring_to_write(hart.port, address, size), address), source, size)
+    else:
+        write_bytes(hart.port, address, source, size)
+
+
+@inlined
+def _lane_address(hart: Hart, base: int, lane: int) -> int:
+    return base + read_word(hart.offsets.pointer + 4 * lane, 4)
+
+
+@routine
+def gather(hart: Hart, scope: int, size: int, base: int, mask: int) -> None:
+    """From `hart.offsets`, into the low bytes of each of `hart.lanes`."""
+    port = hart.port
+    while mask:
+        lane = lowest_bit(mask)
+        mask &= mask - 1
+        address, target = _lane_address(hart, base, lane), hart.lanes.pointer + 4 * lane
+        port.clock += 1
+        if scope != Scope.PLAIN:
+            copy_small(target, read_past_l1(port, scope, address, size), size)
+            if not mask:
+                note_poll(port, address)
+        elif _fits_line(address, size):
+            copy_small(
+                target, _in_slot(hart, bring(port, address, Cause.LOAD_FAULT), address), size
+            )
+        else:
+            read_bytes(port, address, target, size)
+
+
+@routine
+def scatter(hart: Hart, scope: int, size: int, base: int, mask: int) -> None:
+    while mask:
+        lane = lowest_bit(mask)
+        mask &= mask - 1
+        address = _lane_address(hart, base, lane)
+        hart.port.clock += 1
+        if scope == Scope.PLAIN:
+            _store_lane(hart, address, lane, size)
+        else:
+            write_past_l1(hart.port, scope, address, hart.lanes.pointer + 4 * lane, size)
+
+
+@routine
+def load_past_l1(hart: Hart, scope: int, address: int, mask: int) -> None:
+    if mask:
+        source = read_past_l1(hart.port, scope, address, REGISTER_BYTES)
+        copy(hart.lanes.pointer, source, REGISTER_BYTES)
+        note_poll(hart.port, address)
+
+
+@routine
+def store_past_l1(hart: Hart, scope: int, address: int, size: int) -> None:
+    write_past_l1(hart.port, scope, address, hart.lanes.pointer, size)
+
+
+@routine
+def packed_atomic(hart: Hart, scope: int, operation: int, base: int, mask: int) -> None:
+    """The old values replace the operands in `hart.lanes`."""
+    for lane in range(LANES):
+        if mask >> lane & 1:
+            operand = read_word(hart.lanes.pointer + 4 * lane, 4)
+            address = _lane_address(hart, base, lane)
+            start_atomic(hart.port, scope, operation, 4, address, operand, 0, lane)
+    await_replies(hart.port)
+    for lane in range(LANES):
+        write_word(hart.lanes.pointer + 4 * lane, 4, hart.port.replies[lane])

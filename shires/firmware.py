@@ -1,0 +1,191 @@
+"""Stands in for the firmware: the state that a kernel starts in, its system calls, and its end."""
+
+from enum import IntEnum
+
+from memsys.access import Cause, Level
+from memsys.addresses import shire_exists
+from memsys.l1 import reset_l1
+from memsys.l2 import flush_bank
+from memsys.lifecycle import evict_everything, reset_memory
+from memsys.ports import end_hart
+from memsys.requests import await_cache_ops, fence, settle
+from memsys.state import ALL_HARTS, BANKS, HARTS, POLLS, WAYS, Wait
+from noc.native.fibers import new_fiber
+from noc.native.primitives import bits, fill
+from noc.native.routines import routine
+from noc.native.structs import WORD, offset_of, size_of
+from shires.esrs import (
+    DRAIN,
+    DRAIN_OPCODE,
+    EVERY_HOME,
+    EVICT_L2,
+    FLUSH_L2,
+    OWN_SHIRE,
+    read_in_shire,
+    write_in_shire,
+)
+from shires.l1_control import (
+    SETS,
+    evict_both_l1s,
+    lock_way,
+    mode_of,
+    push_way,
+    push_ways,
+    set_mode,
+    unlock_way,
+)
+from shires.state import MINIONS, NOBODY, Hart, L1Mode, Minion, ShireState
+from shires.tensor.queue import land_everything
+from shires.tensor.transfers import await_transfer
+
+SP, A0, A1 = 2, 10, 11
+FIRST_CACHE_CONTROL = 8 << 6
+FAILURE = -1
+HART_RESET_START = offset_of(Hart, "f")
+HART_RESET_BYTES = size_of(Hart) - HART_RESET_START
+SHIRE_RESET_START = offset_of(ShireState, "barriers")
+SHIRE_RESET_BYTES = size_of(ShireState) - SHIRE_RESET_START
+MINION_RESET_BYTES = offset_of(Minion, "to_store")
+
+
+class Call(IntEnum):
+    EVICT_WAYS = 1
+    FLUSH_WAYS = 2
+    LOCK_WAY = 3
+    UNLOCK_WAY = 4
+    INVALIDATE = 5
+    EVICT_L1 = 6
+    BANK_OPERATION = 7
+    RETURN = 8
+    SHIRE_COUNTER = 9
+    MEMORY_COUNTER = 10
+    EVICT_L1_AND_L2 = 11
+    SET_L1_MODE = 301
+    FLUSH_L3 = 302
+
+
+class BankOperation(IntEnum):
+    FLUSH_L2 = 2
+    EVICT_L2 = 3
+    FLUSH_L3 = 5
+    EVICT_L3 = 6
+
+
+@routine
+def _start_hart(shire: ShireState, index: int) -> None:
+    hart, launch = shire.harts[index], shire.launch
+    port = hart.port
+    fill(hart.pointer + HART_RESET_START, 0, HART_RESET_BYTES)
+    fill(port.polls.pointer, 0, POLLS * WORD)
+    shire.memory.ports[index] = port.pointer
+    hart.shire, hart.minion = shire, shire.minions[index >> 1]
+    hart.id = shire.memory.index * HARTS + index
+    hart.x[SP] = launch.stack_top - launch.stack_bytes * hart.id - 32
+    hart.x[A0], hart.x[A1] = launch.arguments, launch.environment
+    hart.masks = 0xFF
+    port.memory, port.l1, port.index = shire.memory, port.own_l1, index
+    port.pc, port.stack = launch.entry, new_fiber(hart.stack_top, shire.hart_entry)
+    port.waits_for, port.cause = Wait.NOTHING, Cause.NONE
+    port.clock = port.is_spinning = port.store_homes = port.cache_op_homes = 0
+    port.fruitless_atomic = port.replies_due = 0
+    reset_l1(port.own_l1, 2, False)
+
+
+@routine
+def start_kernel(shire: ShireState) -> None:
+    memory, code = shire.memory, shire.code
+    fill(shire.pointer + SHIRE_RESET_START, 0, SHIRE_RESET_BYTES)
+    reset_memory(memory, shire.launch.zeros, shire.launch.table)
+    memory.code_start, memory.code_bytes, memory.is_code = code.start, code.nbytes, code.is_code
+    for index in range(MINIONS):
+        minion = shire.minions[index]
+        fill(minion.pointer, 0, MINION_RESET_BYTES)
+        minion.cache_control = FIRST_CACHE_CONTROL | L1Mode.SCRATCHPAD
+        minion.ready_from = minion.rival = NOBODY
+    for index in range(HARTS):
+        _start_hart(shire, index)
+    memory.runnable = ALL_HARTS
+    shire.link.faults = 0
+
+
+@routine
+def end_kernel(shire: ShireState) -> None:
+    shire.is_finished = True
+    evict_everything(shire.memory)
+
+
+@routine
+def _return(hart: Hart, value: int, is_abort: bool) -> None:
+    land_everything(hart)
+    await_transfer(hart)
+    failure = Cause.ERROR_RETURN if value < 0 else Cause.NONE
+    end_hart(hart.port, Cause.SELF_ABORT if is_abort else failure, value)
+
+
+@routine
+def _operate_on_bank(hart: Hart, shire: int, bank: int, operation: int) -> int:
+    shire, bank = bits(shire, 0, 8), bits(bank, 0, 4)
+    shire = hart.port.memory.index if shire == OWN_SHIRE else shire
+    if operation == BankOperation.FLUSH_L3 or operation == BankOperation.EVICT_L3:
+        return 0  # the L3 and DRAM are one memory here
+    is_flush = operation == BankOperation.FLUSH_L2
+    if not is_flush and operation != BankOperation.EVICT_L2 and operation != DRAIN_OPCODE:
+        return FAILURE
+    if not shire_exists(hart.port.memory.geometry, shire) or BANKS <= bank < 15:
+        end_hart(hart.port, Cause.BUS_ERROR, shire)
+    for each in range(BANKS):
+        if bank != each and bank != 15:
+            continue
+        if operation == DRAIN_OPCODE:
+            write_in_shire(hart, shire, DRAIN | each << 13, DRAIN_OPCODE << 8 | 1)
+        else:
+            write_in_shire(hart, shire, FLUSH_L2 if is_flush else EVICT_L2, each)
+    read_in_shire(hart, shire, DRAIN)
+    return 0
+
+
+@routine
+def _evict_l1(hart: Hart, uses_mask: bool, level: int) -> None:
+    first_set = 12 if mode_of(hart) == L1Mode.SCRATCHPAD else 0
+    for physical_set in range(first_set, SETS):
+        if not uses_mask or hart.tensor_mask >> physical_set - first_set & 1:
+            for way in range(WAYS):
+                push_way(hart, physical_set, way, level, False)
+
+
+@routine
+def _set_l1_mode(hart: Hart, is_split: bool, has_scratchpad: bool) -> int:
+    if has_scratchpad and not is_split:
+        return FAILURE
+    if is_split == (mode_of(hart) == L1Mode.SHARED):
+        evict_both_l1s(hart)
+        set_mode(hart, is_split | has_scratchpad << 1)
+    return 0
+
+
+@routine
+def system_call(hart: Hart, number: int, first: int, second: int, third: int) -> int:
+    port = hart.port
+    if number == Call.RETURN:
+        _return(hart, first, second == 1)
+    elif number == Call.BANK_OPERATION:
+        return _operate_on_bank(hart, first, second, third)
+    elif number == Call.SET_L1_MODE:
+        return _set_l1_mode(hart, first != 0, second != 0)
+    elif Call.EVICT_WAYS <= number <= Call.FLUSH_WAYS:
+        push_ways(hart, first, number == Call.FLUSH_WAYS)
+    elif number == Call.LOCK_WAY:
+        lock_way(hart, first)
+    elif number == Call.UNLOCK_WAY:
+        unlock_way(hart, first)
+    elif number == Call.EVICT_L1:
+        _evict_l1(hart, first & 1 != 0, second & 3)
+        await_cache_ops(port)
+        fence(port)
+    elif number == Call.EVICT_L1_AND_L2:
+        _evict_l1(hart, False, Level.L2)
+        flush_bank(port.memory, 0, 1, False)
+        settle(port, EVERY_HOME)
+    elif not Call.INVALIDATE <= number <= Call.MEMORY_COUNTER and number != Call.FLUSH_L3:
+        return FAILURE
+    return 0

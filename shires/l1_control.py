@@ -1,0 +1,104 @@
+"""A minion's L1 as a whole: its modes, and operations by set and way."""
+
+from memsys.access import Level
+from memsys.addresses import LINE, locate
+from memsys.cache_ops import push_down
+from memsys.l1 import NO_LINE, evict_l1, find_slot, first_slot, reset_l1, zero_line
+from memsys.l2 import MISSING
+from memsys.state import WAYS, Port
+from noc.native.primitives import bits, count_bits, fill
+from noc.native.routines import inlined, routine
+from shires.state import SCRATCHPAD_LINES, Hart, L1Mode, TensorError
+
+SETS = 16
+USER_CONTROL_BITS = 0x7DC
+
+
+@inlined
+def mode_of(hart: Hart) -> int:
+    return hart.minion.cache_control & 3
+
+
+@inlined
+def sibling(hart: Hart, thread: int) -> Port:
+    return hart.shire.harts[hart.port.index & -2 | thread].port
+
+
+@routine
+def set_mode(hart: Hart, mode: int) -> None:
+    """Hart 0 loses its lines. Hart 1 does too, if the L1 was or becomes shared."""
+    first, second = sibling(hart, 0), sibling(hart, 1)
+    is_shared = mode == L1Mode.SHARED
+    if is_shared or mode_of(hart) == L1Mode.SHARED:
+        reset_l1(second.own_l1, 2, False)
+    reset_l1(first.own_l1, SETS if is_shared else 8 if mode == L1Mode.SPLIT else 2, is_shared)
+    first.l1, second.l1 = first.own_l1, first.own_l1 if is_shared else second.own_l1
+    fill(hart.minion.scratchpad.pointer, 0, SCRATCHPAD_LINES * LINE)
+    hart.minion.cache_control = hart.minion.cache_control & ~3 | mode
+
+
+@routine
+def write_cache_control(hart: Hart, value: int) -> None:
+    mode = mode_of(hart)
+    if not hart.port.index & 1 and mode != L1Mode.SHARED and (mode ^ value) & 2:
+        set_mode(hart, mode ^ 2)
+    hart.minion.cache_control = mode_of(hart) | value & USER_CONTROL_BITS
+
+
+@routine
+def evict_both_l1s(hart: Hart) -> None:
+    evict_l1(sibling(hart, 0))
+    evict_l1(sibling(hart, 1))
+
+
+@routine
+def _owner_of_set(hart: Hart, physical_set: int) -> Port:
+    """Null for a set that holds the scratchpad, or nothing."""
+    mode = mode_of(hart)
+    if mode != L1Mode.SHARED and physical_set >= 14:
+        return sibling(hart, 1)
+    if mode == L1Mode.SCRATCHPAD:
+        return sibling(hart, 0) if physical_set >= 12 else Port(0)
+    return sibling(hart, 0) if mode == L1Mode.SHARED or physical_set < 8 else Port(0)
+
+
+@routine
+def push_way(hart: Hart, physical_set: int, way: int, level: int, keeps_copy: bool) -> None:
+    owner = _owner_of_set(hart, physical_set)
+    if owner.pointer and level != Level.L1:
+        slot = first_slot(owner.l1, physical_set * LINE) + way
+        if owner.l1.lines[slot] != NO_LINE:
+            address, place = owner.l1.lines[slot], owner.l1.places[slot]
+            push_down(hart.port, owner, address, place, level, keeps_copy)
+
+
+@routine
+def push_ways(hart: Hart, control: int, keeps_copies: bool) -> None:
+    position = bits(control, 6, 2) * SETS + bits(control, 14, 4)
+    for n in range(bits(control, 0, 4) + 1):
+        if control >= 0 or hart.tensor_mask >> n & 1:
+            physical_set, way = bits(position + n, 0, 4), bits(position + n, 4, 2)
+            push_way(hart, physical_set, way, bits(control, 58, 2), keeps_copies)
+
+
+@routine
+def lock_way(hart: Hart, control: int) -> None:
+    port, l1, address = hart.port, hart.port.l1, bits(control, 0, 40) & -LINE
+    place = locate(port.memory.geometry, port.memory.index, address)
+    first, present = first_slot(l1, address), find_slot(l1, address)
+    slot = first + bits(control, 55, 2)
+    if place < 0:
+        hart.tensor_error |= TensorError.MEMORY_FAULT
+    is_locked = l1.locked >> slot & 1 or (present != MISSING and l1.locked >> present & 1)
+    if is_locked or count_bits(bits(l1.locked, first, WAYS)) == WAYS - 1:
+        hart.tensor_error |= TensorError.BAD_LOCK
+    elif place >= 0:
+        zero_line(port, address, place, slot)
+        l1.locked |= 1 << slot
+
+
+@routine
+def unlock_way(hart: Hart, control: int) -> None:
+    owner = _owner_of_set(hart, bits(control, 6, 4))
+    if owner.pointer:
+        owner.l1.locked &= ~(1 << first_slot(owner.l1, control) + bits(control, 55, 2))

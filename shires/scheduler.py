@@ -1,0 +1,163 @@
+"""One step of a shire: take the inbox, give harts their turns, and say what comes next."""
+
+from memsys.access import Cause
+from memsys.lifecycle import begin_memory_step, end_memory_step, take_message
+from memsys.state import ALL_HARTS, HARTS, TICKS, ShireMemory, Wait
+from noc.dice import one_in, pick, pick_bit
+from noc.messages import Kind, Message, Status, after, first_in, is_in, kind_of, seal
+from noc.native.fibers import FLUSH_DENORMALS, set_float_mode, switch
+from noc.native.primitives import call, lowest_bit, next_bit
+from noc.native.routines import inlined, routine
+from noc.native.structs import offset_of
+from shires.esrs import take_esr_message
+from shires.firmware import end_kernel, start_kernel
+from shires.state import Hart, ShireState
+from shires.tensor.transfers import take_transfer_message
+from shires.turns import TURN
+
+SCHEDULER_STACK = offset_of(ShireMemory, "scheduler_stack")
+TURN_COST = 16
+# While others work, spinning harts look again after this many turns.
+SPINNERS_REST = 2 * HARTS
+# One spinner may refresh a line that another has just looked at, so one pass proves nothing.
+CONFIRMING_PASSES = 2
+# A step ends early when its outbox outgrows, or a hart has waited for, this part of its budget.
+EARLY = 16
+
+
+@routine
+def _take_turn(shire: ShireState, hart: Hart) -> None:
+    memory, port = shire.memory, hart.port
+    before = port.clock // TICKS
+    memory.writer_spins, hart.has_polled = port.is_spinning, False
+    switch(memory.pointer + SCHEDULER_STACK, port.stack, hart.pointer)
+    while hart.needs_code:
+        set_float_mode(shire.host_float_mode)
+        hart.needs_code = not call(shire.code.translate, hart.pointer)
+        set_float_mode(FLUSH_DENORMALS)
+        switch(memory.pointer + SCHEDULER_STACK, port.stack, hart.pointer)
+    memory.writer_spins = False
+
+    retired = port.clock // TICKS - before
+    shire.link.retired += retired
+    shire.work += max(retired, TURN // 4) if hart.has_polled else retired + TURN_COST
+    shire.turns += 1
+    if not port.is_spinning or (port.waits_for >= Wait.CREDIT and port.waits_for != Wait.CHANGE):
+        memory.changes += 1
+    if port.waits_for == Wait.ENDED:
+        shire.ended |= 1 << port.index
+        shire.link.faults += port.cause != Cause.NONE
+        if shire.ended == ALL_HARTS:
+            end_kernel(shire)
+
+
+@routine
+def _wake_spinners(shire: ShireState) -> None:
+    memory = shire.memory
+    shire.spinners_woken_at = shire.turns
+    if memory.changes != shire.changes_seen:
+        shire.changes_seen, shire.confirmations = memory.changes, CONFIRMING_PASSES
+    elif memory.runnable or memory.ack_waiters or not shire.confirmations:
+        return
+    else:
+        shire.confirmations -= 1
+    memory.runnable |= shire.spinners
+    shire.spinners = 0
+
+
+@routine
+def _choose_style(shire: ShireState) -> None:
+    """Most seeds rank the harts, so that one runs far ahead of the rest, as in PCT."""
+    dice = shire.memory.dice
+    shire.is_ranked = pick(dice, 3) != 0
+    shire.shortest_turn = TURN >> 4 * pick(dice, 4)
+    for index in range(HARTS * shire.is_ranked):
+        shire.harts[index].rank = -pick(dice, 1024)
+
+
+@routine
+def _take_ranked_turn(shire: ShireState) -> None:
+    runnable = shire.memory.runnable
+    first = shire.harts[lowest_bit(runnable)]
+    while runnable:
+        if shire.harts[lowest_bit(runnable)].rank < first.rank:
+            first = shire.harts[lowest_bit(runnable)]
+        runnable &= runnable - 1
+    _take_turn(shire, first)
+    if first.has_polled or shire.turns % HARTS == 0 or one_in(shire.memory.dice, 16):
+        first.rank = shire.turns
+
+
+@inlined
+def _take_next_turn(shire: ShireState) -> None:
+    memory = shire.memory
+    if shire.is_ranked:
+        _take_ranked_turn(shire)
+        return
+    index = next_bit(memory.runnable, shire.next_hart)
+    if one_in(memory.dice, 2):
+        index = pick_bit(memory.dice, memory.runnable)
+    shire.next_hart = index + 1
+    _take_turn(shire, shire.harts[index])
+
+
+@inlined
+def _deliver(shire: ShireState, message: Message) -> None:
+    memory, kind = shire.memory, kind_of(message)
+    if kind == Kind.ABORT:
+        if not shire.is_finished:
+            end_kernel(shire)
+    elif kind >= Kind.READY:
+        take_transfer_message(shire, message)
+    elif kind >= Kind.ESR_WRITE:
+        take_esr_message(shire, message)
+    else:
+        take_message(memory, message)
+        while kind == Kind.ACK and memory.fetched and not shire.is_finished:
+            index = pick_bit(memory.dice, memory.fetched)
+            memory.fetched &= ~(1 << index)
+            memory.runnable |= 1 << index
+            _take_turn(shire, shire.harts[index])
+
+
+@routine
+def _run(shire: ShireState) -> int:
+    link, memory, step_start = shire.link, shire.memory, shire.work
+    while not shire.is_finished:
+        if shire.spinners and (
+            not memory.runnable or shire.turns > shire.spinners_woken_at + SPINNERS_REST
+        ):
+            _wake_spinners(shire)
+        if not memory.runnable:
+            shire.slice_start = shire.work
+            return Status.WATCHING if shire.spinners else Status.IDLE
+        if shire.work > step_start:
+            if shire.work - shire.slice_start >= link.budget:
+                shire.slice_start = shire.work
+                return Status.BUSY
+            has_waited = memory.is_urgent and (shire.work - step_start) * EARLY >= link.budget
+            if has_waited or link.outbox_bytes * EARLY >= link.budget:
+                return Status.EAGER
+        _take_next_turn(shire)
+    return Status.FINISHED
+
+
+@routine
+def step(shire: ShireState) -> None:
+    link = shire.link
+    shire.host_float_mode = set_float_mode(FLUSH_DENORMALS)
+    if shire.is_fresh:
+        shire.is_fresh = False
+        start_kernel(shire)
+        _choose_style(shire)
+    link.retired = 0
+    begin_memory_step(shire.memory)
+    message = first_in(link.inbox)
+    while is_in(link.inbox, message):
+        _deliver(shire, message)
+        message = after(message)
+    link.status = _run(shire)
+    if end_memory_step(shire.memory) and link.status < Status.BUSY:
+        link.status = Status.EAGER
+    seal(link)
+    set_float_mode(shire.host_float_mode)

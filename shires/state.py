@@ -1,0 +1,159 @@
+"""The state of a shire, its minions and its harts."""
+
+from enum import IntEnum
+from typing import Annotated
+
+from memsys.addresses import LINE
+from memsys.state import HARTS, Port, ShireMemory
+from noc.messages import Link
+from noc.native.structs import INLINE, Array, Bytes, Struct, Words
+
+MINIONS = HARTS // 2
+REGISTERS = 32
+REGISTER_BYTES = 32
+SCRATCHPAD_LINES = 48
+TENB_LINES = 16
+BARRIERS = 32
+QUEUE = 8
+HINTS = 1024
+NOBODY = -1
+
+
+class L1Mode(IntEnum):
+    SHARED = 0
+    SPLIT = 1
+    SCRATCHPAD = 3
+
+
+class TensorError(IntEnum):
+    """The bits of tensor_error."""
+
+    BAD_TRANSFORM = 1 << 1
+    CREDIT_OVERFLOW = 1 << 3
+    NO_SCRATCHPAD = 1 << 4
+    BAD_LOCK = 1 << 5
+    UNPAIRED_TENB = 1 << 6
+    MEMORY_FAULT = 1 << 7
+    BAD_STORE = 1 << 8
+    BAD_TRANSFER = 1 << 9
+
+
+class Region(Struct):
+    code: int  # takes the hart; returns whether it left at a point where a turn may end
+    heat: int  # the ticks until it is worth optimising; 0 once it is
+
+
+class Code(Struct):
+    """A kernel's translations, shared by all shires of a process."""
+
+    start: int
+    nbytes: int
+    is_code: Bytes
+    regions: Words  # by rounding mode, then by halfword
+    tracks_flags: int
+    translate: int  # takes a hart, and returns whether it could serve that hart's request
+
+
+class Operation(Struct):
+    """An asynchronous tensor or cache operation."""
+
+    csr: int
+    control: int
+    x31: int
+    rows: int  # a mask
+    unit: int
+    event: int
+    due: int
+    pc: int
+
+
+class Minion(Struct):
+    cache_control: int
+    tenb_rows: int  # of the load that awaits its multiply
+    gathering: Annotated[Words, 3]  # for each kind of load, the tensor_coop that it waits with
+    transfer: int  # its tensor_reduce value
+    is_sending: int
+    partner: int
+    transfer_mode: int
+    ready_from: int
+    rival: int  # a second receiver, whose ready has jammed this minion
+    tree_readies: int
+    miscount: int
+    scratchpad: Annotated[Bytes, (SCRATCHPAD_LINES + TENB_LINES) * LINE]
+    tenc: Annotated[Bytes, REGISTERS * REGISTER_BYTES]
+    to_store: Annotated[Bytes, 16 * LINE]
+    to_arrange: Annotated[Bytes, 64 * LINE]
+
+
+class Hart(Struct):
+    port: Annotated[Port, INLINE]
+    hints: Annotated[Bytes, HINTS]  # by pc, 8 times the L1 slot that the access last used
+    shire: "ShireState"
+    minion: Minion
+    id: int
+    stack_top: int
+    lanes: Annotated[Bytes, REGISTER_BYTES]  # how slow accesses take and give data
+    offsets: Annotated[Bytes, REGISTER_BYTES]
+    queue: Annotated[Array[Operation], QUEUE]
+    # From here on, zeroed for a launch. What a spin must leave unchanged comes first.
+    f: Annotated[Bytes, REGISTERS * REGISTER_BYTES]
+    x: Annotated[Words, REGISTERS]
+    masks: int
+    frm: int
+    fflags: int
+    tensor_mask: int
+    tensor_error: int
+    tensor_coop: int
+    conv_size: int
+    conv_control: int
+    gather_progress: int
+    validation: Annotated[Words, 4]
+    credits: Annotated[Words, 2]
+    is_transferring: int
+    queued: int
+    needs_code: int
+    hot_region: Region
+    has_polled: int
+    last_digest: int
+    anchor: int
+    turns_since_anchor: int
+    anchor_lifetime: int
+    rank: int
+
+
+class Launch(Struct):
+    entry: int
+    arguments: int
+    environment: int
+    stack_top: int
+    stack_bytes: int
+    first_cycle: int
+    zeros: int
+    table: Words
+
+
+class ShireState(Struct):
+    link: Annotated[Link, INLINE]
+    memory: Annotated[ShireMemory, INLINE]
+    launch: Annotated[Launch, INLINE]
+    code: Code
+    hart_entry: int
+    is_fresh: int
+    host_float_mode: int
+    harts: Annotated[Array[Hart], HARTS]
+    minions: Annotated[Array[Minion], MINIONS]
+    # From here on, zeroed for a launch.
+    barriers: Annotated[Words, BARRIERS]
+    broadcast_data: int
+    ended: int  # masks of harts
+    spinners: int
+    is_finished: int
+    work: int  # in instructions, with tensor operations and polls at their worth
+    slice_start: int
+    next_hart: int
+    turns: int
+    spinners_woken_at: int
+    changes_seen: int
+    confirmations: int
+    is_ranked: int
+    shortest_turn: int

@@ -1,0 +1,210 @@
+"""Issuing a tensor or cache operation. Arithmetic on registers is done at once."""
+
+from memsys.access import Cause, Level
+from memsys.addresses import LINE
+from memsys.ports import end_hart, note_poll
+from memsys.requests import await_cache_ops, settle
+from memsys.state import TICKS
+from noc.native.primitives import bits, copy
+from noc.native.routines import external, inlined, routine
+from shires.fpu.rounding import Rounding
+from shires.isa.csrs import Csr
+from shires.l1_control import mode_of
+from shires.state import REGISTER_BYTES, SCRATCHPAD_LINES, Hart, L1Mode, TensorError
+from shires.tensor.arithmetic.rows import IGNORE_FLAGS
+from shires.tensor.queue import Event, Unit, land_event, submit
+from shires.tensor.rows import (
+    is_from_scratchpad,
+    is_tenb,
+    land_cache_op,
+    line_address,
+    store_row_bytes,
+)
+from shires.tensor.transfers import await_transfer, count_of, register_at, start_transfer
+
+_multiply = external("tensor_multiply", 7)
+_quantise = external("tensor_quantise", 4)
+
+ALL_ROWS = 0xFFFF
+FP32, FP16, INT8 = 0, 1, 3
+SEND, RECEIVE, BROADCAST, REDUCE = range(4)
+TRANSFORMS = 10
+LAST_TRANSFORM = 10
+FIRST_WITH_SCRATCHPAD, LAST_WITH_SCRATCHPAD = 4, 7
+COMBINING_FUNCTIONS = 0b1_1101_1101
+LAST_MINION = 34 * 32 - 1
+LAST_LEVEL = 10
+# For 1, 2, 3 and 4 cooperating minions, a nibble of the row sizes that they may store.
+STORE_SHAPES = 0x103B
+# What an operation is worth in instructions, so that turns and steps last about as long.
+COST = 256
+
+
+@inlined
+def _charge(hart: Hart) -> None:
+    hart.shire.work += COST
+    if hart.port.limit:
+        hart.port.limit = max(1, hart.port.limit - COST * TICKS)
+
+
+@inlined
+def _rows(hart: Hart, control: int) -> int:
+    return hart.tensor_mask if control < 0 else ALL_ROWS
+
+
+@inlined
+def _has_scratchpad(hart: Hart) -> bool:
+    if mode_of(hart) != L1Mode.SCRATCHPAD:
+        hart.tensor_error |= TensorError.NO_SCRATCHPAD
+    return mode_of(hart) == L1Mode.SCRATCHPAD
+
+
+@inlined
+def _require_rounding_mode(hart: Hart) -> None:
+    if hart.frm > Rounding.RMM:
+        end_hart(hart.port, Cause.ILLEGAL, 0)
+
+
+@inlined
+def _mode(hart: Hart) -> int:
+    return hart.frm if hart.shire.code.tracks_flags else hart.frm | IGNORE_FLAGS
+
+
+@routine
+def issue_load(hart: Hart, control: int, x31: int) -> None:
+    _charge(hart)
+    if not _has_scratchpad(hart):
+        return
+    if is_tenb(control):
+        hart.minion.tenb_rows = bits(control, 0, 4) + 1
+        submit(hart, Unit.TENB_LOAD, Event.TENB_LOAD, Csr.TENSOR_LOAD, control, x31, ALL_ROWS)
+    elif 3 <= bits(control, 59, 3) <= 4:
+        hart.tensor_error |= TensorError.BAD_TRANSFORM
+    else:
+        event = Event.LOAD + (x31 & 1)
+        submit(hart, Unit.LOAD, event, Csr.TENSOR_LOAD, control, x31, _rows(hart, control))
+
+
+@routine
+def issue_scratchpad_load(hart: Hart, control: int, x31: int) -> None:
+    _charge(hart)
+    event, rows = Event.SCRATCHPAD_LOAD + (x31 & 1), _rows(hart, control)
+    submit(hart, Unit.SCRATCHPAD_LOAD, event, Csr.TENSOR_LOAD_L2, control, x31, rows)
+
+
+@routine
+def issue_multiply(hart: Hart, control: int) -> None:
+    minion, kind = hart.minion, bits(control, 1, 3)
+    if kind == FP32:
+        _require_rounding_mode(hart)
+    elif kind != FP16 and kind != INT8:
+        end_hart(hart.port, Cause.ILLEGAL, 0)
+    _charge(hart)
+    await_transfer(hart)
+    land_event(hart, Event.TENB_LOAD)
+    is_paired = minion.tenb_rows == (bits(control, 47, 4) + 1) * bits(control, 20, 1)
+    minion.tenb_rows = 0
+    if not is_paired:
+        hart.tensor_error |= TensorError.UNPAIRED_TENB
+    if _has_scratchpad(hart) and is_paired:
+        hart.fflags |= _multiply(
+            control,
+            _rows(hart, control),
+            min(hart.frm, Rounding.RMM),
+            hart.shire.code.tracks_flags,
+            hart.f.pointer,
+            minion.tenc.pointer,
+            minion.scratchpad.pointer,
+        )
+
+
+@routine
+def issue_quantise(hart: Hart, control: int) -> None:
+    _require_rounding_mode(hart)
+    for n in range(TRANSFORMS):
+        transform = bits(control, 4 * n, 4)
+        if not transform:
+            break
+        if transform > LAST_TRANSFORM:
+            end_hart(hart.port, Cause.NOT_MODELLED, control)
+        if FIRST_WITH_SCRATCHPAD <= transform <= LAST_WITH_SCRATCHPAD and not _has_scratchpad(hart):
+            return
+    _charge(hart)
+    await_transfer(hart)
+    hart.fflags |= _quantise(control, _mode(hart), hart.f.pointer, hart.minion.scratchpad.pointer)
+
+
+@routine
+def issue_store(hart: Hart, control: int, x31: int) -> None:
+    minion, step, nbytes = hart.minion, bits(control, 62, 2) + 1, store_row_bytes(control)
+    if is_from_scratchpad(control):
+        if not _has_scratchpad(hart):
+            return
+    elif not STORE_SHAPES >> 4 * bits(control, 49, 2) + bits(control, 55, 2) & 1:
+        hart.tensor_error |= TensorError.BAD_STORE
+        return
+    else:
+        await_transfer(hart)
+    _charge(hart)
+    land_event(hart, Event.STORE)
+    register = bits(control, 57, 5)
+    for n in range(bits(control, 51, 4) + 1):
+        row = minion.to_store.pointer + n * LINE
+        if is_from_scratchpad(control):
+            line = (bits(control, 56, 6) + n * step) % SCRATCHPAD_LINES
+            copy(row, minion.scratchpad.pointer + line * LINE, LINE)
+        else:
+            for offset in range(0, nbytes, REGISTER_BYTES):
+                copy(row + offset, register_at(hart, register), REGISTER_BYTES)
+                register += step
+    submit(hart, Unit.STORE, Event.STORE, Csr.TENSOR_STORE, control, x31, ALL_ROWS)
+
+
+@routine
+def issue_transfer(hart: Hart, control: int) -> None:
+    command, function, minion = control & 3, bits(control, 24, 4), hart.id >> 1
+    partner, level, is_sending = bits(control, 3, 13), bits(control, 3, 4), command == SEND
+    await_transfer(hart)
+    if partner > LAST_MINION if command <= RECEIVE else level > LAST_LEVEL:
+        hart.tensor_error |= TensorError.BAD_TRANSFER
+        return
+    if command != SEND and function == 0:
+        _require_rounding_mode(hart)
+    if command >= BROADCAST:
+        if bits(minion, 0, level):
+            return
+        partner, is_sending = minion ^ 1 << level, bits(minion, level, 1) == (command == REDUCE)
+    if partner == minion or not (is_sending or COMBINING_FUNCTIONS >> function & 1):
+        hart.tensor_error |= TensorError.BAD_TRANSFER
+    elif count_of(control):
+        start_transfer(hart, control, partner, is_sending, _mode(hart))
+
+
+@routine
+def issue_cache_op(hart: Hart, csr: int, control: int, x31: int) -> None:
+    level, rows = bits(control, 58, 2), _rows(hart, control)
+    if csr != Csr.PREFETCH_VA:
+        note_poll(hart.port, line_address(control))
+    if level == (Level.MEMORY if csr == Csr.PREFETCH_VA else Level.L1):
+        return
+    if csr == Csr.PREFETCH_VA and level != Level.L1:
+        submit(hart, Unit.PREFETCH, Event.PREFETCH + (x31 & 1), csr, control, x31, rows)
+    else:
+        submit(hart, Unit.CACHE, Event.CACHE_OP, csr, control, x31, rows)
+
+
+@routine
+def lock_lines(hart: Hart, csr: int, control: int, x31: int) -> None:
+    land_event(hart, Event.CACHE_OP)
+    land_cache_op(hart, csr, control, x31, _rows(hart, control))
+
+
+@routine
+def wait_for(hart: Hart, event: int) -> None:
+    land_event(hart, event)
+    if event == Event.CACHE_OP:
+        await_cache_ops(hart.port)
+    elif event == Event.TRANSFER:
+        await_transfer(hart)
+    elif event == Event.STORE or event >> 1 == Event.SCRATCHPAD_LOAD >> 1:
+        settle(hart.port, 1 << hart.port.memory.index)  # what went straight into its own L2SCP

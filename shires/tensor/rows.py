@@ -1,0 +1,155 @@
+"""What tensor and cache operations do to memory when they land."""
+
+from memsys.access import Cause
+from memsys.addresses import ABSENT, ALL_BYTES, LINE, SCP_BITS, locate
+from memsys.cache_ops import prefetch_line, push_down, read_through_l2
+from memsys.l1 import zero_line
+from memsys.l2 import MISSING, coalesce, read_line
+from memsys.ports import end_hart, protect_code
+from memsys.view import fetch_ahead, read_below, write_below
+from noc.native.primitives import bits, copy, signed
+from noc.native.routines import external, inlined, routine, separate
+from shires.isa.csrs import Csr
+from shires.state import SCRATCHPAD_LINES, Hart, TensorError
+
+_arrange = external("tensor_arrange", 4)
+
+PIECE = 16
+INTERLEAVE8, INTERLEAVE16, TRANSPOSE8 = 1, 2, 5
+
+
+@inlined
+def line_address(value: int) -> int:
+    return signed(value, 48) & -LINE
+
+
+@inlined
+def is_tenb(control: int) -> bool:
+    return bool(control >> 52 & 1)
+
+
+@inlined
+def _place(hart: Hart, address: int) -> int:
+    """Negative after a fault, which ends the operation without a trap."""
+    memory = hart.port.memory
+    place = locate(memory.geometry, memory.index, address)
+    if place < 0:
+        if place == ABSENT:
+            end_hart(hart.port, Cause.BUS_ERROR, address)
+        hart.tensor_error |= TensorError.MEMORY_FAULT
+    return place
+
+
+@separate
+def _fetch_rest(hart: Hart, address: int, stride: int, count: int) -> None:
+    """Ask for all the rows that are left, so that they cost one round trip."""
+    memory = hart.port.memory
+    for n in range(count):
+        place = locate(memory.geometry, memory.index, address + n * stride)
+        if place >= 0:
+            fetch_ahead(memory, place)
+
+
+@inlined
+def _read_row(hart: Hart, address: int, stride: int, rows_left: int, target: int) -> bool:
+    place = _place(hart, address)
+    if place < 0:
+        return False
+    source = read_line(hart.port.memory, place)
+    if not source:
+        _fetch_rest(hart, address, stride, rows_left)
+        source = read_through_l2(hart.port, place)
+    copy(target, source, LINE)
+    return True
+
+
+@routine
+def _load_arranged(hart: Hart, control: int, stride: int, rows: int) -> None:
+    transform, address, minion = bits(control, 59, 3), line_address(control), hart.minion
+    per_row = 4 if transform == INTERLEAVE8 else 2
+    is_transpose = transform >= TRANSPOSE8
+    count = LINE >> transform - TRANSPOSE8 if is_transpose else per_row * (bits(control, 0, 4) + 1)
+    for n in range(count):
+        if is_transpose or rows >> n // per_row & 1:
+            target = minion.to_arrange.pointer + n * LINE
+            if not _read_row(hart, address + n * stride, stride, count - n, target):
+                rows &= 0 if is_transpose else (1 << n // per_row) - 1
+                break
+    _arrange(control, rows, minion.to_arrange.pointer, minion.scratchpad.pointer)
+
+
+@routine
+def land_load(hart: Hart, control: int, x31: int, rows: int) -> None:
+    address, stride, count = line_address(control), line_address(x31), bits(control, 0, 4) + 1
+    if bits(control, 59, 3) and not is_tenb(control):
+        _load_arranged(hart, control, stride, rows)
+        return
+    line = SCRATCHPAD_LINES if is_tenb(control) else bits(control, 53, 6) % SCRATCHPAD_LINES
+    for n in range(count):
+        target = hart.minion.scratchpad.pointer + line * LINE
+        if rows >> n & 1 and not _read_row(hart, address + n * stride, stride, count - n, target):
+            return
+        line = 0 if line == SCRATCHPAD_LINES - 1 else line + 1
+
+
+@routine
+def land_scratchpad_load(hart: Hart, control: int, x31: int, rows: int) -> None:
+    port, memory = hart.port, hart.port.memory
+    address, stride, count = line_address(control), line_address(x31), bits(control, 0, 4) + 1
+    first = bits(control, 48, 15) << 2 | bits(control, 4, 2)
+    _fetch_rest(hart, address, stride, count)
+    for n in range(count):
+        if rows >> n & 1:
+            place, offset = _place(hart, address + n * stride), (first + n) * LINE
+            if place < 0:
+                return
+            if offset >= memory.geometry.scp_bytes:
+                end_hart(port, Cause.BUS_ERROR, offset)
+            copy(port.line.pointer, read_below(port, place), LINE)
+            target = memory.index << SCP_BITS | offset
+            write_below(memory, target, port.line.pointer, ALL_BYTES, False)
+
+
+@inlined
+def is_from_scratchpad(control: int) -> bool:
+    return bool(control >> 48 & 1)
+
+
+@inlined
+def store_row_bytes(control: int) -> int:
+    return LINE if is_from_scratchpad(control) else (bits(control, 55, 2) + 1) * PIECE
+
+
+@routine
+def land_store(hart: Hart, control: int, x31: int) -> None:
+    """The rows wait in `minion.to_store`, one at the start of each line."""
+    nbytes = store_row_bytes(control)
+    alignment = LINE if is_from_scratchpad(control) else PIECE
+    start, stride = signed(control, 48) & -alignment, signed(x31, 48) & -alignment
+    for n in range(bits(control, 51, 4) + 1):
+        address = start + n * stride & -nbytes
+        place = _place(hart, address)
+        if place < 0:
+            return
+        protect_code(hart.port, address, nbytes)
+        offset = place & LINE - 1
+        pieces = (1 << nbytes // PIECE) - 1 << offset // PIECE
+        source = hart.minion.to_store.pointer + n * LINE - offset
+        coalesce(hart.port.memory, place & -LINE, source, pieces)
+
+
+@routine
+def land_cache_op(hart: Hart, csr: int, control: int, x31: int, rows: int) -> None:
+    port, level = hart.port, bits(control, 58, 2)
+    for n in range(bits(control, 0, 4) + 1):
+        if rows >> n & 1:
+            address = line_address(control) + n * line_address(x31)
+            place = _place(hart, address)
+            if place < 0:
+                return
+            if csr == Csr.PREFETCH_VA:
+                prefetch_line(port, address, place, level)
+            elif csr == Csr.LOCK_VA:
+                zero_line(port, address, place, MISSING)
+            elif csr != Csr.UNLOCK_VA:
+                push_down(port, port, address, place, level, csr == Csr.FLUSH_VA)

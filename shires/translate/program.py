@@ -1,0 +1,138 @@
+"""A kernel's code, translated region by region as harts reach it, and again once it is hot."""
+
+from __future__ import annotations
+
+import ctypes
+import hashlib
+import threading
+from collections.abc import Sequence
+from typing import Literal, Protocol
+
+import numpy as np
+
+from memsys.state import TICKS
+from noc.native import jit
+from noc.native.routines import ROUTINES
+from noc.native.structs import WORD, Bytes, Words, pointer_to, reserve, size_of
+from shires import state
+from shires.isa.csrs import Csr
+from shires.translate.function import SYMBOL, translate
+from shires.translate.hart import Options
+from shires.translate.regions import Region, Text
+
+Optimise = Literal["hot", "never", "always"]
+
+ROUNDING_MODES = 8
+# A region is optimised once it has run this many instructions for each one that it holds.
+HOT = 20_000
+PASSES = ("sroa", "instruction_combine", "simplify_cfg")
+
+
+class Cache(Protocol):
+    def get(self, key: str) -> bytes | None: ...
+
+    def put(self, key: str, content: bytes) -> None: ...
+
+
+def _may_use(sections: Sequence[tuple[int, bytes]], csrs: Sequence[int], *, to_read: bool) -> bool:
+    """Looks at every halfword: a false yes only costs speed."""
+    for _, data in sections:
+        halves = np.frombuffer(data, "<u2", len(data) // 2)
+        low, high = halves[:-1], halves[1:]
+        found = (low & 0x7F == 0x73) & (low & 0x3000 != 0) & np.isin(high >> 4, csrs)
+        if (found & (low & 0xF80 != 0) if to_read else found).any():
+            return True
+    return False
+
+
+class Program:
+    def __init__(
+        self, sections: Sequence[tuple[int, bytes]], cache: Cache, optimise: Optimise = "hot"
+    ) -> None:
+        self.text = Text(sorted(sections))
+        self._cache, self._optimise = cache, optimise
+        self._tracks_flags = _may_use(sections, (Csr.FFLAGS, Csr.FCSR), to_read=True)
+        self._has_transfers = _may_use(sections, (Csr.TENSOR_REDUCE,), to_read=False)
+        self._digest = hashlib.sha256(repr(self.text.sections).encode()).hexdigest()
+        self._lock = threading.Lock()
+        self._failure: BaseException | None = None
+        self._libraries: list[jit.Library] = []
+        self._sources: dict[int, tuple[Region, int]] = {}  # by the state of a cold region
+        self._states: list[ctypes.Array[ctypes.c_char]] = []
+
+        start = min(address for address, _ in sections) & -2
+        nbytes = max(address + len(data) for address, data in sections) - start + 1 & -2
+        self._is_code = np.zeros(nbytes, np.uint8)
+        for address, data in sections:
+            self._is_code[address - start :][: len(data)] = 1
+        self._regions = reserve(ROUNDING_MODES * nbytes // 2 * WORD).view(np.int64)
+        self._callback = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_int64)(self._serve)
+        self.code = code = state.Code(self._new(size_of(state.Code)))
+        code.start, code.nbytes, code.tracks_flags = start, nbytes, self._tracks_flags
+        code.is_code, code.regions = (
+            Bytes(pointer_to(self._is_code)),
+            Words(pointer_to(self._regions)),
+        )
+        code.translate = ctypes.cast(self._callback, ctypes.c_void_p).value or 0
+
+    def raise_failure(self) -> None:
+        """What went wrong in a translation cannot be raised through compiled code, so it waits."""
+        failure, self._failure = self._failure, None
+        if failure:
+            raise failure
+
+    def _new(self, nbytes: int) -> int:
+        self._states.append(ctypes.create_string_buffer(nbytes))
+        return ctypes.addressof(self._states[-1])
+
+    def _serve(self, pointer: int) -> int:
+        try:
+            hart = state.Hart(pointer)
+            if not hart.hot_region.pointer:
+                with self._lock:
+                    self._add_region(hart.port.pc, hart.frm)
+            elif source := self._sources.pop(hart.hot_region.pointer, None):
+                # Other threads go on with the cold code meanwhile.
+                hart.hot_region.code = self._link(self._object(*source, is_optimised=True))
+        except BaseException as failure:
+            self._failure = failure
+            return 0
+        return 1
+
+    def _add_region(self, pc: int, frm: int) -> None:
+        regions, start = self._regions.reshape(ROUNDING_MODES, -1)[frm], self.code.start
+        if regions[pc - start >> 1]:
+            return
+        source, region = self.text.region_at(pc), state.Region(self._new(size_of(state.Region)))
+        object_code = (
+            self._cache.get(self._key(source, frm, True)) if self._optimise == "hot" else None
+        )
+        if not object_code:
+            object_code = self._object(source, frm, is_optimised=self._optimise == "always")
+            if self._optimise == "hot":
+                region.heat = HOT * TICKS * len(source.instructions)
+                self._sources[region.pointer] = source, frm
+        region.code = self._link(object_code)
+        regions[[entry - start >> 1 for entry in source.entries]] = region.pointer
+
+    def _key(self, region: Region, frm: int, is_optimised: bool) -> str:
+        return f"{self._digest}-{region.entries[0]:x}-{frm}-{is_optimised:d}"
+
+    def _object(self, region: Region, frm: int, *, is_optimised: bool) -> bytes:
+        key = self._key(region, frm, is_optimised)
+        object_code = self._cache.get(key)
+        if not object_code:
+            options = Options(frm, is_optimised, self._tracks_flags, self._has_transfers)
+            module = translate(self.text, region, options)
+            object_code = jit.compile_modules([module], 2 * is_optimised, PASSES)
+            self._cache.put(key, object_code)
+        return object_code
+
+    def _link(self, object_code: bytes) -> int:
+        routines = {
+            symbol: routine.pointer
+            for symbol, routine in ROUTINES.items()
+            if routine.pointer and symbol.encode() in object_code
+        }
+        self._libraries.append(library := jit.link(object_code, [SYMBOL], routines))
+        return int(library[SYMBOL])

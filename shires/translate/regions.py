@@ -1,0 +1,109 @@
+"""Cuts a kernel's code into regions, which are translated one at a time."""
+
+from __future__ import annotations
+
+import bisect
+import functools
+import itertools
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from shires.isa import decode, size_of
+from shires.isa.csrs import Csr
+
+# LLVM's time grows faster than a function's size, and leaving a region costs little.
+SHORTEST, LONGEST = 80, 400
+LOOP_WEIGHT = 64
+JUMPS = {"jal", "jalr", "c.j", "c.jr", "c.jalr"}
+
+
+class Region(NamedTuple):
+    instructions: dict[int, int]  # pc: bits
+    entries: list[int]
+
+
+def target_of(pc: int, bits: int) -> int | None:
+    decoded = decode(bits)
+    return pc + decoded.operands["offset"] if decoded and "offset" in decoded.operands else None
+
+
+def csr_of(bits: int) -> int | None:
+    decoded = decode(bits)
+    return decoded.operands.get("csr") if decoded else None
+
+
+def _always_leaves(bits: int) -> bool:
+    decoded = decode(bits)
+    is_jump = decoded is not None and decoded.instruction.mnemonic in JUMPS
+    return is_jump or csr_of(bits) in (Csr.FRM, Csr.FCSR)
+
+
+class Text:
+    """The executable sections of a kernel, at the addresses where they are loaded."""
+
+    def __init__(self, sections: Sequence[tuple[int, bytes]]) -> None:
+        self.sections = sections
+
+    def fetch(self, pc: int) -> int | None:
+        for start, data in self.sections:
+            if start <= pc < start + len(data):
+                bits = int.from_bytes(data[pc - start : pc - start + 4], "little")
+                return bits & (1 << 8 * size_of(bits)) - 1
+        return None
+
+    def region_at(self, pc: int) -> Region:
+        """One that can be entered at `pc`."""
+        starts, regions = self._regions
+        region = regions[bisect.bisect(starts, pc) - 1]
+        if pc in region.entries:
+            return region
+        # Only a computed jump leads here.
+        return Region(dict(itertools.islice(self._sweep(pc), SHORTEST)), [pc])
+
+    def _sweep(self, pc: int, end: int = 1 << 64) -> Iterator[tuple[int, int]]:
+        while pc < end and (bits := self.fetch(pc)) is not None:
+            yield pc, bits
+            pc += size_of(bits)
+
+    @functools.cached_property
+    def _regions(self) -> tuple[list[int], list[Region]]:
+        code = [
+            each for start, data in self.sections for each in self._sweep(start, start + len(data))
+        ]
+        index_of = {pc: index for index, (pc, _) in enumerate(code)}
+        jumps = [
+            (index, index_of[target])
+            for index, (pc, bits) in enumerate(code)
+            if (target := target_of(pc, bits)) in index_of
+        ]
+        cuts = _cuts(code, jumps)
+        entries = {
+            *cuts,
+            *(index + 1 for index, (_, bits) in enumerate(code) if _always_leaves(bits)),
+        }
+        for source, target in jumps:
+            # A turn may end at a backward jump, and go on from its target.
+            if target <= source or bisect.bisect(cuts, source) != bisect.bisect(cuts, target):
+                entries.add(target)
+        regions = [
+            Region(dict(code[start:end]), [code[n][0] for n in range(start, end) if n in entries])
+            for start, end in itertools.pairwise(cuts)
+        ]
+        return [code[cut][0] for cut in cuts[:-1]], regions
+
+
+def _cuts(code: list[tuple[int, int]], jumps: list[tuple[int, int]]) -> list[int]:
+    """Indices that split the code where it breaks the fewest loops and branches."""
+    steps = [0] * (len(code) + 1)
+    for source, target in jumps:
+        low, high = sorted((source, target))
+        if high - low < LONGEST:
+            weight = LOOP_WEIGHT if target <= source else 1
+            steps[low + 1] += weight
+            steps[high + 1] -= weight
+    costs = list(itertools.accumulate(steps))
+    cuts = [0]
+    while len(code) - cuts[-1] > LONGEST // 2:
+        choices = range(cuts[-1] + SHORTEST, min(cuts[-1] + LONGEST, len(code)) + 1)
+        cuts.append(min(choices, key=lambda n: costs[n] + (not _always_leaves(code[n - 1][1]))))
+    return cuts if cuts[-1] == len(code) else [*cuts, len(code)]
