@@ -42,8 +42,8 @@ def execute(
     if progress.stop != Stop.FINISHED:
         engine.abort()
         _watch(engine)
-    log, changes = engine.finish()
-    for extents in changes:
+    log = engine.ask_noc("log")
+    for extents in engine.finish():
         store.adopt(extents)
 
     prints = Layout(job.config).prints(store, job.entry.shire_mask)

@@ -3,13 +3,13 @@
 from enum import IntEnum
 
 from memsys.access import Cause, Level
-from memsys.addresses import shire_exists
-from memsys.l1 import reset_l1
+from memsys.addresses import is_dram, shire_exists
+from memsys.l1 import flush_slot, reset_l1, slot_count
 from memsys.l2 import flush_bank
 from memsys.lifecycle import evict_everything, reset_memory
 from memsys.ports import end_hart
 from memsys.requests import await_cache_ops, fence, settle
-from memsys.state import ALL_HARTS, BANKS, HARTS, POLLS, WAYS, Wait
+from memsys.state import ALL_HARTS, BANKS, HARTS, POLLS, WAYS, Port, Wait
 from noc.native.fibers import new_fiber
 from noc.native.primitives import bits, fill
 from noc.native.routines import routine
@@ -115,9 +115,21 @@ def end_kernel(shire: ShireState) -> None:
 
 
 @routine
+def _displace_scratchpad_lines(port: Port) -> None:
+    """The firmware's own accesses displace some of a returning hart's lines; nothing says which.
+
+    Real kernels count on it for the last L2SCP lines that a hart has packed for its sibling.
+    """
+    for slot in range(slot_count(port.l1)):
+        if not is_dram(port.l1.places[slot]):
+            flush_slot(port, slot, False)
+
+
+@routine
 def _return(hart: Hart, value: int, is_abort: bool) -> None:
     land_everything(hart)
     await_transfer(hart)
+    _displace_scratchpad_lines(hart.port)
     failure = Cause.ERROR_RETURN if value < 0 else Cause.NONE
     end_hart(hart.port, Cause.SELF_ABORT if is_abort else failure, value)
 

@@ -1,14 +1,11 @@
 """What every engine does."""
 
-import functools
 from typing import Any, NamedTuple, Protocol
 
-from etdist import runtime
 from etdist.job import Job
 from memsys.store import Extents, Store
 from noc.noc import Noc
 from noc.router import Stop
-from shires.translate.program import Optimise, Program
 
 
 class Progress(NamedTuple):
@@ -35,16 +32,13 @@ class Engine(Protocol):
     def ask(self, method: str, *arguments: Any) -> list[Any]:
         """Call a method of each `Shire` of a stopped run."""
 
+    def ask_noc(self, method: str, *arguments: Any) -> Any:
+        """Call a method of the `Noc` of a stopped run."""
+
     def abort(self) -> None:
         """Make a stopped run go on, only to write its caches back."""
 
-    def finish(self) -> tuple[bytes, list[Extents]]:
-        """The schedule's log, and the memory that changed."""
+    def finish(self) -> list[Extents]:
+        """The memory that changed."""
 
     def close(self) -> None: ...
-
-
-@functools.lru_cache(maxsize=256)
-def program_for(code: tuple[tuple[int, bytes], ...], optimise: Optimise) -> Program:
-    """Translations are shared by all shires and Devices of a process."""
-    return Program(code, runtime.cache(), optimise)

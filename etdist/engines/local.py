@@ -5,7 +5,8 @@ from concurrent import futures
 from typing import Any
 
 from configs import Config
-from etdist.engines.base import Progress, program_for
+from etdist.engines.base import Progress
+from etdist.engines.setup import NocSetup, ShireSetup
 from etdist.job import Job
 from memsys.service import MemoryService
 from memsys.store import Extents, Store
@@ -31,17 +32,17 @@ class LocalEngine:
         self._pumps: list[futures.Future[None]] = []
 
     def begin(self, job: Job, store: Store) -> None:
-        program = program_for(job.kernel.code, self._optimise)
+        setup = ShireSetup.of(job, self._optimise)
         image = store.zeros, pointer_to(store.table)
         self._service.begin(*image)
         links = {SERVICE: self._service.link}
         for index in job.shires:
             if index not in self._shires:
                 self._shires[index] = Shire(self._config, index)
-            self._shires[index].begin(program, job.entry, job.schedule, *image)
+            setup.begin(self._shires[index], *image)
             links[index] = self._shires[index].link
         self._launched = [self._shires[index] for index in job.shires]
-        self._noc.begin(links, job.schedule, job.max_instructions, same_memory=job.is_exact_replay)
+        NocSetup.of(job).begin(self._noc, links)
         self._pump()
 
     def advance(self, seconds: float) -> Progress:
@@ -55,12 +56,15 @@ class LocalEngine:
     def ask(self, method: str, *arguments: Any) -> list[Any]:
         return [getattr(shire, method)(*arguments) for shire in self._launched]
 
+    def ask_noc(self, method: str, *arguments: Any) -> Any:
+        return getattr(self._noc, method)(*arguments)
+
     def abort(self) -> None:
         self._noc.abort()
         self._pump()
 
-    def finish(self) -> tuple[bytes, list[Extents]]:
-        return self._noc.log(), [self._service.take_changes(), *self.ask("take_changes")]
+    def finish(self) -> list[Extents]:
+        return [self._service.take_changes(), *self.ask("take_changes")]
 
     def close(self) -> None:
         self.request_stop(Stop.INTERRUPTED)

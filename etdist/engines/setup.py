@@ -1,0 +1,48 @@
+"""How the parts of the chip start on a job, in whichever process they live."""
+
+import functools
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+from etdist import runtime
+from etdist.job import Job
+from noc.messages import Link
+from noc.noc import Noc, Schedule
+from shires.shire import Entry, Shire
+from shires.translate.program import Optimise, Program
+
+
+@dataclass(frozen=True)
+class ShireSetup:
+    code: tuple[tuple[int, bytes], ...]
+    optimise: Optimise
+    entry: Entry
+    schedule: Schedule
+
+    @classmethod
+    def of(cls, job: Job, optimise: Optimise) -> "ShireSetup":
+        return cls(job.kernel.code, optimise, job.entry, replace(job.schedule, log=None))
+
+    def begin(self, shire: Shire, zeros: int, table: int) -> None:
+        """`zeros` and `table` point to the image of memory in the shire's process."""
+        shire.begin(_program(self.code, self.optimise), self.entry, self.schedule, zeros, table)
+
+
+@dataclass(frozen=True)
+class NocSetup:
+    schedule: Schedule
+    max_instructions: int | None
+    is_exact_replay: bool
+
+    @classmethod
+    def of(cls, job: Job) -> "NocSetup":
+        return cls(job.schedule, job.max_instructions, job.is_exact_replay)
+
+    def begin(self, noc: Noc, links: Mapping[int, Link]) -> None:
+        noc.begin(links, self.schedule, self.max_instructions, same_memory=self.is_exact_replay)
+
+
+@functools.lru_cache(maxsize=256)
+def _program(code: tuple[tuple[int, bytes], ...], optimise: Optimise) -> Program:
+    """Translations are shared by all shires and Devices of a process."""
+    return Program(code, runtime.cache(), optimise)
