@@ -11,6 +11,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable
 
+from etdist.errors import InputError
 from etdist.toolchain.liveness import live_after
 from etdist.toolchain.register_use import narrows_mask, register_use
 from etdist.toolchain.statements import FLOAT_REGISTERS
@@ -35,7 +36,9 @@ def keep_vectors_whole(ir: str, generate: Callable[[str], str]) -> str:
     reserved: dict[str, int] = {}
     while True:
         assembly = generate(FUNCTION.sub(lambda found: _reserve(found, reserved), ir))
-        functions = {found[1]: _Function(found[0]) for found in _FUNCTION.finditer(assembly)}
+        functions = {
+            found[1]: _Function(found[1], found[0]) for found in _FUNCTION.finditer(assembly)
+        }
         needs = {name: len(function.slots) for name, function in functions.items()}
         short = {name: count for name, count in needs.items() if count > reserved.get(name, 0)}
         if not short:
@@ -55,17 +58,19 @@ def _reserve(function: re.Match[str], reserved: dict[str, int]) -> str:
 class _Function:
     """One function's assembly, as nodes: a line, or a whole asm statement."""
 
-    def __init__(self, text: str) -> None:
+    def __init__(self, name: str, text: str) -> None:
+        self.name = name
         self.nodes: list[str] = _NODE.findall(text)
         inline = {index: node for index, node in enumerate(self.nodes) if node.startswith("\t#APP")}
         is_masked = any(map(narrows_mask, inline.values()))
         self.uses = {index: register_use(node, is_masked) for index, node in inline.items()}
         self.is_packed = any(use.is_packed for use in self.uses.values())
         self.instructions = [self._instruction(node) for node in self.nodes]
+        self.frame_registers = self._frame_registers()
         self.spills = {
             index: (found[1], FLOAT_REGISTERS[found[2]], self._address(index, found[3]))
             for index, node in enumerate(self.nodes)
-            if (found := _SPILL.match(node))
+            if self.is_packed and (found := _SPILL.match(node))
         }
         self.wanted = live_after(self._successors(), self._wanted_before) if self.is_packed else []
         places = (place for index in range(len(self.wanted)) for place in self._saved_at(index))
@@ -94,31 +99,34 @@ class _Function:
             successors.append(targets)
         return successors
 
-    def _address(self, index: int, operand: str) -> _Address:
-        """An operand relative to sp or the frame pointer. Far slots go through a temporary."""
-        displacement, _, base = operand.removesuffix(")").partition("(")
-        offset, register = int(displacement or 0), base
-        for mnemonic, operands in reversed(self.instructions[:index]):
-            if register in ("sp", "s0", "s1") and not self._is_temporary(register):
-                break
-            if operands[0] != register or mnemonic in ("sd", "sw"):
-                continue
-            if mnemonic in ("addi", "addiw"):
-                offset += int(operands[2])
-                base, register = (operands[1] if base == register else base), operands[1]
-            elif mnemonic == "add":
-                base, register = operands[1], operands[2]
-            elif mnemonic == "lui":
-                upper = int(operands[1])
-                return base, offset + ((upper ^ 0x80000) - 0x80000 << 12)
-        return base, offset
+    def _frame_registers(self) -> set[str]:
+        """sp, and the frame and base pointers if the function has them."""
+        if not any(node.startswith("\t.cfi_def_cfa s0") for node in self.nodes):
+            return {"sp"}
+        return {"sp", "s0", "s1"} if "\tmv\ts1, sp" in self.nodes else {"sp", "s0"}
 
-    def _is_temporary(self, register: str) -> bool:
-        """Whether s0 or s1 is an ordinary register here, and not a frame or base pointer."""
-        if register == "sp":
-            return False
-        has_frame_pointer = any(re.match(r"\t\.cfi_def_cfa s0", node) for node in self.nodes)
-        return not has_frame_pointer or (register == "s1" and "\tmv\ts1, sp" not in self.nodes)
+    def _address(self, index: int, operand: str) -> _Address:
+        displacement, _, register = operand.removesuffix(")").partition("(")
+        base, offset = self._value(index, register)
+        return base, offset + int(displacement or 0)
+
+    def _value(self, index: int, operand: str) -> _Address:
+        """Far slots go through a temporary, which holds a frame register plus a constant."""
+        if operand in self.frame_registers:
+            return operand, 0
+        if not operand[0].isalpha():
+            return "", int(operand)
+        while index := index - 1:
+            mnemonic, (target, *sources) = self.instructions[index]
+            if target != operand or mnemonic in ("sd", "sw", "sh", "sb"):
+                continue
+            if mnemonic == "lui":
+                return "", (int(sources[0]) ^ 0x80000) - 0x80000 << 12
+            if mnemonic not in ("li", "mv", "add", "addi", "addiw", "sub"):
+                break
+            bases, offsets = zip(*(self._value(index, source) for source in sources), strict=True)
+            return "".join(bases), offsets[0] - offsets[1] if mnemonic == "sub" else sum(offsets)
+        raise InputError(f"cannot keep vectors in the stack frame of {self.name}; make it smaller")
 
     def _wanted_before(self, index: int, after: frozenset[_Place]) -> frozenset[_Place]:
         """The places whose upper lanes a packed instruction may come to use."""

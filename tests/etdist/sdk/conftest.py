@@ -1,0 +1,1 @@
+from tests.etdist.toolchain.conftest import build, call, launch, write  # noqa: F401
