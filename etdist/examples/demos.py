@@ -25,8 +25,9 @@ class Stage:
 
     @property
     def shires(self) -> list[int]:
-        everyone = range(self.device.config.shires)
-        return [shire for shire in everyone if self.mask is None or self.mask >> shire & 1]
+        if self.mask is None:
+            return list(range(self.device.config.shires))
+        return [shire for shire in range(self.mask.bit_length()) if self.mask >> shire & 1]
 
     @property
     def harts(self) -> int:

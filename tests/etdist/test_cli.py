@@ -81,9 +81,14 @@ def test_a_wrong_answer_fails_the_demo(monkeypatch):
     assert "differ from NumPy's; [7, 0]" in result.stderr
 
 
-@pytest.mark.parametrize("mask", ["0", "-1", "ff", "0x4"])
+@pytest.mark.parametrize("mask", ["0", "-1", "ff"])
 def test_a_bad_mask_is_refused(mask):
-    assert_refused(etdist("demo", "gemm", *TINY, "--shires", mask), "mask")
+    assert_refused(etdist("demo", "--shires", mask), "give a mask")
+
+
+@pytest.mark.parametrize("name", DEMOS)
+def test_a_mask_beyond_the_chip_is_refused(name):
+    assert_refused(etdist("demo", name, *TINY, "--shires", "0x4"), "0x1 to 0x3")
 
 
 def test_run_takes_npy_and_raw_files():
