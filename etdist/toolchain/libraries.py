@@ -36,6 +36,7 @@ _MUSL_FILES = {
 }
 
 _COMPILER_RUNTIME = WHEEL_LIB / "compiler_rt.zig"
+_MATH_HEADER = WHEEL_LIB / "libc/include/generic-musl/math.h"
 _ZIG_LIBC = WHEEL_LIB / "c.zig"
 # The rest of Zig's C library needs Linux.
 _PORTABLE_ZIG_LIBC = ("ctype", "inttypes", "math", "stdlib", "string", "strings")
@@ -67,7 +68,11 @@ def wheel_part(symbol: str) -> Path | None:
         return _MUSL / "src/fenv" / ("fesetround.c" if symbol == "fesetround" else "riscv64/fenv.S")
     if symbol in _zig_libc_symbols():
         return _ZIG_LIBC
-    return musl_file if musl_file.is_file() else _COMPILER_RUNTIME
+    if musl_file.is_file():
+        return musl_file
+    # The runtime takes seconds to build, which a misspelt name should not cost.
+    is_math = re.search(rf"\b{symbol}\(", _MATH_HEADER.read_text("utf-8"))
+    return _COMPILER_RUNTIME if is_math or symbol.startswith("__") else None
 
 
 def library_object(part: Path) -> bytes:

@@ -91,3 +91,8 @@ def test_a_failed_assertion_fails_the_launch_and_says_where(call, check):
         call(f"{includes}void body(int *n) {{ {check}(*n == 1); }}", np.zeros(1, np.int32))
     [(hart, text)] = failure.value.run.prints
     assert (hart, text.rstrip()) == (0, "kernel.c:4: assertion failed: *n == 1")
+
+
+def test_an_abort_is_reported_at_the_line_that_asked_for_it(call):
+    with pytest.raises(etdist.KernelError, match=r"kernel\.c:3"):
+        call("#include <etsoc/common/utils.h>\nvoid body(void) { et_abort(); }")

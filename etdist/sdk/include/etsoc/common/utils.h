@@ -3,19 +3,23 @@
 
 #include <etdist/base.h>
 #include <etsoc/drivers/pmu/pmu.h>
+#include <etsoc/isa/syscall.h>
 #include <trace/trace_umode.h>
 
 #define et_printf(...) Trace_Format_String(TRACE_EVENT_STRING_CRITICAL, etdist_own_trace(), __VA_ARGS__)
 
-/* Ends the calling hart and fails the launch. */
-ETDIST_EXTERN __attribute__((noreturn)) void et_abort(void);
+/* Ends the calling hart and fails the launch. Inline, so that the report names the kernel's line. */
+ETDIST_INLINE __attribute__((noreturn)) void et_abort(void)
+{
+    syscall(SYSCALL_RETURN_FROM_KERNEL, 0, KERNEL_RETURN_SELF_ABORT, 0);
+    __builtin_trap();
+}
 
-ETDIST_EXTERN __attribute__((noreturn)) void etdist_assertion_failed(const char *condition, const char *file,
-                                                                     int line);
+ETDIST_EXTERN void etdist_print_assertion(const char *condition, const char *file, int line);
 
 /* Stays on under NDEBUG. A statement, because kernels may leave out the semicolon. */
 #define et_assert(condition) \
-    if (condition) {} else { etdist_assertion_failed(#condition, __FILE__, __LINE__); }
+    if (condition) {} else { etdist_print_assertion(#condition, __FILE__, __LINE__); et_abort(); }
 
 #define et_get_timestamp() PMC_Get_Current_Cycles()
 #define et_get_delta_timestamp(start) PMC_GET_LATENCY(start)
