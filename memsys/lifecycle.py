@@ -10,7 +10,7 @@ from memsys.ports import port_of
 from memsys.requests import release_held, take_ack
 from memsys.state import ALL_HARTS, BANKS, COALESCING_ENTRIES, L2Set, ShireMemory
 from memsys.view import ViewPage, take_lines, take_notice
-from noc.dice import one_in, pick_bit
+from noc.dice import pick, pick_bit
 from noc.messages import NODES, Kind, Link, Message, kind_of, source_of
 from noc.native.containers import clear_table, close_table, open_table, release
 from noc.native.primitives import fill
@@ -19,6 +19,8 @@ from noc.native.structs import WORD, Words, size_of
 
 VIEW_PAGE_BYTES = size_of(ViewPage)
 SET_BYTES = size_of(L2Set)
+# Long enough for another shire to hear of a flag, and fetch it, ahead of the delayed data.
+MEAN_HELD_STEPS = 8
 
 
 @routine
@@ -54,7 +56,7 @@ def begin_memory_step(memory: ShireMemory) -> None:
     if memory.unacked_homes >> memory.index & 1:
         # The NoC has ordered the last outbox, and with it the notices of this shire's own L2SCP.
         take_ack(memory, memory.index, memory.sent[memory.index])
-    if memory.held.used and not one_in(memory.dice, 2):
+    if memory.held.used and not pick(memory.dice, MEAN_HELD_STEPS):
         release_held(memory)
 
 
@@ -90,4 +92,3 @@ def evict_everything(memory: ShireMemory) -> None:
         remaining &= ~(1 << index)
         evict_l1(port_of(memory, index))
     flush_bank(memory, 0, 1, False)
-    release_held(memory)

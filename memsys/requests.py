@@ -123,7 +123,7 @@ def _await_acks(port: Port, homes: int) -> None:
 @routine
 def settle(port: Port, homes: int) -> None:
     """Wait until these homes have all that the shire has written to them."""
-    if homes and port.memory.held.used:
+    if homes & ~(1 << port.memory.index) and port.memory.held.used:
         release_held(port.memory)
     if homes & port.memory.unacked_homes:
         _await_acks(port, homes)

@@ -157,7 +157,7 @@ def step(shire: ShireState) -> None:
         _deliver(shire, message)
         message = after(message)
     link.status = _run(shire)
-    if end_memory_step(shire.memory) and link.status < Status.BUSY:
+    if end_memory_step(shire.memory) and link.status != Status.BUSY:
         link.status = Status.EAGER
     seal(link)
     set_float_mode(shire.host_float_mode)
