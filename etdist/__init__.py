@@ -3,11 +3,20 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from etdist.errors import ClusterError, Deadlock, Error, InputError, KernelError, KernelFault
+from etdist.errors import (
+    ClusterError,
+    Deadlock,
+    Divergence,
+    Error,
+    InputError,
+    KernelError,
+    KernelFault,
+)
 
 if TYPE_CHECKING:
     from etdist.device import Device
     from etdist.loader import Buffer, Kernel
+    from etdist.record.replaying import replay
     from etdist.run import Run
 
 __all__ = [
@@ -15,16 +24,24 @@ __all__ = [
     "ClusterError",
     "Deadlock",
     "Device",
+    "Divergence",
     "Error",
     "InputError",
     "Kernel",
     "KernelError",
     "KernelFault",
     "Run",
+    "replay",
 ]
 
 # Imported on first use, so that `etdist --help` and `etdist cc` start without the simulator.
-_MODULES = {"Buffer": "loader", "Device": "device", "Kernel": "loader", "Run": "run"}
+_MODULES = {
+    "Buffer": "loader",
+    "Device": "device",
+    "Kernel": "loader",
+    "Run": "run",
+    "replay": "record.replaying",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 import configs
-from etdist import layout, runtime, toolchain
+from etdist import layout, runtime, schedules, toolchain
 from etdist.elf import Elf
 from etdist.engines import open_engine
 from etdist.errors import InputError, KernelError
@@ -20,13 +20,12 @@ from etdist.execution import execute
 from etdist.job import Job
 from etdist.loader import Buffer, Kernel, Loader
 from etdist.run import Run
+from etdist.values import MOST_WORD, check_seconds, view_as, whole_number
 from memsys.addresses import place_of
 from memsys.store import Bytes, Store
 from noc.noc import Schedule
 from shires.shire import Entry
 from shires.translate.program import Optimise
-
-MOST_SEED = (1 << 63) - 1
 
 
 class Device:
@@ -48,7 +47,7 @@ class Device:
         if optimise not in get_args(Optimise):
             raise InputError(f"optimise must be one of {get_args(Optimise)}, not {optimise!r}")
         if threads is not None:
-            threads = _whole_number("threads", threads, 1, 1024)
+            threads = whole_number("threads", threads, 1, 1024)
         runtime.load()
         self._engine = open_engine(engine, self.config, address, optimise, threads)
         self._layout = layout.Layout(self.config)
@@ -101,10 +100,7 @@ class Device:
         with self._in_use():
             self._loader.require(buffer, Buffer)
             raw = self._store.read(place_of(buffer.address), buffer.nbytes)
-        try:
-            return raw.view(dtype)
-        except (TypeError, ValueError):
-            raise InputError(f"{buffer.nbytes} bytes cannot be read as {dtype!r}") from None
+        return view_as(raw, dtype)
 
     def launch(
         self,
@@ -126,11 +122,14 @@ class Device:
             )
         mask = self._shire_mask(shires)
         if seed is not None:
-            seed = _whole_number("seed", seed, 0, MOST_SEED)
+            seed = whole_number("seed", seed, 0, MOST_WORD)
+        if replay is not None:
+            if seed is not None:
+                raise InputError("give a seed or a schedule to replay, not both")
+            schedules.check(replay, mask)
         if max_instructions is not None:
-            max_instructions = _whole_number("max_instructions", max_instructions, 1, MOST_SEED)
-        if timeout is not None and not (isinstance(timeout, numbers.Real) and timeout > 0):
-            raise InputError(f"timeout must be a positive number of seconds, not {timeout!r}")
+            max_instructions = whole_number("max_instructions", max_instructions, 1, MOST_WORD)
+        check_seconds("timeout", timeout)
 
         with self._in_use():
             self._loader.require(kernel, Kernel)
@@ -143,9 +142,8 @@ class Device:
                 shire_mask=mask,
                 stack_top=layout.STACK_TOP,
                 stack_bytes=layout.STACK_BYTES,
-                first_cycle=self._cycle,
             )
-            schedule = replay or Schedule(seed)
+            schedule = replay or Schedule(seed, first_cycle=self._cycle)
             job = Job(
                 self.config,
                 kernel.loaded,
@@ -153,6 +151,7 @@ class Device:
                 self._store.snapshot(),
                 schedule,
                 max_instructions,
+                buffers=tuple((each.address, each.nbytes) for each in self._loader.buffers),
             )
             try:
                 run = execute(self._engine, self._store, job, timeout, progress)
@@ -179,12 +178,6 @@ class Device:
                 f"shires must be a mask from 0x1 to {every:#x} on {self.config.name}, not {shown}"
             )
         return int(shires)
-
-
-def _whole_number(name: str, value: object, least: int, most: int) -> int:
-    if not isinstance(value, numbers.Integral) or not least <= int(value) <= most:
-        raise InputError(f"{name} must be a whole number from {least} to {most}, not {value!r}")
-    return int(value)
 
 
 def _as_bytes(name: str, data: Any) -> Bytes:

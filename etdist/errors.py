@@ -21,6 +21,10 @@ class ClusterError(Error):
     """Ray cannot be started or joined, or has lost an actor or a node for good."""
 
 
+class Divergence(Error):
+    """A replay did something else than its schedule says. Memory is as it was before."""
+
+
 class KernelError(Error):
     """A launch failed. `run` has its prints, and can be saved and replayed."""
 

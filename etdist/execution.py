@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable
 from dataclasses import replace
 
-from etdist import failures
+from etdist import failures, schedules
 from etdist.engines.base import Engine, Progress
 from etdist.job import Job
 from etdist.layout import Layout
@@ -34,24 +34,25 @@ def execute(
         progress = _watch(engine)
 
     failure = None
-    if progress.stop != Stop.FINISHED or progress.has_faults:
+    last_stop = progress.stop
+    if last_stop != Stop.DIVERGED and (last_stop != Stop.FINISHED or progress.has_faults):
         failure = failures.explain(job, progress, engine)
-    if progress.stop == Stop.DIVERGED:
-        assert failure
-        raise failure
-    if progress.stop != Stop.FINISHED:
+    if last_stop not in (Stop.FINISHED, Stop.DIVERGED):
         engine.abort()
-        _watch(engine)
-    log = engine.ask_noc("log")
-    for extents in engine.finish():
+        last_stop = _watch(engine).stop
+    log, changes = engine.ask_noc("log"), engine.finish()
+    if last_stop == Stop.DIVERGED:
+        raise interruption or schedules.divergence(job.schedule, log)
+    for extents in changes:
         store.adopt(extents)
 
     prints = Layout(job.config).prints(store, job.entry.shire_mask)
     schedule = replace(job.schedule, log=log)
-    run = Run(progress.retired, prints, time.perf_counter() - started, schedule, job)
+    run = Run(progress.retired, prints, time.perf_counter() - started, schedule, job, changes)
     if interruption:
         if failure and isinstance(interruption, KeyboardInterrupt):
             interruption.add_note(str(failure))
+            vars(interruption)["run"] = run
         raise interruption
     if failure:
         failure.run = run

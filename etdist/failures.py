@@ -44,8 +44,6 @@ MOST_GROUPS = 12
 
 def explain(job: Job, progress: Progress, engine: Engine) -> KernelError:
     reports: list[HartReport] = list(itertools.chain(*engine.ask("report")))
-    if progress.stop == Stop.DIVERGED:
-        return KernelError(f"the replay diverges at step {progress.steps:,}")
     if faults := [each for each in reports if each.cause]:
         return _fault(job, faults, len(reports) - len(faults))
     kind = Deadlock if progress.stop == Stop.HUNG else KernelError

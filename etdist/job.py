@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from configs import Config
 from etdist.elf import Elf
-from memsys.store import Extents
+from memsys.store import Extents, Store
 from noc.noc import Schedule
 from shires.shire import Entry
 
@@ -36,7 +36,14 @@ class Job:
     schedule: Schedule
     max_instructions: int | None = None
     is_exact_replay: bool = False  # the memory is what the schedule was recorded on
+    buffers: tuple[tuple[int, int], ...] = ()  # address and size, oldest first
 
     @property
     def shires(self) -> list[int]:
         return [n for n in range(self.config.shires) if self.entry.shire_mask >> n & 1]
+
+    def new_store(self) -> Store:
+        """Memory as the launch finds it. Nothing is copied until it is written."""
+        store = Store(self.config.dram_bytes)
+        store.adopt(self.memory)
+        return store

@@ -7,8 +7,9 @@ import numpy as np
 from etdist.allocator import Allocator
 from etdist.elf import Elf
 from etdist.errors import InputError
-from etdist.job import LoadedElf
+from etdist.job import Job, LoadedElf
 from etdist.layout import HOST_MEMORY, Layout
+from etdist.values import whole_number
 from memsys.addresses import LINE, PAGE, place_of
 from memsys.store import Bytes, Store
 
@@ -37,6 +38,17 @@ class Kernel(Block):
     """A loaded ELF. Its variables keep their values from one launch to the next."""
 
     loaded: LoadedElf = field(repr=False)
+
+
+def number_of(buffer: Buffer | int, job: Job) -> int:
+    """Where a buffer, or a buffer's number, is in the job's list."""
+    if isinstance(buffer, Buffer):
+        if (buffer.address, buffer.nbytes) not in job.buffers:
+            raise InputError(f"the launch had no such buffer at {buffer.address:#x}")
+        return job.buffers.index((buffer.address, buffer.nbytes))
+    if not job.buffers:
+        raise InputError("the launch had no buffers")
+    return whole_number("a buffer's number", buffer, 0, len(job.buffers) - 1)
 
 
 class Loader:

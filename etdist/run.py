@@ -1,8 +1,18 @@
 """The outcome of a launch."""
 
-from dataclasses import dataclass, field
+import os
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
 
 from etdist.job import Job
+from etdist.loader import Buffer, number_of
+from etdist.values import view_as
+from memsys.addresses import place_of
+from memsys.store import Extents
 from noc.noc import Schedule
 
 
@@ -13,3 +23,23 @@ class Run:
     seconds_on_host: float
     schedule: Schedule
     job: Job = field(repr=False)
+    changes: list[Extents] = field(repr=False)
+
+    @property
+    def repetition(self) -> Job:
+        """The job that does exactly what this run did."""
+        return replace(self.job, schedule=self.schedule, is_exact_replay=True)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the record, for `etdist replay`."""
+        from etdist.record.file import save
+
+        save(self.repetition, Path(path))
+
+    def download(self, buffer: Buffer | int, dtype: DTypeLike = np.uint8) -> NDArray[Any]:
+        """A buffer as this run left it. A number counts the launch's buffers, from 0."""
+        address, nbytes = self.job.buffers[number_of(buffer, self.job)]
+        store = self.job.new_store()
+        for extents in self.changes:
+            store.adopt(extents)
+        return view_as(store.read(place_of(address), nbytes), dtype)

@@ -1,5 +1,7 @@
 """Seeded choices. A roll of 0 means "as usual", and that is all that unseeded dice give."""
 
+from typing import NamedTuple
+
 from noc.native.primitives import bits, count_bits, lowest_bit, scramble
 from noc.native.routines import inlined, routine, separate
 from noc.native.structs import Struct
@@ -15,6 +17,15 @@ class Dice(Struct):
     first: int
     last: int
     forced: int  # how many choices departed from the usual
+
+
+class DiceCount(NamedTuple):
+    rolls: int
+    forced: int
+
+    @classmethod
+    def of(cls, dice: Dice) -> "DiceCount":
+        return cls(dice.rolls, dice.forced)
 
 
 @routine

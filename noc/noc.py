@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from noc import router, schedules
-from noc.dice import ALWAYS, NEVER, Dice, seed_dice
+from noc.dice import ALWAYS, NEVER, Dice, DiceCount, seed_dice
 from noc.messages import NODES, SERVICE, Link, clear_link
 from noc.native.containers import assign, contents
 from noc.native.locks import open_lock
@@ -23,6 +23,7 @@ class Schedule:
     # By node, the rolls of the dice that count; the NoC's dice have the service's number.
     windows: Mapping[int, tuple[int, int]] = field(default_factory=dict)
     log: bytes | None = field(default=None, repr=False)
+    first_cycle: int = 0  # where the cycle counter starts
 
     def seed_dice(self, dice: Dice, node: int) -> None:
         window = NEVER if self.seed is None else self.windows.get(node, ALWAYS)
@@ -80,6 +81,9 @@ class Noc:
 
     def abort(self) -> None:
         router.abort(self.state)
+
+    def dice_count(self) -> DiceCount:
+        return DiceCount.of(self.state.dice)
 
     def log(self) -> bytes:
         return contents(self.state.log).tobytes()

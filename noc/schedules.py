@@ -91,6 +91,17 @@ def _next_seeded(router: Router) -> int:
 
 
 @routine
+def _leave_script(router: Router) -> int:
+    """A replay that is stopped early finds its own way to the end."""
+    if router.running:
+        return WAIT
+    while router.unposted:
+        post(router, lowest_bit(router.unposted))
+    router.is_replay = router.is_seeded = False
+    return _next_free(router)
+
+
+@routine
 def _next_scripted(router: Router) -> int:
     """The new log repeats the script, so its length is the position in the script."""
     while True:
@@ -101,9 +112,13 @@ def _next_scripted(router: Router) -> int:
             break
         event, node = router.script.data[position] & 255, router.script.data[position] >> 8
         value = router.script.data[position + 1]
-        reason = value if event == Event.ABORT else router.requested_stop
-        if reason:
+        if event == Event.ABORT:
+            is_false = value == Stop.FAULTED and not router.steps_at_fault
+            is_false |= value == Stop.HUNG and router.ready != 0
+            reason = Stop.DIVERGED if is_false else value
             break
+        if router.requested_stop and not router.is_aborted:
+            return _leave_script(router)
         if event == Event.START and not (router.running | router.unposted) >> node & 1:
             return start(router, node, value)
         if event == Event.POST and router.running >> node & 1:

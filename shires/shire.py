@@ -11,6 +11,7 @@ from memsys.lifecycle import close_memory, open_memory
 from memsys.pool import host_pool
 from memsys.state import FRAMES, HARTS, TICKS, WAYS, Frame, L2Set, Wait
 from memsys.store import Extents
+from noc.dice import DiceCount
 from noc.messages import close_link
 from noc.native.routines import entry_of
 from noc.native.structs import Array, Words, pointer_to, reserve, size_of
@@ -34,7 +35,6 @@ class Entry:
     shire_mask: int
     stack_top: int
     stack_bytes: int
-    first_cycle: int
 
 
 class HartReport(NamedTuple):
@@ -85,7 +85,7 @@ class Shire:
         self.take_changes()
         self._program, self.state.code, self.state.is_fresh = program, program.code, True
         launch, memory = self._launch, self._memory
-        launch.entry, launch.first_cycle = entry.pc, entry.first_cycle
+        launch.entry, launch.first_cycle = entry.pc, schedule.first_cycle
         launch.arguments, launch.environment = entry.arguments, entry.environment
         launch.stack_top, launch.stack_bytes = entry.stack_top, entry.stack_bytes
         launch.zeros, launch.table = zeros, Words(table)
@@ -112,6 +112,9 @@ class Shire:
             for hart in harts
             if (port := hart.port).cause or port.waits_for != Wait.ENDED
         ]
+
+    def dice_count(self) -> DiceCount:
+        return DiceCount.of(self._memory.dice)
 
     def take_changes(self) -> Extents:
         return take_changes(self._memory.home)

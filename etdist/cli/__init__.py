@@ -10,7 +10,7 @@ import click
 from etdist.cli.terminal import remark
 from etdist.errors import Error, InputError
 
-SUBCOMMANDS = ("demo", "run", "cc", "disasm", "bench")
+SUBCOMMANDS = ("demo", "run", "replay", "cc", "disasm", "bench")
 
 FAILURE = 1
 BAD_INPUT = 2
@@ -42,7 +42,7 @@ class _Subcommands(click.Group):
 
 
 def _fail(reason: object, status: int) -> NoReturn:
-    remark(f"etdist: {reason}")
+    remark("\n".join([f"etdist: {reason}", *getattr(reason, "__notes__", [])]))
     raise click.exceptions.Exit(status)
 
 

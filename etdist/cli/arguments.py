@@ -12,9 +12,9 @@ from typing import Any
 
 import numpy as np
 
-from etdist.cli.files import replacing
 from etdist.errors import InputError
 from etdist.examples.call import Argument, Array, Output, Scratch
+from etdist.files import replacing
 
 TYPES: dict[str, np.dtype[Any]] = {
     f"{kind}{8 * size}": np.dtype(f"<{kind}{size}")

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import click
 
-from etdist.cli.files import check_outputs, replacing
 from etdist.errors import InputError
+from etdist.files import check_outputs, replacing
 from etdist.toolchain import compile_kernel
 from etdist.toolchain.options import parse_flags
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
@@ -48,6 +50,29 @@ shires = click.option(
 seed = click.option(
     "--seed", type=click.IntRange(min=0), metavar="N", help="Run in a repeatable order."
 )
+macros = click.option("-D", "macros", multiple=True, metavar="NAME[=VALUE]", help="Define a macro.")
+folders = click.option(
+    "-I", "folders", multiple=True, metavar="FOLDER", help="Look for headers there."
+)
+max_instructions = click.option(
+    "--max-instructions", type=click.IntRange(min=1), metavar="N", help="Fail after that many."
+)
+timeout = click.option(
+    "--timeout",
+    type=click.FloatRange(min=0, min_open=True),
+    metavar="SECONDS",
+    help="Fail after that long.",
+)
+record = click.option(
+    "--record",
+    type=click.Path(path_type=Path, readable=False),
+    metavar="FILE",
+    help="Save the record there. By default, a failure's gets a new name in this folder.",
+)
+
+
+def build_flags(macros: Sequence[str], folders: Sequence[str]) -> list[str]:
+    return [*(f"-D{macro}" for macro in macros), *(f"-I{folder}" for folder in folders)]
 
 
 def open_device(config: str, engine: str, address: str | None) -> Device:

@@ -7,6 +7,7 @@ from pathlib import Path
 import click
 
 from etdist.cli import options
+from etdist.cli.replay import keep_record
 from etdist.cli.terminal import progress_line, remark, show_prints
 from etdist.errors import KernelError
 
@@ -19,17 +20,11 @@ from etdist.errors import KernelError
 @options.config
 @options.engine
 @options.address
-@click.option("-D", "macros", multiple=True, metavar="NAME[=VALUE]", help="Define a macro.")
-@click.option("-I", "folders", multiple=True, metavar="FOLDER", help="Look for headers there.")
-@click.option(
-    "--max-instructions", type=click.IntRange(min=1), metavar="N", help="Fail after that many."
-)
-@click.option(
-    "--timeout",
-    type=click.FloatRange(min=0, min_open=True),
-    metavar="SECONDS",
-    help="Fail after that long.",
-)
+@options.macros
+@options.folders
+@options.max_instructions
+@options.timeout
+@options.record
 def command(
     kernel: Path,
     words: tuple[str, ...],
@@ -38,6 +33,7 @@ def command(
     address: str | None,
     macros: tuple[str, ...],
     folders: tuple[str, ...],
+    record: Path | None,
     **launch_options: float | None,
 ) -> None:
     """Run a kernel: an ELF, or a C, C++ or assembly file.
@@ -58,15 +54,15 @@ def command(
       etdist run vecadd.c in:a.npy in:b.npy out:c.npy:u32:4096 u64:4096
     """
     from etdist.cli.arguments import KernelArguments
-    from etdist.cli.files import check_outputs
     from etdist.examples.call import call
+    from etdist.files import check_outputs
 
     arguments = KernelArguments.parse(words)
-    check_outputs(arguments.outputs, inputs=[kernel, Path(config), *arguments.inputs])
-    flags = [*(f"-D{macro}" for macro in macros), *(f"-I{folder}" for folder in folders)]
+    written = [*arguments.outputs, *filter(None, [record])]
+    check_outputs(written, inputs=[kernel, Path(config), *arguments.inputs])
 
     with options.open_device(config, engine, address) as device:
-        loaded = device.load(kernel, flags=flags)
+        loaded = device.load(kernel, flags=options.build_flags(macros, folders))
         try:
             with progress_line() as progress:
                 run, outputs = call(
@@ -74,11 +70,14 @@ def command(
                 )
         except KernelError as error:
             show_prints(error.run.prints)
+            error.add_note(keep_record(error.run, record))
             raise
         try:
             arguments.save(outputs)
         finally:
             show_prints(run.prints)
+        if record:
+            run.save(record)
 
-    saved = f"; wrote {', '.join(map(str, arguments.outputs))}" if outputs else ""
+    saved = f"; wrote {', '.join(map(str, written))}" if written else ""
     remark(f"{kernel}: {run.instructions:,} instructions in {run.seconds_on_host:.2f} s{saved}")

@@ -1,0 +1,104 @@
+"""`etdist replay`, and the records that other subcommands leave for it."""
+
+from __future__ import annotations
+
+import itertools
+import re
+import shlex
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from etdist.cli import options
+from etdist.cli.terminal import progress_line, remark, show_prints
+from etdist.errors import InputError, KernelError
+
+if TYPE_CHECKING:
+    from etdist.run import Run
+
+LONGEST_STEM = 50  # so that any file system takes the name
+
+
+@click.command("replay")
+@click.argument("path", metavar="FILE", type=click.Path(path_type=Path, readable=False))
+@click.option(
+    "--buffer",
+    "wanted",
+    type=(click.IntRange(min=0), click.Path(path_type=Path, readable=False)),
+    multiple=True,
+    metavar="N FILE",
+    help="Save the bytes of the launch's buffer N, counted from 0.",
+)
+@options.engine
+@options.address
+@options.timeout
+def command(
+    path: Path,
+    wanted: tuple[tuple[int, Path], ...],
+    engine: str,
+    address: str | None,
+    timeout: float | None,
+) -> None:
+    """Repeat a recorded run exactly.
+
+    `etdist run` and `etdist hunt` save the record of a run that fails. So does `run.save(path)`.
+
+    \b
+    Examples:
+      etdist replay kernel.etrun
+      etdist replay kernel.etrun --buffer 2 c.bin
+    """
+    from etdist.cli.arguments import KernelArguments
+    from etdist.files import check_outputs
+    from etdist.loader import number_of
+    from etdist.record.file import load
+    from etdist.record.replaying import replay
+
+    files = KernelArguments(outputs=[file for _, file in wanted])
+    check_outputs(files.outputs, inputs=[path])
+    record = load(path)
+    numbers = [number_of(number, record.job) for number, _ in wanted]
+    failure = None
+    try:
+        with progress_line() as progress:
+            run = replay(record, engine, address, timeout=timeout, progress=progress)
+    except KernelError as error:
+        run, failure = error.run, error
+    show_prints(run.prints)
+    files.save([run.download(number) for number in numbers])
+    if failure:
+        raise failure
+    remark(f"{path}: {run.instructions:,} instructions in {run.seconds_on_host:.2f} s")
+
+
+def keep_record(run: Run, path: Path | None = None) -> str:
+    """Save a run, by default under a new name here, and give a line that says how to replay it."""
+    try:
+        if path:
+            run.save(path)
+        else:
+            path = _save_under_new_name(run)
+    except InputError as error:
+        return f"no record was saved: {error}"
+    prefix = "./" * str(path).startswith("-")
+    return f"replay: etdist replay {shlex.quote(prefix + str(path))}"
+
+
+def _save_under_new_name(run: Run) -> Path:
+    stem = re.sub(r"[^\w.-]", "_", Path(run.job.kernel.elf.name).stem)[:LONGEST_STEM]
+    for count in itertools.count(1):
+        path = Path(f"{stem}-{count}.etrun" if count > 1 else f"{stem}.etrun")
+        try:
+            path.touch(exist_ok=False)
+            break
+        except FileExistsError:
+            continue
+        except OSError as error:
+            raise InputError(f"cannot write {path}: {error.strerror}") from None
+    try:
+        run.save(path)
+    except BaseException:
+        path.unlink()
+        raise
+    return path

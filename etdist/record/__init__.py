@@ -1,0 +1,1 @@
+"""Records: a launch and its schedule in one file, and their replay."""

@@ -1,0 +1,127 @@
+"""The record file, written and read a part at a time. docs/records.md has the format."""
+
+import importlib.metadata
+import itertools
+from collections.abc import Iterator
+from pathlib import Path
+from typing import BinaryIO, NamedTuple
+
+import msgpack
+import numpy as np
+import zstandard
+
+from configs import Config
+from etdist import runtime
+from etdist.errors import InputError
+from etdist.files import replacing
+from etdist.job import Job
+from etdist.record import header
+from memsys.addresses import EXTENT
+from memsys.store import Extents, Store
+
+FORMAT = 1
+MAGIC = b"\x94" + msgpack.packb("etdist record")  # an array of four, and its first item
+NUMBER = np.dtype("<i8")
+PART_EXTENTS = 16
+MOST_PART_BYTES = PART_EXTENTS * (NUMBER.itemsize + EXTENT)
+MOST_HEADER_BYTES = (1 << 31) - 1
+
+
+class Record(NamedTuple):
+    job: Job
+    simulator: str
+
+
+def this_simulator() -> str:
+    return f"etdist {importlib.metadata.version('etdist')} ({runtime.source_digest()[:12]})"
+
+
+def save(job: Job, path: Path) -> None:
+    with replacing(path) as file:
+        write(job, file)
+
+
+def load(path: Path) -> Record:
+    try:
+        with path.open("rb") as file:
+            return read(file)
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from None
+    except ValueError as error:
+        raise InputError(f"cannot read {path!r}: {error}") from None
+    except InputError as error:
+        raise InputError(f"{path} {error}") from None
+
+
+def write(job: Job, file: BinaryIO) -> None:
+    packer, compressor = msgpack.Packer(), zstandard.ZstdCompressor(1, write_checksum=True)
+    described = packer.pack({"simulator": this_simulator(), **header.describe(job)})
+    if len(described) > MOST_HEADER_BYTES:
+        raise InputError("the run's schedule is too long for a record")
+    parts = -(-len(job.memory.numbers) // PART_EXTENTS)
+    file.write(MAGIC + packer.pack(FORMAT) + packer.pack(compressor.compress(described)))
+    file.write(packer.pack_array_header(parts))
+    extents = iter(job.memory)
+    for _ in range(parts):
+        numbers, data = zip(*itertools.islice(extents, PART_EXTENTS), strict=True)
+        part = b"".join([np.array(numbers, NUMBER).data, *data])
+        file.write(packer.pack(compressor.compress(part)))
+
+
+def read(file: BinaryIO) -> Record:
+    """Raises InputError, with a message that goes after the file's name."""
+    start = file.read(len(MAGIC))
+    if start != MAGIC:
+        is_cut = start and MAGIC.startswith(start)
+        raise InputError("is cut short" if is_cut else "is not an etdist record")
+    items = msgpack.Unpacker(
+        file, read_size=1 << 20, max_buffer_size=MOST_HEADER_BYTES, max_array_len=0, max_map_len=0
+    )
+    try:
+        version = items.unpack()
+        if type(version) is not int or version < 1:
+            raise InputError("it has no format number")
+        if version <= FORMAT:
+            return _read_body(items)
+    except msgpack.OutOfData:
+        raise InputError("is cut short") from None
+    except (InputError, zstandard.ZstdError) as error:
+        raise InputError(f"is damaged: {error}") from None
+    except (ValueError, msgpack.UnpackException):
+        raise InputError("is damaged: it is not the msgpack of a record") from None
+    raise InputError(f"has format {version}, and this etdist reads up to {FORMAT}; upgrade it")
+
+
+def _read_body(items: msgpack.Unpacker) -> Record:
+    described = msgpack.unpackb(_expand(items.unpack(), MOST_HEADER_BYTES))
+    simulator, config = header.field(described, "simulator", str), header.read_config(described)
+    runtime.load()
+    parts = (_expand(items.unpack(), MOST_PART_BYTES) for _ in range(items.read_array_header()))
+    memory = _read_memory(parts, config)
+    if items.read_bytes(1):
+        raise InputError("it goes on after its end")
+    return Record(header.read_job(described, memory), simulator)
+
+
+def _expand(frame: object, most: int) -> bytes:
+    if not isinstance(frame, bytes):
+        raise InputError("a part is not binary")
+    stated = zstandard.get_frame_parameters(frame)
+    if not stated.has_checksum or stated.content_size > most:
+        raise InputError("a part is too large, or has no checksum")
+    return zstandard.ZstdDecompressor().decompress(frame, allow_extra_data=False)
+
+
+def _read_memory(parts: Iterator[bytes], config: Config) -> Extents:
+    store, last = Store(config.dram_bytes), -1
+    for part in parts:
+        count, rest = divmod(len(part), NUMBER.itemsize + EXTENT)
+        if rest:
+            raise InputError("a part of its memory has the wrong size")
+        extents = np.frombuffer(part, np.uint8, offset=count * NUMBER.itemsize).reshape(-1, EXTENT)
+        for number, data in zip(np.frombuffer(part, NUMBER, count).tolist(), extents, strict=True):
+            if not last < number < store.table.size:
+                raise InputError(f"extent {number} is out of order, or outside the chip's memory")
+            store.write(number * EXTENT, data)
+            last = number
+    return store.snapshot()

@@ -1,0 +1,121 @@
+"""A job without its memory, as plain values. Compiled code trusts a job, so all are checked."""
+
+import dataclasses
+from typing import Any, TypeVar
+
+import configs
+from etdist import schedules
+from etdist.elf import Elf
+from etdist.errors import InputError
+from etdist.job import Job, LoadedElf
+from etdist.layout import ARGUMENT_BYTES, HOST_MEMORY, Layout
+from etdist.values import MOST_WORD, whole_number
+from memsys.addresses import DRAM_BASE, ESR_BASE, PAGE, SCP_BASE, USER_DRAM
+from memsys.state import HARTS
+from memsys.store import Extents
+from noc.noc import Schedule
+from shires.shire import Entry
+
+T = TypeVar("T")
+
+
+def describe(job: Job) -> dict[str, Any]:
+    elf, schedule = job.kernel.elf, job.schedule
+    return {
+        "config": job.config.as_dict(),
+        "kernel": {
+            "name": elf.name.encode(errors="replace").decode(),
+            "elf": elf.data,
+            "start": job.kernel.start,
+        },
+        "entry": dataclasses.asdict(job.entry),
+        "buffers": job.buffers,
+        "max_instructions": job.max_instructions,
+        "schedule": {
+            "seed": schedule.seed,
+            "windows": [[node, *window] for node, window in schedule.windows.items()],
+            "first_cycle": schedule.first_cycle,
+            "log": schedule.log,
+        },
+    }
+
+
+def read_config(header: object) -> configs.Config:
+    try:
+        return configs.Config.from_dict(field(header, "config", dict))
+    except configs.ConfigError as error:
+        raise InputError(f"its config: {error}") from None
+
+
+def read_job(header: dict[str, Any], memory: Extents) -> Job:
+    config = read_config(header)
+    end = Layout(config).host_memory_end
+    kernel = _kernel(field(header, "kernel", dict), end)
+    entry = _entry(field(header, "entry", dict), config, kernel)
+    schedule = _schedule(field(header, "schedule", dict))
+    schedules.check(schedule, entry.shire_mask)
+    limit = header.get("max_instructions")
+    if limit is not None:
+        limit = whole_number("max_instructions", limit, 1, MOST_WORD)
+    buffers = _buffers(_rows(header, "buffers", 2), kernel, end)
+    return Job(
+        config, kernel, entry, memory, schedule, limit, is_exact_replay=True, buffers=buffers
+    )
+
+
+def field(table: object, key: str, kind: type[T]) -> T:
+    value = table.get(key) if isinstance(table, dict) else None
+    if type(value) is not kind:
+        raise InputError(f"its {key!r} is missing, or of the wrong type")
+    return value
+
+
+def _number(table: object, key: str, least: int, most: int) -> int:
+    return whole_number(key, field(table, key, int), least, most)
+
+
+def _rows(table: object, key: str, width: int) -> list[list[int]]:
+    rows = field(table, key, list)
+    if not all(type(row) is list and list(map(type, row)) == [int] * width for row in rows):
+        raise InputError(f"its {key!r} are not rows of {width} numbers")
+    return rows
+
+
+def _kernel(table: object, end: int) -> LoadedElf:
+    elf = Elf.parse(field(table, "elf", bytes), field(table, "name", str))
+    kernel = LoadedElf(elf, _number(table, "start", HOST_MEMORY, end - elf.size))
+    if kernel.shift % PAGE:
+        raise InputError(f"its kernel cannot lie at {kernel.start:#x}")
+    return kernel
+
+
+def _entry(table: object, config: configs.Config, kernel: LoadedElf) -> Entry:
+    pc, dram_end = kernel.elf.entry + kernel.shift, DRAM_BASE + config.dram_bytes
+    stack_top = _number(table, "stack_top", USER_DRAM, dram_end)
+    most_stack = (stack_top - USER_DRAM) // (config.shires * HARTS)
+    return Entry(
+        pc=_number(table, "pc", pc, pc),
+        arguments=_number(table, "arguments", USER_DRAM, dram_end - ARGUMENT_BYTES),
+        environment=_number(table, "environment", SCP_BASE, ESR_BASE - 1),
+        shire_mask=_number(table, "shire_mask", 1, (1 << config.shires) - 1),
+        stack_top=stack_top,
+        stack_bytes=_number(table, "stack_bytes", 1, most_stack),
+    )
+
+
+def _schedule(table: dict[str, Any]) -> Schedule:
+    return Schedule(
+        seed=table.get("seed"),
+        windows={node: (first, last) for node, first, last in _rows(table, "windows", 3)},
+        log=field(table, "log", bytes),
+        first_cycle=field(table, "first_cycle", int),
+    )
+
+
+def _buffers(rows: list[list[int]], kernel: LoadedElf, end: int) -> tuple[tuple[int, int], ...]:
+    free = HOST_MEMORY
+    for address, nbytes in sorted([*rows, [kernel.start, kernel.elf.size]]):
+        if not free <= address <= address + nbytes <= end:
+            raise InputError(f"no buffer can have {nbytes:,} bytes at {address:#x}")
+        free = address + nbytes
+    return tuple((address, nbytes) for address, nbytes in rows)

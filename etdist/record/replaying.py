@@ -1,0 +1,41 @@
+"""Repeats a recorded run, on a chip of its own."""
+
+import os
+from collections.abc import Callable
+from contextlib import closing
+from pathlib import Path
+
+from etdist.engines import open_engine
+from etdist.errors import Divergence, InputError
+from etdist.execution import execute
+from etdist.record.file import Record, load, this_simulator
+from etdist.run import Run
+from etdist.values import check_seconds
+
+
+def replay(
+    source: Run | Record | str | os.PathLike[str],
+    engine: str = "local",
+    address: str | None = None,
+    *,
+    timeout: float | None = None,
+    progress: Callable[[int], object] | None = None,
+) -> Run:
+    """Repeat a Run, or a record file, exactly. If it failed, this raises the same error."""
+    check_seconds("timeout", timeout)
+    if isinstance(source, Run):
+        source = Record(source.repetition, this_simulator())
+    elif isinstance(source, str | os.PathLike):
+        source = load(Path(source))
+    elif not isinstance(source, Record):
+        raise InputError(f"replay takes a Run or a record's path, not {type(source).__name__}")
+    job, simulator = source
+    with closing(open_engine(engine, job.config, address, "hot", None)) as opened:
+        try:
+            return execute(opened, job.new_store(), job, timeout, progress)
+        except Divergence as error:
+            if simulator == this_simulator():
+                raise
+            raise Divergence(
+                f"{error}\n  {simulator} made the record, and this is {this_simulator()}"
+            ) from None
