@@ -1,0 +1,98 @@
+"""The parts of the chip, each in a process of its own."""
+
+import time
+from collections.abc import Mapping
+from typing import Any
+
+import ray
+
+import memsys.service
+import noc.noc
+import shires.shire
+from configs import Config
+from etdist import runtime
+from etdist.engines.base import Progress
+from etdist.engines.cluster.images import Image, Mapper, Parcel
+from etdist.engines.setup import NocSetup, ShireSetup
+from noc import batches
+from noc.messages import NODES, Link
+from noc.native.structs import pointer_to, reserve, size_of
+from noc.router import Stop
+from noc.schedules import OVER
+
+# Tens of milliseconds, beside which a Ray call costs little.
+STEP_INSTRUCTIONS = 1 << 25
+
+
+class _Node:
+    """What the NoC steps."""
+
+    def __init__(self, config: Config, part: Any) -> None:
+        self._part, self._mapper = part, Mapper(ray, config.dram_bytes)
+        self._launch = 0
+
+    def step(self, launch: int, inbox: bytes) -> bytes | None:
+        # A step of an abandoned launch may still be on its way.
+        return batches.step(self._part.link, inbox) if launch == self._launch else None
+
+    def ask(self, method: str, *arguments: Any) -> Any:
+        return getattr(self._part, method)(*arguments)
+
+    def finish(self) -> Parcel:
+        return Parcel.of(self._part.take_changes())
+
+
+class Shire(_Node):
+    def __init__(self, config: Config, index: int) -> None:
+        runtime.load()
+        super().__init__(config, shires.shire.Shire(config, index))
+
+    def begin(self, launch: int, setup: ShireSetup, image: Image) -> None:
+        self._launch = launch
+        setup.begin(self._part, *self._mapper.map(image))
+
+
+class MemoryService(_Node):
+    def __init__(self, config: Config) -> None:
+        runtime.load()
+        super().__init__(config, memsys.service.MemoryService(config))
+
+    def begin(self, launch: int, image: Image) -> None:
+        self._launch = launch
+        self._part.begin(*self._mapper.map(image))
+
+
+class Noc:
+    """Routes between mirrors of the nodes' links, and has the nodes take their steps."""
+
+    def __init__(self) -> None:
+        runtime.load()
+        self._noc = noc.noc.Noc(STEP_INSTRUCTIONS)
+        self._memory = reserve(NODES * size_of(Link))
+        self._links = [Link(pointer_to(self._memory) + n * size_of(Link)) for n in range(NODES)]
+
+    def begin(self, launch: int, setup: NocSetup, nodes: Mapping[int, Any]) -> None:
+        self._launch, self._nodes = launch, nodes
+        self._running: dict[Any, int] = {}
+        setup.begin(self._noc, {node: self._links[node] for node in nodes})
+
+    def advance(self, seconds: float) -> Progress:
+        deadline = time.monotonic() + seconds
+        while self._start_steps() != OVER:
+            left = deadline - time.monotonic()
+            ended = left > 0 and ray.wait(list(self._running), timeout=left)[0]
+            if not ended:
+                return Progress.of(self._noc)._replace(stop=Stop.NONE)
+            node = self._running.pop(ended[0])
+            batches.put_outbox(self._links[node], ray.get(ended[0]))
+            self._noc.end_step(node)
+        return Progress.of(self._noc)
+
+    def ask(self, method: str, *arguments: Any) -> Any:
+        return getattr(self._noc, method)(*arguments)
+
+    def _start_steps(self) -> int:
+        while (node := self._noc.next_step()) >= 0:
+            inbox = batches.take_inbox(self._links[node])
+            self._running[self._nodes[node].step.remote(self._launch, inbox)] = node
+        return node
