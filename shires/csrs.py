@@ -65,7 +65,7 @@ def _read_register(hart: Hart, csr: int) -> int:
     if csr == Csr.UCACHE_CONTROL:
         return hart.minion.cache_control
     if csr == Csr.GSC_PROGRESS:
-        return hart.gather_progress
+        return 0  # only a trap leaves a gather half done, and a trap ends the hart
     if csr == Csr.FCCNB:
         note_poll(hart.port, 0)
         return hart.credits[0] | hart.credits[1] << 16
@@ -113,7 +113,8 @@ def _write_register(hart: Hart, csr: int, value: int) -> None:
     elif csr == Csr.UCACHE_CONTROL:
         write_cache_control(hart, value)
     elif csr == Csr.GSC_PROGRESS:
-        hart.gather_progress = value & 7
+        if value & 7:
+            end_hart(hart.port, Cause.NOT_MODELLED, csr)
     elif csr == Csr.STALL:
         park(hart.port, Wait.INTERRUPT, 0)
     elif not Csr.VALIDATION0 <= csr <= Csr.VALIDATION3:

@@ -5,7 +5,7 @@ from memsys.addresses import LINE, locate
 from memsys.cache_ops import push_down
 from memsys.l1 import NO_LINE, evict_l1, find_slot, first_slot, reset_l1, zero_line
 from memsys.l2 import MISSING
-from memsys.state import WAYS, Port
+from memsys.state import L1, WAYS, Port
 from noc.native.primitives import bits, count_bits, fill
 from noc.native.routines import inlined, routine
 from shires.state import SCRATCHPAD_LINES, Hart, L1Mode, TensorError
@@ -67,7 +67,7 @@ def push_way(hart: Hart, physical_set: int, way: int, level: int, keeps_copy: bo
     owner = _owner_of_set(hart, physical_set)
     if owner.pointer and level != Level.L1:
         slot = first_slot(owner.l1, physical_set * LINE) + way
-        if owner.l1.lines[slot] != NO_LINE:
+        if owner.l1.lines[slot] != NO_LINE and (keeps_copy or not owner.l1.locked >> slot & 1):
             address, place = owner.l1.lines[slot], owner.l1.places[slot]
             push_down(hart.port, owner, address, place, level, keeps_copy)
 
@@ -81,16 +81,22 @@ def push_ways(hart: Hart, control: int, keeps_copies: bool) -> None:
             push_way(hart, physical_set, way, bits(control, 58, 2), keeps_copies)
 
 
+@inlined
+def is_locked(l1: L1, address: int) -> bool:
+    slot = find_slot(l1, address) if l1.locked else MISSING
+    return slot != MISSING and l1.locked >> slot & 1 != 0
+
+
 @routine
 def lock_way(hart: Hart, control: int) -> None:
     port, l1, address = hart.port, hart.port.l1, bits(control, 0, 40) & -LINE
     place = locate(port.memory.geometry, port.memory.index, address)
-    first, present = first_slot(l1, address), find_slot(l1, address)
+    first = first_slot(l1, address)
     slot = first + bits(control, 55, 2)
     if place < 0:
         hart.tensor_error |= TensorError.MEMORY_FAULT
-    is_locked = l1.locked >> slot & 1 or (present != MISSING and l1.locked >> present & 1)
-    if is_locked or count_bits(bits(l1.locked, first, WAYS)) == WAYS - 1:
+    is_taken = l1.locked >> slot & 1 or is_locked(l1, address)
+    if is_taken or count_bits(bits(l1.locked, first, WAYS)) == WAYS - 1:
         hart.tensor_error |= TensorError.BAD_LOCK
     elif place >= 0:
         zero_line(port, address, place, slot)

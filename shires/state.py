@@ -106,7 +106,6 @@ class Hart(Struct):
     tensor_coop: int
     conv_size: int
     conv_control: int
-    gather_progress: int
     validation: Annotated[Words, 4]
     credits: Annotated[Words, 2]
     is_transferring: int

@@ -10,6 +10,7 @@ from memsys.view import fetch_ahead, read_below, write_below
 from noc.native.primitives import bits, copy, signed
 from noc.native.routines import external, inlined, routine, separate
 from shires.isa.csrs import Csr
+from shires.l1_control import is_locked
 from shires.state import SCRATCHPAD_LINES, Hart, TensorError
 
 _arrange = external("tensor_arrange", 4)
@@ -151,5 +152,5 @@ def land_cache_op(hart: Hart, csr: int, control: int, x31: int, rows: int) -> No
                 prefetch_line(port, address, place, level)
             elif csr == Csr.LOCK_VA:
                 zero_line(port, address, place, MISSING)
-            elif csr != Csr.UNLOCK_VA:
+            elif csr != Csr.UNLOCK_VA and not is_locked(port.l1, address):
                 push_down(port, port, address, place, level, csr == Csr.FLUSH_VA)

@@ -5,6 +5,7 @@ import pytest
 import etdist
 from etdist.bench.sys_emu import SysEmu
 from tests.shires.machine import Machine
+from tests.shires.program import SEEDS
 
 
 @pytest.fixture(scope="session", params=["never", "always", "sys_emu"])
@@ -19,8 +20,10 @@ def machine(request, tmp_path_factory):
         device = SysEmu()
     else:
         pytest.skip("SYS_EMU is not set")
+    # A seed delays tensor operations and skews the harts, which must change no result here.
+    options = {"seed": len(SEEDS)} if request.param == "never" else {}
     with device:
-        yield Machine(device, tmp_path_factory.mktemp("kernels"))
+        yield Machine(device, tmp_path_factory.mktemp("kernels"), **options)
 
 
 @pytest.fixture(scope="session")

@@ -21,19 +21,22 @@ def build(folder, lines):
 
 
 class Machine:
-    def __init__(self, device, folder):
-        self.device, self.folder = device, folder
+    def __init__(self, device, folder, **options):
+        self.device, self.folder, self.options = device, folder, options
         self.is_sys_emu = isinstance(device, SysEmu)
 
     def load(self, lines):
         return self.device.load(build(self.folder, lines))
+
+    def launch(self, kernel, args, shires=1):
+        self.device.launch(kernel, args, shires=(1 << shires) - 1, timeout=60, **self.options)
 
     def run(self, program):
         """The program's memory after it has run."""
         kernel = self.load(["ld x4, 0(a0)", *program.lines, *END])
         buffer = self.device.upload(program.memory)
         args = struct.pack("<Q", buffer.address)
-        self.device.launch(kernel, args, shires=(1 << program.shires) - 1, timeout=60)
+        self.launch(kernel, args, program.shires)
         memory = self.device.download(buffer, np.uint8).tobytes()
         buffer.free()
         return memory

@@ -2,13 +2,15 @@
 
 import pytest
 
+import etdist
+from memsys.access import Cause
+
 ALL_ONES = {
     "fflags": 0x8000001F,
     "frm": 7,
     "fcsr": 0x800000FF,
     "tensor_mask": 0xFFFF,
     "tensor_error": 0x3FF,
-    "gsc_progress": 7,
     "validation2": -1,
     "validation3": -1,
 }
@@ -21,7 +23,7 @@ COMMANDS = [
 
 def test_a_register_keeps_only_its_own_bits(machine):
     code = [f"csrw {csr}, t0; csrrw s{2 + n}, {csr}, zero" for n, csr in enumerate(ALL_ONES)]
-    assert machine.observe(";".join(["li t0, -1", *code])) == [[*ALL_ONES.values()]] * 64
+    assert machine.observe(";".join(["li t0, -1", *code])) == [[*ALL_ONES.values(), 0]] * 64
 
 
 @pytest.mark.parametrize("csrs", COMMANDS)
@@ -74,12 +76,8 @@ def test_too_many_credits_wrap_and_set_tensor_error(machine):
     assert row[:4] == [65535, 0, 0, 1 << 3]
 
 
-def test_a_gather_resumes_at_gsc_progress(machine):
-    [row] = machine.observe(
-        """
-        csrwi gsc_progress, 5; fgw.ps f1, f0(s1); csrr s2, gsc_progress
-        fmvz.x.ps s3, f1, 4; fmvz.x.ps s4, f1, 5
-        """,
-        harts=1,
-    )
-    assert row[:3] == [0, 0, 100]
+def test_resuming_a_gather_is_refused_rather_than_ignored(simulator):
+    assert simulator.observe("li s2, 8; csrrw s2, gsc_progress, s2", harts=1)[0][0] == 0
+    with pytest.raises(etdist.KernelFault) as fault:
+        simulator.observe("csrwi gsc_progress, 5", harts=1)
+    assert fault.value.cause == Cause.NOT_MODELLED

@@ -36,6 +36,10 @@ def lock(way, offset=0):
     return f"li a0, {LOCK_WAY}; li a1, {way << 55 | offset}; add a1, a1, s1; ecall"
 
 
+def by_address(csr):
+    return f"li t0, {L3 << 58}; or t0, t0, s1; csrw {csr}, t0"
+
+
 MOVES = {
     "nothing": (DIRTY_L1, [100, 100, 7]),
     "evict ways to L2": (f"{DIRTY_L1}; {on_both_sets(EVICT_WAY, L2)}", [7, 100, 9]),
@@ -53,6 +57,9 @@ MOVES = {
     "flush L3": (f"{DIRTY_L2}; {call(FLUSH_L3)}", [7, 100, 9]),
     "lock a way": (lock(2), [100, 100, 0]),
     "evict a locked way": (f"{lock(2)}; {call(EVICT_L1, 0, L2)}", [100, 100, 0]),
+    "flush a locked way": (f"{lock(2)}; {on_both_sets(FLUSH_WAY, L2)}", [0, 100, 0]),
+    "evict a locked address": (f"{lock(2)}; {by_address('evict_va')}", [100, 100, 0]),
+    "flush a locked address": (f"{lock(2)}; {by_address('flush_va')}", [100, 100, 0]),
     "evict an unlocked way": (
         f"{lock(2)}; {call(UNLOCK_WAY, 2 << 55 | 12 << 6)}; {call(EVICT_L1, 0, L2)}",
         [0, 100, 9],

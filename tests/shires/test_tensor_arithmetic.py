@@ -10,6 +10,7 @@ from tests.shires.program import SEEDS
 from tests.shires.tensor_program import (
     FMA_DONE,
     QUANT_DONE,
+    STORE_DONE,
     TRANSFER_DONE,
     USE_MASK,
     TensorProgram,
@@ -140,6 +141,20 @@ def test_each_level_of_the_tree(machine, command, seed):
     for height in range(6):
         control = p.one_of(*COMBINERS) << 24 | height << 3 | command
         transfer(p, f"level {height}", control, p.below(34)[np.arange(64) >> height + 1])
+    machine.check(p)
+
+
+def test_operations_on_registers_follow_each_other_without_waits(machine, seed):
+    p = TensorProgram(seed, reads_flags=False)
+    p.fill_l1_scratchpad(p.floats(768))
+    p.fill_registers(p.floats(256))
+    for turn in range(2):
+        p.write("tensor_fma", p.bits((56, 51), (48, 47), (17, 12), (9, 4), (1, 1)))
+        p.write("tensor_quant", p.bits((61, 45)) | 6)
+        p.write("tensor_reduce", p.bits((61, 57)) | 20 << 16 | turn << 3 | REDUCE)
+        offset = p.share(f"results {turn}", p.noise(256))
+        p.write("tensor_store", 0x3F << 51, 64, offset=offset, waits=[STORE_DONE] * turn)
+    p.keep_registers("the last results")
     machine.check(p)
 
 

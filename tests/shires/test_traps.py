@@ -126,7 +126,7 @@ def traps(machine):
     def traps(case, hart=0):
         args = struct.pack("<3Q", line.address, ALL.index(case), hart)
         try:
-            machine.device.launch(kernel, args, shires=1, timeout=60)
+            machine.launch(kernel, args)
         except etdist.KernelFault as fault:
             return [(fault.hart, fault.cause)]
         except SysEmuError as error:
