@@ -14,10 +14,11 @@ from etdist.toolchain.vector_spills import keep_vectors_whole
 from etdist.toolchain.vector_state import inline_register_users, thread_registers, uses_vectors
 
 # The external-assembler mode passes inline assembly through without reading it.
+# Kernels leave a stride in x31 for later asm statements, so the compiler must keep off it.
 _CODE = (
     "-mcmodel=medany -mno-strict-align -fno-integrated-as -fno-addrsig -fno-pic -O2 "
     "-gline-tables-only -ffunction-sections -fdata-sections -fno-math-errno "
-    "-fomit-frame-pointer -ftls-model=local-exec -fno-color-diagnostics"
+    "-fomit-frame-pointer -ftls-model=local-exec -fno-color-diagnostics -ffixed-x31"
 )
 # The vendor's gcc only warns about these, and kernels repeat its SDK's macros word for word.
 _LENIENCE = (

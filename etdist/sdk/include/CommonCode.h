@@ -16,7 +16,8 @@ struct Config {
     int32_t threadsPerCore;
     bool sameEntryPoint;
 
-    template <typename Entry> constexpr Config(Entry *, decltype(nullptr)) : threadsPerCore(1), sameEntryPoint(false) {}
+    template <typename Entry>
+    constexpr Config(Entry *, decltype(nullptr)) : threadsPerCore(1), sameEntryPoint(false) {}
     template <typename Entry>
     constexpr Config(Entry *first, Entry *second) : threadsPerCore(2), sameEntryPoint(first == second) {}
 };
@@ -29,38 +30,42 @@ alignas(CACHE_LINE_SIZE) __attribute__((section("persistentData"))) inline const
 
 } // namespace device_config
 
-inline uint64_t get_shire_mask() { return device_config::env_->shire_mask; }
-inline uint64_t getKernelShireMask() { return get_shire_mask(); }
-inline uint32_t getMinionBaseFrequency() { return device_config::env_->frequency; }
+ETDIST_INLINE uint64_t get_shire_mask() { return device_config::env_->shire_mask; }
+ETDIST_INLINE uint64_t getKernelShireMask() { return get_shire_mask(); }
+ETDIST_INLINE uint32_t getMinionBaseFrequency() { return device_config::env_->frequency; }
 
-inline int get_num_threads()
+ETDIST_INLINE int get_num_threads()
 {
     return __builtin_popcountll(get_shire_mask()) * SOC_MINIONS_PER_SHIRE * device_config::config.threadsPerCore;
 }
 
-inline int get_relative_thread_id(uint64_t shires = get_shire_mask())
+ETDIST_INLINE int get_relative_thread_id(uint64_t shires = get_shire_mask())
 {
     int hart = etdist_hart_rank(shires);
     return hart >= 0 && device_config::config.threadsPerCore == 1 ? hart / 2 : hart;
 }
 
-inline uint64_t cyclesToNs(uint64_t cycles) { return cycles * 1000 / getMinionBaseFrequency(); }
-inline uint64_t cyclesToUs(uint64_t cycles) { return cycles / getMinionBaseFrequency(); }
-inline uint64_t getTimestampNs() { return cyclesToNs(et_get_timestamp()); }
-inline uint64_t getTimestampUs() { return cyclesToUs(et_get_timestamp()); }
+ETDIST_INLINE uint64_t cyclesToNs(uint64_t cycles) { return cycles * 1000 / getMinionBaseFrequency(); }
+ETDIST_INLINE uint64_t cyclesToUs(uint64_t cycles) { return cycles / getMinionBaseFrequency(); }
+ETDIST_INLINE uint64_t getTimestampNs() { return cyclesToNs(et_get_timestamp()); }
+ETDIST_INLINE uint64_t getTimestampUs() { return cyclesToUs(et_get_timestamp()); }
 
-inline uint8_t readByte(uint8_t *address) { return ioread8(uintptr_t(address)); }
-inline void writeByte(uint8_t *address, uint8_t value) { iowrite8(uintptr_t(address), value); }
-inline void evictCacheLine(uint64_t level, uint8_t *address) { cache_ops_evict_va(0, level, uint64_t(address), 0, 0, 0); }
+ETDIST_INLINE uint8_t readByte(uint8_t *address) { return ioread8(uintptr_t(address)); }
+ETDIST_INLINE void writeByte(uint8_t *address, uint8_t value) { iowrite8(uintptr_t(address), value); }
 
-inline int local_memcpy(void *target, const void *source, size_t size)
+ETDIST_INLINE void evictCacheLine(uint64_t level, uint8_t *address)
+{
+    cache_ops_evict_va(0, level, uint64_t(address), 0, 0, 0);
+}
+
+ETDIST_INLINE int local_memcpy(void *target, const void *source, size_t size)
 {
     et_memcpy(target, source, size);
     return 0;
 }
 
 /* The global forms go around L1 and L2, in whole 32-bit words. */
-inline int global_memcpy(void *target, const void *source, size_t size)
+ETDIST_INLINE int global_memcpy(void *target, const void *source, size_t size)
 {
     et_assert((uintptr_t(target) | uintptr_t(source) | size) % 4 == 0);
     for (size_t word = 0; word < size / 4; word++)
@@ -69,7 +74,7 @@ inline int global_memcpy(void *target, const void *source, size_t size)
     return 0;
 }
 
-inline int global_memset(void *target, int pattern, size_t size)
+ETDIST_INLINE int global_memset(void *target, int pattern, size_t size)
 {
     et_assert((uintptr_t(target) | size) % 4 == 0);
     for (size_t word = 0; word < size / 4; word++)

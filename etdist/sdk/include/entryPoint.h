@@ -14,7 +14,7 @@ namespace etdist {
 alignas(CACHE_LINE_SIZE) __attribute__((section("persistentData"))) inline bool has_launched;
 
 /* Runs before the kernel's own constructors, on the same one hart. */
-inline void begin_launch(const kernel_environment_t *environment)
+ETDIST_INLINE void begin_launch(const kernel_environment_t *environment)
 {
     size_t data_size = size_t(_data_end - _data_start);
     if (has_launched) {

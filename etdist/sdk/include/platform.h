@@ -79,7 +79,11 @@ ETDIST_INLINE void evict_region_past_l2(const volatile void *start, size_t size)
 #define L2SCP_BASE 0x80000000ULL
 #define L2SCP_SHIRE_LOCAL 0x7FULL
 
-ETDIST_INLINE void *et_shire_l2scp(uint64_t shire, uint64_t offset) { return (void *)(L2SCP_BASE + (shire << 23) + offset); }
+ETDIST_INLINE void *et_shire_l2scp(uint64_t shire, uint64_t offset)
+{
+    return (void *)(L2SCP_BASE + (shire << 23) + offset);
+}
+
 ETDIST_INLINE void *et_shire_l2scp_local(uint64_t offset) { return et_shire_l2scp(L2SCP_SHIRE_LOCAL, offset); }
 ETDIST_INLINE void *et_global_l2scp(uint64_t offset) { return (void *)(L2SCP_BASE + (1 << 30) + offset); }
 

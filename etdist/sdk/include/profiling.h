@@ -3,12 +3,12 @@
 
 #include "CommonCode.h"
 
-inline void etTraceUserProfileEvent(uint16_t number, bool start, const char *function, uint32_t line)
+ETDIST_INLINE void etTraceUserProfileEvent(uint16_t number, bool start, const char *function, uint32_t line)
 {
     et_trace_user_profile_event(number, start, function, line, nullptr);
 }
 
-inline void etTraceUserProfileEvent(const char *name, bool start, const char *function, uint32_t line)
+ETDIST_INLINE void etTraceUserProfileEvent(const char *name, bool start, const char *function, uint32_t line)
 {
     et_trace_user_profile_event(0, start, function, line, name);
 }
@@ -17,11 +17,11 @@ namespace etdist {
 
 template <typename Action> struct AtScopeExit {
     Action action;
-    ~AtScopeExit() { action(); }
+    ETDIST_TRANSPARENT ~AtScopeExit() { action(); }
 };
 template <typename Action> AtScopeExit(Action) -> AtScopeExit<Action>;
 
-inline void print_duration(const char *name, const char *function, unsigned line, uint64_t cycles)
+ETDIST_INLINE void print_duration(const char *name, const char *function, unsigned line, uint64_t cycles)
 {
     uint64_t nanoseconds = cyclesToNs(cycles);
     if (get_relative_thread_id() == 0)

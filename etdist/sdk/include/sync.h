@@ -13,7 +13,7 @@ namespace etdist {
 struct alignas(CACHE_LINE_SIZE) Arrivals {
     uint32_t of_group[2][SOC_MINIONS_PER_SHIRE][6]; /* lowest hart, first member, log2 of the size */
 
-    uint32_t *counter(unsigned threads, uint32_t members)
+    ETDIST_TRANSPARENT uint32_t *counter(unsigned threads, uint32_t members)
     {
         unsigned size = unsigned(__builtin_popcount(members));
         return &of_group[__builtin_ctz(threads)][__builtin_ctz(members)][31 - __builtin_clz(2u * size - 1)];
@@ -21,10 +21,14 @@ struct alignas(CACHE_LINE_SIZE) Arrivals {
 };
 inline Arrivals arrived_shires, arrived_harts[SHIRE_MASTER];
 
-inline unsigned peer_threads() { return device_config::config.sameEntryPoint ? ETDIST_BOTH_HARTS : 1u << get_thread_id(); }
-inline uint32_t own_minion() { return 1u << get_minion_id() % SOC_MINIONS_PER_SHIRE; }
+ETDIST_INLINE unsigned peer_threads()
+{
+    return device_config::config.sameEntryPoint ? ETDIST_BOTH_HARTS : 1u << get_thread_id();
+}
 
-inline void meet_minions(uint32_t minions, unsigned threads)
+ETDIST_INLINE uint32_t own_minion() { return 1u << get_minion_id() % SOC_MINIONS_PER_SHIRE; }
+
+ETDIST_INLINE void meet_minions(uint32_t minions, unsigned threads)
 {
     uint32_t harts = uint32_t(__builtin_popcount(minions) * __builtin_popcount(threads));
     if (harts < 2)
@@ -38,23 +42,28 @@ inline void meet_minions(uint32_t minions, unsigned threads)
     fcc_consume(FCC_0);
 }
 
-inline void meet_shires(uint64_t shires)
+ETDIST_INLINE void meet_shires(uint64_t shires)
 {
     unsigned threads = peer_threads();
-    etdist_meet_shires(shires, threads, unsigned(__builtin_ctz(threads)), arrived_shires.counter(threads, uint32_t(shires)));
+    uint32_t *arrived = arrived_shires.counter(threads, uint32_t(shires));
+    etdist_meet_shires(shires, threads, unsigned(__builtin_ctz(threads)), arrived);
 }
 
 } // namespace etdist
 
-inline int get_minion_from_thread(int thread) { return thread / device_config::config.threadsPerCore; }
-inline int get_shire_from_minion(int minion) { return minion / SOC_MINIONS_PER_SHIRE; }
-inline int get_num_entrypoints() { return device_config::config.sameEntryPoint ? 1 : device_config::config.threadsPerCore; }
+ETDIST_INLINE int get_minion_from_thread(int thread) { return thread / device_config::config.threadsPerCore; }
+ETDIST_INLINE int get_shire_from_minion(int minion) { return minion / SOC_MINIONS_PER_SHIRE; }
+
+ETDIST_INLINE int get_num_entrypoints()
+{
+    return device_config::config.sameEntryPoint ? 1 : device_config::config.threadsPerCore;
+}
 
 namespace hart {
 
 enum class Scope { device, shire, minion };
 
-template <Scope scope = Scope::device> inline void barrier()
+template <Scope scope = Scope::device> ETDIST_INLINE void barrier()
 {
     if (scope == Scope::device)
         etdist::meet_shires(get_shire_mask());
@@ -65,14 +74,14 @@ template <Scope scope = Scope::device> inline void barrier()
 }
 
 /* Some minions of the caller's shire. */
-template <Scope scope> inline void barrier(std::bitset<64> minions)
+template <Scope scope> ETDIST_INLINE void barrier(std::bitset<64> minions)
 {
     static_assert(scope == Scope::shire, "a mask names minions of one shire");
     etdist::meet_minions(uint32_t(minions.to_ullong()), etdist::peer_threads());
 }
 
 /* A run of threads: whole shires, or a part of one. */
-template <Scope scope = Scope::device> inline void barrier(size_t first_thread, size_t threads)
+template <Scope scope = Scope::device> ETDIST_INLINE void barrier(size_t first_thread, size_t threads)
 {
     if (threads < 2)
         return;

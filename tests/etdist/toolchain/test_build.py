@@ -67,6 +67,34 @@ def test_debug_lines_survive_in_c_and_assembly(write):
     assert source_lines(compile_kernel(sources)) >= {("main.c", 3), ("main.c", 4), ("more.S", 4)}
 
 
+def test_code_inlined_from_the_sdk_has_the_line_of_its_caller(build):
+    source = """#include "sync.h"
+    int entry(uint8_t *data)
+    {
+        SCOPED_USER_PROFILE_EVENT(1);
+        cache_ops_evict(to_L3, data, 64), hart::barrier(), hart::barrier(0, *data);
+        return global_memset(data, get_relative_thread_id(), 64);
+    }
+    DECLARE_KERNEL_ENTRY_POINTS(entry, entry);"""
+    lines = source_lines(build(source, name="kernel.cpp"))
+    assert ("kernel.cpp", 5) in lines
+    assert not [name for name, _ in lines if name.endswith(".h")]
+
+
+def test_a_value_left_in_x31_survives_register_pressure(call):
+    loads = "".join(f"long v{n} = data[{n}];" for n in range(40))
+    stores = "".join(f"data[{n}] = v{n};" for n in range(40))
+    source = f"""void body(volatile long *data)
+    {{
+        __asm__ volatile("li x31, 64" : : : "x31");
+        {loads} {stores}
+        __asm__ volatile("sd x31, 0(%0)" : : "r"(data) : "memory");
+    }}"""
+    data = np.zeros(40, np.int64)
+    call(source, data)
+    assert data[0] == 64
+
+
 @pytest.mark.parametrize(
     ("name", "text"),
     [("k.c", EMPTY), ("k.S", ".globl entry_point\nentry_point: fadd.ps f0, f1, f2\nret\n")],

@@ -6,7 +6,8 @@
 #include <stdint.h>
 
 /* nodebug: a fault or race inside a wrapper is reported at the kernel's own line. */
-#define ETDIST_INLINE static inline __attribute__((always_inline, unused, nodebug))
+#define ETDIST_TRANSPARENT __attribute__((always_inline, unused, nodebug))
+#define ETDIST_INLINE static inline ETDIST_TRANSPARENT
 
 #ifdef __cplusplus
 #define ETDIST_EXTERN extern "C"
