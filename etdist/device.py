@@ -54,6 +54,7 @@ class Device:
         self._store = Store(self.config.dram_bytes)
         self._loader = Loader(self._store, self._layout)
         self._cycle = 0
+        self._new_buffers: list[Buffer] = []
         self._lock = threading.RLock()
 
     def __enter__(self) -> Self:
@@ -85,7 +86,8 @@ class Device:
     def alloc(self, nbytes: int) -> Buffer:
         """A buffer of zeros."""
         with self._in_use():
-            return self._loader.allocate(nbytes)
+            self._new_buffers.append(self._loader.allocate(nbytes))
+            return self._new_buffers[-1]
 
     def upload(self, data: Any) -> Buffer:
         """A buffer with a copy of an array, in C order, or of any bytes."""
@@ -109,6 +111,7 @@ class Device:
         shires: int | None = None,
         seed: int | None = None,
         *,
+        check: bool = False,
         replay: Schedule | None = None,
         max_instructions: int | None = None,
         timeout: float | None = None,
@@ -152,9 +155,15 @@ class Device:
                 schedule,
                 max_instructions,
                 buffers=tuple((each.address, each.nbytes) for each in self._loader.buffers),
+                new_buffers=tuple(
+                    (each.address, each.nbytes)
+                    for each in self._new_buffers
+                    if each in self._loader.buffers
+                ),
             )
+            self._new_buffers = []
             try:
-                run = execute(self._engine, self._store, job, timeout, progress)
+                run = execute(self._engine, self._store, job, timeout, progress, check=check)
             except KernelError as error:
                 self._cycle += error.run.instructions
                 raise

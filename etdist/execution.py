@@ -5,14 +5,58 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from etdist import failures, schedules
+from etdist.check.census import find_suspects
+from etdist.check.polls import find_polls
+from etdist.check.race import Race, describe
+from etdist.check.regions import Regions
 from etdist.engines.base import Engine, Progress
+from etdist.errors import KernelError
 from etdist.job import Job
 from etdist.layout import Layout
 from etdist.run import Run
 from memsys.store import Store
 from noc.router import Stop
+from shires.shire import Watch
 
 PROGRESS_SECONDS = 0.1
+OnProgress = Callable[[int], object]
+
+
+class _Attempt:
+    """One run of a job, to its end. It leaves the store as it was."""
+
+    def __init__(
+        self,
+        engine: Engine,
+        store: Store,
+        job: Job,
+        deadline: float | None,
+        on_progress: OnProgress | None,
+    ) -> None:
+        self.interruption: BaseException | None = None
+        self.failure: KernelError | None = None
+        engine.begin(job, store)
+        try:
+            progress = _wait(engine, deadline, on_progress)
+        except BaseException as error:
+            self.interruption = error
+            engine.request_stop(Stop.INTERRUPTED)
+            progress = _wait(engine)
+
+        last_stop = progress.stop
+        if last_stop != Stop.DIVERGED and (last_stop != Stop.FINISHED or progress.has_faults):
+            self.failure = failures.explain(job, progress, engine)
+        if last_stop not in (Stop.FINISHED, Stop.DIVERGED):
+            engine.abort()
+            last_stop = _wait(engine).stop
+        self.retired = progress.retired
+        log = engine.ask_noc("log")
+        self.schedule = replace(job.schedule, log=log)
+        self.findings: bytes = engine.ask_noc("observed") if job.watch else b""
+        self.censuses = engine.ask("take_census") if job.watch else []
+        self.changes = engine.finish()
+        if last_stop == Stop.DIVERGED:
+            raise self.interruption or schedules.divergence(job.schedule, log)
 
 
 def execute(
@@ -20,50 +64,56 @@ def execute(
     store: Store,
     job: Job,
     timeout: float | None = None,
-    on_progress: Callable[[int], object] | None = None,
+    on_progress: OnProgress | None = None,
+    *,
+    check: bool = False,
 ) -> Run:
     """`store` holds the job's memory, and takes the result. A failed run leaves what it wrote."""
     started = time.perf_counter()
-    interruption: BaseException | None = None
-    engine.begin(job, store)
+    watched = (
+        replace(job, watch=Watch([poll.pc for poll in find_polls(job.kernel.code)]))
+        if check
+        else job
+    )
+    attempt = _Attempt(engine, store, watched, timeout and started + timeout, on_progress)
     try:
-        progress = _watch(engine, started + timeout if timeout else None, on_progress)
-    except BaseException as error:
-        interruption = error
-        engine.request_stop(Stop.INTERRUPTED)
-        progress = _watch(engine)
-
-    failure = None
-    last_stop = progress.stop
-    if last_stop != Stop.DIVERGED and (last_stop != Stop.FINISHED or progress.has_faults):
-        failure = failures.explain(job, progress, engine)
-    if last_stop not in (Stop.FINISHED, Stop.DIVERGED):
-        engine.abort()
-        last_stop = _watch(engine).stop
-    log, changes = engine.ask_noc("log"), engine.finish()
-    if last_stop == Stop.DIVERGED:
-        raise interruption or schedules.divergence(job.schedule, log)
-    for extents in changes:
-        store.adopt(extents)
+        is_checked = check and not attempt.interruption
+        races = _races(engine, store, job, attempt, on_progress) if is_checked else []
+    finally:
+        for extents in attempt.changes:
+            store.adopt(extents)
 
     prints = Layout(job.config).prints(store, job.entry.shire_mask)
-    schedule = replace(job.schedule, log=log)
-    run = Run(progress.retired, prints, time.perf_counter() - started, schedule, job, changes)
-    if interruption:
-        if failure and isinstance(interruption, KeyboardInterrupt):
-            interruption.add_note(str(failure))
-            vars(interruption)["run"] = run
-        raise interruption
-    if failure:
-        failure.run = run
-        raise failure
+    seconds = time.perf_counter() - started
+    run = Run(attempt.retired, prints, seconds, attempt.schedule, job, attempt.changes, races)
+    if attempt.interruption:
+        if attempt.failure and isinstance(attempt.interruption, KeyboardInterrupt):
+            attempt.interruption.add_note(str(attempt.failure))
+            vars(attempt.interruption)["run"] = run
+        raise attempt.interruption
+    if attempt.failure:
+        attempt.failure.run = run
+        raise attempt.failure
     return run
 
 
-def _watch(
-    engine: Engine,
-    deadline: float | None = None,
-    on_progress: Callable[[int], object] | None = None,
+def _races(
+    engine: Engine, store: Store, job: Job, attempt: _Attempt, on_progress: OnProgress | None
+) -> list[Race]:
+    regions = Regions(job)
+    suspects = find_suspects(attempt.censuses, regions)
+    if len(suspects):
+        replay = replace(
+            job, schedule=attempt.schedule, is_exact_replay=True, watch=Watch([], suspects)
+        )
+        attempt = _Attempt(engine, store, replay, None, on_progress)
+        if attempt.interruption:
+            raise attempt.interruption
+    return describe(job, regions, attempt.findings)
+
+
+def _wait(
+    engine: Engine, deadline: float | None = None, on_progress: OnProgress | None = None
 ) -> Progress:
     while not (progress := engine.advance(PROGRESS_SECONDS)).stop:
         if deadline and time.perf_counter() > deadline:

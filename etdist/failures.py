@@ -1,18 +1,16 @@
 """Says why a run failed."""
 
 import itertools
-from collections import defaultdict
-from collections.abc import Iterable
 
 from etdist.engines.base import Engine, Progress
 from etdist.errors import Deadlock, KernelError, KernelFault
+from etdist.hangs import Picture, name_harts
 from etdist.job import Job
 from memsys.access import Cause
-from memsys.state import HARTS, Wait
 from noc.router import Stop
+from shires.inspection import HartReport
 from shires.isa import decode
 from shires.isa.syntax import disassemble
-from shires.shire import HartReport
 from shires.translate.regions import Text
 
 CAUSES = {
@@ -39,7 +37,6 @@ STOPS = {
     Stop.TIME_LIMIT: "the kernel passed its time limit",
     Stop.INTERRUPTED: "the kernel was interrupted",
 }
-MOST_GROUPS = 12
 
 
 def explain(job: Job, progress: Progress, engine: Engine) -> KernelError:
@@ -48,19 +45,7 @@ def explain(job: Job, progress: Progress, engine: Engine) -> KernelError:
         return _fault(job, faults, len(reports) - len(faults))
     kind = Deadlock if progress.stop == Stop.HUNG else KernelError
     head = f"{STOPS[progress.stop]} after {progress.retired:,} instructions"
-    return kind("\n".join([head, *_waits(job, reports)]))
-
-
-def name_harts(harts: Iterable[int]) -> str:
-    numbers = sorted(harts)
-    if len(numbers) == 1:
-        return f"hart {numbers[0]} (shire {numbers[0] // HARTS})"
-    runs = [
-        [n for _, n in run]
-        for _, run in itertools.groupby(enumerate(numbers), lambda e: e[1] - e[0])
-    ]
-    spans = [f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs]
-    return f"{len(numbers)} harts ({', '.join(spans[:4])}{', ...' * (len(spans) > 4)})"
+    return kind("\n".join([head, *Picture(job, engine).lines(reports)]))
 
 
 def _advice(cause: Cause, bits: int) -> str | None:
@@ -103,13 +88,3 @@ def _fault(job: Job, faults: list[HartReport], waiting: int) -> KernelFault:
     fault.hart, fault.pc, fault.cause = first.hart, first.pc, first.cause
     fault.instruction, fault.location = instruction, location
     return fault
-
-
-def _waits(job: Job, reports: list[HartReport]) -> list[str]:
-    groups = defaultdict(list)
-    for report in reports:
-        groups[report.pc, report.waits_for].append(report.hart)
-    return [
-        f"  {name_harts(harts)} at {job.kernel.locate(pc)}: {Wait(wait).name.lower()}"
-        for (pc, wait), harts in list(groups.items())[:MOST_GROUPS]
-    ]

@@ -6,7 +6,7 @@ from configs import Config
 from etdist.elf import Elf
 from memsys.store import Extents, Store
 from noc.noc import Schedule
-from shires.shire import Entry
+from shires.shire import Entry, Watch
 
 
 @dataclass(frozen=True)
@@ -37,6 +37,8 @@ class Job:
     max_instructions: int | None = None
     is_exact_replay: bool = False  # the memory is what the schedule was recorded on
     buffers: tuple[tuple[int, int], ...] = ()  # address and size, oldest first
+    new_buffers: tuple[tuple[int, int], ...] = ()  # those allocated blank since the last launch
+    watch: Watch | None = None
 
     @property
     def shires(self) -> list[int]:

@@ -1,6 +1,7 @@
 """Buffers and kernels, and where they go in device memory."""
 
 from dataclasses import dataclass, field
+from numbers import Integral
 
 import numpy as np
 
@@ -63,7 +64,9 @@ class Loader:
 
     def allocate(self, nbytes: int) -> Buffer:
         alignment = PAGE if isinstance(nbytes, int) and nbytes >= PAGE else LINE
-        address = self._allocator.allocate(nbytes, alignment, self._layout.first_buffer)
+        # A spare line after each, so that running off the end of one buffer is not a use of the next.
+        room = nbytes + LINE if isinstance(nbytes, Integral) and nbytes >= 0 else nbytes
+        address = self._allocator.allocate(room, alignment, self._layout.first_buffer)
         buffer = Buffer(address, int(nbytes), self)
         self.buffers[buffer] = None
         self._store.clear(place_of(address), buffer.nbytes + -buffer.nbytes % LINE)

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
+from etdist.check.race import Race
 from etdist.job import Job
 from etdist.loader import Buffer, number_of
 from etdist.values import view_as
@@ -24,6 +25,7 @@ class Run:
     schedule: Schedule
     job: Job = field(repr=False)
     changes: list[Extents] = field(repr=False)
+    races: list[Race] = field(repr=False)  # empty unless the launch was checked
 
     @property
     def repetition(self) -> Job:

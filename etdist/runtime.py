@@ -12,10 +12,12 @@ from pathlib import Path
 
 import llvmlite
 
+import etdist.check.census
+import etdist.check.observer
 import memsys.service
 import noc.noc
 import shires.shire
-from etdist import disk_cache
+from etdist import disk_cache, layout
 from etdist.errors import Error
 from noc.native import jit, routines
 
@@ -26,8 +28,8 @@ _lock = threading.Lock()
 @functools.cache
 def source_digest() -> str:
     """Of everything that decides what a run does."""
-    digest = hashlib.sha256()
-    for package in (noc, memsys, shires):
+    digest = hashlib.sha256(Path(layout.__file__).read_bytes())
+    for package in (noc, memsys, shires, etdist.check):
         for path in sorted(Path(*package.__path__).rglob("*.py")):
             digest.update(path.read_bytes())
     return digest.hexdigest()

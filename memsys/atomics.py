@@ -22,8 +22,15 @@ def write_word(pointer: int, size: int, value: int) -> None:
         Bytes(pointer)[n] = value >> 8 * n
 
 
+@inlined
+def _is_signalling(number: int) -> bool:
+    return INFINITY < bits(number, 0, 31) < CANONICAL_NAN
+
+
 @routine
 def _float_extreme(old: int, operand: int, wants_least: bool) -> int:
+    if _is_signalling(old) or _is_signalling(operand):
+        return CANONICAL_NAN  # unlike in fmin and fmax
     if bits(old, 0, 31) > INFINITY:
         return CANONICAL_NAN if bits(operand, 0, 31) > INFINITY else operand
     if bits(operand, 0, 31) > INFINITY:

@@ -5,12 +5,14 @@ from memsys.addresses import ESR_BASE, LINE, OWN_SCP, byte_mask, is_dram, scp_sh
 from memsys.atomics import combine, only_reads, read_word, write_word
 from memsys.home import QUIET_IF_SAME, WANTS_REPLY, at_home, write_home_word
 from memsys.l2 import DIRTY, use_line
+from memsys.observation import Act, Path, Sight, note_access, tell_about_line
 from memsys.ports import end_hart, note_poll, place_or_fault, port_of, protect_code, wake
 from memsys.requests import (
     await_posted_atomics,
     await_replies,
     home_of,
     note_posted_atomic,
+    note_store,
     order_signal,
     owe_ack,
     request,
@@ -46,9 +48,10 @@ def _in_l2(port: Port, place: int, dirty: int) -> int:
 def read_past_l1(port: Port, scope: int, address: int, size: int) -> int:
     """A pointer to the bytes."""
     place = _aligned_place(port, address, size, Cause.LOAD_FAULT)
-    if scope == Scope.LOCAL and is_dram(place):
-        return _in_l2(port, place, 0)
-    return read_below(port, place)
+    is_local = scope == Scope.LOCAL and is_dram(place)
+    source = _in_l2(port, place, 0) if is_local else read_below(port, place)
+    note_access(port, (Path.L2 if is_local else Path.HOME) | Act.READ, place, size, source, source)
+    return source
 
 
 @routine
@@ -60,11 +63,20 @@ def write_past_l1(port: Port, scope: int, address: int, source: int, size: int) 
     if scope == Scope.LOCAL and is_dram(place):
         line = _in_l2(port, place & -LINE, DIRTY)
         memory.changes += compare_lines(line, port.line.pointer) & mask != 0
+        note_access(port, Path.L2 | Act.WRITE, place, size, line, source)
         merge_line(line, port.line.pointer, mask)
     else:
         let_readers_finish(port, place)
-        port.store_homes |= 1 << home_of(memory, place)
+        note_store(port, home_of(memory, place))
+        note_access(port, Path.HOME | Act.WRITE, place, size, 0, source)
         write_below(memory, place & -LINE, port.line.pointer, mask, True)
+
+
+@inlined
+def _act(operation: int, operand: int, has_result: bool) -> int:
+    if only_reads(operation, operand):
+        return Act.ATOMIC | Act.READ
+    return Act.ATOMIC | Act.WRITE | (Act.READ if has_result else 0)
 
 
 @routine
@@ -73,6 +85,7 @@ def _local_atomic(
 ) -> int:
     word = _in_l2(port, place, DIRTY)
     old = read_word(word, size)
+    note_access(port, Path.L2 | _act(operation, operand, True), place, size, word, 0)
     write_word(word, size, combine(operation, old, operand, expected))
     port.memory.changes += read_word(word, size) != old
     return old
@@ -90,7 +103,7 @@ def _own_scp_atomic(
         if write_home_word(memory.home, place, size, new):
             owe_ack(memory, memory.index)
             note_posted_atomic(memory, memory.index)
-            port.store_homes |= 1 << memory.index
+            note_store(port, memory.index)
     return old
 
 
@@ -112,7 +125,7 @@ def _remote_atomic(
         mark_stale(memory, place)
     if lane == POSTED:
         note_posted_atomic(memory, home_of(memory, place))
-        port.store_homes |= 1 << home_of(memory, place)
+        note_store(port, home_of(memory, place))
 
 
 @routine
@@ -145,9 +158,11 @@ def start_atomic(
         await_posted_atomics(port)
         old = read_word(read_below(port, place), size)
         if combine(operation, old, operand, expected) == old:
+            note_access(port, Path.HOME | Act.ATOMIC | Act.READ, place, size, 0, 0)
             port.replies[lane & 7] = old
             return
     order_signal(port, 1 << home_of(memory, place))
+    note_access(port, Path.HOME | _act(operation, operand, lane != POSTED), place, size, 0, 0)
     if is_own(memory, place):
         port.replies[lane & 7] = _own_scp_atomic(port, operation, size, place, operand, expected)
     else:
@@ -170,6 +185,7 @@ def atomic(
         return 0
     await_replies(port)
     note_poll(port, address)
+    tell_about_line(port, Sight.ACQUIRE, place_or_fault(port, address, Cause.STORE_FAULT), 0)
     old = port.replies[0]
     new = combine(operation, old, signed(operand, 8 * size), signed(expected, 8 * size))
     port.fruitless_atomic = address if new == old else 0

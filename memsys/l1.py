@@ -3,10 +3,11 @@
 from memsys.access import Cause
 from memsys.addresses import LINE
 from memsys.l2 import MISSING, find_way, oldest_way, read_line, write_line
+from memsys.observation import Act, Path, is_watched, note_access, note_fill
 from memsys.ports import is_near_code, place_or_fault, protect_code
 from memsys.state import L1, L1_SLOTS, WAYS, Port
 from memsys.view import await_line
-from noc.native.primitives import copy, digest, fill, lowest_bit
+from noc.native.primitives import copy, copy_small, digest, fill, lowest_bit
 from noc.native.routines import inlined, routine, separate
 from noc.native.structs import WORD, Words
 
@@ -95,7 +96,8 @@ def _install(port: Port, slot: int, address: int, place: int) -> None:
     l1 = port.l1
     _write_back(port, slot)
     l1.lines[slot], l1.places[slot] = address & -LINE, place & -LINE
-    l1.read_tags[slot] = NO_LINE if l1.is_shared else address & -LINE
+    is_seen = port.memory.is_observed and is_watched(port.memory, place)
+    l1.read_tags[slot] = NO_LINE if l1.is_shared or is_seen else address & -LINE
 
 
 @inlined
@@ -118,6 +120,7 @@ def bring(port: Port, address: int, cause: int) -> int:
         if source:
             slot = _victim(port.l1, address)
             _install(port, slot, address, place)
+            note_fill(port.memory, place & -LINE, source, data_of(port.l1, slot))
             copy(data_of(port.l1, slot), source, LINE)
         else:
             await_line(port, place)
@@ -127,13 +130,30 @@ def bring(port: Port, address: int, cause: int) -> int:
 
 
 @inlined
-def bring_to_write(port: Port, address: int, nbytes: int) -> int:
+def _note(port: Port, act: int, slot: int, address: int, nbytes: int, data: int) -> None:
+    if port.memory.is_observed:
+        place = port.l1.places[slot] | address & LINE - 1
+        note_access(port, Path.L1 | act, place, nbytes, data_of(port.l1, slot), data)
+
+
+@inlined
+def bring_to_read(port: Port, address: int, nbytes: int) -> int:
+    slot = bring(port, address, Cause.LOAD_FAULT)
+    _note(port, Act.READ, slot, address, nbytes, data_of(port.l1, slot) + (address & LINE - 1))
+    return slot
+
+
+@inlined
+def write_in_line(port: Port, address: int, source: int, nbytes: int) -> int:
+    """Returns the slot."""
     slot = bring(port, address, Cause.STORE_FAULT)
     if is_near_code(port.memory, address & -LINE, LINE):
         protect_code(port, address, nbytes)
     else:
         port.l1.write_tags[slot] = port.l1.read_tags[slot]
     port.l1.dirty |= 1 << slot
+    _note(port, Act.WRITE, slot, address, nbytes, source)
+    copy_small(data_of(port.l1, slot) + (address & LINE - 1), source, nbytes)
     return slot
 
 
@@ -142,7 +162,7 @@ def read_bytes(port: Port, address: int, target: int, nbytes: int) -> None:
     """Any plain load, even one that spans two lines."""
     while nbytes:
         part = min(nbytes, LINE - (address & LINE - 1))
-        slot = bring(port, address, Cause.LOAD_FAULT)
+        slot = bring_to_read(port, address, part)
         copy(target, data_of(port.l1, slot) + (address & LINE - 1), part)
         address, target, nbytes = address + part, target + part, nbytes - part
 
@@ -151,8 +171,7 @@ def read_bytes(port: Port, address: int, target: int, nbytes: int) -> None:
 def write_bytes(port: Port, address: int, source: int, nbytes: int) -> None:
     while nbytes:
         part = min(nbytes, LINE - (address & LINE - 1))
-        slot = bring_to_write(port, address, part)
-        copy(data_of(port.l1, slot) + (address & LINE - 1), source, part)
+        write_in_line(port, address, source, part)
         address, source, nbytes = address + part, source + part, nbytes - part
 
 
@@ -170,6 +189,7 @@ def zero_line(port: Port, address: int, place: int, slot: int) -> None:
         _install(port, slot, address, place)
     _touch(port, slot)
     fill(data_of(l1, slot), 0, LINE)
+    _note(port, Act.WRITE, slot, address, LINE, data_of(l1, slot))
     l1.dirty |= 1 << slot
 
 

@@ -1,16 +1,19 @@
 """A shire's L2, with the coalescing buffer. Nothing here waits."""
 
 from memsys.addresses import ALL_BYTES, LINE, is_dram
-from memsys.state import BANKS, COALESCING_ENTRIES, WAYS, L2Set, ShireMemory
+from memsys.observation import Act, Path, note_access, note_fill, note_move
+from memsys.state import BANKS, COALESCING_ENTRIES, WAYS, L2Set, Port, ShireMemory
 from memsys.view import is_own, peek, write_below
 from noc.native.primitives import bits, compare_lines, copy, merge_line
 from noc.native.routines import inlined, routine, separate
 from noc.native.structs import Words
 
-DIRTY = 15  # a bit for each 16 bytes
+PIECE = 16
+DIRTY = 15  # a bit for each piece
 PARTIAL = 16  # only the dirty pieces are there: the line is in the coalescing buffer
 FLAGS = 255
 MISSING = -1
+TENSOR_STORE = Path.TENSOR_STORE | Act.WRITE | Act.TENSOR
 
 
 @inlined
@@ -53,10 +56,16 @@ def _bank_entries(memory: ShireMemory, line: int) -> Words:
     return Words(memory.coalescing.pointer + (line >> 6 & BANKS - 1) * COALESCING_ENTRIES * 8)
 
 
+@inlined
+def _send_down(memory: ShireMemory, line: int, source: int, mask: int) -> None:
+    note_move(memory, line, source, 0, mask)
+    write_below(memory, line, source, mask, True)
+
+
 @separate
 def _push_partial(memory: ShireMemory, line: int, way: int) -> None:
     ways, entries = _set_of(memory, line), _bank_entries(memory, line)
-    write_below(memory, line, _data(memory, line, way), _bytes_of(ways.states[way]), True)
+    _send_down(memory, line, _data(memory, line, way), _bytes_of(ways.states[way]))
     ways.tags[way] = ways.states[way] = 0
     for entry in range(COALESCING_ENTRIES):
         if entries[entry] == line + 1:
@@ -69,7 +78,7 @@ def _write_back(memory: ShireMemory, line: int, way: int) -> None:
     if ways.states[way] & PARTIAL:
         _push_partial(memory, line, way)
     else:
-        write_below(memory, line, _data(memory, line, way), ALL_BYTES, True)
+        _send_down(memory, line, _data(memory, line, way), ALL_BYTES)
         ways.states[way] &= ~DIRTY
 
 
@@ -101,6 +110,7 @@ def _fill(memory: ShireMemory, line: int, flags: int) -> int:
         return 0
     way = _make_room(memory, line)
     _use(memory, _set_of(memory, line), way, flags)
+    note_fill(memory, line, source, _data(memory, line, way))
     copy(_data(memory, line, way), source, LINE)
     return _data(memory, line, way)
 
@@ -125,7 +135,7 @@ def read_line(memory: ShireMemory, line: int) -> int:
 def write_line(memory: ShireMemory, line: int, source: int) -> None:
     """An L1's write-back."""
     if not is_dram(line):
-        write_below(memory, line, source, ALL_BYTES, True)
+        _send_down(memory, line, source, ALL_BYTES)
         return
     way = _whole_way(memory, line)
     if way == MISSING:
@@ -134,6 +144,7 @@ def write_line(memory: ShireMemory, line: int, source: int) -> None:
     else:
         memory.changes += compare_lines(_data(memory, line, way), source) != 0
     _use(memory, _set_of(memory, line), way, DIRTY)
+    note_move(memory, line, source, _data(memory, line, way), ALL_BYTES)
     copy(_data(memory, line, way), source, LINE)
 
 
@@ -162,11 +173,14 @@ def _claim_entry(memory: ShireMemory, line: int) -> None:
 
 
 @routine
-def coalesce(memory: ShireMemory, line: int, source: int, pieces: int) -> None:
-    """A tensor store of some 16-byte pieces of the line at `source`."""
+def coalesce(port: Port, place: int, row: int, nbytes: int) -> None:
+    """A tensor store of one row, which is 1, 2 or 4 pieces of a line."""
+    memory, line, offset = port.memory, place & -LINE, place & LINE - 1
+    pieces, source = (1 << nbytes // PIECE) - 1 << offset // PIECE, row - offset
     ways = _set_of(memory, line)
     way = find_way(ways.tags, line + 1)
     if is_own(memory, line) or (way == MISSING and pieces == DIRTY):
+        note_access(port, TENSOR_STORE, place, nbytes, 0, row)
         write_below(memory, line, source, _bytes_of(pieces), True)
         return
     flags = ways.states[way] & FLAGS if way != MISSING else 0
@@ -175,6 +189,7 @@ def coalesce(memory: ShireMemory, line: int, source: int, pieces: int) -> None:
         flags = PARTIAL
     if way == MISSING:
         way = _make_room(memory, line)
+    note_access(port, TENSOR_STORE, place, nbytes, _data(memory, line, way), row)
     merge_line(_data(memory, line, way), source, _bytes_of(pieces))
     _use(memory, ways, way, flags | pieces)
     if (flags | pieces) & DIRTY == DIRTY:

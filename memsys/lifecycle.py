@@ -28,12 +28,16 @@ def open_memory(memory: ShireMemory, link: Link, pool: Pool) -> None:
     memory.link, memory.index = link, link.node
     open_home(memory.home, link, pool, 0)
     open_table(memory.pages, DRAM_PLACE + memory.geometry.dram_bytes >> 12, VIEW_PAGE_BYTES)
+    open_table(memory.watched, DRAM_PLACE + memory.geometry.dram_bytes >> 12, WORD)
+    open_table(memory.census, DRAM_PLACE + memory.geometry.dram_bytes >> 6, 4)
 
 
 @routine
 def close_memory(memory: ShireMemory) -> None:
     close_home(memory.home)
     close_table(memory.pages)
+    close_table(memory.watched)
+    close_table(memory.census)
     release(memory.held)
 
 
@@ -46,6 +50,7 @@ def reset_memory(memory: ShireMemory, zeros: int, table: Words) -> None:
     for home in range(NODES):
         memory.sent[home] = memory.acked[home] = memory.atomics_sent[home] = 0
     memory.ack_waiters = memory.fetched = memory.changes = memory.writer_spins = 0
+    memory.storing_harts = 0
     memory.l2_clock = memory.next_displaced = memory.frames_taken = memory.frames_fetching = 0
     memory.unacked_homes = memory.unacked_atomic_homes = memory.held.used = memory.held_pages = 0
 

@@ -78,3 +78,4 @@ def note_poll(port: Port, address: int) -> None:
     if port.polls[slot] == key:
         port.limit = 0
     port.polls[slot] = key
+    port.last_poll, port.last_poll_pc = address, port.pc

@@ -2,7 +2,8 @@
 
 from memsys.addresses import LINE, PAGE, SCP_BITS, is_dram
 from memsys.home import QUIET_IF_SAME
-from memsys.ports import park
+from memsys.observation import FENCE, Sight, tell
+from memsys.ports import park, port_of
 from memsys.state import Port, ShireMemory, Wait
 from noc.dice import one_in
 from noc.messages import (
@@ -96,11 +97,31 @@ def note_posted_atomic(memory: ShireMemory, home: int) -> None:
     memory.unacked_atomic_homes |= 1 << home
 
 
+@inlined
+def note_store(port: Port, home: int) -> None:
+    port.store_homes |= 1 << home
+    port.memory.storing_harts |= 1 << port.index
+
+
+@routine
+def _forget_stores(memory: ShireMemory, home: int) -> None:
+    """Or a much later fence would wait for what other harts have written since."""
+    harts = memory.storing_harts
+    while harts:
+        port = port_of(memory, lowest_bit(harts))
+        harts &= harts - 1
+        port.store_homes &= ~(1 << home)
+        if not port.store_homes:
+            memory.storing_harts &= ~(1 << port.index)
+
+
 @routine
 def take_ack(memory: ShireMemory, home: int, count: int) -> None:
     memory.acked[home] = count
     if count == memory.sent[home]:
         memory.unacked_homes &= ~(1 << home)
+        if not memory.held.used:
+            _forget_stores(memory, home)
     if count >= memory.atomics_sent[home]:
         memory.unacked_atomic_homes &= ~(1 << home)
     memory.runnable |= memory.ack_waiters
@@ -133,6 +154,7 @@ def settle(port: Port, homes: int) -> None:
 def fence(port: Port) -> None:
     settle(port, port.store_homes)
     port.store_homes = 0
+    tell(port, Sight.WAITED, 0, 0, 0, FENCE)
 
 
 @routine

@@ -3,12 +3,22 @@
 from typing import Annotated
 
 from configs import Config
-from memsys.home import Home, close_home, end_home_step, open_home, reset_home, serve, take_changes
+from memsys.addresses import LINE
+from memsys.home import (
+    Home,
+    at_home,
+    close_home,
+    end_home_step,
+    open_home,
+    reset_home,
+    serve,
+    take_changes,
+)
 from memsys.pool import host_pool
 from memsys.store import Extents
 from noc.messages import SERVICE, Link, after, close_link, first_in, is_in, seal
 from noc.native.routines import entry_of, routine
-from noc.native.structs import INLINE, Struct, Words, pointer_to, reserve, size_of
+from noc.native.structs import INLINE, Struct, Words, borrow, pointer_to, reserve, size_of
 
 
 class Service(Struct):
@@ -43,6 +53,9 @@ class MemoryService:
     def begin(self, zeros: int, table: int) -> None:
         self.take_changes()
         reset_home(self._home, zeros, Words(table))
+
+    def line(self, place: int) -> bytes:
+        return borrow(at_home(self._home, place), LINE).tobytes()
 
     def take_changes(self) -> Extents:
         return take_changes(self._home)

@@ -70,6 +70,9 @@ class Port(Struct):
     is_spinning: int
     store_homes: int  # masks of the homes that a fence, or a wait for cache operations, must hear
     cache_op_homes: int
+    owes_fence: int  # an observer waits to hear of its next fence
+    last_poll: int  # the address, and the pc, for a report on a hang
+    last_poll_pc: int
     fruitless_atomic: int
     replies_due: int
     polls: Annotated[Words, POLLS]
@@ -107,6 +110,7 @@ class ShireMemory(Struct):
     scheduler_stack: int
     runnable: int  # masks of harts
     ack_waiters: int
+    storing_harts: int
     fetched: int  # those whose line has just come
     is_urgent: int  # someone waits for what is in the outbox
     changes: int  # grows with anything that a spinning hart might notice
@@ -115,6 +119,12 @@ class ShireMemory(Struct):
     code_start: int
     code_bytes: int
     is_code: Bytes
+
+    is_observed: int
+    takes_census: int
+    is_poll: Bytes  # like is_code: the loads with which the kernel waits for a change
+    census: Annotated[Table, INLINE]
+    watched: Annotated[Table, INLINE]
 
     l2_sets: Array[L2Set]
     l2_data: int

@@ -12,7 +12,8 @@ MAX_SHIRES = 32
 SERVICE = 32  # shires are nodes 0 to 31
 NODES = 33
 EVERY_SHIRE = 33
-DESTINATIONS = 34
+OBSERVER = 34  # is sent records of its own form, which are no part of the run
+DESTINATIONS = 35
 
 
 class Kind(IntEnum):
@@ -127,7 +128,7 @@ def after(message: Message) -> Message:
 def seal(link: Link) -> None:
     """End a step. The digest's low half covers the outbox's shape, the high half its bytes."""
     shape, content = scramble(link.retired * 8 + link.status), 0
-    remaining = link.addressed
+    remaining = link.addressed & ~(1 << OBSERVER)
     while remaining:
         to = lowest_bit(remaining)
         remaining &= remaining - 1

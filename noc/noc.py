@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Any, Protocol
 
 from noc import router, schedules
 from noc.dice import ALWAYS, NEVER, Dice, DiceCount, seed_dice
@@ -30,6 +31,14 @@ class Schedule:
         seed_dice(dice, self.seed or 0, node, *window)
 
 
+class Observer(Protocol):
+    """Is stepped with what each outbox holds for it, in the order that the NoC decides."""
+
+    link: Link
+
+    def result(self) -> Any: ...
+
+
 class Noc:
     def __init__(self, budget: int) -> None:
         """`budget` is the length of a free-running step, in instructions."""
@@ -48,6 +57,7 @@ class Noc:
         max_instructions: int | None,
         *,
         same_memory: bool,
+        observer: Observer | None = None,
     ) -> None:
         """A replay on the `same_memory` must repeat every byte, any other only the traffic."""
         state = self.state
@@ -65,6 +75,8 @@ class Noc:
         state.is_replay = schedule.log is not None
         state.compared_bits = -1 if same_memory else SHAPE_BITS
         state.log.used = 0
+        self._observer = observer
+        state.observer = observer.link if observer else Link(0)
         assign(state.script, schedule.log or b"")
 
     def next_step(self) -> int:
@@ -84,6 +96,10 @@ class Noc:
 
     def dice_count(self) -> DiceCount:
         return DiceCount.of(self.state.dice)
+
+    def observed(self) -> Any:
+        observer, self._observer = self._observer, None
+        return observer and observer.result()
 
     def log(self) -> bytes:
         return contents(self.state.log).tobytes()

@@ -4,10 +4,10 @@ from enum import IntEnum
 from typing import Annotated
 
 from noc.dice import Dice
-from noc.messages import EVERY_SHIRE, NODES, SERVICE, Kind, Link, Status, compose, head_of
+from noc.messages import EVERY_SHIRE, NODES, OBSERVER, SERVICE, Kind, Link, Status, compose, head_of
 from noc.native.containers import Buffer, append, move, push, release
 from noc.native.locks import Lock
-from noc.native.primitives import lowest_bit
+from noc.native.primitives import call, lowest_bit
 from noc.native.routines import inlined, routine
 from noc.native.structs import INLINE, Array, Struct, Words
 
@@ -48,6 +48,7 @@ class Router(Struct):
     running: int
     unposted: int  # stepped, but their outboxes wait for their place in the order
     chosen: int  # for this round, and not yet started
+    observer: Link
     stop: int
     requested_stop: int
     is_aborted: int
@@ -116,9 +117,12 @@ def post(router: Router, node: int) -> None:
         router.ready |= own_bit
         router.eager |= own_bit if link.status == Status.EAGER else 0
 
-    if link.addressed >> EVERY_SHIRE:
+    if link.addressed >> OBSERVER:
+        move(router.observer.inbox, link.outbox[OBSERVER])
+        call(router.observer.step, router.observer.pointer)
+    if link.addressed >> EVERY_SHIRE & 1:
         _broadcast(router, link.outbox[EVERY_SHIRE])
-    addressed = link.addressed & ~(1 << EVERY_SHIRE)
+    addressed = link.addressed & (1 << NODES) - 1
     router.ready |= addressed
     while addressed:
         to = lowest_bit(addressed)

@@ -3,11 +3,11 @@
 A `site` is the instruction's pc times 256, plus the size of the access.
 """
 
-from memsys.access import Cause, Scope
+from memsys.access import Scope
 from memsys.addresses import ESR_BASE, LINE
 from memsys.atomics import read_word, write_word
 from memsys.bypass import read_past_l1, start_atomic, write_past_l1
-from memsys.l1 import bring, bring_to_write, data_of, read_bytes, write_bytes
+from memsys.l1 import bring_to_read, data_of, read_bytes, write_bytes, write_in_line
 from memsys.ports import note_poll
 from memsys.requests import await_replies
 from memsys.state import LANES
@@ -57,7 +57,7 @@ def load(hart: Hart, address: int, clock: int, site: int) -> int:
     size = _arrive(hart, clock, site)
     if _is_esr(address) or not _fits_line(address, size):
         return _load_oddly(hart, address, size)
-    return _in_slot(hart, bring(hart.port, address, Cause.LOAD_FAULT), address)
+    return _in_slot(hart, bring_to_read(hart.port, address, size), address)
 
 
 @separate
@@ -67,8 +67,7 @@ def store(hart: Hart, address: int, clock: int, site: int) -> None:
     if _is_esr(address) and size == WORD:
         write_esr(hart, address, Words(hart.lanes.pointer)[0])
     elif _fits_line(address, size):
-        slot = bring_to_write(hart.port, address, size)
-        copy_small(_in_slot(hart, slot, address), hart.lanes.pointer, size)
+        _in_slot(hart, write_in_line(hart.port, address, hart.lanes.pointer, size), address)
     else:
         write_bytes(hart.port, address, hart.lanes.pointer, size)
 
@@ -100,7 +99,7 @@ def store_masked(hart: Hart, address: int, clock: int, site: int, mask: int) -> 
 def _store_lane(hart: Hart, address: int, lane: int, size: int) -> None:
     source = hart.lanes.pointer + 4 * lane
     if _fits_line(address, size):
-        copy_small(_in_slot(hart, bring_to_write(hart.port, address, size), address), source, size)
+        _in_slot(hart, write_in_line(hart.port, address, source, size), address)
     else:
         write_bytes(hart.port, address, source, size)
 
@@ -124,9 +123,7 @@ def gather(hart: Hart, scope: int, size: int, base: int, mask: int) -> None:
             if not mask:
                 note_poll(port, address)
         elif _fits_line(address, size):
-            copy_small(
-                target, _in_slot(hart, bring(port, address, Cause.LOAD_FAULT), address), size
-            )
+            copy_small(target, _in_slot(hart, bring_to_read(port, address, size), address), size)
         else:
             read_bytes(port, address, target, size)
 

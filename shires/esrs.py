@@ -3,6 +3,7 @@
 from memsys.access import Cause
 from memsys.addresses import shire_exists
 from memsys.l2 import drain_bank, flush_bank
+from memsys.observation import Sight, tell
 from memsys.ports import end_hart, note_poll
 from memsys.requests import await_replies, catch_up, order_signal, release_held, settle
 from memsys.state import BANKS
@@ -93,6 +94,8 @@ def _value_of(shire: ShireState, offset: int) -> int:
 def write_in_shire(hart: Hart, shire: int, offset: int, value: int) -> None:
     """A shire outside the mask takes no notice."""
     memory = hart.port.memory
+    if _is_credit(offset) and shire < MAX_SHIRES:
+        tell(hart.port, Sight.GAVE_CREDITS, shire, bits(value, 0, 32), 0, bits(offset, 3, 2))
     if shire == memory.index:
         _apply_write(hart.shire, offset, value)
     elif shire < MAX_SHIRES and memory.launched >> shire & 1:

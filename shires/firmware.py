@@ -7,8 +7,9 @@ from memsys.addresses import is_dram, shire_exists
 from memsys.l1 import flush_slot, reset_l1, slot_count
 from memsys.l2 import flush_bank
 from memsys.lifecycle import evict_everything, reset_memory
+from memsys.observation import FENCE, Sight, tell
 from memsys.ports import end_hart
-from memsys.requests import await_cache_ops, fence, settle
+from memsys.requests import fence, settle
 from memsys.state import ALL_HARTS, BANKS, HARTS, POLLS, WAYS, Port, Wait
 from noc.native.fibers import new_fiber
 from noc.native.primitives import bits, fill
@@ -35,7 +36,8 @@ from shires.l1_control import (
     unlock_way,
 )
 from shires.state import MINIONS, NOBODY, Hart, L1Mode, Minion, ShireState
-from shires.tensor.queue import land_everything
+from shires.tensor.issue import wait_for
+from shires.tensor.queue import Event, land_everything
 from shires.tensor.transfers import await_transfer
 
 SP, A0, A1 = 2, 10, 11
@@ -87,7 +89,7 @@ def _start_hart(shire: ShireState, index: int) -> None:
     port.pc, port.stack = launch.entry, new_fiber(hart.stack_top, shire.hart_entry)
     port.waits_for, port.cause = Wait.NOTHING, Cause.NONE
     port.clock = port.is_spinning = port.store_homes = port.cache_op_homes = 0
-    port.fruitless_atomic = port.replies_due = 0
+    port.fruitless_atomic = port.replies_due = port.owes_fence = port.last_poll_pc = 0
     reset_l1(port.own_l1, 2, False)
 
 
@@ -178,6 +180,7 @@ def _set_l1_mode(hart: Hart, is_split: bool, has_scratchpad: bool) -> int:
 @routine
 def system_call(hart: Hart, number: int, first: int, second: int, third: int) -> int:
     port = hart.port
+    tell(port, Sight.WAITED, 0, 0, 0, FENCE)  # a trap waits for the hart's stores
     if number == Call.RETURN:
         _return(hart, first, second == 1)
     elif number == Call.BANK_OPERATION:
@@ -192,7 +195,7 @@ def system_call(hart: Hart, number: int, first: int, second: int, third: int) ->
         unlock_way(hart, first)
     elif number == Call.EVICT_L1:
         _evict_l1(hart, first & 1 != 0, second & 3)
-        await_cache_ops(port)
+        wait_for(hart, Event.CACHE_OP)
         fence(port)
     elif number == Call.EVICT_L1_AND_L2:
         _evict_l1(hart, False, Level.L2)

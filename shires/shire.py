@@ -1,21 +1,26 @@
 """A shire as engines see it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
 
 from configs import Config
-from memsys.access import Cause
 from memsys.addresses import LINE
 from memsys.home import take_changes
 from memsys.lifecycle import close_memory, open_memory
+from memsys.observation import watch_lines
 from memsys.pool import host_pool
-from memsys.state import FRAMES, HARTS, TICKS, WAYS, Frame, L2Set, Wait
+from memsys.state import FRAMES, HARTS, WAYS, Frame, L2Set, Wait
 from memsys.store import Extents
 from noc.dice import DiceCount
 from noc.messages import close_link
+from noc.native.containers import LEAF, clear_table, contents, copy_leaves
 from noc.native.routines import entry_of
-from noc.native.structs import Array, Words, pointer_to, reserve, size_of
+from noc.native.structs import Array, Bytes, Words, pointer_to, reserve, size_of
 from noc.noc import Schedule
+from shires.inspection import BarrierUse, Copy, HartReport, barrier_use, copies_in, report_on
 from shires.scheduler import step
 from shires.state import ShireState
 from shires.translate.program import Program
@@ -37,14 +42,12 @@ class Entry:
     stack_bytes: int
 
 
-class HartReport(NamedTuple):
-    hart: int
-    pc: int
-    retired: int
-    waits_for: Wait
-    subject: int
-    cause: Cause
-    culprit: int
+@dataclass(frozen=True)
+class Watch:
+    """What an observer wants: a census if there are no `lines`, else all that happens to them."""
+
+    polls: Sequence[int]  # the pcs of the loads with which the kernel waits
+    lines: NDArray[np.int64] | None = None  # each row starts with a place
 
 
 class Shire:
@@ -92,6 +95,22 @@ class Shire:
         memory.launched, memory.is_seeded = entry.shire_mask, schedule.seed is not None
         schedule.seed_dice(memory.dice, self.link.node)
 
+    def observe(self, watch: Watch | None) -> None:
+        """Follows `begin`."""
+        memory, code = self._memory, self.state.code
+        if memory.is_observed:
+            clear_table(memory.census)
+            clear_table(memory.watched)
+        memory.is_observed = watch is not None
+        if watch is None:
+            return
+        self._is_poll = np.zeros(code.nbytes, np.uint8)
+        self._is_poll[np.array(watch.polls, np.int64) - code.start] = 1
+        memory.is_poll, memory.takes_census = Bytes(pointer_to(self._is_poll)), watch.lines is None
+        if watch.lines is not None:
+            places = watch.lines[:, 0].copy()
+            watch_lines(memory, Words(pointer_to(places)), len(places))
+
     def report(self) -> list[HartReport]:
         """The harts that have failed, or have not ended."""
         if self._program:
@@ -99,19 +118,23 @@ class Shire:
         if self.state.is_fresh:
             return []
         harts = [self.state.harts[index] for index in range(HARTS)]
-        return [
-            HartReport(
-                hart.id,
-                port.pc,
-                port.clock // TICKS,
-                Wait(port.waits_for),
-                port.subject,
-                Cause(port.cause),
-                port.culprit,
-            )
-            for hart in harts
-            if (port := hart.port).cause or port.waits_for != Wait.ENDED
-        ]
+        return [report_on(h) for h in harts if h.port.cause or h.port.waits_for != Wait.ENDED]
+
+    def copies(self, line: int) -> list[Copy]:
+        return [] if self.state.is_fresh else copies_in(self.state, line)
+
+    def barrier_clash(self) -> tuple[BarrierUse, ...]:
+        joins = [] if self.state.is_fresh else [self.state.clash[0], self.state.clash[1]]
+        return tuple(barrier_use(self.state, join)._replace(arrived=0) for join in joins if join)
+
+    def take_census(self) -> tuple[NDArray[np.int64], NDArray[np.uint32]]:
+        """The numbers of the leaves in use, and their entries."""
+        census = self._memory.census
+        numbers = contents(census.present).view(np.int64).copy()
+        entries = np.empty((len(numbers), LEAF), np.uint32)
+        copy_leaves(census, pointer_to(entries))
+        clear_table(census)
+        return numbers, entries
 
     def dice_count(self) -> DiceCount:
         return DiceCount.of(self._memory.dice)

@@ -111,6 +111,7 @@ class Hart(Struct):
     is_transferring: int
     queued: int
     needs_code: int
+    last_join: int  # until it is let go: the pc, then the 13 bits written to join a barrier
     hot_region: Region
     has_polled: int
     last_digest: int
@@ -143,6 +144,8 @@ class ShireState(Struct):
     minions: Annotated[Array[Minion], MINIONS]
     # From here on, zeroed for a launch.
     barriers: Annotated[Words, BARRIERS]
+    last_joins: Annotated[Words, BARRIERS]
+    clash: Annotated[Words, 2]  # the first two joins that disagreed on a barrier's count
     broadcast_data: int
     ended: int  # masks of harts
     spinners: int

@@ -1,5 +1,6 @@
 """Fast local barriers and credit counters."""
 
+from memsys.observation import Sight, tell
 from memsys.ports import give_way, park, wake
 from memsys.state import Wait
 from noc.dice import pick
@@ -12,9 +13,14 @@ from shires.tensor.queue import land_what_can
 @routine
 def join_barrier(hart: Hart, value: int) -> bool:
     """Whether this hart is the last to arrive. It never waits."""
-    barriers, barrier = hart.shire.barriers, bits(value, 0, 5)
-    is_last = barriers[barrier] == bits(value, 5, 8)
-    barriers[barrier] = 0 if is_last else barriers[barrier] + 1 & 255
+    shire, barrier, join = hart.shire, bits(value, 0, 5), hart.port.pc << 13 | bits(value, 0, 13)
+    arrived, is_last = shire.barriers[barrier], shire.barriers[barrier] == bits(value, 5, 8)
+    tell(hart.port, Sight.BARRIER, 0, arrived, is_last, value)
+    previous = shire.last_joins[barrier]
+    if arrived and previous and bits(previous ^ join, 0, 13) and not shire.clash[0]:
+        shire.clash[0], shire.clash[1] = previous, join
+    shire.last_joins[barrier], hart.last_join = join, 0 if is_last else join
+    shire.barriers[barrier] = 0 if is_last else arrived + 1 & 255
     hart.port.memory.changes += 1
     return is_last
 
@@ -42,3 +48,5 @@ def take_credit(hart: Hart, counter: int) -> None:
     while not hart.credits[counter]:
         park(hart.port, Wait.CREDIT, counter)
     hart.credits[counter] -= 1
+    hart.last_join = 0
+    tell(hart.port, Sight.TOOK_CREDIT, 0, 0, 0, counter)

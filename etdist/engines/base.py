@@ -35,6 +35,9 @@ class Engine(Protocol):
     def ask_noc(self, method: str, *arguments: Any) -> Any:
         """Call a method of the `Noc` of a stopped run."""
 
+    def ask_service(self, method: str, *arguments: Any) -> Any:
+        """Call a method of the `MemoryService` of a stopped run."""
+
     def abort(self) -> None:
         """Make a stopped run go on, only to write its caches back."""
 

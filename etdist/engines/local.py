@@ -59,6 +59,9 @@ class LocalEngine:
     def ask_noc(self, method: str, *arguments: Any) -> Any:
         return getattr(self._noc, method)(*arguments)
 
+    def ask_service(self, method: str, *arguments: Any) -> Any:
+        return getattr(self._service, method)(*arguments)
+
     def abort(self) -> None:
         self._noc.abort()
         self._pump()

@@ -5,10 +5,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from etdist import runtime
+from etdist.check.observer import RaceChecker
 from etdist.job import Job
 from noc.messages import Link
 from noc.noc import Noc, Schedule
-from shires.shire import Entry, Shire
+from shires.shire import Entry, Shire, Watch
 from shires.translate.program import Optimise, Program
 
 
@@ -18,14 +19,16 @@ class ShireSetup:
     optimise: Optimise
     entry: Entry
     schedule: Schedule
+    watch: Watch | None
 
     @classmethod
     def of(cls, job: Job, optimise: Optimise) -> "ShireSetup":
-        return cls(job.kernel.code, optimise, job.entry, replace(job.schedule, log=None))
+        return cls(job.kernel.code, optimise, job.entry, replace(job.schedule, log=None), job.watch)
 
     def begin(self, shire: Shire, zeros: int, table: int) -> None:
         """`zeros` and `table` point to the image of memory in the shire's process."""
         shire.begin(_program(self.code, self.optimise), self.entry, self.schedule, zeros, table)
+        shire.observe(self.watch)
 
 
 @dataclass(frozen=True)
@@ -33,13 +36,28 @@ class NocSetup:
     schedule: Schedule
     max_instructions: int | None
     is_exact_replay: bool
+    watch: Watch | None
+    dram_bytes: int
 
     @classmethod
     def of(cls, job: Job) -> "NocSetup":
-        return cls(job.schedule, job.max_instructions, job.is_exact_replay)
+        return cls(
+            job.schedule,
+            job.max_instructions,
+            job.is_exact_replay,
+            job.watch,
+            job.config.dram_bytes,
+        )
 
     def begin(self, noc: Noc, links: Mapping[int, Link]) -> None:
-        noc.begin(links, self.schedule, self.max_instructions, same_memory=self.is_exact_replay)
+        checker = RaceChecker(self.dram_bytes, self.watch.lines) if self.watch else None
+        noc.begin(
+            links,
+            self.schedule,
+            self.max_instructions,
+            same_memory=self.is_exact_replay,
+            observer=checker,
+        )
 
 
 @functools.lru_cache(maxsize=256)

@@ -115,6 +115,14 @@ def enter(table: Table, index: int) -> int:
 
 
 @routine
+def copy_leaves(table: Table, target: int) -> None:
+    """In the order of `present`."""
+    nbytes = LEAF * table.entry_bytes
+    for n in range(length(table.present)):
+        copy(target + n * nbytes, table.leaves[table.present.data[n]], nbytes)
+
+
+@routine
 def clear_table(table: Table) -> None:
     for n in range(length(table.present)):
         leaf = table.present.data[n]

@@ -18,10 +18,10 @@ from numba.extending import (
 
 from noc.native.primitives import greatest, identity, least
 from noc.native.routines import Routine, entry_of
-from noc.native.structs import LAYOUTS, Bytes, View, Words, kind_of, size_of
+from noc.native.structs import LAYOUTS, Bytes, Counts, View, Words, kind_of, size_of
 
 I64 = ir.IntType(64)
-ELEMENTS = {Words: I64, Bytes: ir.IntType(8)}
+ELEMENTS = {Words: I64, Counts: ir.IntType(32), Bytes: ir.IntType(8)}
 
 
 class ViewType(types.Type):

@@ -7,7 +7,7 @@ A field is a 64-bit integer or a pointer. `Annotated[T, INLINE]` embeds a struct
 import ctypes
 import mmap
 import sys
-from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar, get_args, get_origin
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, NamedTuple, TypeVar, get_args, get_origin
 
 import numpy as np
 from numpy.typing import NDArray
@@ -27,20 +27,29 @@ class View:
         return self.pointer
 
 
-class Words(View):
+class _Numbers(View):
+    element: ClassVar[Any]
+
+    def _cell(self, index: int) -> Any:
+        return self.element.from_address(self.pointer + index * ctypes.sizeof(self.element))
+
     def __getitem__(self, index: int) -> int:
-        return ctypes.c_int64.from_address(self.pointer + index * WORD).value
+        return int(self._cell(index).value)
 
     def __setitem__(self, index: int, value: int) -> None:
-        ctypes.c_int64.from_address(self.pointer + index * WORD).value = value
+        self._cell(index).value = value
 
 
-class Bytes(View):
-    def __getitem__(self, index: int) -> int:
-        return ctypes.c_uint8.from_address(self.pointer + index).value
+class Words(_Numbers):
+    element = ctypes.c_int64
 
-    def __setitem__(self, index: int, value: int) -> None:
-        ctypes.c_uint8.from_address(self.pointer + index).value = value
+
+class Counts(_Numbers):
+    element = ctypes.c_uint32
+
+
+class Bytes(_Numbers):
+    element = ctypes.c_uint8
 
 
 Element = TypeVar("Element", bound=View)
@@ -62,7 +71,7 @@ class Field(NamedTuple):
 
 
 LAYOUTS: dict[Any, dict[str, Field]] = {}
-_SIZES: dict[Any, int] = {Words: WORD, Bytes: 1}
+_SIZES: dict[Any, int] = {Words: WORD, Counts: 4, Bytes: 1}
 
 
 def size_of(kind: Any) -> int:

@@ -1,8 +1,9 @@
 """Issuing a tensor or cache operation. Arithmetic on registers is done at once."""
 
 from memsys.access import Cause, Level
-from memsys.addresses import LINE
-from memsys.ports import end_hart, note_poll
+from memsys.addresses import LINE, locate
+from memsys.observation import Sight, tell, tell_about_line
+from memsys.ports import end_hart, give_way, note_poll
 from memsys.requests import await_cache_ops, settle
 from memsys.state import TICKS
 from noc.native.primitives import bits, copy
@@ -41,7 +42,8 @@ COST = 256
 
 
 @inlined
-def _charge(hart: Hart) -> None:
+def _begin(hart: Hart, csr: int, control: int, x31: int) -> None:
+    tell(hart.port, Sight.TENSOR, x31, _rows(hart, control), csr, control)
     hart.shire.work += COST
     if hart.port.limit:
         hart.port.limit = max(1, hart.port.limit - COST * TICKS)
@@ -72,7 +74,7 @@ def _mode(hart: Hart) -> int:
 
 @routine
 def issue_load(hart: Hart, control: int, x31: int) -> None:
-    _charge(hart)
+    _begin(hart, Csr.TENSOR_LOAD, control, x31)
     if not _has_scratchpad(hart):
         return
     if is_tenb(control):
@@ -87,7 +89,7 @@ def issue_load(hart: Hart, control: int, x31: int) -> None:
 
 @routine
 def issue_scratchpad_load(hart: Hart, control: int, x31: int) -> None:
-    _charge(hart)
+    _begin(hart, Csr.TENSOR_LOAD_L2, control, x31)
     event, rows = Event.SCRATCHPAD_LOAD + (x31 & 1), _rows(hart, control)
     submit(hart, Unit.SCRATCHPAD_LOAD, event, Csr.TENSOR_LOAD_L2, control, x31, rows)
 
@@ -99,7 +101,7 @@ def issue_multiply(hart: Hart, control: int) -> None:
         _require_rounding_mode(hart)
     elif kind != FP16 and kind != INT8:
         end_hart(hart.port, Cause.ILLEGAL, 0)
-    _charge(hart)
+    _begin(hart, Csr.TENSOR_FMA, control, 0)
     await_transfer(hart)
     land_event(hart, Event.TENB_LOAD)
     is_paired = minion.tenb_rows == (bits(control, 47, 4) + 1) * bits(control, 20, 1)
@@ -129,7 +131,7 @@ def issue_quantise(hart: Hart, control: int) -> None:
             end_hart(hart.port, Cause.NOT_MODELLED, control)
         if FIRST_WITH_SCRATCHPAD <= transform <= LAST_WITH_SCRATCHPAD and not _has_scratchpad(hart):
             return
-    _charge(hart)
+    _begin(hart, Csr.TENSOR_QUANT, control, 0)
     await_transfer(hart)
     hart.fflags |= _quantise(control, _mode(hart), hart.f.pointer, hart.minion.scratchpad.pointer)
 
@@ -145,7 +147,7 @@ def issue_store(hart: Hart, control: int, x31: int) -> None:
         return
     else:
         await_transfer(hart)
-    _charge(hart)
+    _begin(hart, Csr.TENSOR_STORE, control, x31)
     land_event(hart, Event.STORE)
     register = bits(control, 57, 5)
     for n in range(bits(control, 51, 4) + 1):
@@ -181,6 +183,16 @@ def issue_transfer(hart: Hart, control: int) -> None:
 
 
 @routine
+def _tell_cache_op(hart: Hart, control: int, x31: int, rows: int) -> None:
+    memory = hart.port.memory
+    for n in range(bits(control, 0, 4) + 1):
+        address = line_address(control) + n * line_address(x31)
+        place = locate(memory.geometry, memory.index, address)
+        if place >= 0 and rows >> n & 1:
+            tell_about_line(hart.port, Sight.CACHE_OP, place, bits(control, 58, 2))
+
+
+@routine
 def issue_cache_op(hart: Hart, csr: int, control: int, x31: int) -> None:
     level, rows = bits(control, 58, 2), _rows(hart, control)
     if csr != Csr.PREFETCH_VA:
@@ -190,6 +202,8 @@ def issue_cache_op(hart: Hart, csr: int, control: int, x31: int) -> None:
     if csr == Csr.PREFETCH_VA and level != Level.L1:
         submit(hart, Unit.PREFETCH, Event.PREFETCH + (x31 & 1), csr, control, x31, rows)
     else:
+        if hart.port.memory.is_observed and csr != Csr.PREFETCH_VA:
+            _tell_cache_op(hart, control, x31, rows)
         submit(hart, Unit.CACHE, Event.CACHE_OP, csr, control, x31, rows)
 
 
@@ -197,6 +211,17 @@ def issue_cache_op(hart: Hart, csr: int, control: int, x31: int) -> None:
 def lock_lines(hart: Hart, csr: int, control: int, x31: int) -> None:
     land_event(hart, Event.CACHE_OP)
     land_cache_op(hart, csr, control, x31, _rows(hart, control))
+
+
+@inlined
+def _give_way_to_sibling(hart: Hart) -> None:
+    """Real kernels count on a minion's harts staying about level, even if one of them spins."""
+    shire, sibling = hart.shire, 1 << (hart.port.index ^ 1)
+    if shire.spinners & sibling and shire.memory.changes != shire.changes_seen:
+        shire.spinners &= ~sibling
+        shire.memory.runnable |= sibling
+    if shire.memory.runnable & sibling:
+        give_way(hart.port)
 
 
 @routine
@@ -208,3 +233,6 @@ def wait_for(hart: Hart, event: int) -> None:
         await_transfer(hart)
     elif event == Event.STORE or event >> 1 == Event.SCRATCHPAD_LOAD >> 1:
         settle(hart.port, 1 << hart.port.memory.index)  # what went straight into its own L2SCP
+    if event <= Event.QUANTISE:
+        tell(hart.port, Sight.WAITED, 0, 0, 0, event)
+    _give_way_to_sibling(hart)

@@ -4,7 +4,8 @@ from memsys.access import Cause
 from memsys.addresses import ABSENT, ALL_BYTES, LINE, SCP_BITS, locate
 from memsys.cache_ops import prefetch_line, push_down, read_through_l2
 from memsys.l1 import zero_line
-from memsys.l2 import MISSING, coalesce, read_line
+from memsys.l2 import MISSING, PIECE, coalesce, read_line
+from memsys.observation import Act, Path, note_access
 from memsys.ports import end_hart, protect_code
 from memsys.view import fetch_ahead, read_below, write_below
 from noc.native.primitives import bits, copy, signed
@@ -15,7 +16,6 @@ from shires.state import SCRATCHPAD_LINES, Hart, TensorError
 
 _arrange = external("tensor_arrange", 4)
 
-PIECE = 16
 INTERLEAVE8, INTERLEAVE16, TRANSPOSE8 = 1, 2, 5
 
 
@@ -60,6 +60,7 @@ def _read_row(hart: Hart, address: int, stride: int, rows_left: int, target: int
     if not source:
         _fetch_rest(hart, address, stride, rows_left)
         source = read_through_l2(hart.port, place)
+    note_access(hart.port, Path.L2 | Act.READ | Act.TENSOR, place, LINE, source, source)
     copy(target, source, LINE)
     return True
 
@@ -108,6 +109,10 @@ def land_scratchpad_load(hart: Hart, control: int, x31: int, rows: int) -> None:
                 end_hart(port, Cause.BUS_ERROR, offset)
             copy(port.line.pointer, read_below(port, place), LINE)
             target = memory.index << SCP_BITS | offset
+            note_access(port, Path.HOME | Act.READ | Act.TENSOR, place, LINE, 0, port.line.pointer)
+            note_access(
+                port, Path.HOME | Act.WRITE | Act.TENSOR, target, LINE, 0, port.line.pointer
+            )
             write_below(memory, target, port.line.pointer, ALL_BYTES, False)
 
 
@@ -133,10 +138,7 @@ def land_store(hart: Hart, control: int, x31: int) -> None:
         if place < 0:
             return
         protect_code(hart.port, address, nbytes)
-        offset = place & LINE - 1
-        pieces = (1 << nbytes // PIECE) - 1 << offset // PIECE
-        source = hart.minion.to_store.pointer + n * LINE - offset
-        coalesce(hart.port.memory, place & -LINE, source, pieces)
+        coalesce(hart.port, place, hart.minion.to_store.pointer + n * LINE, nbytes)
 
 
 @routine

@@ -8,8 +8,8 @@ from typing import NamedTuple
 from shires.ir.function import LIKELY, Function
 from shires.ir.types import i64, pointer
 from shires.ir.values import Value
+from shires.translate.effects import is_dead
 from shires.translate.hart import USE_FLOAT_REGISTERS, Exit, Hart, Options
-from shires.translate.liveness import is_dead
 from shires.translate.regions import Region, Text, csr_of, target_of
 from shires.translate.registers import Register, Registers
 

@@ -136,7 +136,8 @@ class Memory:
 
     def fence(self) -> None:
         h = self._h
-        with h.code.when(h.field("port.store_homes").load(i64).ne(0)):
+        owed = h.field("port.store_homes").load(i64) | h.field("port.owes_fence").load(i64)
+        with h.code.when(owed.ne(0)):
             h.call(requests.fence)
 
     @staticmethod

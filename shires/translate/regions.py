@@ -66,10 +66,14 @@ class Text:
             pc += size_of(bits)
 
     @functools.cached_property
+    def instructions(self) -> list[tuple[int, int]]:
+        """Pairs of pc and bits."""
+        sweeps = (self._sweep(start, start + len(data)) for start, data in self.sections)
+        return list(itertools.chain(*sweeps))
+
+    @functools.cached_property
     def _regions(self) -> tuple[list[int], list[Region]]:
-        code = [
-            each for start, data in self.sections for each in self._sweep(start, start + len(data))
-        ]
+        code = self.instructions
         index_of = {pc: index for index, (pc, _) in enumerate(code)}
         jumps = [
             (index, index_of[target])

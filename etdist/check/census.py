@@ -1,0 +1,103 @@
+"""Adds up the shires' counts of how each line was used, and picks the lines to watch."""
+
+from collections.abc import Iterable
+
+import numpy as np
+from numpy.typing import NDArray
+
+from etdist import layout
+from etdist.check.regions import Regions
+from memsys.addresses import LINE, place_of
+from memsys.observation import HART_BITS, Use
+from noc.native.containers import LEAF, Buffer, contents, push, release
+from noc.native.primitives import count_bits
+from noc.native.routines import routine
+from noc.native.structs import Counts, Words, pointer_to, size_of
+
+Census = tuple[NDArray[np.int64], NDArray[np.uint32]]  # the numbers of leaves, and their entries
+
+ANY_WRITE = Use.WRITTEN | Use.WRITTEN_ATOMICALLY
+PATHS = 15 * Use.FIRST_PATH
+STACKS_END = place_of(layout.STACK_TOP)
+# One stack more, for the last hart to run into.
+STACKS_START = STACKS_END - layout.ALL_STACKS - layout.STACK_BYTES
+STACK_BYTES = layout.STACK_BYTES
+FLAG_MASKS = np.array(
+    [sum(0xFF << 8 * n for n in range(8) if polled >> n & 1) for polled in range(256)], np.uint64
+).view(np.int64)
+
+
+@routine
+def _add(totals: int, rows: Words, counts: int, leaves: int) -> None:
+    for leaf in range(leaves):
+        total, count = Counts(totals + rows[leaf] * LEAF * 4), Counts(counts + leaf * LEAF * 4)
+        for n in range(LEAF):
+            both = total[n] & count[n] & Use.TOUCHED
+            total[n] |= count[n] & ~HART_BITS | Use.SHARED if both else count[n]
+
+
+@routine
+def _may_race(use: int) -> bool:
+    """Atomics that nobody reads, however many, are no race and order nothing."""
+    is_written = use & Use.WRITTEN or (use & Use.WRITTEN_ATOMICALLY and use & Use.READ)
+    has_two_paths = count_bits(use & PATHS) > 1 and use & ANY_WRITE
+    return bool((is_written and use & Use.SHARED) or has_two_paths)
+
+
+@routine
+def _reads_blank(use: int) -> bool:
+    """A shared line that is read before its write may be racing, which is another finding."""
+    if use & ANY_WRITE:
+        return use & (Use.READ_FIRST | Use.SHARED) == Use.READ_FIRST
+    return use & Use.READ != 0
+
+
+@routine
+def _pick(
+    picked: Buffer, leaves: Words, count: int, uses: Counts, edges: Words, blanks: Words
+) -> None:
+    """`edges` and `blanks` are sorted places at which being inside flips."""
+    edge = blank = 0
+    for n in range(count * LEAF):
+        if not uses[n]:
+            continue
+        place, use = (leaves[n // LEAF] * LEAF + n % LEAF) * LINE, uses[n]
+        while edges[edge] <= place:
+            edge += 1
+        while blanks[blank] <= place:
+            blank += 1
+        inside = min(edges[edge] - place, LINE) if edge & 1 else 0
+        is_blank = blank & 1 and _reads_blank(use)
+        owner = (STACKS_END - 1 - place) // STACK_BYTES if STACKS_START <= place < STACKS_END else 0
+        is_intruded = use & ANY_WRITE and owner > use & HART_BITS
+        if inside < LINE or is_blank or is_intruded or _may_race(use):
+            push(picked, place)
+            push(picked, use // Use.FIRST_POLLED)
+            push(picked, -1 << inside if inside < LINE else 0)
+            push(picked, -1 if is_blank else 0)
+            push(picked, owner)
+
+
+def find_suspects(censuses: Iterable[Census], regions: Regions) -> NDArray[np.int64]:
+    """Rows that are each an `observer.Suspect`."""
+    censuses = list(censuses)
+    leaves = np.unique(np.concatenate([numbers for numbers, _ in censuses]))
+    totals = np.zeros((len(leaves), LEAF), np.uint32)
+    for numbers, counts in censuses:
+        rows = np.searchsorted(leaves, numbers)
+        _add(pointer_to(totals), Words(pointer_to(rows)), pointer_to(counts), len(rows))
+
+    empty, edges, blanks = np.zeros(size_of(Buffer), np.uint8), regions.edges(), regions.blanks()
+    picked = Buffer(pointer_to(empty))
+    _pick(
+        picked,
+        Words(pointer_to(leaves)),
+        len(leaves),
+        Counts(pointer_to(totals)),
+        Words(pointer_to(edges)),
+        Words(pointer_to(blanks)),
+    )
+    suspects = contents(picked).view(np.int64).reshape(-1, 5).copy()
+    release(picked)
+    suspects[:, 1] = FLAG_MASKS[suspects[:, 1]]
+    return suspects

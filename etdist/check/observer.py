@@ -1,0 +1,152 @@
+"""The checker as the NoC's observer."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from etdist.check.clocks import free_blocks
+from etdist.check.copies import line_at, move
+from etdist.check.findings import report
+from etdist.check.ordering import (
+    acquire,
+    actor,
+    give_credits,
+    join_barrier,
+    note_wait,
+    release,
+    start_transfer,
+)
+from etdist.check.reads import check_read
+from etdist.check.state import ALL_HARTS, EVENTS, Checker, Copy, Finding, Line, Problem
+from etdist.check.tensors import check_tensor_op, note_tensor_wait
+from etdist.check.writes import check_write, note_cache_op
+from memsys.addresses import DRAM_PLACE, LINE
+from memsys.observation import COPY_BITS, OBSERVATION_BYTES, Act, Observation, Sight
+from noc.messages import MAX_SHIRES, close_link
+from noc.native import containers
+from noc.native.containers import close_table, open_table
+from noc.native.primitives import lowest_bit
+from noc.native.routines import entry_of, routine
+from noc.native.structs import Struct, borrow, pointer_to, reserve, size_of
+
+LINE_BYTES, COPY_BYTES = size_of(Line), size_of(Copy)
+_release_buffer = containers.release
+
+
+class Suspect(Struct):
+    """A line to watch, with what `Line` says of the same names."""
+
+    place: int
+    flags: int
+    outside: int
+    blank: int
+    stack_owner: int
+
+
+SUSPECT_BYTES = size_of(Suspect)
+
+
+@routine
+def _check_access(checker: Checker, seen: Observation) -> None:
+    now, line = checker.now, line_at(checker, seen.place)
+    now.act = seen.detail
+    # A wide read that starts inside a buffer may well run on to the end of the line.
+    if line.outside & (now.mask if now.act & Act.WRITE else 1 << lowest_bit(now.mask)):
+        report(checker, Problem.OUT_OF_BOUNDS, seen.place, now)
+    is_signal = now.act & Act.ATOMIC or now.mask & line.flags
+    if now.act & (Act.READ | Act.ATOMIC):
+        check_read(checker, seen, line)
+    if is_signal and now.act & Act.READ:
+        acquire(checker, line.clock)
+    actor(checker).has_acted = True
+    if now.act & Act.WRITE:
+        check_write(checker, seen, line)
+        if is_signal:
+            release(checker, line.clock)
+
+
+@routine
+def _check(checker: Checker, seen: Observation) -> None:
+    sight, now, agent = seen.sight, checker.now, checker.agents[seen.hart]
+    now.hart, now.pc, now.epoch, now.mask, now.act = seen.hart, seen.pc, agent.epoch, seen.mask, 0
+    if sight == Sight.ACCESS:
+        _check_access(checker, seen)
+    elif sight == Sight.WAITED:
+        note_wait(checker, seen.detail)
+        note_tensor_wait(checker, seen.detail)
+    elif sight == Sight.TENSOR:
+        check_tensor_op(checker, seen)
+    elif sight == Sight.CACHE_OP:
+        note_cache_op(checker, seen, line_at(checker, seen.place))
+    elif sight == Sight.ACQUIRE:
+        acquire(checker, line_at(checker, seen.place).clock)
+    elif sight == Sight.BARRIER:
+        join_barrier(checker, seen)
+    elif sight == Sight.GAVE_CREDITS:
+        give_credits(checker, seen)
+    elif sight == Sight.TOOK_CREDIT:
+        acquire(checker, agent.credits[seen.detail])
+    elif sight == Sight.TRANSFER_STARTED:
+        start_transfer(checker, seen)
+    else:
+        acquire(checker, agent.transfer)
+
+
+@routine
+def _step(checker: Checker) -> None:
+    inbox = checker.link.inbox
+    position = inbox.data.pointer
+    while position < inbox.data.pointer + inbox.used:
+        seen = Observation(position)
+        if seen.sight == Sight.MOVE:
+            move(checker, seen)
+        else:
+            _check(checker, seen)
+        position += OBSERVATION_BYTES + LINE * (seen.sight == Sight.ACCESS)
+    inbox.used = 0
+
+
+@routine
+def _open(checker: Checker, dram_bytes: int, suspects: int, count: int) -> None:
+    open_table(checker.lines, DRAM_PLACE + dram_bytes >> 6, LINE_BYTES)
+    open_table(checker.copies, MAX_SHIRES << COPY_BITS, COPY_BYTES)
+    for hart in range(ALL_HARTS):
+        checker.agents[hart].epoch = 1
+    for n in range(count):
+        suspect = Suspect(suspects + n * SUSPECT_BYTES)
+        line = line_at(checker, suspect.place)
+        line.flags, line.outside = suspect.flags, suspect.outside
+        line.blank, line.stack_owner = suspect.blank, suspect.stack_owner
+
+
+@routine
+def _close(checker: Checker, suspects: int, count: int) -> None:
+    for n in range(count):
+        _release_buffer(line_at(checker, Suspect(suspects + n * SUSPECT_BYTES).place).writes)
+    for hart in range(ALL_HARTS):
+        for event in range(EVENTS):
+            _release_buffer(checker.agents[hart].waits[event])
+    close_table(checker.lines)
+    close_table(checker.copies)
+    free_blocks(checker.blocks)
+    close_link(checker.link)
+
+
+class RaceChecker:
+    def __init__(self, dram_bytes: int, suspects: NDArray[np.int64] | None) -> None:
+        """Each row of `suspects` is a `Suspect`."""
+        suspects = np.empty(0, np.int64) if suspects is None else suspects
+        self._memory = reserve(size_of(Checker), huge_pages=True)
+        self._state, self._suspects = (
+            Checker(pointer_to(self._memory)),
+            np.ascontiguousarray(suspects),
+        )
+        self.link = self._state.link
+        self.link.step = entry_of(_step).pointer
+        _open(self._state, dram_bytes, pointer_to(self._suspects), len(suspects))
+
+    def __del__(self) -> None:
+        _close(self._state, pointer_to(self._suspects), len(self._suspects))
+
+    def result(self) -> bytes:
+        """The `Finding`s."""
+        return borrow(self._state.findings.pointer, self._state.found * size_of(Finding)).tobytes()

@@ -1,0 +1,117 @@
+"""What each part of memory is for, during one job."""
+
+import bisect
+from collections.abc import Iterable
+
+import numpy as np
+from numpy.typing import NDArray
+
+from etdist import layout, trace
+from etdist.job import Job
+from memsys.addresses import (
+    DRAM_BASE,
+    DRAM_PLACE,
+    EXTENT,
+    LINE,
+    SCP_BASE,
+    SCP_BITS,
+    Geometry,
+    address_of,
+    locate,
+    place_of,
+)
+from memsys.state import HARTS
+from noc.messages import MAX_SHIRES
+from noc.native.structs import pointer_to
+
+END = 1 << 62
+Span = tuple[int, int]  # an address and a size
+
+
+def _flips(spans: Iterable[Span]) -> NDArray[np.int64]:
+    """Where the union of the spans starts and ends, as places. Starts are rounded down to lines."""
+    flips: list[int] = []
+    for address, nbytes in sorted(spans):
+        start, end = place_of(address) & -LINE, place_of(address) + nbytes
+        if flips and start <= flips[-1]:
+            flips[-1] = max(flips[-1], end)
+        else:
+            flips += [start, end]
+    return np.array([*flips, END], np.int64)
+
+
+class Regions:
+    def __init__(self, job: Job) -> None:
+        self._job, self._layout = job, layout.Layout(job.config)
+        self._buffers = sorted(job.buffers)
+        self._scratchpads = [
+            (SCP_BASE + (shire << SCP_BITS), job.config.l2scp_bytes)
+            for shire in range(MAX_SHIRES + 1)
+        ]
+
+    def edges(self) -> NDArray[np.int64]:
+        """Of the memory that a kernel may use."""
+        job = self._job
+        stacks = layout.ALL_STACKS + layout.STACK_BYTES
+        return _flips(
+            [
+                *self._buffers,
+                *self._scratchpads,
+                (
+                    job.kernel.start,
+                    job.kernel.elf.size + -(job.kernel.start + job.kernel.elf.size) % LINE,
+                ),
+                (layout.STACK_TOP - stacks, stacks),
+                (trace.CONTROL_BLOCKS, MAX_SHIRES * HARTS * LINE),
+                (self._layout.arguments, layout.ARGUMENT_BYTES),
+                (self._layout.traces, DRAM_BASE + job.config.dram_bytes - self._layout.traces),
+            ]
+        )
+
+    def blanks(self) -> NDArray[np.int64]:
+        """Of the memory that is sure never to have been written."""
+        job = self._job
+        written = job.memory.numbers
+        used = written[written < DRAM_PLACE // EXTENT] * EXTENT >> SCP_BITS
+        fresh = [self._scratchpads[shire] for shire in range(MAX_SHIRES) if shire not in used]
+        untouched = [
+            (address, nbytes)
+            for address, nbytes in job.buffers
+            if len(
+                set(
+                    written.searchsorted(
+                        [place_of(address) // EXTENT, -(-place_of(address + nbytes) // EXTENT)]
+                    )
+                )
+            )
+            == 1
+        ]
+        return _flips([*job.new_buffers, *untouched, *fresh])
+
+    def place_for(self, hart: int, address: int) -> int:
+        """Negative if the address is not memory."""
+        config = self._job.config
+        geometry = np.array([config.dram_bytes, config.l2scp_bytes, config.shires], np.int64)
+        return locate(Geometry(pointer_to(geometry)), hart // HARTS, address % (1 << 63))
+
+    def describe(self, place: int) -> str:
+        """A name for the byte, or for what it is nearest to."""
+        address, kernel = address_of(place), self._job.kernel
+        if address < DRAM_BASE:
+            return f"offset {place & (1 << SCP_BITS) - 1:#x} of shire {place >> SCP_BITS}'s L2SCP"
+        if layout.STACK_TOP - layout.ALL_STACKS <= address < layout.STACK_TOP:
+            return f"the stack of hart {(layout.STACK_TOP - 1 - address) // layout.STACK_BYTES}"
+        if 0 <= address - self._layout.arguments < layout.ARGUMENT_BYTES:
+            return f"args+{address - self._layout.arguments}"
+        if kernel.start <= address < kernel.start + kernel.elf.size:
+            name, offset = kernel.elf.symbol_at(address - kernel.shift) or (
+                kernel.elf.name,
+                address - kernel.start,
+            )
+            return f"{name}+{offset}" if offset else name
+        before = bisect.bisect(self._buffers, (address, END))
+        if before:
+            start, nbytes = self._buffers[before - 1]
+            if address < start + nbytes + EXTENT:
+                return f"byte {address - start} of the {nbytes}-byte buffer at {start:#_x}"
+        return "memory in no buffer"

@@ -1,0 +1,153 @@
+"""What the checker remembers."""
+
+from enum import IntEnum
+from typing import Annotated
+
+from etdist.check.clocks import Blocks, Clock
+from memsys.addresses import LINE
+from memsys.state import HARTS
+from noc.messages import MAX_SHIRES, Link
+from noc.native.containers import Buffer, Table
+from noc.native.structs import INLINE, Array, Bytes, Struct, Words
+from shires.state import BARRIERS, SCRATCHPAD_LINES
+
+ALL_HARTS = MAX_SHIRES * HARTS
+EVENTS = 16
+READS_KEPT = 4
+EVICTS_KEPT = 16
+MOST_FINDINGS = 1024
+
+
+class Problem(IntEnum):
+    """Of two findings about the same pair of lines, the earlier in this list explains the other."""
+
+    STACK_OVERFLOW = 0
+    MIXED_ATOMICS = 1
+    FALSE_SHARING = 2
+    MISSING_FENCE = 3
+    MISSING_WAIT = 4
+    UNAWAITED_EVICT = 5
+    COALESCING = 6
+    STALE_READ = 7
+    DATA_RACE = 8
+    LOST_WRITE = 9
+    OUT_OF_BOUNDS = 10
+    NEVER_WRITTEN = 11
+    UNAWAITED_LOAD = 12
+    SCRATCHPAD_IN_USE = 13
+    MISALIGNED = 14
+    BARRIER_COUNTS = 15
+    BARRIER_REJOINED = 16
+    TRANSFER_CONFLICT = 17
+
+
+class Access(Struct):
+    hart: int
+    pc: int
+    epoch: int
+    mask: int
+    act: int  # for a barrier, its count
+
+
+class Completion(Struct):
+    """Something that is over once its hart has waited for an event."""
+
+    hart: int
+    pc: int  # 0 if there is nothing
+    event: int
+    ticket: int  # the number of that wait
+
+
+class Write(Struct):
+    """The latest write of some bytes of a line."""
+
+    access: Annotated[Access, INLINE]
+    copy: int
+    level: int  # the furthest that it has got
+    is_reported: int
+    unfenced_op: int  # the pc of a cache operation that followed it with no fence between
+    itself: Annotated[Completion, INLINE]
+    cache_ops: Annotated[Array[Completion], 2]  # the first to the L2, and to the home
+
+
+class Line(Struct):
+    """Bytes have versions, which count their writes modulo 256."""
+
+    latest: Annotated[Bytes, LINE]
+    at_home: Annotated[Bytes, LINE]
+    values: Annotated[Bytes, LINE]
+    clock: Annotated[Clock, INLINE]  # released by its atomics and flags
+    reads: Annotated[Array[Access], READS_KEPT]
+    writes: Annotated[Buffer, INLINE]
+    flags: int  # masks of bytes: those that the kernel polls,
+    outside: int  # those that belong to nothing,
+    blank: int  # and those that nobody has written
+    stack_owner: int
+
+
+class Copy(Struct):
+    versions: Annotated[Bytes, LINE]
+    last_write: Annotated[Access, INLINE]
+
+
+class Evict(Struct):
+    place: int
+    op: Annotated[Completion, INLINE]
+
+
+class Agent(Struct):
+    """A hart."""
+
+    clock: Annotated[Clock, INLINE]
+    credits: Annotated[Array[Clock], 2]
+    transfer: Annotated[Clock, INLINE]
+    epoch: int  # counts from 1, and moves on at a release
+    has_acted: int  # in this epoch
+    acquired_at: int  # a pc
+    awaited: int  # a mask of the events that something needs a wait for
+    waits: Annotated[Array[Buffer], EVENTS]  # the epoch of each such wait
+    evicts: Annotated[Array[Evict], EVICTS_KEPT]
+    evict_count: int
+    # Its minion's L1 scratchpad, as masks of lines.
+    loading: Annotated[Words, 2]
+    load_pcs: Annotated[Words, SCRATCHPAD_LINES]
+    in_use: int
+    user: Annotated[Completion, INLINE]
+    scratchpad_load_event: int
+    last_receiver: Annotated[Access, INLINE]
+
+
+class Barrier(Struct):
+    clock: Annotated[Clock, INLINE]
+    members: int
+    last: Annotated[Access, INLINE]
+
+
+class Finding(Struct):
+    problem: int
+    place: int
+    first: Annotated[Access, INLINE]
+    second: Annotated[Access, INLINE]
+    times: int
+    ordered_at: int
+    level: int  # where the first access's data is
+    needed: int  # the level, or the event, that the cure must name
+    op_pc: int
+    got: int
+    written: int
+    has_values: int
+
+
+class Checker(Struct):
+    link: Annotated[Link, INLINE]
+    blocks: Annotated[Blocks, INLINE]
+    lines: Annotated[Table, INLINE]
+    copies: Annotated[Table, INLINE]
+    now: Annotated[Access, INLINE]  # what is being checked
+    earlier: Annotated[Access, INLINE]  # scratch
+    repeat: Annotated[Finding, INLINE]  # takes the details of a finding that is already known
+    found: int
+    index: Annotated[Words, 4 * MOST_FINDINGS]
+    findings: Annotated[Array[Finding], MOST_FINDINGS]
+    barriers: Annotated[Array[Barrier], MAX_SHIRES * BARRIERS]
+    agents: Annotated[Array[Agent], ALL_HARTS]

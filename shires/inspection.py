@@ -1,0 +1,108 @@
+"""A stopped shire's state, as plain Python values."""
+
+from typing import NamedTuple
+
+from memsys.access import Cause
+from memsys.addresses import LINE, SCP_BITS
+from memsys.home import at_home
+from memsys.l1 import NO_LINE
+from memsys.l2 import DIRTY
+from memsys.state import HARTS, L1, TICKS, WAYS, Wait
+from noc.native.structs import borrow
+from shires.state import NOBODY, REGISTERS, Hart, ShireState
+
+
+class BarrierUse(NamedTuple):
+    number: int
+    participants: int
+    pc: int
+    arrived: int
+
+
+class Transfer(NamedTuple):
+    is_sending: bool
+    partner: int
+    rivals: tuple[int, int] | None
+
+
+class HartReport(NamedTuple):
+    hart: int
+    pc: int
+    retired: int
+    x: list[int]  # as of the start of the block that it is in
+    waits_for: Wait
+    subject: int
+    cause: Cause
+    culprit: int
+    barrier: BarrierUse | None  # joined, and not yet let go from
+    transfer: Transfer | None
+    polled: int
+    polled_at: int
+    latest_line: int
+
+
+class Copy(NamedTuple):
+    level: str  # L1, L2 or home
+    owner: int  # a hart or a shire
+    is_dirty: bool
+    data: bytes
+
+
+def barrier_use(shire: ShireState, join: int) -> BarrierUse:
+    return BarrierUse(join & 31, (join >> 5 & 255) + 1, join >> 13, shire.barriers[join & 31])
+
+
+def _lines(l1: L1) -> list[tuple[int, int, int]]:
+    """The stamp, address and place of each slot."""
+    count = (l1.set_mask + 1) * WAYS
+    columns = (
+        borrow(each.pointer, 8 * count).view("i8").tolist()
+        for each in (l1.stamps, l1.lines, l1.places)
+    )
+    return list(zip(*columns, strict=True))
+
+
+def report_on(hart: Hart) -> HartReport:
+    port, minion, transfer = hart.port, hart.minion, None
+    if hart.is_transferring:
+        rivals = (minion.ready_from, minion.rival) if minion.rival != NOBODY else None
+        transfer = Transfer(bool(minion.is_sending), minion.partner, rivals)
+    _, latest_line, _ = max(_lines(port.l1))
+    return HartReport(
+        hart.id,
+        port.pc,
+        port.clock // TICKS,
+        borrow(hart.x.pointer, 8 * REGISTERS).view("u8").tolist(),
+        Wait(port.waits_for),
+        port.subject,
+        Cause(port.cause),
+        port.culprit,
+        barrier_use(hart.shire, hart.last_join) if hart.last_join else None,
+        transfer,
+        port.last_poll,
+        port.last_poll_pc,
+        0 if latest_line == NO_LINE else latest_line,
+    )
+
+
+def copies_in(shire: ShireState, line: int) -> list[Copy]:
+    memory, copies = shire.memory, []
+    for index in range(HARTS):
+        l1 = shire.harts[index].port.own_l1
+        for slot, (_, address, place) in enumerate(_lines(l1)):
+            if place == line and address != NO_LINE:
+                data = borrow(l1.data.pointer + slot * LINE, LINE).tobytes()
+                copies.append(
+                    Copy("L1", memory.index * HARTS + index, bool(l1.dirty >> slot & 1), data)
+                )
+    number = line // LINE & memory.l2_set_mask
+    for way in range(WAYS):
+        if memory.l2_sets[number].tags[way] == line + 1:
+            data = borrow(memory.l2_data + (number * WAYS + way) * LINE, LINE).tobytes()
+            is_dirty = bool(memory.l2_sets[number].states[way] & DIRTY)
+            copies.append(Copy("L2", memory.index, is_dirty, data))
+    if line >> SCP_BITS == memory.index:
+        copies.append(
+            Copy("home", memory.index, False, borrow(at_home(memory.home, line), LINE).tobytes())
+        )
+    return copies
