@@ -64,7 +64,7 @@ class Loader:
 
     def allocate(self, nbytes: int) -> Buffer:
         alignment = PAGE if isinstance(nbytes, int) and nbytes >= PAGE else LINE
-        # A spare line after each, so that running off the end of one buffer is not a use of the next.
+        # A spare line after each, so that running off its end is not a use of the next.
         room = nbytes + LINE if isinstance(nbytes, Integral) and nbytes >= 0 else nbytes
         address = self._allocator.allocate(room, alignment, self._layout.first_buffer)
         buffer = Buffer(address, int(nbytes), self)
