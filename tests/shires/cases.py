@@ -13,6 +13,7 @@ from tests.shires.instructions import (
     random_fields,
     spell,
 )
+from tests.shires.reference.hart import DYNAMIC
 
 RECORD = np.dtype(
     [
@@ -48,10 +49,10 @@ def add_case(program, rng, name, *, reads_flags=True, **fixed):
     if "csr" in values:
         load("csr", f"csrrw x0, tensor_mask, x{spare}")
         keep("csr", f"csrrs x{spare}, tensor_mask, x0")
-    if not reads_flags:
+    if follows_frm(name, values) or "csr" in values:
         load("fcsr", f"srli x{spare}, x{spare}, 5; csrrw x0, frm, x{spare}")
-    elif name in FLOATING or "csr" in values:
-        load("fcsr", f"csrrw x0, fcsr, x{spare}")
+    if reads_flags and (name in FLOATING or "csr" in values):
+        load("fcsr", f"csrrw x0, fflags, x{spare}")
         keep("fcsr", f"csrrs x{spare}, fcsr, x0")
     # Of two operands in one register, the last loaded stays: that must be the address.
     for slot in sorted(registers, key=lambda slot: slot == base):
@@ -80,6 +81,10 @@ def add_case(program, rng, name, *, reads_flags=True, **fixed):
     size = RECORD.itemsize if base else OFFSETS["target" if vectors else "fs1"]
     program.record(text, data.view(np.uint8).reshape(program.harts, -1)[:, :size])
     program.emit(";".join([*setup, code, *results]))
+
+
+def follows_frm(name, values):
+    return values.get("rm") == DYNAMIC or name == "fcvt.f16.ps"
 
 
 def is_indirect_jump(name):

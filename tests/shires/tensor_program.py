@@ -18,7 +18,11 @@ class TensorProgram(Program):
         super().__init__(shires)
         self.rng, self.minions = np.random.default_rng(seed), 32 * shires
         self.reads_flags = reads_flags
-        self.emit("csrrs x5, hartid, x0; andi x5, x5, 1; beq x5, x0, first; jal x0, done; first:")
+        self.emit("csrrs x5, hartid, x0; andi x5, x5, 1; beq x5, x0, first; jal x0, done")
+        for label, move in (("fill", "flq2"), ("keep", "fsq2")):
+            moves = (f"{move} f{n}, {32 * n}(x3)" for n in range(32))
+            self.emit(";".join([f"{label}:", *moves, "jalr x0, 0(x1)"]))
+        self.emit("first:")
 
     def below(self, limit):
         return self.rng.integers(limit, size=self.minions)
@@ -64,7 +68,7 @@ class TensorProgram(Program):
 
     def fill_registers(self, data):
         self.record("register contents", data.repeat(2, axis=0))
-        self.emit(";".join(f"flq2 f{n}, {32 * n}(x3)" for n in range(32)))
+        self.emit("jal x1, fill")
 
     def keep_l1_scratchpad(self, title):
         offsets = self.share(title, np.ones((self.minions, 48 * 64), np.uint8))
@@ -75,7 +79,7 @@ class TensorProgram(Program):
 
     def keep_registers(self, title):
         self.record(title, np.zeros((self.harts, 1024), np.uint8))
-        self.emit(";".join(f"fsq2 f{n}, {32 * n}(x3)" for n in range(32)))
+        self.emit("jal x1, keep")
         self.keep_status(title)
 
     def keep_status(self, title):

@@ -7,7 +7,7 @@ import pytest
 
 from shires.isa import INSTRUCTIONS
 from tests.shires import operands
-from tests.shires.cases import add_case, base_of
+from tests.shires.cases import add_case, base_of, follows_frm
 from tests.shires.instructions import FREE_REGISTERS, family, random_fields, spell
 from tests.shires.program import SEEDS, Program
 from tests.shires.reference.interpreter import ROUNDING_MODES
@@ -17,24 +17,30 @@ from tests.shires.test_traps import TRAPPING
 FAMILIES = {name: family(name) for name in ("integer", "floating", "packed", "memory", "csrs")}
 
 
+def variants(mnemonic):
+    """The fields to fix in each of an instruction's cases. The rest are random."""
+    fields = INSTRUCTIONS[mnemonic].fields
+    apart = {key: 8 + n for n, key in enumerate(fields) if fields[key].kind in "xf"}
+    apart |= {"rm": 0} if "rm" in fields else {}
+    yield apart
+    # A masked result that replaces its own source is a different host instruction.
+    if "fd" in fields and "fs1" in fields and not mnemonic.endswith(".s"):
+        yield apart | {"fd": apart["fs1"]}
+    if "rm" in fields:
+        yield from ({"rm": mode} for mode in ROUNDING_MODES.values() if mode)
+    else:
+        yield from [{}] * (3 if {"imm", "uimm", "csr"} & {*fields} else 1)
+
+
 @functools.cache
 def each_alone(name, seed, reads_flags=True):
     program, rng = Program(), np.random.default_rng(seed)
-    for mnemonic in FAMILIES[name]:
-        fields = INSTRUCTIONS[mnemonic].fields
-        variants = [{}] * (4 if "csr" in fields else 3 if {"imm", "uimm"} & {*fields} else 1)
-        if "rm" in fields:
-            variants = [{"rm": mode} for mode in ROUNDING_MODES.values()]
-        # With two operands in one register, or x0 for one, an instruction shows little of itself.
-        add_case(program, rng, mnemonic, reads_flags=reads_flags, **distinct_registers(mnemonic))
-        for fixed in variants:
-            add_case(program, rng, mnemonic, reads_flags=reads_flags, **fixed)
+    program.emit(f"csrrwi x0, frm, {1 + seed % 4}")
+    cases = [(mnemonic, fixed) for mnemonic in FAMILIES[name] for fixed in variants(mnemonic)]
+    # Code is translated once for each frm that reaches it, so the cases that vary it come last.
+    for mnemonic, fixed in sorted(cases, key=lambda case: follows_frm(*case)):
+        add_case(program, rng, mnemonic, reads_flags=reads_flags, **fixed)
     return program
-
-
-def distinct_registers(mnemonic):
-    fields = INSTRUCTIONS[mnemonic].fields
-    return {key: 8 + n for n, key in enumerate(fields) if fields[key].kind in "xf"} | {"rm": 0}
 
 
 @functools.cache
@@ -93,6 +99,22 @@ def test_floats_are_the_same_in_a_kernel_that_never_reads_the_flags(machine, see
 @pytest.mark.parametrize("reads_flags", [True, False])
 def test_instructions_feed_each_other(machine, reads_flags, seed):
     machine.check(mixture(seed, reads_flags))
+
+
+@pytest.mark.parametrize("join", ["for.pi", "fxor.pi", "fadd.pi"])
+def test_bits_from_two_registers_merge_into_one_of_them(machine, join):
+    """LLVM 22 gets this wrong on AVX-512 hosts if it can see the whole pattern."""
+    program, rng = Program(), np.random.default_rng(0)
+    program.record(join, operands.noise(rng, (64, 24)))
+    for target in (1, 2):
+        program.emit(
+            f"""
+            flq2 f1, 0(x3); flq2 f2, 32(x3); ld x5, 64(x3); mov.m.x m0, x0, 255
+            fandi.pi f3, f1, 15; fandi.pi f4, f2, -16; mova.m.x x5; {join} f{target}, f3, f4
+            fsq2 f{target}, {64 + 32 * target}(x3)
+            """
+        )
+    machine.check(program)
 
 
 def test_every_instruction_in_the_table_has_a_test():
