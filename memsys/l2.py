@@ -3,7 +3,7 @@
 from memsys.addresses import ALL_BYTES, LINE, is_dram
 from memsys.observation import Act, Path, note_access, note_fill, note_move
 from memsys.state import BANKS, COALESCING_ENTRIES, WAYS, L2Set, Port, ShireMemory
-from memsys.view import is_own, peek, write_below
+from memsys.view import is_own, mark_stale, peek, write_below
 from noc.native.primitives import bits, compare_lines, copy, merge_line
 from noc.native.routines import inlined, routine, separate
 from noc.native.structs import Words
@@ -62,10 +62,18 @@ def _send_down(memory: ShireMemory, line: int, source: int, mask: int) -> None:
     write_below(memory, line, source, mask, True)
 
 
+@inlined
+def _read_back_from_home(memory: ShireMemory, line: int) -> None:
+    """A seed may delay a tensor store, but not beyond a read of it."""
+    if memory.is_seeded and not memory.writer_spins and not is_own(memory, line):
+        mark_stale(memory, line)
+
+
 @separate
 def _push_partial(memory: ShireMemory, line: int, way: int) -> None:
     ways, entries = _set_of(memory, line), _bank_entries(memory, line)
     _send_down(memory, line, _data(memory, line, way), _bytes_of(ways.states[way]))
+    _read_back_from_home(memory, line)
     ways.tags[way] = ways.states[way] = 0
     for entry in range(COALESCING_ENTRIES):
         if entries[entry] == line + 1:
@@ -182,6 +190,7 @@ def coalesce(port: Port, place: int, row: int, nbytes: int) -> None:
     if is_own(memory, line) or (way == MISSING and pieces == DIRTY):
         note_access(port, TENSOR_STORE, place, nbytes, 0, row)
         write_below(memory, line, source, _bytes_of(pieces), True)
+        _read_back_from_home(memory, line)
         return
     flags = ways.states[way] & FLAGS if way != MISSING else 0
     if not flags:

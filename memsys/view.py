@@ -138,7 +138,11 @@ def _write_own(memory: ShireMemory, line: int, source: int, mask: int) -> None:
 
 @inlined
 def write_below(memory: ShireMemory, line: int, source: int, mask: int, may_lag: bool) -> None:
-    """Post the masked bytes of a line to its home. The shire itself sees them at once."""
+    """Post the masked bytes of a line to its home.
+
+    On the chip, a read behind a partial write finds it at the home, among other shires' writes. So
+    it must fetch, unless the writer spins: that one's writes must let the shire fall asleep.
+    """
     if is_own(memory, line):
         _write_own(memory, line, source, mask)
         return
@@ -152,6 +156,8 @@ def write_below(memory: ShireMemory, line: int, source: int, mask: int, may_lag:
     frame.overwritten |= line_bit(line)
     if mask == ALL_BYTES:
         page.stale &= ~line_bit(line)
+    elif not memory.writer_spins:
+        page.stale |= line_bit(line)
 
 
 @inlined

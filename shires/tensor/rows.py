@@ -7,7 +7,7 @@ from memsys.l1 import zero_line
 from memsys.l2 import MISSING, PIECE, coalesce, read_line
 from memsys.observation import Act, Path, note_access
 from memsys.ports import end_hart, protect_code
-from memsys.view import fetch_ahead, read_below, write_below
+from memsys.view import fetch_ahead, let_readers_finish, read_below, write_below
 from noc.native.primitives import bits, copy, signed
 from noc.native.routines import external, inlined, routine, separate
 from shires.isa.csrs import Csr
@@ -138,6 +138,7 @@ def land_store(hart: Hart, control: int, x31: int) -> None:
         if place < 0:
             return
         protect_code(hart.port, address, nbytes)
+        let_readers_finish(hart.port, place)
         coalesce(hart.port, place, hart.minion.to_store.pointer + n * LINE, nbytes)
 
 

@@ -89,3 +89,34 @@ def test_seeds_reach_every_order_of_three_shires(litmus):
     outcomes = litmus(**{f"shire{n}": f"amoaddg a{n}, data, 1" for n in range(3)}, seeds=SEEDS)
     orders = [(0, 1, 2), (0, 2, 1), (1, 0, 2), (1, 2, 0), (2, 0, 1), (2, 1, 0)]
     assert all(outcomes.seen(a0=a0, a1=a1, a2=a2) for a0, a1, a2 in orders), outcomes.with_seeds()
+
+
+# Makes the page one that the shire has fetched, whatever its home.
+FETCH = "amoaddg a7, fourth, 1; loadg a6, data"
+
+
+@pytest.mark.parametrize("home", [None, 2, 3])
+@pytest.mark.parametrize("write", ["storeg data, 1", "store_line data, 1; wait_store"])
+@pytest.mark.parametrize("read", ["loadg", "amoorg", "load"])
+def test_what_one_hart_has_read_from_its_home_every_hart_can_read(litmus, home, write, read):
+    outcomes = litmus(
+        home=home,
+        shire0=f"{FETCH}; {write}; signal sibling",
+        sibling=f"wait_credit; {read} a0, data; fence; signal shire1",
+        shire1="wait_credit; loadg a1, data",
+        shire2="",
+    )
+    assert outcomes.of("a0") == outcomes.of("a1") == {1}, outcomes.with_seeds()
+
+
+@pytest.mark.parametrize("home", [None, 0, 3])
+@pytest.mark.parametrize("write", ["storeg", "amoswapg"])
+def test_two_shires_cannot_miss_each_others_stores_to_one_line(litmus, home, write):
+    meet = "signal {}; wait_credit"
+    outcomes = litmus(
+        home=home,
+        seeds=SEEDS,
+        shire0=f"{FETCH}; {meet.format('shire1')}; {write} data, 1; loadg a0, beside",
+        shire1=f"{FETCH}; {meet.format('shire0')}; {write} beside, 1; loadg a1, data",
+    )
+    assert not outcomes.seen(a0=0, a1=0), outcomes.with_seeds()
