@@ -3,7 +3,7 @@
 import numbers
 import os
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Self, get_args
@@ -17,8 +17,11 @@ from etdist.elf import Elf
 from etdist.engines import open_engine
 from etdist.errors import InputError, KernelError
 from etdist.execution import execute
+from etdist.hunt import search
+from etdist.hunt.findings import Hunt
+from etdist.hunt.trials import Rules
 from etdist.job import Job
-from etdist.loader import Buffer, Kernel, Loader
+from etdist.loader import Buffer, Kernel, Loader, number_of
 from etdist.run import Run
 from etdist.values import MOST_WORD, check_seconds, view_as, whole_number
 from memsys.addresses import place_of
@@ -50,6 +53,7 @@ class Device:
             threads = whole_number("threads", threads, 1, 1024)
         runtime.load()
         self._engine = open_engine(engine, self.config, address, optimise, threads)
+        self._cores, self._optimise = search.Cores(engine, address, threads), optimise
         self._layout = layout.Layout(self.config)
         self._store = Store(self.config.dram_bytes)
         self._loader = Loader(self._store, self._layout)
@@ -118,6 +122,59 @@ class Device:
         progress: Callable[[int], object] | None = None,
     ) -> Run:
         """Run a kernel on every hart of the shires in the mask, all by default, and wait for it."""
+        check_seconds("timeout", timeout)
+        with self._in_use():
+            job = self._prepare(kernel, args, shires, seed, replay, max_instructions)
+            self._new_buffers = []
+            try:
+                run = execute(self._engine, self._store, job, timeout, progress, check=check)
+            except KernelError as error:
+                self._cycle += error.run.instructions
+                raise
+            self._cycle += run.instructions
+            return run
+
+    def hunt(
+        self,
+        kernel: Kernel,
+        args: Any = b"",
+        shires: int | None = None,
+        seeds: int | Iterable[int] = 20,
+        *,
+        is_right: Callable[[Run], object] | None = None,
+        outputs: Iterable[Buffer] | None = None,
+        shrink_seconds: float = 60,
+        max_instructions: int | None = None,
+        timeout: float | None = None,
+        progress: Callable[[str], object] | None = None,
+    ) -> Hunt:
+        """Try a launch under many seeds, and shrink a run that fails. Buffers stay as they are.
+
+        A run fails if it raises an error, or if `is_right` rejects it. Without `is_right`, it also
+        fails if its prints or `outputs`, by default all buffers, differ from the usual order's.
+        """
+        seeds = search.list_seeds(seeds)
+        check_seconds("timeout", timeout)
+        check_seconds("shrink_seconds", shrink_seconds or None)
+        if is_right is not None and not callable(is_right):
+            raise InputError("is_right must be a function that takes a Run")
+        if outputs is not None and not isinstance(outputs, Iterable):
+            raise InputError("outputs must be a list of buffers")
+        with self._in_use():
+            job = self._prepare(kernel, args, shires, None, None, max_instructions)
+            buffers = self._loader.buffers if outputs is None else outputs
+            rules = Rules(tuple(number_of(each, job) for each in buffers), timeout, self._optimise)
+        return search.hunt(job, rules, self._cores, seeds, is_right, shrink_seconds, progress)
+
+    def _prepare(
+        self,
+        kernel: Kernel,
+        args: Any,
+        shires: int | None,
+        seed: int | None,
+        replay: Schedule | None,
+        max_instructions: int | None,
+    ) -> Job:
         arguments = _as_bytes("args", args).tobytes()
         if len(arguments) > layout.ARGUMENT_BYTES:
             raise InputError(
@@ -132,43 +189,33 @@ class Device:
             schedules.check(replay, mask)
         if max_instructions is not None:
             max_instructions = whole_number("max_instructions", max_instructions, 1, MOST_WORD)
-        check_seconds("timeout", timeout)
 
-        with self._in_use():
-            self._loader.require(kernel, Kernel)
-            self._loader.make_resident(kernel)
-            self._layout.prepare(self._store, arguments, mask)
-            entry = Entry(
-                pc=kernel.loaded.elf.entry + kernel.loaded.shift,
-                arguments=self._layout.arguments,
-                environment=layout.ENVIRONMENT,
-                shire_mask=mask,
-                stack_top=layout.STACK_TOP,
-                stack_bytes=layout.STACK_BYTES,
-            )
-            schedule = replay or Schedule(seed, first_cycle=self._cycle)
-            job = Job(
-                self.config,
-                kernel.loaded,
-                entry,
-                self._store.snapshot(),
-                schedule,
-                max_instructions,
-                buffers=tuple((each.address, each.nbytes) for each in self._loader.buffers),
-                new_buffers=tuple(
-                    (each.address, each.nbytes)
-                    for each in self._new_buffers
-                    if each in self._loader.buffers
-                ),
-            )
-            self._new_buffers = []
-            try:
-                run = execute(self._engine, self._store, job, timeout, progress, check=check)
-            except KernelError as error:
-                self._cycle += error.run.instructions
-                raise
-            self._cycle += run.instructions
-            return run
+        self._loader.require(kernel, Kernel)
+        self._loader.make_resident(kernel)
+        self._layout.prepare(self._store, arguments, mask)
+        entry = Entry(
+            pc=kernel.loaded.elf.entry + kernel.loaded.shift,
+            arguments=self._layout.arguments,
+            environment=layout.ENVIRONMENT,
+            shire_mask=mask,
+            stack_top=layout.STACK_TOP,
+            stack_bytes=layout.STACK_BYTES,
+        )
+        schedule = replay or Schedule(seed, first_cycle=self._cycle)
+        return Job(
+            self.config,
+            kernel.loaded,
+            entry,
+            self._store.snapshot(),
+            schedule,
+            max_instructions,
+            buffers=tuple((each.address, each.nbytes) for each in self._loader.buffers),
+            new_buffers=tuple(
+                (each.address, each.nbytes)
+                for each in self._new_buffers
+                if each in self._loader.buffers
+            ),
+        )
 
     @contextmanager
     def _in_use(self) -> Iterator[None]:

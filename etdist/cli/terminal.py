@@ -33,18 +33,18 @@ def show_prints(prints: Sequence[tuple[int, str]]) -> None:
 
 
 @contextlib.contextmanager
-def progress_line() -> Iterator[Callable[[int], None]]:
-    """A `progress` callback for a launch. It shows nothing until the launch proves long."""
+def progress_line() -> Iterator[Callable[[int | str], None]]:
+    """A `progress` callback, for instructions or text. It is quiet until the work proves long."""
     started = time.monotonic()
     status = None
     with contextlib.ExitStack() as cleanup:
 
-        def update(instructions: int) -> None:
+        def update(done: int | str) -> None:
             nonlocal status
             seconds = time.monotonic() - started
             if seconds < QUIET_SECONDS:
                 return
-            text = f"{instructions:,} instructions in {seconds:.0f} s"
+            text = done if isinstance(done, str) else f"{done:,} instructions in {seconds:.0f} s"
             if status is None:
                 from rich.console import Console
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -56,6 +56,16 @@ def call(
 ) -> Result:
     """Upload, launch with `options`, download the outputs, and free every buffer."""
     target: Any = device
+    with placed(device, arguments) as (args, outputs):
+        run = target.launch(kernel, args=args, **options)
+        return Result(run, [target.download(b, out.dtype).reshape(out.shape) for b, out in outputs])
+
+
+@contextlib.contextmanager
+def placed(
+    device: Device | SysEmu, arguments: Sequence[Argument]
+) -> Iterator[tuple[bytes, list[tuple[Any, Output]]]]:
+    """The argument struct, and each output with its buffer. All buffers are freed afterwards."""
     with contextlib.ExitStack() as cleanup:
         fields: list[np.generic] = []
         outputs = []
@@ -63,13 +73,12 @@ def call(
             if isinstance(argument, np.generic):
                 fields.append(argument)
                 continue
-            buffer = _place(target, argument)
+            buffer = _place(device, argument)
             cleanup.callback(buffer.free)
             fields.append(np.uint64(buffer.address))
             if isinstance(argument, Output):
                 outputs.append((buffer, argument))
-        run = target.launch(kernel, args=pack(fields), **options)
-        return Result(run, [target.download(b, out.dtype).reshape(out.shape) for b, out in outputs])
+        yield pack(fields), outputs
 
 
 def pack(fields: Sequence[np.generic]) -> bytes:

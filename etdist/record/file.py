@@ -44,7 +44,10 @@ def save(job: Job, path: Path) -> None:
 def load(path: Path) -> Record:
     try:
         with path.open("rb") as file:
-            return read(file)
+            record = read(file)
+        if record.job.schedule.log is None:
+            raise InputError("is damaged: it has no log")
+        return record
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from None
     except ValueError as error:

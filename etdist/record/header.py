@@ -107,7 +107,7 @@ def _schedule(table: dict[str, Any]) -> Schedule:
     return Schedule(
         seed=table.get("seed"),
         windows={node: (first, last) for node, first, last in _rows(table, "windows", 3)},
-        log=field(table, "log", bytes),
+        log=table.get("log"),
         first_cycle=field(table, "first_cycle", int),
     )
 

@@ -5,9 +5,9 @@ Unseeded, an operation lands as it is issued. A seed can put that off until its 
 
 from enum import IntEnum
 
-from memsys.ports import park, wake
+from memsys.ports import give_way, park, wake
 from memsys.state import TICKS, Wait
-from noc.dice import pick
+from noc.dice import one_in, pick
 from noc.native.primitives import bits, copy, lowest_bit
 from noc.native.routines import inlined, routine, separate
 from noc.native.structs import size_of
@@ -155,6 +155,10 @@ def _gather(hart: Hart, kind: int) -> None:
 def _enqueue(
     hart: Hart, unit: int, event: int, csr: int, control: int, x31: int, rows: int
 ) -> None:
+    if unit == Unit.CACHE and one_in(hart.port.memory.dice, 4):
+        # Its dirty lines are at their oldest now, so this is when others can do the most harm.
+        hart.has_polled = True
+        give_way(hart.port)
     if hart.queued == QUEUE:
         _land_at(hart, 0)
     if _is_cooperative(csr, control):

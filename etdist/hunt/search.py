@@ -1,0 +1,100 @@
+"""Runs the seeds, groups their outcomes, and hands the worst one to the shrinker."""
+
+import functools
+from collections.abc import Callable, Generator, Iterable, Sequence
+from contextlib import closing
+from dataclasses import dataclass, replace
+
+from etdist.engines import tasks
+from etdist.errors import InputError
+from etdist.hunt.findings import Failure, Hunt, Outcome
+from etdist.hunt.judge import Judge, Predicate, Verdict, differences
+from etdist.hunt.shrink import Case, Shrinker
+from etdist.hunt.trials import USUAL, Output, Rules, Runner, Trial, pack
+from etdist.job import Job
+from etdist.values import MOST_WORD, whole_number
+from noc.noc import Schedule
+
+MOST_SEEDS = 1_000_000
+
+
+@dataclass(frozen=True)
+class Cores:
+    engine: str
+    address: str | None
+    threads: int | None
+
+    def run(self, job: Job, rules: Rules, plans: list[Schedule]) -> Generator[Trial, None, None]:
+        if self.engine == "ray":
+            unpack = functools.partial(Runner.unpack, pack(job), rules)
+            return tasks.on_ray(unpack, plans, self.address)
+        return tasks.on_threads(lambda: Runner(job, rules, threads=1), plans, self.threads)
+
+
+def list_seeds(seeds: int | Iterable[int]) -> list[int]:
+    if not isinstance(seeds, Iterable):
+        return list(range(whole_number("seeds", seeds, 1, MOST_SEEDS)))
+    first = zip(seeds, range(MOST_SEEDS + 1), strict=False)
+    listed = [whole_number("a seed", seed, 0, MOST_WORD) for seed, _ in first]
+    if not 0 < len(listed) <= MOST_SEEDS:
+        raise InputError(f"give from 1 to {MOST_SEEDS:,} seeds")
+    return listed
+
+
+def hunt(
+    job: Job,
+    rules: Rules,
+    cores: Cores,
+    seeds: Sequence[int],
+    is_right: Predicate | None,
+    shrink_seconds: float,
+    progress: Callable[[str], object] | None,
+) -> Hunt:
+    tell = progress or (lambda _: None)
+    plans = [replace(job.schedule, seed=0, windows=USUAL)]
+    plans += [replace(job.schedule, seed=seed) for seed in seeds]
+    with closing(Runner(job, rules, cores.threads)) as runner:
+        judge = Judge(runner, is_right)
+        with closing(cores.run(job, rules, plans)) as trials:
+            outcomes, worst = _group(judge, trials, seeds, tell)
+        if not judge.verdict(*worst):
+            return Hunt(outcomes, None)
+
+        def show(best: Trial) -> None:
+            tell(f"shrinking: shires {best.shire_mask:#x}, {best.forced:,} forced choices")
+
+        passing = [seed for each in outcomes if not each.verdict for seed in each.seeds]
+        shrinker = Shrinker(runner, judge, worst, passing, show)
+        is_minimal = shrinker.shrink(shrink_seconds or 0)
+        trial, usual = shrinker.best
+        outcome = _outcome(judge, shrinker.best)
+        runs = judge.repeat(trial), judge.repeat(usual)
+        return Hunt(outcomes, Failure(*runs, outcome, trial.forced, worst.trial.forced, is_minimal))
+
+
+def _outcome(judge: Judge, case: Case) -> Outcome:
+    return Outcome(judge.verdict(*case), case.trial.message, differences(*case))
+
+
+def _group(
+    judge: Judge,
+    trials: Generator[Trial, None, None],
+    seeds: Sequence[int],
+    progress: Callable[[str], object],
+) -> tuple[list[Outcome], Case]:
+    """The outcomes, and of the runs with the worst verdict, the one that forces least."""
+    usual = next(trials)
+    worst = Case(usual, usual)
+    first = replace(_outcome(judge, worst), seeds=[None])
+    outcomes: dict[Output, Outcome] = {usual.output: first}
+    worst_rank: tuple[Verdict, int] = first.verdict, 0
+    for count, (seed, trial) in enumerate(zip(seeds, trials, strict=True), 1):
+        if trial.output not in outcomes:
+            outcomes[trial.output] = _outcome(judge, Case(trial, usual))
+        outcome = outcomes[trial.output]
+        outcome.seeds.append(seed)
+        if (rank := (outcome.verdict, -trial.forced)) > worst_rank:
+            worst, worst_rank = Case(trial, usual), rank
+        progress(f"{count:,} of {len(seeds):,} seeds, outcomes: {len(outcomes):,}")
+    others = sorted(list(outcomes.values())[1:], key=lambda each: -len(each.seeds))
+    return [first, *others], worst

@@ -1,0 +1,140 @@
+"""One run of a hunt, boiled down to what tells it from the others."""
+
+import hashlib
+import io
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from etdist.engines.local import LocalEngine
+from etdist.errors import Deadlock, KernelError, KernelFault
+from etdist.execution import execute
+from etdist.job import Job
+from etdist.layout import ARGUMENT_BYTES, Layout
+from etdist.record import file
+from etdist.run import Run
+from memsys.access import Cause
+from memsys.addresses import EXTENT, place_of
+from memsys.store import Store
+from noc.dice import NEVER, DiceCount
+from noc.messages import NODES, SERVICE
+from noc.noc import Schedule
+from shires.translate.program import Optimise
+
+# A repeatable order in which no choice is forced.
+USUAL = dict.fromkeys(range(NODES), NEVER)
+PRINTS = -1
+
+
+class Site(NamedTuple):
+    pc: int
+    cause: Cause
+    returned: int
+
+
+class Output(NamedTuple):
+    """A failed run is known by its error alone: what it left half done would split its group."""
+
+    error: type[KernelError] | None = None
+    sites: frozenset[Site] = frozenset()  # of the first fault, or of all the harts that hang
+    digests: frozenset[tuple[int, bytes]] = frozenset()  # by part: a buffer's number, or PRINTS
+
+
+class Trial(NamedTuple):
+    output: Output
+    message: str  # the error's
+    shire_mask: int
+    schedule: Schedule
+    instructions: int
+    dice: dict[int, DiceCount]
+
+    @property
+    def forced(self) -> int:
+        return sum(count.forced for count in self.dice.values())
+
+
+@dataclass(frozen=True)
+class Rules:
+    """What holds for every run of a hunt, besides its job."""
+
+    compared: tuple[int, ...]  # the numbers of the buffers
+    timeout: float | None
+    optimise: Optimise
+
+
+class Runner:
+    """Runs schedules on a chip of its own. All of them start from the same memory."""
+
+    def __init__(self, job: Job, rules: Rules, threads: int | None) -> None:
+        self.job, self._rules = job, rules
+        self._engine = LocalEngine(job.config, rules.optimise, threads)
+        self._before = job.new_store()
+
+    @classmethod
+    def unpack(cls, record: NDArray[np.uint8], rules: Rules) -> "Runner":
+        job = file.read(io.BytesIO(record.data)).job
+        return cls(job, rules, threads=1)
+
+    def close(self) -> None:
+        self._engine.close()
+
+    def work(self, item: Schedule, checkpoint: Callable[[], None]) -> Trial:
+        return self.run(replace(self.job, schedule=item), checkpoint)[0]
+
+    def run(self, job: Job, checkpoint: Callable[[], None]) -> tuple[Trial, Run]:
+        store, message = job.new_store(), ""
+        timeout = self._rules.timeout if job.schedule.log is None else None
+        try:
+            run = execute(self._engine, store, job, timeout, lambda _: checkpoint())
+        except KernelError as error:
+            run, message, output = error.run, str(error), Output(type(error), self._sites(error))
+        else:
+            output = Output(digests=frozenset(self._digests(run, store)))
+        dice = dict(zip(job.shires, self._engine.ask("dice_count"), strict=True))
+        dice[SERVICE] = self._engine.ask_noc("dice_count")
+        mask = job.entry.shire_mask
+        return Trial(output, message, mask, run.schedule, run.instructions, dice), run
+
+    def job_on(self, shire_mask: int) -> Job:
+        job = self.job
+        if shire_mask == job.entry.shire_mask:
+            return job
+        store = job.new_store()
+        arguments = store.read(place_of(job.entry.arguments), ARGUMENT_BYTES).tobytes()
+        Layout(job.config).prepare(store, arguments, shire_mask)
+        return replace(
+            job, entry=replace(job.entry, shire_mask=shire_mask), memory=store.snapshot()
+        )
+
+    def _sites(self, error: KernelError) -> frozenset[Site]:
+        return frozenset(
+            Site(each.pc, each.cause, each.culprit if each.cause == Cause.ERROR_RETURN else 0)
+            for shire in self._engine.ask("report")
+            for each in shire
+            if isinstance(error, Deadlock)
+            or (isinstance(error, KernelFault) and each.hart == error.hart)
+        )
+
+    def _digests(self, run: Run, after: Store) -> Iterator[tuple[int, bytes]]:
+        """A buffer's covers only what changed, so that large inputs cost nothing."""
+        yield PRINTS, hashlib.sha256(repr(run.prints).encode()).digest()
+        written = np.sort(np.concatenate([each.numbers for each in run.changes])) * EXTENT
+        for number in self._rules.compared:
+            address, nbytes = self.job.buffers[number]
+            start, digest = place_of(address), hashlib.sha256()
+            for extent in written[(start - EXTENT < written) & (written < start + nbytes)].tolist():
+                place = max(start, extent)
+                size = min(start + nbytes, extent + EXTENT) - place
+                data = after.read(place, size)
+                if not np.array_equal(data, self._before.read(place, size)):
+                    digest.update(place.to_bytes(8) + data.tobytes())
+            yield number, digest.digest()
+
+
+def pack(job: Job) -> NDArray[np.uint8]:
+    """The job, for `Runner.unpack` in another process."""
+    file.write(job, record := io.BytesIO())
+    return np.frombuffer(record.getbuffer(), np.uint8)
