@@ -30,6 +30,7 @@ def describe(job: Job) -> dict[str, Any]:
         },
         "entry": dataclasses.asdict(job.entry),
         "buffers": job.buffers,
+        "new_buffers": job.new_buffers,
         "max_instructions": job.max_instructions,
         "schedule": {
             "seed": schedule.seed,
@@ -58,8 +59,17 @@ def read_job(header: dict[str, Any], memory: Extents) -> Job:
     if limit is not None:
         limit = whole_number("max_instructions", limit, 1, MOST_WORD)
     buffers = _buffers(_rows(header, "buffers", 2), kernel, end)
+    new_buffers = _buffers(_rows(header, "new_buffers", 2), kernel, end)
     return Job(
-        config, kernel, entry, memory, schedule, limit, is_exact_replay=True, buffers=buffers
+        config,
+        kernel,
+        entry,
+        memory,
+        schedule,
+        limit,
+        is_exact_replay=True,
+        buffers=buffers,
+        new_buffers=new_buffers,
     )
 
 

@@ -18,6 +18,7 @@ def replay(
     engine: str = "local",
     address: str | None = None,
     *,
+    check: bool = False,
     timeout: float | None = None,
     progress: Callable[[int], object] | None = None,
 ) -> Run:
@@ -32,7 +33,7 @@ def replay(
     job, simulator = source
     with closing(open_engine(engine, job.config, address, "hot", None)) as opened:
         try:
-            return execute(opened, job.new_store(), job, timeout, progress)
+            return execute(opened, job.new_store(), job, timeout, progress, check=check)
         except Divergence as error:
             if simulator == this_simulator():
                 raise

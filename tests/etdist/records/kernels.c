@@ -16,6 +16,12 @@ ETDIST_INLINE int tickets(const arguments *args)
     return 0;
 }
 
+ETDIST_INLINE int shares(const arguments *args)
+{
+    args->out[get_hart_id()] = 1;
+    return 0;
+}
+
 ETDIST_INLINE int cycles(const arguments *args)
 {
     uint64_t cycle;

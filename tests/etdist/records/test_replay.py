@@ -76,6 +76,15 @@ def test_a_replay_that_is_stopped_early_writes_back_and_is_itself_a_record(stage
     assert ending(again.value.run) == ending(part.value.run)
 
 
+def test_a_replay_can_add_checking(stage, tmp_path):
+    checked = stage("shares").launch(seed=2, check=True)
+    stage("shares").launch(seed=2).save(tmp_path / "r")
+    again = etdist.replay(tmp_path / "r", check=True)
+    assert checked.races
+    assert list(map(str, again.races)) == list(map(str, checked.races))
+    assert again.job.new_buffers == checked.job.new_buffers != ()
+
+
 def test_a_schedule_repeats_the_cycle_counter(stage, tmp_path):
     clock = stage("cycles")
     first, second = clock.launch(), clock.launch()
