@@ -13,7 +13,6 @@ from shires.state import Hart, Region
 from shires.tensor.queue import land_due, land_what_can
 
 TURN = 4096
-SPIN_TURN = 64
 LONGEST_ANCHOR_LIFETIME = 4096
 STATE_WORDS = (offset_of(Hart, "needs_code") - offset_of(Hart, "f")) // WORD
 
@@ -43,9 +42,7 @@ def _has_come_round(hart: Hart) -> bool:
 def _begin_turn(hart: Hart) -> None:
     """Seeded turns start short and grow, so that a long run is not much slower with a seed."""
     port, length = hart.port, TURN
-    if port.is_spinning and hart.anchor_lifetime == 1:
-        length = SPIN_TURN
-    elif not port.is_spinning and port.memory.is_seeded:
+    if not port.is_spinning and port.memory.is_seeded:
         shortest = min(hart.shire.shortest_turn + port.clock // TICKS // 16, TURN)
         length = max(shortest, TURN >> pick(port.memory.dice, 16))
     port.limit = port.clock + length * TICKS
