@@ -1,8 +1,8 @@
 """The chip's memory, as plainly as it can be written, for the programs of the litmus interpreter.
 
-A line is 16 words; None stands for a word that a partial line lacks. No cache is ever full, but
-a partial line may leave at any time. An evict, a flush or a tensor store includes its wait. A write below the L2 is posted: it lands at any
-time, in order with the shire's other accesses to that line.
+A line is 16 words; None stands for a word that a partial line lacks. No cache is ever full, but a
+partial line may leave at any time. An evict, a flush or a tensor store includes its wait. A write
+below the L2 is posted: it lands at any time, in order with the shire's other accesses to its line.
 """
 
 from tests.litmus.interpreter import HARTS, L3, LINE, Outcome

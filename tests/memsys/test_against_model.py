@@ -1,4 +1,4 @@
-"""Random programs on several shires, against the model. `ETDIST_PROGRAMS` multiplies their number."""
+"""Random programs on several shires, against the model. $ETDIST_PROGRAMS multiplies them."""
 
 import dataclasses
 import functools
