@@ -46,8 +46,8 @@ def compile_to_assembly(source: Path, options: Options) -> tuple[str, set[Path]]
         return add_line_info(tools.decode(source.read_bytes()), source), {source}
 
     code = ["clang", *tools.TARGET, f"-march={options.architecture}", *_CODE.split(), "-o", "-"]
-    # A name that starts with a dash must not pass for a flag.
-    name = f"./{source}" if str(source).startswith("-") else str(source)
+    # A name must not pass for a flag, or for a file of flags.
+    name = str(source.absolute() if str(source).startswith(("-", "@")) else source)
     front_end = [*code, *_language_flags(source, options), name]
     with tempfile.TemporaryDirectory(prefix="etdist-") as scratch:
         makefile = Path(scratch) / "inputs.d"

@@ -41,7 +41,7 @@ _ZIG_LIBC = WHEEL_LIB / "c.zig"
 # The rest of Zig's C library needs Linux.
 _PORTABLE_ZIG_LIBC = ("ctype", "inttypes", "math", "stdlib", "string", "strings")
 # The SDK has the first group. The atomics take a lock, which non-coherent caches defeat.
-_NOT_FROM_ZIG = re.compile(r"mem(cpy|move|set|cmp)|bcmp|strlen|__(atomic|sync)_.*")
+_NOT_FROM_ZIG = re.compile(r"mem(cpy|move|set|cmp)|bcmp|strlen|__extendsfdf2|__(atomic|sync)_.*")
 
 
 def start_up_code(objects: Sequence[bytes]) -> bytes:

@@ -132,3 +132,16 @@ uint64_t __etdist_fcvt_l_s(uint32_t bits, enum rounding mode)
 {
     return to_integer(bits, mode, INT64_MAX, 1ULL << 63);
 }
+
+/* Printing a float needs this. The rest of the double arithmetic takes seconds to build. */
+uint64_t __extendsfdf2(float narrow)
+{
+    uint32_t bits = __builtin_bit_cast(uint32_t, narrow), magnitude = bits & ~SIGN;
+    uint64_t sign = (uint64_t)(bits & SIGN) << 32;
+    if (magnitude == 0)
+        return sign;
+    if (magnitude >= INFINITE)
+        return sign | 0x7FFULL << 52 | (uint64_t)magnitude << 29;
+    scaled value = unpack(magnitude);
+    return sign | (uint64_t)(value.exponent + 23 + 1023) << 52 | value.mantissa % HIDDEN_BIT << 29;
+}

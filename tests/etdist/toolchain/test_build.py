@@ -104,6 +104,12 @@ def test_a_file_saved_on_windows_gives_the_same_kernel(build, name, text):
     assert build(saved, "-s", name=f"my $files #1/{name}") == build(text, "-s", name=name)
 
 
+@pytest.mark.parametrize("name", ["-my k.c", "@k.c"])
+def test_a_source_name_never_passes_for_a_flag(write, monkeypatch, name):
+    monkeypatch.chdir(write(name, EMPTY).parent)
+    assert (name, 1) in source_lines(compile_kernel([name]))
+
+
 def test_kernels_take_their_branches_for_gcc(build):
     source = '#ifdef __clang__\n#error "needs the fork"\n#endif\nextern "C" ' + EMPTY
     assert build("#include <array>\n" + source, name="kernel.cpp").startswith(b"\x7fELF")

@@ -71,3 +71,12 @@ def test_inline_assembly_keeps_the_instruction_that_it_asks_for(call):
     with pytest.raises(etdist.KernelFault) as fault:
         call('void body(void) { __asm__ volatile("fdiv.s f0, f1, f2"); }')
     assert fault.value.cause == 30
+
+
+def test_widening_to_double_is_exact(call):
+    narrow = np.concatenate([EDGES, [1e-45, -3e-40], random_floats(4, 88)], dtype=np.float32)
+    wide = np.zeros(100)
+    source = "void body(float *a, double *b) { for (int i = 0; i < 100; i++) b[i] = a[i]; }"
+    call(source, narrow, wide)
+    with np.errstate(invalid="ignore"):
+        assert_same_floats(wide, narrow.astype(np.float64))
