@@ -1,7 +1,7 @@
 """The address map. A *place* numbers a byte of storage: all the L2SCPs first, then DRAM."""
 
 from noc.native.primitives import bits, is_below
-from noc.native.routines import inlined, routine
+from noc.native.routines import inlined, separate
 from noc.native.structs import Struct
 
 LINE = 64
@@ -20,6 +20,7 @@ SCP_BITS = 23
 OWN_SCP = 0x7F
 MASTER_SHIRE = 32
 DRAM_PLACE = 64 << SCP_BITS
+DRAM_SHIFT = DRAM_PLACE - DRAM_BASE  # from an address to its place
 
 # What `locate` gives instead of a place.
 FORBIDDEN = -1  # an access fault
@@ -34,11 +35,11 @@ class Geometry(Struct):
 
 def place_of(address: int) -> int:
     """For the host, which names DRAM, or an L2SCP in the plain format."""
-    return address - DRAM_BASE + DRAM_PLACE if address >= DRAM_BASE else address - SCP_BASE
+    return address + DRAM_SHIFT if address >= DRAM_BASE else address - SCP_BASE
 
 
 def address_of(place: int) -> int:
-    return place - DRAM_PLACE + DRAM_BASE if place >= DRAM_PLACE else place + SCP_BASE
+    return place - DRAM_SHIFT if place >= DRAM_PLACE else place + SCP_BASE
 
 
 @inlined
@@ -58,7 +59,7 @@ def shire_exists(geometry: Geometry, shire: int) -> bool:
     return shire < geometry.shires or shire == MASTER_SHIRE
 
 
-@routine
+@separate
 def _locate_in_scp(geometry: Geometry, own_shire: int, address: int) -> int:
     if not SCP_BASE <= address < ESR_BASE:
         return FORBIDDEN
@@ -75,7 +76,7 @@ def _locate_in_scp(geometry: Geometry, own_shire: int, address: int) -> int:
 @inlined
 def locate(geometry: Geometry, own_shire: int, address: int) -> int:
     if is_below(address - USER_DRAM, geometry.dram_bytes - (USER_DRAM - DRAM_BASE)):
-        return address - DRAM_BASE + DRAM_PLACE
+        return address + DRAM_SHIFT
     return _locate_in_scp(geometry, own_shire, address)
 
 

@@ -1,14 +1,13 @@
 """Evict, flush and prefetch, one line at a time."""
 
 from memsys.access import Cause, Level
-from memsys.addresses import LINE, is_dram
-from memsys.l1 import bring, find_slot, flush_slot
-from memsys.l2 import MISSING, flush_line, read_line
+from memsys.addresses import is_dram
+from memsys.l1 import MISSING, bring, find_slot, flush_slot, read_through_l2
+from memsys.l2 import flush_line
 from memsys.ports import end_hart
 from memsys.requests import home_of
 from memsys.state import Port
-from memsys.view import await_line
-from noc.native.routines import inlined, routine
+from noc.native.routines import routine
 
 
 @routine
@@ -25,15 +24,6 @@ def push_down(
         flush_line(port.memory, place, keeps_copy)
         # Even with nothing to write: the line may have been displaced, and still be on its way.
         port.cache_op_homes |= 1 << home_of(port.memory, place)
-
-
-@inlined
-def read_through_l2(port: Port, place: int) -> int:
-    source = read_line(port.memory, place & -LINE)
-    while not source:
-        await_line(port, place)
-        source = read_line(port.memory, place & -LINE)
-    return source
 
 
 @routine

@@ -1,8 +1,8 @@
 """A hart's L1. Translated code handles most hits itself. A slot is set * 4 + way."""
 
 from memsys.access import Cause
-from memsys.addresses import LINE
-from memsys.l2 import MISSING, find_way, oldest_way, read_line, write_line
+from memsys.addresses import DRAM_SHIFT, LINE
+from memsys.l2 import hit, oldest_way, read_line, write_line
 from memsys.observation import Act, Path, is_watched, note_access, note_fill
 from memsys.ports import is_near_code, place_or_fault, protect_code
 from memsys.state import L1, L1_SLOTS, WAYS, Port
@@ -13,6 +13,7 @@ from noc.native.structs import WORD, Words
 
 # Far from any address that exists, so that the test for a hit needs no valid bit.
 NO_LINE = 0x5EAD_0000_DEAD_0001
+MISSING = -1
 
 
 @inlined
@@ -33,8 +34,11 @@ def slot_count(l1: L1) -> int:
 @inlined
 def find_slot(l1: L1, address: int) -> int:
     first = first_slot(l1, address)
-    way = find_way(Words(l1.lines.pointer + first * WORD), address & -LINE)
-    return MISSING if way == MISSING else first + way
+    # One at a time: a wide load would stall on the tag that the last miss stored.
+    for way in range(WAYS):
+        if l1.lines[first + way] == address & -LINE:
+            return first + way
+    return MISSING
 
 
 @inlined
@@ -44,12 +48,13 @@ def _forget(l1: L1, slot: int) -> None:
 
 
 @routine
-def reset_l1(l1: L1, sets: int, is_shared: bool) -> None:
+def reset_l1(l1: L1, sets: int, is_shared: bool, is_unusual: bool) -> None:
     """Empty it, dirty lines and all."""
     for slot in range(L1_SLOTS):
         _forget(l1, slot)
     l1.dirty = l1.locked = l1.shared_clock = 0
     l1.set_mask, l1.is_shared = sets - 1, is_shared
+    l1.is_unusual = is_unusual
 
 
 @inlined
@@ -84,11 +89,14 @@ def _oldest_unlocked(l1: L1, first: int) -> int:
 
 
 @inlined
+def _oldest(l1: L1, first: int) -> int:
+    return first + oldest_way(Words(l1.stamps.pointer + first * WORD))
+
+
+@inlined
 def _victim(l1: L1, address: int) -> int:
     first = first_slot(l1, address)
-    if l1.locked:
-        return _oldest_unlocked(l1, first)
-    return first + oldest_way(Words(l1.stamps.pointer + first * WORD))
+    return _oldest_unlocked(l1, first) if l1.locked else _oldest(l1, first)
 
 
 @inlined
@@ -111,20 +119,52 @@ def _touch(port: Port, slot: int) -> None:
 
 
 @inlined
+def bring_quickly(port: Port, address: int, clock: int) -> int:
+    """`bring` for the usual case, which calls nothing: else MISSING, with nothing changed."""
+    l1 = port.own_l1
+    slot = find_slot(l1, address)
+    if slot == MISSING:
+        slot, place = _oldest(l1, first_slot(l1, address)), (address & -LINE) + DRAM_SHIFT
+        source = 0 if l1.dirty >> slot & 1 else hit(port.memory, place, 0)
+        if not source:
+            return MISSING
+        l1.lines[slot] = l1.read_tags[slot] = address & -LINE
+        l1.places[slot] = place
+        copy(data_of(l1, slot), source, LINE)
+    l1.stamps[slot] = clock
+    return slot
+
+
+@separate
+def _await_through_l2(port: Port, place: int) -> int:
+    source = 0
+    while not source:
+        await_line(port, place)
+        source = read_line(port.memory, place & -LINE)
+    return source
+
+
+@inlined
+def read_through_l2(port: Port, place: int) -> int:
+    source = read_line(port.memory, place & -LINE)
+    return source if source else _await_through_l2(port, place)
+
+
+@inlined
 def bring(port: Port, address: int, cause: int) -> int:
     """The slot that holds this address, after a fill if need be."""
-    slot = find_slot(port.l1, address)
-    while slot == MISSING:
+    slot, place, source = find_slot(port.l1, address), 0, 0
+    if slot == MISSING:
         place = place_or_fault(port, address, cause)
         source = read_line(port.memory, place & -LINE)
-        if source:
-            slot = _victim(port.l1, address)
-            _install(port, slot, address, place)
-            note_fill(port.memory, place & -LINE, source, data_of(port.l1, slot))
-            copy(data_of(port.l1, slot), source, LINE)
-        else:
-            await_line(port, place)
-            slot = find_slot(port.l1, address)
+        if not source:
+            source = _await_through_l2(port, place)
+            slot = find_slot(port.l1, address)  # a sibling that shares the L1 may have been first
+    if slot == MISSING:
+        slot = _victim(port.l1, address)
+        _install(port, slot, address, place)
+        copy(data_of(port.l1, slot), source, LINE)
+        note_fill(port.memory, place & -LINE, source, data_of(port.l1, slot))
     _touch(port, slot)
     return slot
 

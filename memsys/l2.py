@@ -4,7 +4,7 @@ from memsys.addresses import ALL_BYTES, LINE, is_dram
 from memsys.observation import Act, Path, note_access, note_fill, note_move
 from memsys.state import BANKS, COALESCING_ENTRIES, WAYS, L2Set, Port, ShireMemory
 from memsys.view import is_own, mark_stale, peek, write_below
-from noc.native.primitives import bits, compare_lines, copy, merge_line
+from noc.native.primitives import bits, compare_lines, copy, find_in_four, merge_line
 from noc.native.routines import inlined, routine, separate
 from noc.native.structs import Words
 
@@ -12,14 +12,8 @@ PIECE = 16
 DIRTY = 15  # a bit for each piece
 PARTIAL = 16  # only the dirty pieces are there: the line is in the coalescing buffer
 FLAGS = 255
-MISSING = -1
+NO_WAY = WAYS
 TENSOR_STORE = Path.TENSOR_STORE | Act.WRITE | Act.TENSOR
-
-
-@inlined
-def find_way(tags: Words, tag: int) -> int:
-    way = (tags[1] == tag) + (tags[2] == tag) * 2 + (tags[3] == tag) * 3
-    return way if tags[way] == tag else MISSING
 
 
 @inlined
@@ -80,7 +74,7 @@ def _push_partial(memory: ShireMemory, line: int, way: int) -> None:
             entries[entry] = 0
 
 
-@routine
+@separate
 def _write_back(memory: ShireMemory, line: int, way: int) -> None:
     ways = _set_of(memory, line)
     if ways.states[way] & PARTIAL:
@@ -104,33 +98,43 @@ def _make_room(memory: ShireMemory, line: int) -> int:
 def _whole_way(memory: ShireMemory, line: int) -> int:
     """Any other access pushes a partial line out first."""
     ways = _set_of(memory, line)
-    way = find_way(ways.tags, line + 1)
-    if way != MISSING and ways.states[way] & PARTIAL:
+    way = find_in_four(ways.tags.pointer, line + 1)
+    if way != NO_WAY and ways.states[way] & PARTIAL:
         _push_partial(memory, line, way)
-        return MISSING
+        return NO_WAY
     return way
+
+
+@inlined
+def hit(memory: ShireMemory, line: int, dirty: int) -> int:
+    """A pointer to the line if all of it is in the L2, else 0."""
+    ways = _set_of(memory, line)
+    way = find_in_four(ways.tags.pointer, line + 1)
+    if way == NO_WAY or ways.states[way] & PARTIAL:
+        return 0
+    _use(memory, ways, way, ways.states[way] & DIRTY | dirty)
+    return _data(memory, line, way)
 
 
 @separate
 def _fill(memory: ShireMemory, line: int, flags: int) -> int:
+    _whole_way(memory, line)
     source = peek(memory, line)
     if not source:
         return 0
     way = _make_room(memory, line)
+    target = _data(memory, line, way)
     _use(memory, _set_of(memory, line), way, flags)
-    note_fill(memory, line, source, _data(memory, line, way))
-    copy(_data(memory, line, way), source, LINE)
-    return _data(memory, line, way)
+    copy(target, source, LINE)
+    note_fill(memory, line, source, target)
+    return target
 
 
 @inlined
 def use_line(memory: ShireMemory, line: int, dirty: int) -> int:
     """A pointer to a line of DRAM in the L2, or 0 if it must be fetched first."""
-    ways, way = _set_of(memory, line), _whole_way(memory, line)
-    if way == MISSING:
-        return _fill(memory, line, dirty)
-    _use(memory, ways, way, ways.states[way] & DIRTY | dirty)
-    return _data(memory, line, way)
+    data = hit(memory, line, dirty)
+    return data if data else _fill(memory, line, dirty)
 
 
 @inlined
@@ -146,7 +150,7 @@ def write_line(memory: ShireMemory, line: int, source: int) -> None:
         _send_down(memory, line, source, ALL_BYTES)
         return
     way = _whole_way(memory, line)
-    if way == MISSING:
+    if way == NO_WAY:
         way = _make_room(memory, line)
         memory.changes += not memory.writer_spins
     else:
@@ -159,8 +163,8 @@ def write_line(memory: ShireMemory, line: int, source: int) -> None:
 @routine
 def flush_line(memory: ShireMemory, line: int, keeps_copy: bool) -> None:
     ways = _set_of(memory, line)
-    way = find_way(ways.tags, line + 1)
-    if way != MISSING:
+    way = find_in_four(ways.tags.pointer, line + 1)
+    if way != NO_WAY:
         if ways.states[way] & DIRTY:
             _write_back(memory, line, way)
         if not keeps_copy:
@@ -186,17 +190,17 @@ def coalesce(port: Port, place: int, row: int, nbytes: int) -> None:
     memory, line, offset = port.memory, place & -LINE, place & LINE - 1
     pieces, source = (1 << nbytes // PIECE) - 1 << offset // PIECE, row - offset
     ways = _set_of(memory, line)
-    way = find_way(ways.tags, line + 1)
-    if is_own(memory, line) or (way == MISSING and pieces == DIRTY):
+    way = find_in_four(ways.tags.pointer, line + 1)
+    if is_own(memory, line) or (way == NO_WAY and pieces == DIRTY):
         note_access(port, TENSOR_STORE, place, nbytes, 0, row)
         write_below(memory, line, source, _bytes_of(pieces), True)
         _read_back_from_home(memory, line)
         return
-    flags = ways.states[way] & FLAGS if way != MISSING else 0
+    flags = ways.states[way] & FLAGS if way != NO_WAY else 0
     if not flags:
         _claim_entry(memory, line)
         flags = PARTIAL
-    if way == MISSING:
+    if way == NO_WAY:
         way = _make_room(memory, line)
     note_access(port, TENSOR_STORE, place, nbytes, _data(memory, line, way), row)
     merge_line(_data(memory, line, way), source, _bytes_of(pieces))

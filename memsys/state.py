@@ -50,6 +50,7 @@ class L1(Struct):
     set_mask: int
     is_shared: int  # by both harts, whose clocks then cannot serve as stamps
     shared_clock: int
+    is_unusual: int  # shared, observed, or once locked
     data: Annotated[Bytes, L1_SLOTS * LINE]
 
 

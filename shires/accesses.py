@@ -7,11 +7,20 @@ from memsys.access import Scope
 from memsys.addresses import ESR_BASE, LINE
 from memsys.atomics import read_word, write_word
 from memsys.bypass import read_past_l1, start_atomic, write_past_l1
-from memsys.l1 import bring_to_read, data_of, read_bytes, write_bytes, write_in_line
+from memsys.l1 import (
+    MISSING,
+    NO_LINE,
+    bring_quickly,
+    bring_to_read,
+    data_of,
+    read_bytes,
+    write_bytes,
+    write_in_line,
+)
 from memsys.ports import note_poll
 from memsys.requests import await_replies
 from memsys.state import LANES
-from noc.native.primitives import copy, copy_small, lowest_bit
+from noc.native.primitives import copy, copy_small, is_below, lowest_bit
 from noc.native.routines import inlined, routine, separate
 from noc.native.structs import WORD, Words
 from shires.esrs import read_esr, write_esr
@@ -54,6 +63,17 @@ def _load_oddly(hart: Hart, address: int, size: int) -> int:
 @separate
 def load(hart: Hart, address: int, clock: int, site: int) -> int:
     """A pointer to the bytes."""
+    l1 = hart.port.own_l1
+    if not l1.is_unusual and _fits_line(address, site & 255):
+        slot = bring_quickly(hart.port, address, clock)
+        if slot != MISSING:
+            hart.hints[site >> 9 & HINTS - 1] = slot * 8
+            return data_of(l1, slot) + (address & LINE - 1)
+    return _load(hart, address, clock, site)
+
+
+@separate
+def _load(hart: Hart, address: int, clock: int, site: int) -> int:
     size = _arrive(hart, clock, site)
     if _is_esr(address) or not _fits_line(address, size):
         return _load_oddly(hart, address, size)
@@ -110,22 +130,35 @@ def _lane_address(hart: Hart, base: int, lane: int) -> int:
 
 
 @routine
-def gather(hart: Hart, scope: int, size: int, base: int, mask: int) -> None:
+def gather(hart: Hart, size: int, base: int, mask: int) -> None:
     """From `hart.offsets`, into the low bytes of each of `hart.lanes`."""
-    port = hart.port
+    port, line, to_host = hart.port, NO_LINE, 0
+    clock, site = port.clock, port.pc << 8 | size
     while mask:
         lane = lowest_bit(mask)
         mask &= mask - 1
         address, target = _lane_address(hart, base, lane), hart.lanes.pointer + 4 * lane
-        port.clock += 1
-        if scope != Scope.PLAIN:
-            copy_small(target, read_past_l1(port, scope, address, size), size)
-            if not mask:
-                note_poll(port, address)
+        if is_below(address - line, LINE - size + 1):
+            copy(target, address + to_host, 4)
         elif _fits_line(address, size):
-            copy_small(target, _in_slot(hart, bring_to_read(port, address, size), address), size)
+            to_host = load(hart, address, clock + lane, site) - address
+            line = NO_LINE if port.own_l1.is_unusual else address & -LINE
+            copy(target, address + to_host, 4)
         else:
+            port.clock, line = clock + lane, NO_LINE
             read_bytes(port, address, target, size)
+
+
+@routine
+def gather_past_l1(hart: Hart, scope: int, size: int, base: int, mask: int) -> None:
+    while mask:
+        lane = lowest_bit(mask)
+        mask &= mask - 1
+        address = _lane_address(hart, base, lane)
+        source = read_past_l1(hart.port, scope, address, size)
+        copy_small(hart.lanes.pointer + 4 * lane, source, size)
+        if not mask:
+            note_poll(hart.port, address)
 
 
 @routine

@@ -3,8 +3,7 @@
 from memsys.access import Level
 from memsys.addresses import LINE, locate
 from memsys.cache_ops import push_down
-from memsys.l1 import NO_LINE, evict_l1, find_slot, first_slot, reset_l1, zero_line
-from memsys.l2 import MISSING
+from memsys.l1 import MISSING, NO_LINE, evict_l1, find_slot, first_slot, reset_l1, zero_line
 from memsys.state import L1, WAYS, Port
 from noc.native.primitives import bits, count_bits, fill
 from noc.native.routines import inlined, routine
@@ -29,9 +28,12 @@ def set_mode(hart: Hart, mode: int) -> None:
     """Hart 0 loses its lines. Hart 1 does too, if the L1 was or becomes shared."""
     first, second = sibling(hart, 0), sibling(hart, 1)
     is_shared = mode == L1Mode.SHARED
+    is_unusual = is_shared or hart.port.memory.is_observed != 0
     if is_shared or mode_of(hart) == L1Mode.SHARED:
-        reset_l1(second.own_l1, 2, False)
-    reset_l1(first.own_l1, SETS if is_shared else 8 if mode == L1Mode.SPLIT else 2, is_shared)
+        reset_l1(second.own_l1, 2, False, is_unusual)
+    reset_l1(
+        first.own_l1, SETS if is_shared else 8 if mode == L1Mode.SPLIT else 2, is_shared, is_unusual
+    )
     first.l1, second.l1 = first.own_l1, first.own_l1 if is_shared else second.own_l1
     fill(hart.minion.scratchpad.pointer, 0, SCRATCHPAD_LINES * LINE)
     hart.minion.cache_control = hart.minion.cache_control & ~3 | mode
@@ -101,6 +103,7 @@ def lock_way(hart: Hart, control: int) -> None:
     elif place >= 0:
         zero_line(port, address, place, slot)
         l1.locked |= 1 << slot
+        l1.is_unusual = True
 
 
 @routine

@@ -6,9 +6,9 @@ from memsys.state import ALL_HARTS, HARTS, TICKS, ShireMemory, Wait
 from noc.dice import one_in, pick, pick_bit
 from noc.messages import Kind, Message, Status, after, first_in, is_in, kind_of, seal
 from noc.native.fibers import FLUSH_DENORMALS, set_float_mode, switch
-from noc.native.primitives import call, lowest_bit, next_bit
+from noc.native.primitives import call, lowest_bit, next_bit, prefetch
 from noc.native.routines import inlined, routine
-from noc.native.structs import offset_of
+from noc.native.structs import HOST_LINE, offset_of
 from shires.esrs import take_esr_message
 from shires.firmware import end_kernel, start_kernel
 from shires.state import Hart, ShireState
@@ -89,6 +89,14 @@ def _take_ranked_turn(shire: ShireState) -> None:
 
 
 @inlined
+def _warm(hart: Hart) -> None:
+    """Short turns are mostly the host's cache misses, so start on those of the next one."""
+    for offset in range(0, 4 * HOST_LINE, HOST_LINE):
+        prefetch(hart.port.stack + offset)
+        prefetch(hart.x.pointer + offset)
+
+
+@inlined
 def _take_next_turn(shire: ShireState) -> None:
     memory = shire.memory
     if shire.is_ranked:
@@ -98,6 +106,7 @@ def _take_next_turn(shire: ShireState) -> None:
     if one_in(memory.dice, 2):
         index = pick_bit(memory.dice, memory.runnable)
     shire.next_hart = index + 1
+    _warm(shire.harts[next_bit(memory.runnable, index + 1)])
     _take_turn(shire, shire.harts[index])
 
 

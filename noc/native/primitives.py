@@ -47,6 +47,20 @@ compare_lines = primitive(
     %mask = bitcast <64 x i1> %differ to i64
     ret i64 %mask""",
 )
+# (pointer, word): the index of the word among the four there, or 4.
+find_in_four = primitive(
+    "find_in_four",
+    2,
+    _POINTERS
+    + """%words = load <4 x i64>, ptr %first, align 8
+    %one = insertelement <4 x i64> poison, i64 %a1, i32 0
+    %wanted = shufflevector <4 x i64> %one, <4 x i64> poison, <4 x i32> zeroinitializer
+    %equal = icmp eq <4 x i64> %words, %wanted
+    %mask = bitcast <4 x i1> %equal to i4
+    %index = call i4 @llvm.cttz(i4 %mask, i1 0)
+    %n = zext i4 %index to i64
+    ret i64 %n""",
+)
 prefetch = primitive(
     "prefetch",
     1,

@@ -1,14 +1,14 @@
 """What tensor and cache operations do to memory when they land."""
 
 from memsys.access import Cause
-from memsys.addresses import ABSENT, ALL_BYTES, LINE, SCP_BITS, locate
-from memsys.cache_ops import prefetch_line, push_down, read_through_l2
-from memsys.l1 import zero_line
-from memsys.l2 import MISSING, PIECE, coalesce, read_line
+from memsys.addresses import ABSENT, ALL_BYTES, LINE, SCP_BITS, byte_mask, is_dram, locate
+from memsys.cache_ops import prefetch_line, push_down
+from memsys.l1 import MISSING, read_through_l2, zero_line
+from memsys.l2 import PIECE, coalesce, hit
 from memsys.observation import Act, Path, note_access
 from memsys.ports import end_hart, protect_code
-from memsys.view import fetch_ahead, let_readers_finish, read_below, write_below
-from noc.native.primitives import bits, copy, signed
+from memsys.view import fetch_ahead, let_readers_finish, peek, read_below, write_below
+from noc.native.primitives import bits, copy, lowest_bit, signed
 from noc.native.routines import external, inlined, routine, separate
 from shires.isa.csrs import Csr
 from shires.l1_control import is_locked
@@ -42,56 +42,70 @@ def _place(hart: Hart, address: int) -> int:
 
 
 @separate
-def _fetch_rest(hart: Hart, address: int, stride: int, count: int) -> None:
-    """Ask for all the rows that are left, so that they cost one round trip."""
+def _fetch_rows(hart: Hart, address: int, stride: int, rows: int) -> None:
+    """Ask for them all at once: of their home if they are stale, else of the host's memory."""
     memory = hart.port.memory
-    for n in range(count):
-        place = locate(memory.geometry, memory.index, address + n * stride)
+    while rows:
+        place = locate(memory.geometry, memory.index, address + lowest_bit(rows) * stride)
+        rows &= rows - 1
         if place >= 0:
             fetch_ahead(memory, place)
 
 
 @inlined
-def _read_row(hart: Hart, address: int, stride: int, rows_left: int, target: int) -> bool:
-    place = _place(hart, address)
-    if place < 0:
-        return False
-    source = read_line(hart.port.memory, place)
-    if not source:
-        _fetch_rest(hart, address, stride, rows_left)
-        source = read_through_l2(hart.port, place)
-    note_access(hart.port, Path.L2 | Act.READ | Act.TENSOR, place, LINE, source, source)
-    copy(target, source, LINE)
-    return True
+def _read_rows(
+    hart: Hart, address: int, stride: int, rows: int, target: int, first: int, wrap: int
+) -> int:
+    """Row n goes to line (first + n) % wrap of `target`. Returns the rows that a fault left."""
+    port, memory, has_missed = hart.port, hart.port.memory, False
+    while rows:
+        n = lowest_bit(rows)
+        place = _place(hart, address + n * stride)
+        if place < 0:
+            break
+        source = hit(memory, place, 0) if is_dram(place) else peek(memory, place)
+        if not source:
+            if not has_missed:
+                _fetch_rows(hart, address, stride, rows)
+            source, has_missed = read_through_l2(port, place), True
+        copy(target + (first + n - (wrap if first + n >= wrap else 0)) * LINE, source, LINE)
+        note_access(port, Path.L2 | Act.READ | Act.TENSOR, place, LINE, source, source)
+        rows &= rows - 1
+    return rows
 
 
 @routine
 def _load_arranged(hart: Hart, control: int, stride: int, rows: int) -> None:
-    transform, address, minion = bits(control, 59, 3), line_address(control), hart.minion
+    transform, minion, wanted = bits(control, 59, 3), hart.minion, 0
     per_row = 4 if transform == INTERLEAVE8 else 2
-    is_transpose = transform >= TRANSPOSE8
-    count = LINE >> transform - TRANSPOSE8 if is_transpose else per_row * (bits(control, 0, 4) + 1)
-    for n in range(count):
-        if is_transpose or rows >> n // per_row & 1:
-            target = minion.to_arrange.pointer + n * LINE
-            if not _read_row(hart, address + n * stride, stride, count - n, target):
-                rows &= 0 if is_transpose else (1 << n // per_row) - 1
-                break
+    if transform >= TRANSPOSE8:
+        wanted = byte_mask(0, LINE >> transform - TRANSPOSE8)
+    else:
+        for n in range(bits(control, 0, 4) + 1):
+            wanted |= (rows >> n & 1) * ((1 << per_row) - 1) << n * per_row
+    unread = _read_rows(
+        hart, line_address(control), stride, wanted, minion.to_arrange.pointer, 0, LINE
+    )
+    if unread:
+        rows &= 0 if transform >= TRANSPOSE8 else (1 << lowest_bit(unread) // per_row) - 1
     _arrange(control, rows, minion.to_arrange.pointer, minion.scratchpad.pointer)
+
+
+@inlined
+def _counted(control: int, rows: int) -> int:
+    return bits(rows, 0, bits(control, 0, 4) + 1)
 
 
 @routine
 def land_load(hart: Hart, control: int, x31: int, rows: int) -> None:
-    address, stride, count = line_address(control), line_address(x31), bits(control, 0, 4) + 1
-    if bits(control, 59, 3) and not is_tenb(control):
-        _load_arranged(hart, control, stride, rows)
+    target, first = hart.minion.scratchpad.pointer, bits(control, 53, 6) % SCRATCHPAD_LINES
+    if is_tenb(control):
+        target, first = target + SCRATCHPAD_LINES * LINE, 0
+    elif bits(control, 59, 3):
+        _load_arranged(hart, control, line_address(x31), rows)
         return
-    line = SCRATCHPAD_LINES if is_tenb(control) else bits(control, 53, 6) % SCRATCHPAD_LINES
-    for n in range(count):
-        target = hart.minion.scratchpad.pointer + line * LINE
-        if rows >> n & 1 and not _read_row(hart, address + n * stride, stride, count - n, target):
-            return
-        line = 0 if line == SCRATCHPAD_LINES - 1 else line + 1
+    address, stride = line_address(control), line_address(x31)
+    _read_rows(hart, address, stride, _counted(control, rows), target, first, SCRATCHPAD_LINES)
 
 
 @routine
@@ -99,7 +113,7 @@ def land_scratchpad_load(hart: Hart, control: int, x31: int, rows: int) -> None:
     port, memory = hart.port, hart.port.memory
     address, stride, count = line_address(control), line_address(x31), bits(control, 0, 4) + 1
     first = bits(control, 48, 15) << 2 | bits(control, 4, 2)
-    _fetch_rest(hart, address, stride, count)
+    _fetch_rows(hart, address, stride, _counted(control, rows))
     for n in range(count):
         if rows >> n & 1:
             place, offset = _place(hart, address + n * stride), (first + n) * LINE

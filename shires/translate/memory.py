@@ -85,7 +85,10 @@ class Memory:
 
         def slowly() -> None:
             h.field("offsets").store(offsets)
-            h.call(accesses.gather, scope, size, base, mask.view(u8))
+            if scope == Scope.PLAIN:
+                h.call(accesses.gather, size, base, mask.view(u8))
+            else:
+                h.call(accesses.gather_past_l1, scope, size, base, mask.view(u8))
             result.store(h.field("lanes").load(vector))
 
         if scope == Scope.PLAIN and h.options.is_optimised:
