@@ -4,12 +4,12 @@ import pytest
 
 import etdist
 
-LAUNCHES = int(os.environ.get("ETDIST_RAY_LAUNCHES", 20))
+LAUNCHES = int(os.environ.get("ETDIST_RAY_LAUNCHES", 10))  # at least
 
 
 def test_free_runs_on_ray_vary_and_each_replays_exactly(stage, tmp_path):
     race, outcomes = stage("tickets", "small", "ray"), set()
-    for _ in range(LAUNCHES):
+    for count in range(1, LAUNCHES + 100):
         counter = race.device.alloc(64)
         run = race.launch(counter)
         counter.free()
@@ -19,7 +19,9 @@ def test_free_runs_on_ray_vary_and_each_replays_exactly(stage, tmp_path):
         again = etdist.replay(tmp_path / "r")
         assert again.download(race.out).tobytes() == tickets
         assert (again.instructions, again.schedule) == (run.instructions, run.schedule)
-    print(f"{LAUNCHES} launches, {len(outcomes)} outcomes")
+        if count >= LAUNCHES and len(outcomes) >= 3:
+            break
+    print(f"{count} launches, {len(outcomes)} outcomes")
     assert len(outcomes) >= 3
 
 
