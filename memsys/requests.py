@@ -1,6 +1,6 @@
 """A shire's requests to other homes, and the waits that order them."""
 
-from memsys.addresses import LINE, PAGE, SCP_BITS, is_dram
+from memsys.addresses import ALL_BYTES, LINE, PAGE, SCP_BITS, is_dram
 from memsys.home import QUIET_IF_SAME
 from memsys.observation import FENCE, Sight, tell
 from memsys.ports import park, port_of
@@ -17,7 +17,7 @@ from noc.messages import (
     send,
     tag_of,
 )
-from noc.native.primitives import bits, copy, lowest_bit
+from noc.native.primitives import bits, copy, fill, lowest_bit, merge_line
 from noc.native.routines import inlined, routine, separate
 
 MOST_HELD_BYTES = 4096
@@ -88,7 +88,12 @@ def post_write(memory: ShireMemory, line: int, source: int, mask: int, may_lag: 
         target = compose(memory.held, spin_tag(memory) << 32, line, mask, LINE)
     else:
         target = request(memory, Kind.WRITE, spin_tag(memory), line, mask, LINE)
-    copy(target, source, LINE)
+    if mask == ALL_BYTES:
+        copy(target, source, LINE)
+    else:
+        # The other bytes are left over from earlier launches, and a replay compares messages.
+        fill(target, 0, LINE)
+        merge_line(target, source, mask)
 
 
 @routine

@@ -129,3 +129,16 @@ def test_a_run_knows_only_its_own_buffers(stage):
             run.download(buffer)
     with pytest.raises(etdist.InputError, match="a Run or a record's path"):
         etdist.replay(run.schedule)
+
+
+def test_a_partial_write_replays_whatever_its_shire_wrote_before(device, tmp_path):
+    source = tmp_path / "partial.c"
+    source.write_text("""
+        long entry_point(long *args) {
+            asm volatile("shg %0, (%1)" :: "r"(args[1]), "r"(args[0]));
+            return 0;
+        }""")
+    kernel, line = device.load(source), device.alloc(64)
+    device.launch(kernel, np.array([line.address, 7]), shires=1)
+    run = device.launch(kernel, np.array([line.address + 8, 9]), shires=1)
+    assert list(etdist.replay(run).download(line, np.uint16)[:5]) == [7, 0, 0, 0, 9]
