@@ -7,8 +7,9 @@ from dataclasses import replace
 from etdist import failures, schedules
 from etdist.check.census import find_suspects
 from etdist.check.polls import find_polls
-from etdist.check.race import Race, describe
+from etdist.check.race import Race
 from etdist.check.regions import Regions
+from etdist.check.wording import describe
 from etdist.engines.base import Engine, Progress
 from etdist.errors import KernelError
 from etdist.job import Job

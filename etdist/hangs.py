@@ -4,9 +4,10 @@ import itertools
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
-from etdist.check.polls import find_polls, memory_operand
-from etdist.check.race import number
+from etdist.check.cycles import memory_operand, mnemonic_of
+from etdist.check.polls import find_polls
 from etdist.check.regions import Regions
+from etdist.check.wording import number
 from etdist.engines.base import Engine
 from etdist.job import Job
 from memsys.addresses import DRAM_PLACE, LINE
@@ -16,6 +17,8 @@ from shires.translate.regions import Text
 
 MOST_GROUPS = 12
 MOST_HOLDERS = 3
+WORD = 4
+CACHES = ("L1", "L2")
 
 
 def name_harts(harts: Iterable[int]) -> str:
@@ -28,13 +31,34 @@ def name_harts(harts: Iterable[int]) -> str:
     return f"{len(numbers)} harts ({', '.join(names[:4])}{', ...' * (len(names) > 4)})"
 
 
-def copies_of(engine: Engine, job: Job, place: int) -> list[Copy]:
+def copies_of(engine: Engine, place: int) -> list[Copy]:
     """Every copy of a line. The last is its home's."""
     copies: list[Copy] = list(itertools.chain(*engine.ask("copies", place & -LINE)))
     copies.sort(key=lambda copy: copy.level == "home")
     if not copies or copies[-1].level != "home":
         copies.append(Copy("home", 0, False, engine.ask_service("line", place & -LINE)))
     return copies
+
+
+def _caches_met(bits: int) -> tuple[str, ...]:
+    """By an instruction that polls. Local and global forms end in l and g."""
+    name = mnemonic_of(bits).partition(".")[0] if memory_operand(bits) else ""
+    return {"l": CACHES[1:], "g": ()}.get(name[-1:], CACHES)
+
+
+class _Sighting:
+    """The copy of a line that a hart reads, and those that may be newer."""
+
+    def __init__(self, copies: list[Copy], hart: int, caches: tuple[str, ...]) -> None:
+        own = [(level, hart if level == "L1" else hart // HARTS) for level in caches]
+        self.seen = next((copy for copy in copies if copy[:2] in own), copies[-1])
+        self._others = [copy for copy in copies if copy.is_dirty]
+        if not self.seen.is_dirty:
+            self._others.append(copies[-1])
+
+    def newer(self, offset: int, size: int) -> list[Copy]:
+        part = slice(offset, offset + size)
+        return [copy for copy in self._others if copy.data[part] != self.seen.data[part]]
 
 
 class Picture:
@@ -45,25 +69,21 @@ class Picture:
     def lines(self, reports: list[HartReport]) -> Iterator[str]:
         groups = defaultdict(list)
         for each in reports:
-            key = (
-                self._locate(each.pc),
-                each.waits_for,
-                each.barrier and each.barrier[:3],
-                each.polled_at,
-            )
-            groups[key].append(each)
+            barrier = each.barrier and each.barrier[:3]
+            groups[self._locate(each.pc), each.waits_for, barrier, each.polled_at].append(each)
         for group in list(groups.values())[:MOST_GROUPS]:
             first, *details = self._wait(group[0])
-            yield f"  {name_harts(each.hart for each in group)} at {self._locate(group[0].pc)}: {first}"
+            who = name_harts(each.hart for each in group)
+            yield f"  {who} at {self._locate(group[0].pc)}: {first}"
             yield from (f"      {detail}" for detail in details)
         if len(groups) > MOST_GROUPS:
             yield f"  and {len(groups) - MOST_GROUPS} more groups"
         for clash in dict.fromkeys(filter(None, self._engine.ask("barrier_clash"))):
             uses = [f"for {use.participants} harts at {self._locate(use.pc)}" for use in clash]
             yield f"  barrier {clash[0].number} was in use {uses[0]} and, at once, {uses[1]}"
-        launched = len(self._job.shires)
+        launched, shires = len(self._job.shires), self._job.config.shires
         ended = launched * HARTS - len(reports)
-        yield f"  {ended} harts have ended; the mask has {launched} of {self._job.config.shires} shires"
+        yield f"  {ended} harts have ended; the mask has {launched} of {shires} shires"
 
     def _wait(self, hart: HartReport) -> Iterator[str]:
         if hart.waits_for == Wait.CREDIT:
@@ -73,15 +93,19 @@ class Picture:
                     f"joined barrier {use.number} for {use.participants} harts at "
                     f"{self._locate(use.pc)}; its count is {use.arrived}"
                 )
-            yield from self._last_atomic(hart)
+            yield from self._last_poll(hart, f"last used, at {self._locate(hart.polled_at)},")
         elif hart.waits_for == Wait.CHANGE:
-            yield from self._spin(hart)
+            yield "spinning"
+            yield from self._polled(hart)
         elif hart.transfer:
             yield from self._transfer(hart)
         elif hart.waits_for == Wait.COOPERATION:
             yield f"waiting for the rest of a cooperative load (tensor_coop {hart.subject:#x})"
         elif hart.waits_for == Wait.INTERRUPT:
             yield "stalled for an interrupt, which no kernel gets"
+        elif any(hart.pc in poll.loop for poll in find_polls(self._job.kernel.code)):
+            yield "running, in a waiting loop"
+            yield from self._polled(hart)
         else:
             yield "running"
 
@@ -93,28 +117,44 @@ class Picture:
         if 2 * partner // HARTS not in self._job.shires:
             yield "that minion's shire is not in the mask"
         if rivals:
-            yield f"minions {rivals[0]} and {rivals[1]} were ready at once, but it has one ready bit"
+            yield f"minions {rivals[0]} and {rivals[1]} were ready at once; it has one ready bit"
             yield "missing: a barrier between its two TensorSend pairs"
 
-    def _last_atomic(self, hart: HartReport) -> Iterator[str]:
+    def _last_poll(self, hart: HartReport, verb: str) -> Iterator[str]:
         bits = self._text.fetch(hart.polled_at)
         if bits and (operand := memory_operand(bits)):
-            where = f"last used, at {self._locate(hart.polled_at)},"
-            yield from self._word(hart, where, hart.polled, operand.size)
+            yield from self._word(hart, verb, hart.polled, operand.size, _caches_met(bits))
 
-    def _spin(self, hart: HartReport) -> Iterator[str]:
+    def _polled(self, hart: HartReport) -> Iterator[str]:
+        polls = find_polls(self._job.kernel.code)
+        polls = [poll for poll in polls if {hart.pc, poll.pc} <= poll.loop]
+        is_past_l1 = not polls or any(poll.pc == hart.polled_at for poll in polls)
+        if is_past_l1 and (said := list(self._last_poll(hart, "polls"))):
+            yield from said
+            return
         words = {
             (hart.x[poll.operand.base] + poll.operand.offset, poll.operand.size): None
-            for poll in find_polls(self._job.kernel.code)
-            if hart.pc in poll.loop and poll.pc in poll.loop and poll.keeps_base
+            for poll in polls
+            if poll.keeps_base
         }
-        if not words and (address := hart.polled if hart.polled_at else hart.latest_line):
-            words[address, 8] = None
-        yield "spinning"
-        for address, size in words:
-            yield from self._word(hart, "polls", address, size)
+        for address, size in words or self._likely_words(hart):
+            yield from self._word(hart, "polls", address, size, CACHES)
 
-    def _word(self, hart: HartReport, verb: str, address: int, size: int) -> Iterator[str]:
+    def _likely_words(self, hart: HartReport) -> list[tuple[int, int]]:
+        """The registers do not tell, so take what is stale in the lines that it used last."""
+        evicted = [hart.polled & -LINE] if hart.polled else []
+        lines = [each for each in hart.lines + evicted if not self._regions.is_private(each)]
+        for line in lines:
+            if (place := self._regions.place_for(hart.hart, line)) >= 0:
+                sighting = _Sighting(copies_of(self._engine, place), hart.hart, CACHES)
+                for offset in range(0, LINE, WORD):
+                    if sighting.newer(offset, WORD):
+                        return [(line + offset, WORD)]
+        return [(line, WORD) for line in lines[:1]]
+
+    def _word(
+        self, hart: HartReport, verb: str, address: int, size: int, caches: tuple[str, ...]
+    ) -> Iterator[str]:
         place = self._regions.place_for(hart.hart, address)
         if place < 0:
             yield f"{verb} {address:#_x}"
@@ -128,23 +168,17 @@ class Picture:
             names = {"L1": f"the L1 of hart {copy.owner}", "L2": f"the L2 of shire {copy.owner}"}
             return names.get(copy.level, home)
 
-        copies = copies_of(self._engine, self._job, place)
-        own = ("L1", hart.hart), ("L2", hart.hart // HARTS)
-        seen = next((copy for copy in copies if copy[:2] in own), copies[-1])
+        sighting = _Sighting(copies_of(self._engine, place), hart.hart, caches)
+        seen, newer = sighting.seen, sighting.newer(place % LINE, size)
         name = f"{self._regions.describe(place)} ({address:#_x})"
         yield f"{verb} {name}, which is {value(seen)} in {holder(seen)}"
-        newer = [c for c in copies if (c.is_dirty or c is copies[-1]) and value(c) != value(seen)]
-        if seen.is_dirty:
-            newer = [copy for copy in newer if copy.is_dirty]
         for copy in newer[:MOST_HOLDERS]:
             yield f"that is stale: {holder(copy)} holds {value(copy)}"
         if newer:
-            shire = newer[0].owner // HARTS if newer[0].level == "L1" else newer[0].owner
-            is_near = newer[0].level != "home" and shire == hart.hart // HARTS
+            source = newer[0]
+            shire = source.owner // HARTS if source.level == "L1" else source.owner
+            is_near = source.level != "home" and shire == hart.hart // HARTS and bool(caches)
             level = "L2" if is_near or place < DRAM_PLACE else "L3"
-            writer = (
-                "after the write, and "
-                if newer[0].is_dirty and not (is_near and newer[0].level == "L2")
-                else ""
-            )
-            yield f"missing: evict_va to {level} {writer}in the loop; or atomics"
+            is_unpublished = source.is_dirty and source.level != level
+            places = ["after the write"] * is_unpublished + ["in the loop"] * bool(caches)
+            yield f"missing: evict_va to {level} {' and '.join(places)}; or global atomics"

@@ -61,6 +61,9 @@ class Sight(IntEnum):
     TENSOR = 8  # `copy` is the CSR, `detail` its value, `place` x31, `mask` the rows
     TRANSFER_STARTED = 9  # with the minion `place`; `detail` if it uses the shared ready bit
     TRANSFER_ENDED = 10
+    COUNTED_CREDITS = 11
+    COUNTED_ARRIVALS = 12  # at the barrier `detail` of the shire `place`
+    ENDED = 13  # the hart's shire has, and now empties its caches
 
 
 FENCE = 15  # as the event of a wait

@@ -146,7 +146,11 @@ def read_esr(hart: Hart, address: int) -> int:
     shire = _target_shire(hart, address, Cause.LOAD_FAULT)
     _require_modelled(hart, address, bits(address, 0, 22))
     note_poll(hart.port, address)
-    return read_in_shire(hart, shire, bits(address, 0, 22))
+    offset = bits(address, 0, 22)
+    value = read_in_shire(hart, shire, offset)
+    if _is_barrier(offset) and shire < MAX_SHIRES:
+        tell(hart.port, Sight.COUNTED_ARRIVALS, shire, 0, 0, offset - BARRIER_COUNTS >> 3)
+    return value
 
 
 @routine

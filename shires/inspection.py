@@ -38,7 +38,7 @@ class HartReport(NamedTuple):
     transfer: Transfer | None
     polled: int
     polled_at: int
-    latest_line: int
+    lines: list[int]  # the addresses in its L1, the most recent first
 
 
 class Copy(NamedTuple):
@@ -67,7 +67,6 @@ def report_on(hart: Hart) -> HartReport:
     if hart.is_transferring:
         rivals = (minion.ready_from, minion.rival) if minion.rival != NOBODY else None
         transfer = Transfer(bool(minion.is_sending), minion.partner, rivals)
-    _, latest_line, _ = max(_lines(port.l1))
     return HartReport(
         hart.id,
         port.pc,
@@ -81,7 +80,7 @@ def report_on(hart: Hart) -> HartReport:
         transfer,
         port.last_poll,
         port.last_poll_pc,
-        0 if latest_line == NO_LINE else latest_line,
+        [line for _, line, _ in sorted(_lines(port.l1), reverse=True) if line != NO_LINE],
     )
 
 

@@ -2,7 +2,7 @@
 
 from etdist.check.findings import keep, report
 from etdist.check.state import Checker, Copy, Finding, Line, Problem, Write
-from memsys.observation import Act, Observation, Path
+from memsys.observation import COPY_BITS, Act, Observation, Path
 from noc.native.containers import enter
 from noc.native.primitives import compare_lines, lowest_bit, merge_line
 from noc.native.routines import inlined, routine
@@ -84,11 +84,13 @@ def move(checker: Checker, seen: Observation) -> None:
     if level > level_of(seen.copy):
         old = compare_lines(source, line.latest.pointer) & seen.mask
         lost = old & ~compare_lines(target, line.latest.pointer)
+        # No hart can wait for another shire's last evictions, so they publish only by luck.
+        has_ended = checker.ended >> (seen.copy >> COPY_BITS + 2) & 1
         for index in range(write_count(line)):
             write = write_at(line, index)
-            if write.access.mask & lost:
+            if write.access.mask & lost and write.level >= level:
                 _report_lost(checker, seen, line, write, write.access.mask & lost)
-            elif write.access.mask & seen.mask & ~old:
+            elif write.access.mask & seen.mask & ~old and not has_ended:
                 write.level = max(write.level, level)
         if level != Path.HOME:
             last_write = cached_copy(checker, seen.copy).last_write

@@ -23,11 +23,13 @@ def report(checker: Checker, problem: int, place: int, first: Access) -> Finding
         known = Finding(checker.index[slot])
         if known.problem == problem and known.first.pc == first.pc and known.second.pc == second.pc:
             known.times += 1
+            checker.latest = known
             return checker.repeat
         slot = slot + 1 & INDEX_MASK
     if checker.found == MOST_FINDINGS:
+        checker.latest = checker.repeat
         return checker.repeat
-    finding = checker.findings[checker.found]
+    finding = checker.latest = checker.findings[checker.found]
     checker.found += 1
     checker.index[slot] = finding.pointer
     finding.problem, finding.place, finding.times = problem, place, 1

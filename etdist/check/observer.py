@@ -9,11 +9,13 @@ from etdist.check.findings import report
 from etdist.check.ordering import (
     acquire,
     actor,
+    count_credits,
     give_credits,
     join_barrier,
     note_wait,
     release,
     start_transfer,
+    take_credit,
 )
 from etdist.check.reads import check_read
 from etdist.check.state import ALL_HARTS, EVENTS, Checker, Copy, Finding, Line, Problem
@@ -27,6 +29,7 @@ from noc.native.containers import close_table, open_table
 from noc.native.primitives import lowest_bit
 from noc.native.routines import entry_of, routine
 from noc.native.structs import Struct, borrow, pointer_to, reserve, size_of
+from shires.state import BARRIERS
 
 LINE_BYTES, COPY_BYTES = size_of(Line), size_of(Copy)
 _release_buffer = containers.release
@@ -53,6 +56,8 @@ def _check_access(checker: Checker, seen: Observation) -> None:
     if line.outside & (now.mask if now.act & Act.WRITE else 1 << lowest_bit(now.mask)):
         report(checker, Problem.OUT_OF_BOUNDS, seen.place, now)
     is_signal = now.act & Act.ATOMIC or now.mask & line.flags
+    if now.act & Act.WRITE or not now.mask & line.flags:
+        actor(checker).spin.count = 0
     if now.act & (Act.READ | Act.ATOMIC):
         check_read(checker, seen, line)
     if is_signal and now.act & Act.READ:
@@ -84,7 +89,13 @@ def _check(checker: Checker, seen: Observation) -> None:
     elif sight == Sight.GAVE_CREDITS:
         give_credits(checker, seen)
     elif sight == Sight.TOOK_CREDIT:
-        acquire(checker, agent.credits[seen.detail])
+        take_credit(checker, seen.detail)
+    elif sight == Sight.ENDED:
+        checker.ended |= 1 << (seen.hart >> 6)
+    elif sight == Sight.COUNTED_CREDITS:
+        count_credits(checker)
+    elif sight == Sight.COUNTED_ARRIVALS:
+        acquire(checker, checker.barriers[seen.place * BARRIERS + seen.detail].clock)
     elif sight == Sight.TRANSFER_STARTED:
         start_transfer(checker, seen)
     else:

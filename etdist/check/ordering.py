@@ -76,9 +76,12 @@ def join_barrier(checker: Checker, seen: Observation) -> None:
     now.act = bits(seen.detail, 5, 8) + 1
     if not seen.mask:
         barrier.members = 0
-    if barrier.last.act and barrier.last.act != now.act:
-        if barrier.members or not is_ordered(checker, barrier.last):
-            report(checker, Problem.BARRIER_COUNTS, number, barrier.last)
+    is_changed = barrier.last.act != now.act
+    if is_changed:
+        keep(barrier.other, barrier.last)
+    is_clash = is_changed and barrier.members != 0
+    if barrier.other.act and (is_clash or not is_ordered(checker, barrier.other)):
+        report(checker, Problem.BARRIER_COUNTS, number, barrier.other)
     elif barrier.members & bit:
         report(checker, Problem.BARRIER_REJOINED, number, barrier.last)
     barrier.members |= bit
@@ -86,8 +89,7 @@ def join_barrier(checker: Checker, seen: Observation) -> None:
     actor(checker).has_acted = True
     release(checker, barrier.clock)
     if seen.copy:
-        hand_over(checker.blocks, actor(checker).clock, barrier.clock)
-        actor(checker).acquired_at = now.pc
+        acquire(checker, barrier.clock)
 
 
 @routine
@@ -96,7 +98,27 @@ def give_credits(checker: Checker, seen: Observation) -> None:
     while minions:
         hart = seen.place * HARTS + 2 * lowest_bit(minions) + (seen.detail >> 1)
         minions &= minions - 1
-        release(checker, checker.agents[hart].credits[seen.detail & 1])
+        credits = checker.agents[hart].credits[seen.detail & 1]
+        release(checker, credits.others if credits.count else credits.oldest)
+        credits.count += 1
+
+
+@routine
+def take_credit(checker: Checker, counter: int) -> None:
+    credits = actor(checker).credits[counter]
+    acquire(checker, credits.oldest)
+    credits.count -= 1
+    if credits.count:
+        hand_over(checker.blocks, credits.oldest, credits.others)
+
+
+@routine
+def count_credits(checker: Checker) -> None:
+    for counter in range(2):
+        credits = actor(checker).credits[counter]
+        if credits.count:
+            acquire(checker, credits.oldest)
+            acquire(checker, credits.others)
 
 
 @routine

@@ -1,87 +1,166 @@
 """Finds the loads with which a kernel waits: what they read is a flag, not data.
 
-A waiting loop is short, stores nothing, and branches on a load whose address never changes.
+A hart waits if it can go round a loop doing no work, and branches on a load whose address never
+changes. Unoptimised code keeps its variables on the stack, so those are followed too.
 """
 
 import functools
-import re
+from collections import defaultdict
+from collections.abc import Hashable, Iterator
 from typing import NamedTuple
 
+from etdist.check.cycles import (
+    Operand,
+    Step,
+    cycles_through,
+    is_branch,
+    memory_operand,
+    mnemonic_of,
+)
 from shires.isa import decode
 from shires.translate.effects import effects_of
 from shires.translate.regions import JUMPS, Text, target_of
 from shires.translate.registers import Register
 
-LONGEST_LOOP = 48
-LEAD_IN = 12  # compilers copy a loop's first test to just before it
-SIZES = {"b": 1, "h": 2, "w": 4, "d": 8}
-
-
-class Operand(NamedTuple):
-    base: int
-    offset: int
-    size: int
+LEAD_IN = 24  # compilers copy a loop's first test to just before it
 
 
 class Poll(NamedTuple):
     pc: int
-    loop: range
+    loop: frozenset[int]
     operand: Operand
     keeps_base: bool  # so the address can be read off the registers anywhere in the loop
 
 
-def memory_operand(bits: int) -> Operand | None:
-    decoded = decode(bits)
-    if not decoded or decoded.instruction.mnemonic in JUMPS:
-        return None
-    (instruction, values) = decoded
-    if not (found := re.search(r"(\w*)\((\w+)\)", " ".join(instruction.operands))):
-        return None
-    letter = re.search(r"\.([wd])$|^(?:c\.|f)?[lg]([bhwd])", instruction.mnemonic)
-    size = SIZES[letter[1] or letter[2]] if letter else 4
-    return Operand(values.get(found[2], 2), values[found[1]] if "imm" in found[1] else 0, size)
+class _Value(NamedTuple):
+    origins: frozenset[Hashable]  # the registers and stack slots that it comes from
+    loads: frozenset[Step] = frozenset()
+    is_copy: bool = True
 
 
-def _polls_in(body: list[tuple[int, int]]) -> list[Poll]:
-    written, carried = set[Register](), set[Register]()
-    for _, bits in body:
-        inputs, outputs, _ = effects_of(bits)
-        if memory_operand(bits) and not outputs:
-            return []
-        carried |= inputs - written
-        written |= outputs
-    # Packed results merge with the old value, so every float register would look carried.
-    varying = {register for register in carried & written if register.file == "x"}
-    loop, sources, polls = range(body[0][0], body[-1][0] + 1), dict[Register, set[Poll]](), set()
-    for pc, bits in body:
-        inputs, outputs, successors = effects_of(bits)
-        reaching = set[Poll]().union(*(sources.get(register, ()) for register in inputs))
-        varies = bool(inputs & varying)
-        if operand := memory_operand(bits):
-            base = Register("x", operand.base)
-            varies = base in varying
-            reaching = set() if varies else {Poll(pc, loop, operand, base not in written)}
-        if successors and len(successors) == 2:
-            polls |= reaching
-        varying = varying | outputs if varies else varying - outputs
-        sources |= dict.fromkeys(outputs, reaching)
-    return sorted(polls, key=lambda poll: poll.pc)
+@functools.lru_cache(maxsize=1 << 14)
+def _is_move(bits: int) -> bool:
+    decoded, mnemonic = decode(bits), mnemonic_of(bits)
+    return mnemonic == "c.mv" or bool(
+        decoded and "addi" in mnemonic and decoded.operands.get("imm") == 0
+    )
+
+
+class _Flow:
+    """Where the values come from, as some steps run."""
+
+    def __init__(self, steps: list[Step]) -> None:
+        self.values: dict[Hashable, _Value] = {}
+        self.addresses: list[tuple[Step, _Value]] = []
+        self.tests: list[tuple[Step, _Value]] = []
+        for step in steps:
+            self._run(step)
+
+    def _read(self, variable: Hashable) -> _Value:
+        return self.values.get(variable) or _Value(frozenset([variable]))
+
+    def _run(self, step: Step) -> None:
+        inputs, outputs, _ = effects_of(step.bits)
+        operand = memory_operand(step.bits)
+        if operand and operand.is_on_stack:
+            slot = step.returns, operand.base, operand.offset
+            if outputs:
+                self.values |= dict.fromkeys(outputs, self._read(slot))
+            else:
+                stored = max(inputs, key=lambda register: register != ("x", operand.base))
+                self.values[slot] = self._read(stored) if len(inputs) > 1 else _Value(frozenset())
+            return
+        if operand:
+            address = self._read(Register("x", operand.base))
+            self.addresses.append((step, address))
+            result = _Value(address.origins, frozenset([step]), False)
+        else:
+            # Packed results merge with the old value, which would make them look like counters.
+            sources = [
+                self._read(each) for each in inputs if each.file == "x" or each in self.values
+            ]
+            result = _Value(
+                frozenset().union(*(each.origins for each in sources)),
+                frozenset().union(*(each.loads for each in sources)),
+                _is_move(step.bits) and all(each.is_copy for each in sources),
+            )
+        if is_branch(step.bits):
+            self.tests.append((step, result))
+        self.values |= dict.fromkeys(outputs, result)
+
+    def counters(self) -> set[Hashable]:
+        values = self.values.items()
+        return {name for name, value in values if name in value.origins and not value.is_copy}
+
+
+def _waiting_loads(cycle: list[Step]) -> set[Step]:
+    # Twice round, as a test may come before its load.
+    flow = _Flow(cycle * 2)
+    counters = flow.counters()
+    if any(address.origins & counters for _, address in flow.addresses):
+        return set()
+    loads = {load for _, test in flow.tests if not test.origins & counters for load in test.loads}
+    atomics = {step for step, _ in flow.addresses if "amo" in mnemonic_of(step.bits)}
+    # Beside an atomic, a plain load is more likely to be the data that the atomic guards.
+    return loads & atomics if atomics and counters else loads
+
+
+class _Finder:
+    def __init__(self, text: Text) -> None:
+        self._text, self._code = text, text.instructions
+        self._index_of = {pc: index for index, (pc, _) in enumerate(self._code)}
+        self._jumps_to: dict[int, list[int]] = defaultdict(list)
+        for pc, bits in self._code:
+            target = target_of(pc, bits)
+            if target is not None and not effects_of(bits).outputs:
+                self._jumps_to[target].append(pc)
+
+    def polls(self) -> Iterator[Poll]:
+        heads = [target for target, sources in self._jumps_to.items() if target <= max(sources)]
+        for head in heads:
+            known: set[Step] = set()
+            for cycle in cycles_through(self._text, head):
+                if {step for step in cycle if memory_operand(step.bits)} <= known:
+                    continue
+                if loads := _waiting_loads(cycle) - known:
+                    known |= loads
+                    yield from self._polls_in(cycle, loads)
+
+    def _polls_in(self, cycle: list[Step], loads: set[Step]) -> Iterator[Poll]:
+        loop = frozenset(step.pc for step in cycle)
+        written = set[Register]().union(*(effects_of(step.bits).outputs for step in cycle))
+        for load in sorted(loads):
+            operand = memory_operand(load.bits)
+            assert operand
+            poll = Poll(load.pc, loop, operand, Register("x", operand.base) not in written)
+            yield poll
+            for copy in self._first_tests(cycle, load):
+                if (other := memory_operand(copy.bits)) and other.size == operand.size:
+                    yield poll._replace(pc=copy.pc)
+
+    def _first_tests(self, cycle: list[Step], load: Step) -> Iterator[Step]:
+        """The loads before the loop that decide whether it goes round at all."""
+        loop = {step.pc for step in cycle}
+        tests = {branch for branch, test in _Flow(cycle * 2).tests if load in test.loads}
+        for position, step in enumerate(cycle):
+            index = self._index_of.get(step.pc, 0)
+            if step.returns or not index:
+                continue
+            before, bits = self._code[index - 1]
+            falls_in = (
+                [] if mnemonic_of(bits) in JUMPS and not effects_of(bits).outputs else [before]
+            )
+            for source in {*falls_in, *self._jumps_to.get(step.pc, ())} - loop:
+                end = self._index_of[source] + 1
+                lead_in = [Step(*each) for each in self._code[max(0, end - LEAD_IN) : end]]
+                deciding = [test for _, test in _Flow(lead_in).tests[-1:]]
+                flow = _Flow(lead_in + cycle[position:] + cycle[:position])
+                deciding += [
+                    test for at, test in flow.tests if at in tests and load not in test.loads
+                ]
+                yield from (each for test in deciding for each in test.loads)
 
 
 @functools.lru_cache(maxsize=64)
 def find_polls(sections: tuple[tuple[int, bytes], ...]) -> list[Poll]:
-    code = Text(sections).instructions
-    index_of = {pc: index for index, (pc, _) in enumerate(code)}
-    jumps = [
-        (n, index_of[to]) for n, each in enumerate(code) if (to := target_of(*each)) in index_of
-    ]
-    polls = []
-    for end, start in jumps:
-        if not 0 <= end - start < LONGEST_LOOP:
-            continue
-        for poll in _polls_in(code[start : end + 1]):
-            ways_in = [start, *(source for source, to in jumps if start <= to <= end)]
-            before = [each for way in ways_in for each in code[max(0, way - LEAD_IN) : way]]
-            copies = [pc for pc, bits in before if memory_operand(bits) == poll.operand]
-            polls += [poll._replace(pc=pc) for pc in dict.fromkeys([poll.pc, *copies])]
-    return polls
+    return list(dict.fromkeys(_Finder(Text(sections)).polls()))

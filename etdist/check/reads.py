@@ -4,10 +4,21 @@ from etdist.check.copies import shares_l1, show_write, value_in, versions_in, wr
 from etdist.check.findings import keep, report
 from etdist.check.ordering import actor, is_complete, is_ordered
 from etdist.check.paths import both_atomic, is_cached_above, meeting_level, path_of
-from etdist.check.state import EVICTS_KEPT, READS_KEPT, Checker, Completion, Line, Problem, Write
-from memsys.observation import OBSERVATION_BYTES, Act, Observation, Path
+from etdist.check.state import (
+    EVICTS_KEPT,
+    READS_KEPT,
+    Checker,
+    Completion,
+    Finding,
+    Line,
+    Problem,
+    Write,
+)
+from memsys.observation import FENCE, OBSERVATION_BYTES, Act, Observation, Path
 from noc.native.primitives import compare_lines, scramble
 from noc.native.routines import routine
+
+LONG_SPIN = 4
 
 
 @routine
@@ -40,35 +51,75 @@ def _unawaited_evict(checker: Checker, place: int) -> Completion:
 
 
 @routine
+def _report_read(
+    checker: Checker, problem: int, seen: Observation, line: Line, write: Write
+) -> Finding:
+    now, finding = checker.now, report(checker, problem, seen.place, write.access)
+    overlap = write.access.mask & now.mask
+    show_write(finding, line, write, overlap)
+    finding.got = value_in(seen.pointer + OBSERVATION_BYTES, overlap)
+    finding.has_values &= not now.act & Act.ATOMIC
+    finding.needed = meeting_level(seen.place, write.access, now)
+    old = compare_lines(versions_in(checker, line, seen.copy), line.latest.pointer)
+    finding.is_on_its_way = not old & overlap
+    return finding
+
+
+@routine
+def _check_spin(checker: Checker, seen: Observation, line: Line, missed: Write) -> None:
+    """A stale flag is a fault only if the loop never gets anything newer. `missed` may be null."""
+    spin, mask = actor(checker).spin, checker.now.mask
+    is_atomic = checker.now.act & Act.ATOMIC  # then there are no bytes, but versions will do
+    data = versions_in(checker, line, seen.copy) if is_atomic else seen.pointer + OBSERVATION_BYTES
+    value = value_in(data, mask)
+    if spin.place != seen.place or spin.mask != mask:
+        if spin.complaint.pointer or (spin.count and not missed.pointer):
+            return
+        spin.place, spin.mask, spin.count = seen.place, mask, 0
+    elif spin.value != value or (spin.complaint.pointer and not missed.pointer):
+        if spin.complaint.pointer:
+            spin.complaint.times -= 1
+        spin.complaint, spin.count = Finding(0), 0
+    spin.value = value
+    spin.count += 1
+    if missed.pointer and spin.count >= LONG_SPIN and not spin.complaint.pointer:
+        _report_read(checker, Problem.STALE_POLL, seen, line, missed)
+        spin.complaint = checker.latest
+
+
+@routine
 def _check_ordered(
     checker: Checker, seen: Observation, line: Line, write: Write, lacks: int
 ) -> None:
     now, level = checker.now, meeting_level(seen.place, write.access, checker.now)
-    if level == Path.L1:
+    # Data in a flag's line travels with the flag.
+    if level == Path.L1 or (line.flags and not lacks and path_of(write.access) == Path.L1):
         return
-    step, problem = _unfinished_step(checker, write, level), Problem.MISSING_WAIT
+    step = _unfinished_step(checker, write, level)
+    problem = Problem.MISSING_WAIT
+    if step.pointer and step.event == FENCE:
+        problem = Problem.UNFENCED_STORE
     if not step.pointer and write.access.hart != now.hart and is_cached_above(now, level):
         step, problem = _unawaited_evict(checker, seen.place), Problem.UNAWAITED_EVICT
     if write.unfenced_op:
         problem = Problem.MISSING_FENCE
     elif not step.pointer:
-        if not lacks:
+        if not lacks and (
+            write.level >= level or not checker.ended >> (write.access.hart >> 6) & 1
+        ):
             return
         is_stuck = path_of(write.access) == Path.TENSOR_STORE and write.level != Path.HOME
         problem = Problem.COALESCING if is_stuck else Problem.STALE_READ
 
-    finding = report(checker, problem, seen.place, write.access)
-    show_write(finding, line, write, write.access.mask & now.mask)
-    finding.got = value_in(seen.pointer + OBSERVATION_BYTES, write.access.mask & now.mask)
-    finding.has_values &= not now.act & Act.ATOMIC
-    finding.needed, finding.op_pc = level, write.unfenced_op
+    finding = _report_read(checker, problem, seen, line, write)
+    finding.op_pc = write.unfenced_op
     if step.pointer and not write.unfenced_op:
         finding.needed, finding.op_pc = step.event, step.pc
 
 
 @routine
 def _remember(checker: Checker, line: Line) -> None:
-    """A later write is checked against a few reads. One that this read follows is of no more use."""
+    """Later writes are checked against a few reads. One that this follows is of no more use."""
     now = checker.now
     chosen = line.reads[scramble(now.hart + now.pc) & READS_KEPT - 1]
     for index in range(READS_KEPT):
@@ -84,7 +135,7 @@ def _remember(checker: Checker, line: Line) -> None:
 @routine
 def check_read(checker: Checker, seen: Observation, line: Line) -> None:
     now, data = checker.now, seen.pointer + OBSERVATION_BYTES
-    is_atomic = now.act & Act.ATOMIC
+    is_atomic, missed = now.act & Act.ATOMIC, Write(0)
     if now.mask & line.blank & ~line.flags and not is_atomic:
         report(checker, Problem.NEVER_WRITTEN, seen.place, now)
     old = compare_lines(versions_in(checker, line, seen.copy), line.latest.pointer)
@@ -103,14 +154,12 @@ def check_read(checker: Checker, seen: Observation, line: Line) -> None:
                 report(checker, Problem.MIXED_ATOMICS, seen.place, write.access)
                 write.is_reported = True
         elif overlap & line.flags:
-            continue
+            missed = write if lacks else missed
         elif not is_ordered(checker, write.access):
-            finding = report(checker, Problem.DATA_RACE, seen.place, write.access)
-            show_write(finding, line, write, overlap)
-            finding.got = value_in(data, overlap)
-            finding.has_values &= not is_atomic
-            finding.needed = meeting_level(seen.place, write.access, now)
+            _report_read(checker, Problem.DATA_RACE, seen, line, write)
         elif not write.is_reported and not shares_l1(write, seen.copy):
             _check_ordered(checker, seen, line, write, lacks)
     if not now.act & Act.WRITE:
         _remember(checker, line)
+        if now.mask & line.flags and line.stack_owner <= now.hart:
+            _check_spin(checker, seen, line, missed)

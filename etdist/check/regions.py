@@ -94,6 +94,11 @@ class Regions:
         geometry = np.array([config.dram_bytes, config.l2scp_bytes, config.shires], np.int64)
         return locate(Geometry(pointer_to(geometry)), hart // HARTS, address % (1 << 63))
 
+    def is_private(self, address: int) -> bool:
+        """Whether it is on a stack or in the arguments, where no flag is likely to be."""
+        is_argument = 0 <= address - self._layout.arguments < layout.ARGUMENT_BYTES
+        return is_argument or 0 < layout.STACK_TOP - address <= layout.ALL_STACKS
+
     def describe(self, place: int) -> str:
         """A name for the byte, or for what it is nearest to."""
         address, kernel = address_of(place), self._job.kernel

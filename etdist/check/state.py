@@ -25,20 +25,22 @@ class Problem(IntEnum):
     MIXED_ATOMICS = 1
     FALSE_SHARING = 2
     MISSING_FENCE = 3
-    MISSING_WAIT = 4
-    UNAWAITED_EVICT = 5
-    COALESCING = 6
-    STALE_READ = 7
-    DATA_RACE = 8
-    LOST_WRITE = 9
-    OUT_OF_BOUNDS = 10
-    NEVER_WRITTEN = 11
-    UNAWAITED_LOAD = 12
-    SCRATCHPAD_IN_USE = 13
-    MISALIGNED = 14
-    BARRIER_COUNTS = 15
-    BARRIER_REJOINED = 16
-    TRANSFER_CONFLICT = 17
+    UNFENCED_STORE = 4
+    MISSING_WAIT = 5
+    UNAWAITED_EVICT = 6
+    COALESCING = 7
+    STALE_READ = 8
+    STALE_POLL = 9
+    DATA_RACE = 10
+    LOST_WRITE = 11
+    OUT_OF_BOUNDS = 12
+    NEVER_WRITTEN = 13
+    UNAWAITED_LOAD = 14
+    SCRATCHPAD_IN_USE = 15
+    MISALIGNED = 16
+    BARRIER_COUNTS = 17
+    BARRIER_REJOINED = 18
+    TRANSFER_CONFLICT = 19
 
 
 class Access(Struct):
@@ -63,7 +65,7 @@ class Write(Struct):
 
     access: Annotated[Access, INLINE]
     copy: int
-    level: int  # the furthest that it has got
+    level: int  # the furthest that it has got, before its shire ended
     is_reported: int
     unfenced_op: int  # the pc of a cache operation that followed it with no fence between
     itself: Annotated[Completion, INLINE]
@@ -71,7 +73,7 @@ class Write(Struct):
 
 
 class Line(Struct):
-    """Bytes have versions, which count their writes modulo 256."""
+    """Each write gives its bytes the next version. Versions wrap."""
 
     latest: Annotated[Bytes, LINE]
     at_home: Annotated[Bytes, LINE]
@@ -83,6 +85,7 @@ class Line(Struct):
     outside: int  # those that belong to nothing,
     blank: int  # and those that nobody has written
     stack_owner: int
+    version: int
 
 
 class Copy(Struct):
@@ -95,11 +98,46 @@ class Evict(Struct):
     op: Annotated[Completion, INLINE]
 
 
+class Finding(Struct):
+    problem: int
+    place: int
+    first: Annotated[Access, INLINE]
+    second: Annotated[Access, INLINE]
+    times: int
+    ordered_at: int
+    level: int  # where the first access's data is
+    needed: int  # the level, or the event, that the cure must name
+    op_pc: int
+    got: int
+    written: int
+    has_values: int
+    is_on_its_way: int
+
+
+class Credits(Struct):
+    """What the givers of one counter's credits knew."""
+
+    count: int
+    oldest: Annotated[Clock, INLINE]
+    others: Annotated[Clock, INLINE]
+
+
+class Spin(Struct):
+    """Reads of one flag that keep giving the same value."""
+
+    place: int
+    mask: int
+    value: int
+    count: int
+    complaint: Finding  # withdrawn if the value changes after all
+
+
 class Agent(Struct):
     """A hart."""
 
     clock: Annotated[Clock, INLINE]
-    credits: Annotated[Array[Clock], 2]
+    credits: Annotated[Array[Credits], 2]
+    spin: Annotated[Spin, INLINE]
     transfer: Annotated[Clock, INLINE]
     epoch: int  # counts from 1, and moves on at a release
     has_acted: int  # in this epoch
@@ -121,21 +159,7 @@ class Barrier(Struct):
     clock: Annotated[Clock, INLINE]
     members: int
     last: Annotated[Access, INLINE]
-
-
-class Finding(Struct):
-    problem: int
-    place: int
-    first: Annotated[Access, INLINE]
-    second: Annotated[Access, INLINE]
-    times: int
-    ordered_at: int
-    level: int  # where the first access's data is
-    needed: int  # the level, or the event, that the cure must name
-    op_pc: int
-    got: int
-    written: int
-    has_values: int
+    other: Annotated[Access, INLINE]  # the last join with another count
 
 
 class Checker(Struct):
@@ -146,6 +170,9 @@ class Checker(Struct):
     now: Annotated[Access, INLINE]  # what is being checked
     earlier: Annotated[Access, INLINE]  # scratch
     repeat: Annotated[Finding, INLINE]  # takes the details of a finding that is already known
+    latest: Finding  # the one that was last reported or repeated
+    stamp: Annotated[Bytes, LINE]  # scratch
+    ended: int  # a mask of shires
     found: int
     index: Annotated[Words, 4 * MOST_FINDINGS]
     findings: Annotated[Array[Finding], MOST_FINDINGS]

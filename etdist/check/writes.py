@@ -6,6 +6,7 @@ from etdist.check.copies import (
     level_of,
     shares_l1,
     show_write,
+    value_in,
     versions_in,
     write_at,
     write_count,
@@ -21,6 +22,8 @@ from noc.native.containers import extend, length
 from noc.native.primitives import copy, fill, merge_line
 from noc.native.routines import routine
 from shires.tensor.queue import Event
+
+VERSIONS = 251  # a prime, so that no everyday loop ends on the version that it began with
 
 
 @routine
@@ -48,7 +51,10 @@ def _check_against_others(checker: Checker, seen: Observation, line: Line) -> bo
         problem = _problem_with(checker, seen, line, write)
         if problem >= 0:
             finding = report(checker, problem, seen.place, write.access)
-            show_write(finding, line, write, write.access.mask)
+            mask = write.access.mask & (now.mask if problem == Problem.DATA_RACE else -1)
+            show_write(finding, line, write, mask)
+            finding.got = value_in(seen.pointer + OBSERVATION_BYTES, mask)
+            finding.has_values &= not now.act & Act.ATOMIC
             finding.needed = meeting_level(seen.place, write.access, now)
             write.is_reported = is_reported = True
     for index in range(READS_KEPT):
@@ -116,8 +122,9 @@ def check_write(checker: Checker, seen: Observation, line: Line) -> None:
         checker, seen, line
     )
     _record(checker, seen, line).is_reported |= is_reported
-    for byte in range(LINE):
-        line.latest[byte] += now.mask >> byte & 1
+    line.version = line.version % VERSIONS + 1
+    fill(checker.stamp.pointer, line.version, LINE)
+    merge_line(line.latest.pointer, checker.stamp.pointer, now.mask)
     merge_line(versions_in(checker, line, seen.copy), line.latest.pointer, now.mask)
     merge_line(line.values.pointer, seen.pointer + OBSERVATION_BYTES, now.mask)
     line.blank &= ~now.mask
@@ -137,10 +144,15 @@ def note_cache_op(checker: Checker, seen: Observation, line: Line) -> None:
         write = write_at(line, index)
         is_own = write.access.hart == now.hart
         is_in_l2 = write.level == Path.L2 and write.access.hart >> 6 == now.hart >> 6
+        if is_own and write.unfenced_op and is_complete(checker, write.itself):
+            write.unfenced_op = write.cache_ops[0].pc = write.cache_ops[1].pc = 0  # a second try
         if is_own and not write.cache_ops[0].pc:
             expect_wait(checker, write.cache_ops[0], Event.CACHE_OP)
             is_store = not write.access.act & (Act.ATOMIC | Act.TENSOR) and write.level != Path.HOME
             if is_store and not is_complete(checker, write.itself):
                 write.unfenced_op = now.pc
-        if reaches_home and not write.cache_ops[1].pc and (is_own or is_in_l2):
-            expect_wait(checker, write.cache_ops[1], Event.CACHE_OP)
+        op = write.cache_ops[1]
+        is_first = (is_own or is_in_l2) and not op.pc
+        # The writer's own operation is the one that its signal follows.
+        if reaches_home and (is_first or (is_own and op.hart != now.hart)):
+            expect_wait(checker, op, Event.CACHE_OP)

@@ -1,0 +1,271 @@
+"""Puts the checker's findings into words."""
+
+import numpy as np
+
+from etdist.check.race import Race, Site
+from etdist.check.regions import Regions
+from etdist.check.state import Access, Finding, Problem
+from etdist.job import Job
+from memsys.addresses import DRAM_PLACE, LINE, address_of
+from memsys.observation import Act, Path
+from noc.native.structs import pointer_to, size_of
+from shires.isa.csrs import Csr
+from shires.tensor.queue import Event
+
+KINDS = {
+    Problem.STACK_OVERFLOW: "stack overflow",
+    Problem.MIXED_ATOMICS: "mixed atomics",
+    Problem.FALSE_SHARING: "false sharing",
+    Problem.MISSING_FENCE: "missing fence",
+    Problem.UNFENCED_STORE: "missing fence",
+    Problem.MISSING_WAIT: "missing wait",
+    Problem.UNAWAITED_EVICT: "missing wait",
+    Problem.COALESCING: "stuck in the coalescing buffer",
+    Problem.STALE_READ: "stale read",
+    Problem.STALE_POLL: "stale read",
+    Problem.DATA_RACE: "data race",
+    Problem.LOST_WRITE: "lost write",
+    Problem.OUT_OF_BOUNDS: "out of bounds",
+    Problem.NEVER_WRITTEN: "uninitialised read",
+    Problem.UNAWAITED_LOAD: "L1SCP hazard",
+    Problem.SCRATCHPAD_IN_USE: "L1SCP hazard",
+    Problem.MISALIGNED: "misaligned tensor access",
+    Problem.BARRIER_COUNTS: "barrier misuse",
+    Problem.BARRIER_REJOINED: "barrier misuse",
+    Problem.TRANSFER_CONFLICT: "tensor transfer conflict",
+}
+
+
+def describe(job: Job, regions: Regions, found: bytes) -> list[Race]:
+    """One race for each pair of source lines."""
+    memory = np.frombuffer(found, np.uint8)
+    findings = [Finding(pointer_to(memory) + at) for at in range(0, len(found), size_of(Finding))]
+    races: dict[object, Race] = {}
+    for finding in sorted(findings, key=lambda each: each.problem):
+        if not finding.times:
+            continue
+        race = _Writer(job, regions, finding).race()
+        locations = frozenset(site.location for site in race.sites)
+        key = locations, race.kind if finding.problem > Problem.LOST_WRITE else None
+        if key not in races:
+            races[key] = race
+        elif races[key].kind == race.kind:
+            races[key].times += race.times
+    return list(races.values())
+
+
+def number(value: int) -> str:
+    value %= 1 << 64
+    return str(value) if value < 1 << 24 else f"{value:#x}"
+
+
+def _action(access: Access) -> str:
+    act = access.act
+    if act & Act.TENSOR:
+        return "tensor store" if act & Act.WRITE else "tensor load"
+    verb = "atomic" if act & Act.ATOMIC else "write" if act & Act.WRITE else "read"
+    return ("", "local ", "global ")[act & 3] + verb
+
+
+def _operation(access: Access) -> str:
+    return Csr(access.act).name.lower().replace("_", " ")
+
+
+def _wait(event: int) -> str:
+    return f"a wait (tensor_wait {event})"
+
+
+class _Writer:
+    """Each problem has an explanation, and says what is missing."""
+
+    def __init__(self, job: Job, regions: Regions, finding: Finding) -> None:
+        self.finding, self.problem = finding, Problem(finding.problem)
+        self.locate, self.regions = job.kernel.locate, regions
+        self.first, self.second = self.locate(finding.first.pc), self.locate(finding.second.pc)
+        is_dram = finding.place >= DRAM_PLACE
+        self.level = "L3" if finding.needed == Path.HOME and is_dram else "L2"
+
+    def race(self) -> Race:
+        finding, problem = self.finding, self.problem
+        accesses = finding.first, finding.second
+        address: int | None = None
+        if problem <= Problem.NEVER_WRITTEN:
+            named = finding.first if finding.first.act & Act.WRITE else finding.second
+            mask = named.mask % (1 << 64)
+            place = finding.place + (mask & -mask).bit_length() - 1
+            address = address_of(place)
+            subject = f"{self.regions.describe(place)} ({mask.bit_count()} bytes at {address:#_x})"
+            actions = _action(finding.first), _action(finding.second)
+            explanation, missing = self._about_visibility() or self._about_memory()
+        else:
+            subject, actions, explanation, missing = self._about_units()
+        sites = [
+            Site(action, each.hart, each.pc, self.locate(each.pc))
+            for action, each in zip(actions, accesses, strict=True)
+        ]
+        if sites[0] == sites[1]:
+            del sites[0]
+        return Race(KINDS[problem], subject, address, sites, explanation, missing, finding.times)
+
+    def _values(self) -> str:
+        finding = self.finding
+        if not finding.has_values:
+            return ""
+        if finding.second.act & Act.WRITE:
+            return f" They wrote {number(finding.written)} and {number(finding.got)}."
+        if finding.got == finding.written:
+            return f" This time the read got the written value, {number(finding.got)}."
+        return f" The read got {number(finding.got)}; the write was {number(finding.written)}."
+
+    def _ordering(self) -> str:
+        finding = self.finding
+        if self.problem == Problem.STALE_POLL:
+            return "The loop waited for this write and never saw it"
+        if finding.first.hart == finding.second.hart or not finding.ordered_at:
+            return "Program order puts the write first"
+        return f"The synchronisation at {self.locate(finding.ordered_at)} orders them"
+
+    def _stale_read(self) -> tuple[str, str]:
+        finding, level, wait = self.finding, self.level, _wait(Event.CACHE_OP)
+        is_poll = self.problem == Problem.STALE_POLL
+        lead = self._ordering() + (":" if is_poll else ", but")
+        after = f"then {wait}, after the write at {self.first}"
+        before = "in the loop" if is_poll else "before the read"
+        refresh = f"evict_va to {level} by the reader, then {wait}, {before} at {self.second}"
+        is_reader_cached = finding.second.act & 3 < finding.needed
+        if finding.level < finding.needed:
+            where = "L1" if finding.level == Path.L1 else "L2"
+            return (
+                f"{lead} the line was left dirty in the writer's {where}.{self._values()}",
+                f"fence, flush_va or evict_va to {level}, {after}"
+                + f"; and {refresh}" * (is_poll and is_reader_cached),
+            )
+        if not is_reader_cached or finding.is_on_its_way:
+            return (
+                f"{lead} the write was still on its way.{self._values()}",
+                f"evict_va to {level}, {after}",
+            )
+        return f"{lead} the reader still had an old copy of the line.{self._values()}", refresh
+
+    def _about_visibility(self) -> tuple[str, str] | None:
+        finding, op, values = self.finding, self.locate(self.finding.op_pc), self._values()
+        match self.problem:
+            case Problem.STALE_READ | Problem.STALE_POLL:
+                return self._stale_read()
+            case Problem.MISSING_FENCE:
+                return (
+                    f"The cache operation at {op} can overtake the write, so the read can be "
+                    f"stale.{values}",
+                    f"a fence between the write at {self.first} and the cache operation at {op}",
+                )
+            case Problem.UNFENCED_STORE:
+                return (
+                    f"{self._ordering()}, but the signal can overtake the write, so the read can "
+                    f"be stale.{values}",
+                    f"a fence after the write at {self.first}, before the data is handed on",
+                )
+            case Problem.MISSING_WAIT:
+                return (
+                    f"{self._ordering()}, but nothing waited for the operation at {op} to finish, "
+                    f"so the read can be stale.{values}",
+                    f"{_wait(finding.needed)} after {op}, before the data is handed on",
+                )
+            case Problem.UNAWAITED_EVICT:
+                return (
+                    f"The read can overtake the evict at {op} and be stale.{values}",
+                    f"{_wait(finding.needed)} between {op} and {self.second}",
+                )
+            case Problem.COALESCING:
+                return (
+                    f"{self._ordering()}, but the store filled only part of a line, so it stayed "
+                    f"in its shire's coalescing buffer and the read can be stale.{values}",
+                    f"a drain of the coalescing buffer, or evict_va to {self.level}, "
+                    f"after {self.first}",
+                )
+        return None
+
+    def _about_memory(self) -> tuple[str, str]:
+        finding, level = self.finding, self.level
+        match self.problem:
+            case Problem.FALSE_SHARING:
+                return (
+                    f"Both write to one {LINE}-byte line, with nothing to order them. A cache "
+                    "writes its whole copy back, so one of the writes can be lost.",
+                    f"padding to {LINE} bytes, so that each line has one writer; or global stores; "
+                    f"or evict_va to {level} and a barrier between the writers",
+                )
+            case Problem.LOST_WRITE:
+                value = f" of {number(finding.written)}" if finding.has_values else ""
+                return (
+                    f"The two writes went to different copies of the line. When those are written "
+                    f"back, one overwrites the other, and the write{value} at {self.first} or the "
+                    "later one is lost.",
+                    f"evict_va to {level} and a wait: after the first write, and before the second",
+                )
+            case Problem.MIXED_ATOMICS:
+                return (
+                    "A local atomic acts on the copy in its own shire's L2. It is not atomic "
+                    "against another shire, or against a global atomic, so updates are lost.",
+                    "global atomics (amo...g), which act at L3, in both places",
+                )
+            case Problem.DATA_RACE:
+                is_async = (finding.first.act | finding.second.act) & Act.TENSOR
+                return (
+                    f"Nothing orders the two accesses.{self._values()}",
+                    "a wait (tensor_wait) for the tensor operation, then " * bool(is_async)
+                    + "a barrier, credit or atomic flag between them, "
+                    + f"with the data evicted to {level}",
+                )
+            case Problem.STACK_OVERFLOW:
+                return (
+                    f"The hart has run past the end of its stack, into hart {finding.needed}'s.",
+                    "stack space: move large local arrays to a buffer or to L2SCP",
+                )
+            case Problem.OUT_OF_BOUNDS:
+                return "The access lies outside every buffer.", "a bounds check, or a larger buffer"
+        return (
+            "Nothing has written these bytes. They are zero here, but anything on the chip.",
+            "a write before the read, or an upload",
+        )
+
+    def _about_units(self) -> tuple[str, tuple[str, str], str, str]:
+        finding, first, second = self.finding, self.finding.first, self.finding.second
+        between = f"between {self.first} and {self.second}"
+        match self.problem:
+            case Problem.UNAWAITED_LOAD:
+                return (
+                    f"L1SCP line {finding.place}",
+                    ("tensor load", _operation(second)),
+                    "The operation does not wait for the load, so it can use the line's old data.",
+                    f"{_wait(finding.needed)} for the load, {between}",
+                )
+            case Problem.SCRATCHPAD_IN_USE:
+                return (
+                    f"L1SCP line {finding.place}",
+                    ("tensor op", "tensor load"),
+                    "The load can overwrite the line while the earlier operation still reads it.",
+                    f"{_wait(finding.needed)} {between}",
+                )
+            case Problem.MISALIGNED:
+                what = "address" if finding.needed > 0 else "stride"
+                return (
+                    f"{what} {finding.place:#_x}",
+                    (_operation(second), _operation(second)),
+                    f"The chip silently rounds the {what} down to {abs(finding.needed)} bytes.",
+                    f"alignment of the {what} to {abs(finding.needed)} bytes",
+                )
+            case Problem.TRANSFER_CONFLICT:
+                return (
+                    f"minion {finding.place}",
+                    ("tensor receive", "tensor receive"),
+                    "A minion has one ready bit for all its TensorSend partners. Two receivers "
+                    "that are ready at once hang it.",
+                    "a barrier between the two transfers",
+                )
+        barrier = f"fast local barrier {finding.place}"
+        joins = f"join, of {first.act}", f"join, of {second.act}"
+        if self.problem == Problem.BARRIER_REJOINED:
+            explanation = "A hart joined again before the barrier was complete."
+            return barrier, joins, explanation, "a wait for a credit after each join"
+        explanation = f"One counter is in use for {first.act} harts and for {second.act} at once."
+        return barrier, joins, explanation, "a barrier of its own for each group"
