@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from etdist.bench.workloads import COMPUTE, WORKLOADS
 from etdist.examples.call import call
-from etdist.examples.problem import Problem
+from etdist.examples.problem import Problem, WrongResult
 
 if TYPE_CHECKING:
     from etdist.bench.sys_emu import SysEmu
@@ -26,6 +26,7 @@ class Measurement:
     """The launch that warms up. It includes translation, unless that is cached on disk."""
     warm_seconds: list[float]
     sys_emu_seconds: float | None
+    checked_seconds: float | None = None
 
     @property
     def seconds(self) -> float:
@@ -35,16 +36,28 @@ class Measurement:
     def speedup(self) -> float | None:
         return None if self.sys_emu_seconds is None else self.sys_emu_seconds / self.seconds
 
+    @property
+    def check_cost(self) -> float | None:
+        return None if self.checked_seconds is None else self.checked_seconds / self.seconds
+
 
 def measure(
-    name: str, scale: float, repeat: int, device: Device, emulator: SysEmu | None
+    name: str,
+    scale: float,
+    repeat: int,
+    device: Device,
+    emulator: SysEmu | None,
+    check: bool = False,
 ) -> Measurement:
     problem = WORKLOADS[name](scale)
     kernel = problem.load(device)
     first_seconds, run = _timed(problem, device, kernel)
     warm_seconds = [_timed(problem, device, kernel)[0] for _ in range(repeat)]
+    checked = _timed_with_check(problem, device, kernel, repeat) if check else None
     baseline = _timed(problem, emulator, problem.load(emulator))[0] if emulator else None
-    return Measurement(name, problem.title, run.instructions, first_seconds, warm_seconds, baseline)
+    return Measurement(
+        name, problem.title, run.instructions, first_seconds, warm_seconds, baseline, checked
+    )
 
 
 def mean_speedup(measurements: Sequence[Measurement]) -> float | None:
@@ -55,9 +68,26 @@ def mean_speedup(measurements: Sequence[Measurement]) -> float | None:
     return statistics.geometric_mean(speedups[name] for name in COMPUTE)
 
 
-def _timed(problem: Problem, device: Device | SysEmu, kernel: Any) -> tuple[float, Any]:
+def mean_check_cost(measurements: Sequence[Measurement]) -> float | None:
+    costs = [each.check_cost for each in measurements if each.check_cost]
+    return statistics.geometric_mean(costs) if costs else None
+
+
+def _timed_with_check(problem: Problem, device: Device, kernel: Any, repeat: int) -> float:
+    times = []
+    for _ in range(repeat):
+        seconds, run = _timed(problem, device, kernel, check=True)
+        if run.races:
+            raise WrongResult(f"{problem.title}: the check has findings\n{run.races[0]}")
+        times.append(seconds)
+    return statistics.median(times)
+
+
+def _timed(
+    problem: Problem, device: Device | SysEmu, kernel: Any, **options: Any
+) -> tuple[float, Any]:
     started = time.perf_counter()
-    run, outputs = call(device, kernel, problem.arguments)
+    run, outputs = call(device, kernel, problem.arguments, **options)
     seconds = time.perf_counter() - started
     problem.check(outputs[0])
     return seconds, run

@@ -9,7 +9,7 @@ import os
 
 import click
 
-from etdist.bench.measure import Measurement, mean_speedup, measure
+from etdist.bench.measure import Measurement, mean_check_cost, mean_speedup, measure
 from etdist.bench.workloads import COMPUTE, WORKLOADS
 from etdist.cli import options
 from etdist.cli.terminal import remark, show
@@ -18,6 +18,7 @@ from etdist.errors import InputError
 LARGEST_SCALE = 30
 
 _ROW = "{:<10} {:<40} {:>9} {:>9} {:>9} {:>8}"
+_CHECK_COLUMNS = " {:>9} {:>6}"
 
 
 @click.command("bench", epilog=f"Workloads: {', '.join(WORKLOADS)}.")
@@ -34,6 +35,7 @@ _ROW = "{:<10} {:<40} {:>9} {:>9} {:>9} {:>8}"
 @click.option(
     "--scale", type=float, default=1.0, metavar="FACTOR", help="Multiply the work, by 0.1 say."
 )
+@click.option("--check", is_flag=True, help="Also time each workload with the race checker on.")
 @click.option("--json", "as_json", is_flag=True, help="Print JSON in place of the table.")
 def command(
     names: tuple[str, ...],
@@ -41,6 +43,7 @@ def command(
     address: str | None,
     repeat: int,
     scale: float,
+    check: bool,
     as_json: bool,
 ) -> None:
     """Time workloads on the full chip, upload and download included.
@@ -61,20 +64,23 @@ def command(
         emulator = stack.enter_context(SysEmu()) if os.environ.get("SYS_EMU") else None
         device = stack.enter_context(options.open_device("et-soc1", engine, address))
         if not as_json:
-            show(_ROW.format("workload", "", "first", "warm", "sys_emu", "speedup"))
+            head = _ROW.format("workload", "", "first", "warm", "sys_emu", "speedup")
+            show(head + _CHECK_COLUMNS.format("checked", "cost") * check)
         for name in dict.fromkeys(names or WORKLOADS):
-            measurements.append(measure(name, scale, repeat, device, emulator))
+            measurements.append(measure(name, scale, repeat, device, emulator, check))
             if not as_json:
                 show(_row(measurements[-1]))
 
-    mean = mean_speedup(measurements)
+    mean, cost = mean_speedup(measurements), mean_check_cost(measurements)
+    if cost and not as_json:
+        show(f"checking costs {cost:.2f}x a plain run, as a geometric mean")
     if as_json:
         workloads = [
             {**dataclasses.asdict(each), "seconds": each.seconds, "speedup": each.speedup}
             for each in measurements
         ]
         report = {"engine": engine, "scale": scale, "workloads": workloads, "mean_speedup": mean}
-        show(json.dumps(report, indent=2))
+        show(json.dumps(report | {"mean_check_cost": cost}, indent=2))
     elif mean:
         show(f"geometric mean of {', '.join(COMPUTE)}: {mean:.1f}x")
     elif not emulator:
@@ -84,6 +90,9 @@ def command(
 def _row(each: Measurement) -> str:
     times = (each.first_seconds, each.seconds, each.sys_emu_seconds)
     cells = [f"{seconds:.3f} s" if seconds else "-" for seconds in times]
-    return _ROW.format(
+    row = _ROW.format(
         each.name, each.title, *cells, f"{each.speedup:.1f}x" if each.speedup else "-"
     )
+    if each.check_cost:
+        row += _CHECK_COLUMNS.format(f"{each.checked_seconds:.3f} s", f"{each.check_cost:.1f}x")
+    return row

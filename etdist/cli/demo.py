@@ -7,7 +7,9 @@ import inspect
 import click
 
 from etdist.cli import options
-from etdist.cli.terminal import show
+from etdist.cli.outcome import fail_on, show_races
+from etdist.cli.replay import keep_record
+from etdist.cli.terminal import remark, show
 from etdist.examples.demos import DEMOS, Stage
 from etdist.examples.problem import KERNELS
 
@@ -21,6 +23,8 @@ _MENU = "\n".join(f"  {name:<10} {inspect.getdoc(demo)}" for name, demo in DEMOS
 @options.config
 @options.engine
 @options.address
+@options.check
+@options.as_json
 def command(
     names: tuple[str, ...],
     shires: int | None,
@@ -28,6 +32,8 @@ def command(
     config: str,
     engine: str,
     address: str | None,
+    check: bool,
+    as_json: bool,
 ) -> None:
     """Run example kernels, and check them against NumPy.
 
@@ -36,13 +42,19 @@ def command(
     \b
     Examples:
       etdist demo
-      etdist demo race --shires 0b101 --seed 7
+      etdist demo race --shires 0b101 --seed 7 --check
     """
+    say = remark if as_json else show
     with options.open_device(config, engine, address) as device:
-        stage = Stage(device, shires, seed)
+        stage = Stage(device, shires, seed, check or as_json)
         for name in names or DEMOS:
-            click.secho(f"{name}: {inspect.getdoc(DEMOS[name])}", bold=True)
+            click.secho(f"{name}: {inspect.getdoc(DEMOS[name])}", bold=True, err=as_json)
             for line in DEMOS[name](stage):
-                show(f"  {line}")
+                say(f"  {line}")
     if not names:
-        show(f"\nThe kernels are in {KERNELS}. To run your own, see `etdist run --help`.")
+        say(f"\nThe kernels are in {KERNELS}. To run your own, see `etdist run --help`.")
+    for run in stage.racy_runs:
+        keep_record(run)
+    races = [race for run in stage.racy_runs for race in run.races]
+    show_races(races, as_json)
+    fail_on(races)

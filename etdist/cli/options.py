@@ -69,6 +69,8 @@ record = click.option(
     metavar="FILE",
     help="Save the record there. By default, a failure's gets a new name in this folder.",
 )
+check = click.option("--check", is_flag=True, help="Look for races. Any finding fails the command.")
+as_json = click.option("--json", "as_json", is_flag=True, help="Check, and print JSON.")
 
 
 def build_flags(macros: Sequence[str], folders: Sequence[str]) -> list[str]:

@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING
 import click
 
 from etdist.cli import options
-from etdist.cli.terminal import progress_line, remark, show_prints
+from etdist.cli.outcome import fail_on, show_outcome
+from etdist.cli.terminal import progress_line, remark
 from etdist.errors import InputError, KernelError
 
 if TYPE_CHECKING:
@@ -33,12 +34,16 @@ LONGEST_STEM = 50  # so that any file system takes the name
 @options.engine
 @options.address
 @options.timeout
+@options.check
+@options.as_json
 def command(
     path: Path,
     wanted: tuple[tuple[int, Path], ...],
     engine: str,
     address: str | None,
     timeout: float | None,
+    check: bool,
+    as_json: bool,
 ) -> None:
     """Repeat a recorded run exactly.
 
@@ -46,7 +51,7 @@ def command(
 
     \b
     Examples:
-      etdist replay kernel.etrun
+      etdist replay kernel.etrun --check
       etdist replay kernel.etrun --buffer 2 c.bin
     """
     from etdist.cli.arguments import KernelArguments
@@ -62,14 +67,18 @@ def command(
     failure = None
     try:
         with progress_line() as progress:
-            run = replay(record, engine, address, timeout=timeout, progress=progress)
+            run = replay(
+                record, engine, address, check=check or as_json, timeout=timeout, progress=progress
+            )
     except KernelError as error:
         run, failure = error.run, error
-    show_prints(run.prints)
+    _point_to(path, run)
+    show_outcome(run, as_json, failure)
     files.save([run.download(number) for number in numbers])
     if failure:
         raise failure
     remark(f"{path}: {run.instructions:,} instructions in {run.seconds_on_host:.2f} s")
+    fail_on(run.races)
 
 
 def keep_record(run: Run, path: Path | None = None) -> str:
@@ -80,9 +89,20 @@ def keep_record(run: Run, path: Path | None = None) -> str:
         else:
             path = _save_under_new_name(run)
     except InputError as error:
-        return f"no record was saved: {error}"
+        apology = f"no record was saved: {error}"
+        for race in run.races:
+            race.replay = apology
+        return apology
+    return f"replay: {_point_to(path, run)}"
+
+
+def _point_to(path: Path, run: Run) -> str:
+    """The command that replays the run from there. Its reports now end with it too."""
     prefix = "./" * str(path).startswith("-")
-    return f"replay: etdist replay {shlex.quote(prefix + str(path))}"
+    command = f"etdist replay {shlex.quote(prefix + str(path))}{' --check' * bool(run.races)}"
+    for race in run.races:
+        race.replay = command
+    return command
 
 
 def _save_under_new_name(run: Run) -> Path:

@@ -7,8 +7,9 @@ from pathlib import Path
 import click
 
 from etdist.cli import options
+from etdist.cli.outcome import fail_on, show_outcome
 from etdist.cli.replay import keep_record
-from etdist.cli.terminal import progress_line, remark, show_prints
+from etdist.cli.terminal import progress_line, remark
 from etdist.errors import KernelError
 
 
@@ -25,6 +26,8 @@ from etdist.errors import KernelError
 @options.max_instructions
 @options.timeout
 @options.record
+@options.check
+@options.as_json
 def command(
     kernel: Path,
     words: tuple[str, ...],
@@ -34,6 +37,8 @@ def command(
     macros: tuple[str, ...],
     folders: tuple[str, ...],
     record: Path | None,
+    check: bool,
+    as_json: bool,
     **launch_options: float | None,
 ) -> None:
     """Run a kernel: an ELF, or a C, C++ or assembly file.
@@ -50,7 +55,7 @@ def command(
 
     \b
     Examples:
-      etdist run hello.c --shires 0x1
+      etdist run hello.c --shires 0x1 --check
       etdist run vecadd.c in:a.npy in:b.npy out:c.npy:u32:4096 u64:4096
     """
     from etdist.cli.arguments import KernelArguments
@@ -66,18 +71,26 @@ def command(
         try:
             with progress_line() as progress:
                 run, outputs = call(
-                    device, loaded, arguments.values, progress=progress, **launch_options
+                    device,
+                    loaded,
+                    arguments.values,
+                    progress=progress,
+                    check=check or as_json,
+                    **launch_options,
                 )
         except KernelError as error:
-            show_prints(error.run.prints)
             error.add_note(keep_record(error.run, record))
+            show_outcome(error.run, as_json, error)
             raise
+        if run.races:
+            keep_record(run, record)
         try:
             arguments.save(outputs)
         finally:
-            show_prints(run.prints)
-        if record:
+            show_outcome(run, as_json)
+        if record and not run.races:
             run.save(record)
 
     saved = f"; wrote {', '.join(map(str, written))}" if written else ""
     remark(f"{kernel}: {run.instructions:,} instructions in {run.seconds_on_host:.2f} s{saved}")
+    fail_on(run.races)

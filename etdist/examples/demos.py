@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from etdist.examples import problems
@@ -13,6 +13,7 @@ from etdist.examples.problems import HARTS_PER_SHIRE
 
 if TYPE_CHECKING:
     from etdist.device import Device
+    from etdist.run import Run
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,8 @@ class Stage:
     device: Device
     mask: int | None = None
     seed: int | None = None
+    check: bool = False
+    racy_runs: list[Run] = field(default_factory=list)
 
     @property
     def shires(self) -> list[int]:
@@ -35,16 +38,22 @@ class Stage:
 
     @property
     def options(self) -> dict[str, Any]:
-        return {"shires": self.mask, "seed": self.seed}
+        return {"shires": self.mask, "seed": self.seed, "check": self.check}
+
+    def note(self, run: Run) -> None:
+        if run.races:
+            self.racy_runs.append(run)
 
     def solve(self, problem: Problem) -> str:
         run = problem.solve(self.device, **self.options).run
+        self.note(run)
         return f"{problem.title}: matches NumPy ({run.instructions:,} instructions)"
 
 
 def hello(stage: Stage) -> Iterator[str]:
     """Every hart prints a line."""
     run = stage.device.launch(stage.device.load(KERNELS / "hello.c"), **stage.options)
+    stage.note(run)
     greetings = [(hart, text.rstrip("\n")) for hart, text in sorted(run.prints)]
     expected = [
         (hart, f"Hello from hart {hart} in shire {shire}")
@@ -77,7 +86,8 @@ def race(stage: Stage) -> Iterator[str]:
     """False sharing loses writes, and padding cures it."""
     shared = problems.race(stage.harts, padded=False)
     kernel = shared.load(stage.device)
-    [words] = call(stage.device, kernel, shared.arguments, **stage.options).outputs
+    run, [words] = call(stage.device, kernel, shared.arguments, **stage.options)
+    stage.note(run)
     lost = words == 0
     shared.check(words + lost * shared.expected)
     if not lost.any():
