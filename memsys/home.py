@@ -188,6 +188,9 @@ def serve(home: Home, message: Message) -> bool:
     kind, shire = kind_of(message), source_of(message)
     home.served[shire] += 1
     home.askers |= 1 << shire
+    if kind != Kind.FETCH and tag_of(message) & QUIET_IF_SAME:
+        # The writer may be asleep, and only a notice tells it that its loop changes something.
+        HomePage(enter(home.pages, message.subject >> 12)).has_readers = True
     if kind == Kind.WRITE:
         line, data, mask = message.subject, payload_of(message), message.detail
         if tag_of(message) & QUIET_IF_SAME and not compare_lines(at_home(home, line), data) & mask:

@@ -12,7 +12,7 @@ from noc.native.primitives import bits
 from noc.native.routines import inlined, routine, separate
 from noc.native.structs import WORD
 from shires.state import BARRIERS, Hart, ShireState
-from shires.sync import give_credits
+from shires.sync import give_credits, set_barrier
 
 OWN_SHIRE = 0xFF
 CREDITS = 0x3400C0
@@ -73,8 +73,7 @@ def _apply_write(shire: ShireState, offset: int, value: int) -> None:
     if _is_credit(offset):
         give_credits(shire, bits(offset, 4, 1), bits(offset, 3, 1), value)
     elif _is_barrier(offset):
-        shire.barriers[offset - BARRIER_COUNTS >> 3] = value & 255
-        shire.memory.changes += 1
+        set_barrier(shire, offset - BARRIER_COUNTS >> 3, value)
     elif offset >= FLUSH_L2:
         flush_bank(shire.memory, value, BANKS, offset == FLUSH_L2)
     elif _is_drain(offset) and value & 1 and bits(value, 8, 4) == DRAIN_OPCODE:
@@ -159,5 +158,6 @@ def take_esr_message(shire: ShireState, message: Message) -> None:
         _apply_write(shire, message.subject, message.detail)
     else:
         release_held(shire.memory)
+        shire.has_barrier_readers |= _is_barrier(message.subject)
         value = _value_of(shire, message.subject)
         send(shire.link, source_of(message), Kind.REPLY, tag_of(message), 0, value, 0)

@@ -146,6 +146,7 @@ class ShireState(Struct):
     barriers: Annotated[Words, BARRIERS]
     last_joins: Annotated[Words, BARRIERS]
     clash: Annotated[Words, 2]  # the first two joins that disagreed on a barrier's count
+    has_barrier_readers: int  # in other shires, since a barrier last changed
     broadcast_data: int
     ended: int  # masks of harts
     spinners: int

@@ -4,10 +4,20 @@ from memsys.observation import Sight, tell
 from memsys.ports import give_way, park, wake
 from memsys.state import Wait
 from noc.dice import pick
+from noc.messages import EVERY_SHIRE, Kind, send
 from noc.native.primitives import bits, lowest_bit
 from noc.native.routines import routine
 from shires.state import Hart, ShireState, TensorError
 from shires.tensor.queue import land_what_can
+
+
+@routine
+def set_barrier(shire: ShireState, barrier: int, count: int) -> None:
+    shire.barriers[barrier] = count & 255
+    shire.memory.changes += 1
+    if shire.has_barrier_readers:
+        shire.has_barrier_readers = False
+        send(shire.link, EVERY_SHIRE, Kind.NOTICE, 0, 0, 0, 0)  # of no lines: it only wakes them
 
 
 @routine
@@ -20,8 +30,7 @@ def join_barrier(hart: Hart, value: int) -> bool:
     if arrived and previous and bits(previous ^ join, 0, 13) and not shire.clash[0]:
         shire.clash[0], shire.clash[1] = previous, join
     shire.last_joins[barrier], hart.last_join = join, 0 if is_last else join
-    shire.barriers[barrier] = 0 if is_last else arrived + 1 & 255
-    hart.port.memory.changes += 1
+    set_barrier(shire, barrier, 0 if is_last else arrived + 1)
     return is_last
 
 

@@ -164,7 +164,9 @@ def _enqueue(
     if _is_cooperative(csr, control):
         land_event(hart, event)
         _gather(hart, _kind_of_load(control, x31))
-    operation, delay = hart.queue[hart.queued], pick(hart.port.memory.dice, 4)
+    operation = hart.queue[hart.queued]
+    # Delays would keep a spin from ever repeating itself.
+    delay = 0 if hart.port.is_spinning else pick(hart.port.memory.dice, 4)
     operation.csr, operation.control, operation.x31, operation.rows = csr, control, x31, rows
     operation.unit, operation.event, operation.pc = unit, event, hart.port.pc
     operation.due = AT_ITS_WAIT if delay > 1 else hart.port.clock + delay * SHORT_DELAY
