@@ -123,6 +123,8 @@ class Device:
     ) -> Run:
         """Run a kernel on every hart of the shires in the mask, all by default, and wait for it."""
         check_seconds("timeout", timeout)
+        if progress is not None and not callable(progress):
+            raise InputError(f"progress must be a function of one number, not {progress!r}")
         with self._in_use():
             job = self._prepare(kernel, args, shires, seed, replay, max_instructions)
             self._new_buffers = []

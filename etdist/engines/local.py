@@ -32,6 +32,8 @@ class LocalEngine:
         self._pumps: list[futures.Future[None]] = []
 
     def begin(self, job: Job, store: Store) -> None:
+        self.request_stop(Stop.INTERRUPTED)  # a second Ctrl-C does not wait for the last run
+        futures.wait(self._pumps)
         setup = ShireSetup.of(job, self._optimise)
         image = store.zeros, pointer_to(store.table)
         self._service.begin(*image)
