@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
 from etdist.check.cycles import memory_operand, mnemonic_of
-from etdist.check.polls import find_polls
+from etdist.check.polls import Poll, find_polls
 from etdist.check.regions import Regions
 from etdist.check.wording import number
 from etdist.engines.base import Engine
@@ -137,13 +137,14 @@ class Picture:
             for poll in polls
             if poll.keeps_base
         }
-        for address, size in words or self._likely_words(hart):
+        for address, size in words or self._likely_words(hart, polls):
             yield from self._word(hart, "polls", address, size, CACHES)
 
-    def _likely_words(self, hart: HartReport) -> list[tuple[int, int]]:
+    def _likely_words(self, hart: HartReport, polls: list[Poll]) -> list[tuple[int, int]]:
         """The registers do not tell, so take what is stale in the lines that it used last."""
-        evicted = [hart.polled & -LINE] if hart.polled else []
-        lines = [each for each in hart.lines + evicted if not self._regions.is_private(each)]
+        evicts = hart.polled and (not polls or hart.polled_at in polls[0].loop)
+        evicted = [hart.polled & -LINE] if evicts else []
+        lines = [each for each in evicted + hart.lines if not self._regions.is_private(each)]
         for line in lines:
             if (place := self._regions.place_for(hart.hart, line)) >= 0:
                 sighting = _Sighting(copies_of(self._engine, place), hart.hart, CACHES)

@@ -3,7 +3,7 @@
 from enum import IntEnum
 
 from memsys.access import Cause, Level
-from memsys.addresses import LINE, is_dram, shire_exists
+from memsys.addresses import is_dram, shire_exists
 from memsys.l1 import flush_slot, reset_l1, slot_count
 from memsys.l2 import flush_bank
 from memsys.lifecycle import evict_everything, reset_memory
@@ -79,7 +79,6 @@ def _start_hart(shire: ShireState, index: int) -> None:
     port = hart.port
     fill(hart.pointer + HART_RESET_START, 0, HART_RESET_BYTES)
     fill(port.polls.pointer, 0, POLLS * WORD)
-    fill(port.line.pointer, 0, LINE)  # a partial write carries all of it, into a step's digest
     shire.memory.ports[index] = port.pointer
     hart.shire, hart.minion = shire, shire.minions[index >> 1]
     hart.id = shire.memory.index * HARTS + index
