@@ -68,14 +68,6 @@ def number(bits: Value) -> Value:
     return bits.view(f32).intrinsic("arithmetic.fence")
 
 
-def blended(bits: Value) -> Value:
-    """Wraps what may be `a & mask | b & ~mask`, so that it is not fused with a lane mask.
-
-    LLVM 22 gives the fused AVX-512 instruction a wrong truth table (llvm-project#157929).
-    """
-    return number(bits).view(bits.type.times(1))
-
-
 def flag(condition: Value, flags: int) -> Value:
     return -condition.u32 & flags
 

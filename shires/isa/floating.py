@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from shires.fpu import approximate
-from shires.fpu.formats import SIGN, blended, classify
+from shires.fpu.formats import SIGN, classify
 from shires.fpu.unit import Fpu, Rounding
 from shires.ir.types import i32, u32, vector
 from shires.ir.values import Value
@@ -54,8 +54,8 @@ def unary(name: str, bits: str, operation: Operation, rm: int = Rounding.RNE) ->
 both("fadd", "0000000 fs2 fs1 rm", Fpu.add)
 both("fsub", "0000100 fs2 fs1 rm", lambda fpu, a, b: fpu.add(a, b ^ SIGN))
 both("fmul", "0001000 fs2 fs1 rm", Fpu.multiply)
-both("fsgnj", "0010000 fs2 fs1 000", lambda _, a, b: blended(a & ~SIGN | b & SIGN))
-both("fsgnjn", "0010000 fs2 fs1 001", lambda _, a, b: blended(a & ~SIGN | ~b & SIGN))
+both("fsgnj", "0010000 fs2 fs1 000", lambda _, a, b: a & ~SIGN | b & SIGN)
+both("fsgnjn", "0010000 fs2 fs1 001", lambda _, a, b: a & ~SIGN | ~b & SIGN)
 both("fsgnjx", "0010000 fs2 fs1 010", lambda _, a, b: a ^ b & SIGN)
 both("fmin", "0010100 fs2 fs1 000", Fpu.minimum)
 both("fmax", "0010100 fs2 fs1 001", Fpu.maximum)

@@ -6,7 +6,6 @@ import operator
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from shires.fpu.formats import blended
 from shires.ir.types import LANES, Type, bit, i32, u8, u16, u32, vector
 from shires.ir.values import Value, where
 from shires.isa.integer import Binary
@@ -52,10 +51,10 @@ def _packed_and_repeated(a: Value, type: Type) -> Value:
     return a.to(type).shuffle(list(range(LANES)) * (32 // type.bits)).view(u32)
 
 
-binary("fadd", "0000011 000", u32, lambda a, b: blended(a + b))
+binary("fadd", "0000011 000", u32, operator.add)
 binary("fsub", "0000111 000", u32, operator.sub)
-binary("fxor", "0000011 100", u32, lambda a, b: blended(a ^ b))
-binary("for", "0000011 110", u32, lambda a, b: blended(a | b))
+binary("fxor", "0000011 100", u32, operator.xor)
+binary("for", "0000011 110", u32, operator.or_)
 binary("fand", "0000011 111", u32, operator.and_)
 binary("fsll", "0000011 001", u32, lambda a, b: where(b < 32, a << b, 0))
 binary("fsrl", "0000011 101", u32, lambda a, b: where(b < 32, a >> b, 0))

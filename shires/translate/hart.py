@@ -11,6 +11,7 @@ from memsys.state import TICKS
 from noc.native.routines import entry_of
 from noc.native.structs import offset_of
 from shires import csrs, firmware, state, turns
+from shires.fpu.formats import number as as_floats
 from shires.fpu.unit import Fpu, Rounding
 from shires.ir.function import UNLIKELY, Function
 from shires.ir.types import LANES, Type, bit, i64, u8, u32, u64
@@ -39,6 +40,14 @@ class Exit(NamedTuple):
     condition: Value | None = None
     is_call: bool = False
     leaves_region: bool = False
+
+
+def _unfused(value: Value) -> Value:
+    """Keeps a result apart from the lane mask that follows.
+
+    LLVM 22 can give masked three-input logic a wrong truth table (llvm-project#157929).
+    """
+    return as_floats(value).view(u32)
 
 
 class _File:
@@ -205,8 +214,8 @@ class Hart:
         self.registers.write(self._float(number), value.to(u32))
 
     def _write_packed(self, number: int, value: Value) -> None:
-        self.f[number] = where(self.m[0], value.to(u32), self.f[number])
+        self.f[number] = where(self.m[0], _unfused(value), self.f[number])
 
     def _write_scalar(self, number: int, value: Value) -> None:
         lanes = value.splat() if value.type.lanes == 1 else value
-        self.f[number] = where(self._first_lane, lanes, 0)
+        self.f[number] = where(self._first_lane, _unfused(lanes), 0)
