@@ -35,7 +35,7 @@ def _aligned_place(port: Port, address: int, size: int, cause: int) -> int:
     return place_or_fault(port, address, cause)
 
 
-@inlined
+@routine
 def _in_l2(port: Port, place: int, dirty: int) -> int:
     line = use_line(port.memory, place & -LINE, dirty)
     while not line:

@@ -136,18 +136,12 @@ def bring_quickly(port: Port, address: int, clock: int) -> int:
 
 
 @separate
-def _await_through_l2(port: Port, place: int) -> int:
-    source = 0
+def read_through_l2(port: Port, place: int) -> int:
+    source = read_line(port.memory, place & -LINE)
     while not source:
         await_line(port, place)
         source = read_line(port.memory, place & -LINE)
     return source
-
-
-@inlined
-def read_through_l2(port: Port, place: int) -> int:
-    source = read_line(port.memory, place & -LINE)
-    return source if source else _await_through_l2(port, place)
 
 
 @inlined
@@ -158,7 +152,7 @@ def bring(port: Port, address: int, cause: int) -> int:
         place = place_or_fault(port, address, cause)
         source = read_line(port.memory, place & -LINE)
         if not source:
-            source = _await_through_l2(port, place)
+            source = read_through_l2(port, place)
             slot = find_slot(port.l1, address)  # a sibling that shares the L1 may have been first
     if slot == MISSING:
         slot = _victim(port.l1, address)

@@ -116,25 +116,22 @@ def hit(memory: ShireMemory, line: int, dirty: int) -> int:
     return _data(memory, line, way)
 
 
-@separate
-def _fill(memory: ShireMemory, line: int, flags: int) -> int:
-    _whole_way(memory, line)
+@inlined
+def use_line(memory: ShireMemory, line: int, dirty: int) -> int:
+    """A pointer to a line of DRAM in the L2, or 0 if it must be fetched first."""
+    ways, way = _set_of(memory, line), _whole_way(memory, line)
+    if way != NO_WAY:
+        _use(memory, ways, way, ways.states[way] & DIRTY | dirty)
+        return _data(memory, line, way)
     source = peek(memory, line)
     if not source:
         return 0
     way = _make_room(memory, line)
     target = _data(memory, line, way)
-    _use(memory, _set_of(memory, line), way, flags)
+    _use(memory, ways, way, dirty)
     copy(target, source, LINE)
     note_fill(memory, line, source, target)
     return target
-
-
-@inlined
-def use_line(memory: ShireMemory, line: int, dirty: int) -> int:
-    """A pointer to a line of DRAM in the L2, or 0 if it must be fetched first."""
-    data = hit(memory, line, dirty)
-    return data if data else _fill(memory, line, dirty)
 
 
 @inlined

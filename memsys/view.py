@@ -13,7 +13,7 @@ from memsys.state import FRAMES, Frame, Port, ShireMemory, Wait
 from memsys.store import in_image
 from noc.messages import SERVICE, Kind, Message, payload_of, tag_of
 from noc.native.containers import enter, find
-from noc.native.primitives import compare_lines, copy, lowest_bit, merge_line, prefetch
+from noc.native.primitives import compare_lines, copy, lowest_bit, merge_line
 from noc.native.routines import inlined, routine, separate
 from noc.native.structs import Struct
 
@@ -73,12 +73,9 @@ def _fetch(memory: ShireMemory, place: int) -> Frame:
     return frame
 
 
-@inlined
+@routine
 def fetch_ahead(memory: ShireMemory, place: int) -> None:
-    source = peek(memory, place)
-    if source:
-        prefetch(source)
-    elif memory.frames_fetching < FRAMES // 2:
+    if memory.frames_fetching < FRAMES // 2 and not peek(memory, place):
         _fetch(memory, place)
 
 

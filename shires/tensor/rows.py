@@ -1,13 +1,13 @@
 """What tensor and cache operations do to memory when they land."""
 
 from memsys.access import Cause
-from memsys.addresses import ABSENT, ALL_BYTES, LINE, SCP_BITS, byte_mask, is_dram, locate
+from memsys.addresses import ABSENT, ALL_BYTES, LINE, SCP_BITS, byte_mask, locate
 from memsys.cache_ops import prefetch_line, push_down
 from memsys.l1 import MISSING, read_through_l2, zero_line
-from memsys.l2 import PIECE, coalesce, hit
+from memsys.l2 import PIECE, coalesce, read_line
 from memsys.observation import Act, Path, note_access
 from memsys.ports import end_hart, protect_code
-from memsys.view import fetch_ahead, let_readers_finish, peek, read_below, write_below
+from memsys.view import fetch_ahead, let_readers_finish, read_below, write_below
 from noc.native.primitives import bits, copy, lowest_bit, signed
 from noc.native.routines import external, inlined, routine, separate
 from shires.isa.csrs import Csr
@@ -43,7 +43,7 @@ def _place(hart: Hart, address: int) -> int:
 
 @separate
 def _fetch_rows(hart: Hart, address: int, stride: int, rows: int) -> None:
-    """Ask for them all at once: of their home if they are stale, else of the host's memory."""
+    """Ask for them all at once, so that they cost one round trip."""
     memory = hart.port.memory
     while rows:
         place = locate(memory.geometry, memory.index, address + lowest_bit(rows) * stride)
@@ -57,17 +57,16 @@ def _read_rows(
     hart: Hart, address: int, stride: int, rows: int, target: int, first: int, wrap: int
 ) -> int:
     """Row n goes to line (first + n) % wrap of `target`. Returns the rows that a fault left."""
-    port, memory, has_missed = hart.port, hart.port.memory, False
+    port, memory = hart.port, hart.port.memory
     while rows:
         n = lowest_bit(rows)
         place = _place(hart, address + n * stride)
         if place < 0:
             break
-        source = hit(memory, place, 0) if is_dram(place) else peek(memory, place)
+        source = read_line(memory, place)
         if not source:
-            if not has_missed:
-                _fetch_rows(hart, address, stride, rows)
-            source, has_missed = read_through_l2(port, place), True
+            _fetch_rows(hart, address, stride, rows)
+            source = read_through_l2(port, place)
         copy(target + (first + n - (wrap if first + n >= wrap else 0)) * LINE, source, LINE)
         note_access(port, Path.L2 | Act.READ | Act.TENSOR, place, LINE, source, source)
         rows &= rows - 1
