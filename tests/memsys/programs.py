@@ -8,7 +8,7 @@ from tests.litmus.interpreter import HARTS, L2, L3, LINE, PAGE, Op, Outcome, scr
 from tests.memsys.model import WORDS, Chip, is_dram
 
 SHIRES = 4
-SCRATCHPAD_PAGES = 640
+SCRATCHPAD_PAGES = 2048
 FENCE = Op("fence")
 
 
@@ -121,7 +121,7 @@ def _clutter(author, dram, fills_view):
     """Reads that displace lines from the caches, or pages from a shire's view."""
     rng = author.rng
     if fills_view and rng.random() < 0.1:
-        homes = [*range(SHIRES), 32]
+        homes = sorted({hart // HARTS for hart in author.program})  # others need no fetch
         return [Op("read_pages", scratchpad(n) + PAGE - LINE, SCRATCHPAD_PAGES) for n in homes]
     return rng.choice(
         [[], [Op("delay", 0, rng.randrange(3000))], [Op("read_lines", dram + 8 * PAGE, 12)]]

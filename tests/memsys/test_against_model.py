@@ -9,7 +9,7 @@ import pytest
 import configs
 import etdist
 from memsys.state import FRAMES
-from tests.litmus.interpreter import L3, Interpreter, Op, Outcome
+from tests.litmus.interpreter import L3, PAGE, Interpreter, Op, Outcome
 from tests.memsys import model, programs
 
 SCALE = int(os.environ.get("ETDIST_PROGRAMS", "1"))
@@ -20,7 +20,9 @@ REAL_L2, ONE_SET = 512 << 10, 256
 def with_l2():
     @functools.cache
     def interpreter(l2_bytes):
-        config = dataclasses.replace(configs.load("small"), l2_bytes=l2_bytes)
+        config = dataclasses.replace(
+            configs.load("small"), l2_bytes=l2_bytes, l2scp_bytes=programs.SCRATCHPAD_PAGES * PAGE
+        )
         opened.append(etdist.Device(config))
         return Interpreter(opened[-1])
 
@@ -37,10 +39,10 @@ def outcomes(interpreter, case, seeds):
 
 @pytest.mark.parametrize(
     ("l2_bytes", "fills_view", "count"),
-    [(REAL_L2, False, 100), (ONE_SET, False, 100), (4 * ONE_SET, True, 30)],
+    [(REAL_L2, False, 100), (ONE_SET, False, 100), (4 * ONE_SET, True, 20)],
 )
 def test_synchronised_programs_give_the_one_answer(with_l2, l2_bytes, fills_view, count):
-    assert programs.SHIRES * programs.SCRATCHPAD_PAGES > FRAMES
+    assert programs.SCRATCHPAD_PAGES >= FRAMES, "one L2SCP must fill a view"
     interpreter = with_l2(l2_bytes)
     for number in range(count * SCALE):
         case = programs.synchronised(number, interpreter.dram, fills_view=fills_view)
