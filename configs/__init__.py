@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import dataclasses
+import functools
 import os
 import reprlib
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
+
+from configs.timing import TimingTable
 
 __all__ = ["BUILT_IN", "DEFAULT", "Config", "ConfigError", "load"]
 
@@ -49,6 +52,7 @@ class Config:
     l2_bytes: int
     l2scp_bytes: int
     mhz: int
+    timing: Mapping[str, Any] = dataclasses.field(default_factory=dict, repr=False)
 
     def __post_init__(self) -> None:
         if not (isinstance(self.name, str) and self.name and self.name.isprintable()):
@@ -57,21 +61,25 @@ class Config:
             value = getattr(self, key)
             if type(value) is not int or value not in allowed:
                 raise ConfigError(f"{key} must be {description}, not {reprlib.repr(value)}")
+        try:
+            object.__setattr__(self, "timing", TimingTable(self.timing, _real_timing()))
+        except ValueError as error:
+            raise ConfigError(str(error)) from None
 
     @classmethod
     def from_dict(cls, values: Mapping[str, Any]) -> Config:
-        """The inverse of `as_dict`. Every key is needed."""
+        """The inverse of `as_dict`. Every key is needed, except those of the timing."""
         if not isinstance(values, Mapping):
             raise ConfigError(f"a config is a table of values, not {reprlib.repr(values)}")
         keys = [field.name for field in dataclasses.fields(cls)]
         if unknown := [key for key in values if key not in keys]:
             raise ConfigError(f"unknown key {unknown[0]!r}; the keys are {', '.join(keys)}")
-        if missing := [key for key in keys if key not in values]:
+        if missing := [key for key in keys if key not in values and key != "timing"]:
             raise ConfigError(f"missing key {missing[0]!r}")
         return cls(**values)
 
     def as_dict(self) -> dict[str, Any]:
-        return dataclasses.asdict(self)
+        return {**vars(self), "timing": dict(self.timing)}
 
 
 def load(name_or_path: str | os.PathLike[str] = DEFAULT) -> Config:
@@ -84,6 +92,11 @@ def load(name_or_path: str | os.PathLike[str] = DEFAULT) -> Config:
         return Config.from_dict({"name": path.stem} | _read(BUILT_IN[DEFAULT]) | _read(path))
     except ConfigError as error:
         raise ConfigError(f"config {given!r}: {error}") from None
+
+
+@functools.cache
+def _real_timing() -> Any:
+    return _read(BUILT_IN[DEFAULT])["timing"]
 
 
 def _read(path: Path) -> dict[str, Any]:

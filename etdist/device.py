@@ -116,6 +116,7 @@ class Device:
         seed: int | None = None,
         *,
         check: bool = False,
+        timing: bool = False,
         replay: Schedule | None = None,
         max_instructions: int | None = None,
         timeout: float | None = None,
@@ -126,14 +127,14 @@ class Device:
         if progress is not None and not callable(progress):
             raise InputError(f"progress must be a function of one number, not {progress!r}")
         with self._in_use():
-            job = self._prepare(kernel, args, shires, seed, replay, max_instructions)
+            job = self._prepare(kernel, args, shires, seed, replay, max_instructions, timing)
             self._new_buffers = []
             try:
                 run = execute(self._engine, self._store, job, timeout, progress, check=check)
             except KernelError as error:
-                self._cycle += error.run.instructions
+                self._cycle += _duration(error.run)
                 raise
-            self._cycle += run.instructions
+            self._cycle += _duration(run)
             return run
 
     def hunt(
@@ -176,6 +177,7 @@ class Device:
         seed: int | None,
         replay: Schedule | None,
         max_instructions: int | None,
+        timing: bool = False,
     ) -> Job:
         arguments = _as_bytes("args", args).tobytes()
         if len(arguments) > layout.ARGUMENT_BYTES:
@@ -189,6 +191,8 @@ class Device:
             if seed is not None:
                 raise InputError("give a seed or a schedule to replay, not both")
             schedules.check(replay, mask)
+            if timing and not replay.is_timed:
+                raise InputError("only a timed run's schedule can be replayed with timing")
         if max_instructions is not None:
             max_instructions = whole_number("max_instructions", max_instructions, 1, MOST_WORD)
 
@@ -203,7 +207,7 @@ class Device:
             stack_top=layout.STACK_TOP,
             stack_bytes=layout.STACK_BYTES,
         )
-        schedule = replay or Schedule(seed, first_cycle=self._cycle)
+        schedule = replay or Schedule(seed, first_cycle=self._cycle, is_timed=bool(timing))
         return Job(
             self.config,
             kernel.loaded,
@@ -236,6 +240,10 @@ class Device:
                 f"shires must be a mask from 0x1 to {every:#x} on {self.config.name}, not {shown}"
             )
         return int(shires)
+
+
+def _duration(run: Run) -> int:
+    return run.cycles if run.timing else run.instructions
 
 
 def _as_bytes(name: str, data: Any) -> Bytes:

@@ -15,6 +15,7 @@ from etdist.errors import KernelError
 from etdist.job import Job
 from etdist.layout import Layout
 from etdist.run import Run
+from etdist.timing import read_timing
 from memsys.store import Store
 from noc.router import Stop
 from shires.shire import Watch
@@ -55,6 +56,7 @@ class _Attempt:
         self.schedule = replace(job.schedule, log=log)
         self.findings: bytes = engine.ask_noc("observed") if job.watch else b""
         self.censuses = engine.ask("take_census") if job.watch else []
+        self.timing = read_timing(job, engine) if job.schedule.is_timed else None
         self.changes = engine.finish()
         if last_stop == Stop.DIVERGED:
             raise self.interruption or schedules.divergence(job.schedule, log)
@@ -87,6 +89,7 @@ def execute(
     prints = Layout(job.config).prints(store, job.entry.shire_mask)
     seconds = time.perf_counter() - started
     run = Run(attempt.retired, prints, seconds, attempt.schedule, job, attempt.changes, races)
+    run.timing = attempt.timing
     if attempt.interruption:
         if attempt.failure and isinstance(attempt.interruption, KeyboardInterrupt):
             attempt.interruption.add_note(str(attempt.failure))

@@ -4,7 +4,10 @@ from dataclasses import dataclass
 
 from configs import Config
 from etdist.elf import Elf
+from memsys.addresses import LINE
+from memsys.state import HARTS
 from memsys.store import Extents, Store
+from memsys.timing.chip import ChipStart
 from noc.noc import Schedule
 from shires.shire import Entry, Watch
 
@@ -43,6 +46,21 @@ class Job:
     @property
     def shires(self) -> list[int]:
         return [n for n in range(self.config.shires) if self.entry.shire_mask >> n & 1]
+
+    @property
+    def timed_start(self) -> ChipStart | None:
+        """The L3 starts with what the host and earlier launches have written, as far as it fits."""
+        if not self.schedule.is_timed:
+            return None
+        entry, blank = self.entry, set(self.new_buffers)
+        harts = (shire * HARTS + index for shire in self.shires for index in range(HARTS))
+        in_l3 = [
+            *(buffer for buffer in self.buffers if buffer not in blank),
+            *((entry.stack_top - entry.stack_bytes * hart - 4 * LINE, 4 * LINE) for hart in harts),
+            (self.kernel.start, self.kernel.elf.size),
+            (entry.arguments, 8 * LINE),
+        ]
+        return ChipStart(self.config, entry.shire_mask, in_l3)
 
     def new_store(self) -> Store:
         """Memory as the launch finds it. Nothing is copied until it is written."""

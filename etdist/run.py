@@ -9,8 +9,10 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from etdist.check.race import Race
+from etdist.errors import InputError
 from etdist.job import Job
 from etdist.loader import Buffer, number_of
+from etdist.timing import Timing
 from etdist.values import view_as
 from memsys.addresses import place_of
 from memsys.store import Extents
@@ -26,6 +28,26 @@ class Run:
     job: Job = field(repr=False)
     changes: list[Extents] = field(repr=False)
     races: list[Race] = field(repr=False)  # empty unless the launch was checked
+    timing: Timing | None = field(default=None, repr=False)  # None unless the launch was timed
+
+    @property
+    def cycles(self) -> int:
+        """How long the chip would take, the launch's overhead included."""
+        return self._timed().cycles
+
+    @property
+    def seconds(self) -> float:
+        return self._timed().seconds
+
+    @property
+    def breakdown(self) -> dict[str, int]:
+        """`cycles`, by cause."""
+        return self._timed().breakdown
+
+    def _timed(self) -> Timing:
+        if not self.timing:
+            raise InputError("this run was not timed; launch it with timing=True")
+        return self.timing
 
     @property
     def repetition(self) -> Job:

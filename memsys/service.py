@@ -16,7 +16,9 @@ from memsys.home import (
 )
 from memsys.pool import host_pool
 from memsys.store import Extents
-from noc.messages import SERVICE, Link, after, close_link, first_in, is_in, seal
+from memsys.timing.chip import ChipStart, ChipTimes, TimedChip
+from memsys.timing.weave import Weave, end_round, take_note
+from noc.messages import SERVICE, Kind, Link, after, close_link, first_in, is_in, kind_of, seal
 from noc.native.routines import entry_of, routine
 from noc.native.structs import INLINE, Struct, Words, borrow, pointer_to, reserve, size_of
 
@@ -24,14 +26,20 @@ from noc.native.structs import INLINE, Struct, Words, borrow, pointer_to, reserv
 class Service(Struct):
     link: Annotated[Link, INLINE]
     home: Annotated[Home, INLINE]
+    weave: Weave  # in a timed run
 
 
 @routine
 def _step(service: Service) -> None:
     message = first_in(service.link.inbox)
     while is_in(service.link.inbox, message):
-        serve(service.home, message)
+        if kind_of(message) == Kind.TIMING:
+            take_note(service.weave, message)
+        else:
+            serve(service.home, message)
         message = after(message)
+    if service.weave.pointer:
+        end_round(service.weave)
     end_home_step(service.home)
     seal(service.link)
 
@@ -39,7 +47,7 @@ def _step(service: Service) -> None:
 class MemoryService:
     def __init__(self, config: Config) -> None:
         self._memory = reserve(size_of(Service))
-        state = Service(pointer_to(self._memory))
+        self._state = state = Service(pointer_to(self._memory))
         self.link, self._home = state.link, state.home
         self.link.node = SERVICE
         self.link.step = entry_of(_step).pointer
@@ -50,9 +58,15 @@ class MemoryService:
         close_home(self._home)
         close_link(self.link)
 
-    def begin(self, zeros: int, table: int) -> None:
+    def begin(self, zeros: int, table: int, timed: ChipStart | None = None) -> None:
         self.take_changes()
+        self._chip = timed and TimedChip(timed, self.link)
+        self._state.weave = self._chip.weave if self._chip else Weave(0)
         reset_home(self._home, zeros, Words(table))
+
+    def times(self) -> ChipTimes:
+        assert self._chip
+        return self._chip.times()
 
     def line(self, place: int) -> bytes:
         return borrow(at_home(self._home, place), LINE).tobytes()

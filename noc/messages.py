@@ -32,6 +32,7 @@ class Kind(IntEnum):
     ESR_READ = 9
     READY = 10
     REGISTERS = 11
+    TIMING = 12  # in a timed run, between any two nodes
 
 
 class Status(IntEnum):

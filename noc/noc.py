@@ -25,6 +25,7 @@ class Schedule:
     windows: Mapping[int, tuple[int, int]] = field(default_factory=dict)
     log: bytes | None = field(default=None, repr=False)
     first_cycle: int = 0  # where the cycle counter starts
+    is_timed: bool = False
 
     def seed_dice(self, dice: Dice, node: int) -> None:
         window = NEVER if self.seed is None else self.windows.get(node, ALWAYS)
@@ -70,7 +71,7 @@ class Noc:
         state.shires = state.ready = sum(1 << node for node in links if node != SERVICE)
         state.budget = self._budget
         state.max_instructions = min(max_instructions or NO_LIMIT, NO_LIMIT)
-        state.is_seeded = schedule.seed is not None
+        state.is_seeded, state.is_timed = schedule.seed is not None, schedule.is_timed
         schedule.seed_dice(state.dice, SERVICE)
         state.is_replay = schedule.log is not None
         state.compared_bits = -1 if same_memory else SHAPE_BITS

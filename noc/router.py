@@ -60,6 +60,7 @@ class Router(Struct):
     budget: int
     cursor: int
     is_seeded: int
+    is_timed: int
     rounds: int
     dice: Annotated[Dice, INLINE]
     resting_until: Annotated[Words, NODES]

@@ -1,4 +1,4 @@
-"""Whom to step next: as work arrives, in seeded rounds, or as a log says."""
+"""Whom to step next: as work arrives, in seeded or timed rounds, or as a log says."""
 
 from noc.dice import one_in, pick, pick_bit
 from noc.messages import NODES, SERVICE
@@ -17,6 +17,7 @@ GRACE_STEPS = 20_000
 # Seeded budgets start small and grow: short runs interleave finely, and long ones stay quick.
 FIRST_BUDGET_BITS = 15
 LAST_BUDGET_BITS = 24
+TIMED_BUDGET = 1 << 23
 
 
 @routine
@@ -91,6 +92,23 @@ def _next_seeded(router: Router) -> int:
 
 
 @routine
+def _next_timed(router: Router) -> int:
+    """The shires and the service alternate, so that the service sees a whole round at once."""
+    if not router.chosen:
+        if router.running:
+            return WAIT
+        while router.unposted:
+            post(router, lowest_bit(router.unposted))
+        router.stop = _reason_to_stop(router)
+        if router.stop:
+            return OVER
+        router.chosen = router.ready & 1 << SERVICE if router.ready >> SERVICE else router.ready
+    node = lowest_bit(router.chosen)
+    router.chosen &= router.chosen - 1
+    return start(router, node, _capped(router, TIMED_BUDGET))
+
+
+@routine
 def _leave_script(router: Router) -> int:
     """A replay that is stopped early finds its own way to the end."""
     if router.running:
@@ -142,6 +160,8 @@ def next_step(router: Router) -> int:
         return OVER
     if router.is_replay:
         return _next_scripted(router)
+    if router.is_timed:
+        return _next_timed(router)
     return _next_seeded(router) if router.is_seeded else _next_free(router)
 
 

@@ -13,6 +13,7 @@ from noc.native.routines import inlined, routine, separate
 from noc.native.structs import WORD
 from shires.state import BARRIERS, Hart, ShireState
 from shires.sync import give_credits, set_barrier
+from shires.timing.sync import time_giving_credits, time_register_access
 
 OWN_SHIRE = 0xFF
 CREDITS = 0x3400C0
@@ -93,6 +94,10 @@ def _value_of(shire: ShireState, offset: int) -> int:
 def write_in_shire(hart: Hart, shire: int, offset: int, value: int) -> None:
     """A shire outside the mask takes no notice."""
     memory = hart.port.memory
+    if hart.shire.timer:
+        time_register_access(hart, shire, False)
+        if _is_credit(offset):
+            time_giving_credits(hart, shire, bits(offset, 3, 2), value)
     if _is_credit(offset) and shire < MAX_SHIRES:
         tell(hart.port, Sight.GAVE_CREDITS, shire, bits(value, 0, 32), 0, bits(offset, 3, 2))
     if shire == memory.index:
@@ -108,6 +113,8 @@ def write_in_shire(hart: Hart, shire: int, offset: int, value: int) -> None:
 def read_in_shire(hart: Hart, shire: int, offset: int) -> int:
     """A bank reads as idle only once the homes have what it wrote."""
     port, memory = hart.port, hart.port.memory
+    if hart.shire.timer:
+        time_register_access(hart, shire, True)
     if shire == memory.index:
         settle(port, EVERY_HOME if _is_drain(offset) else 0)
     elif shire < MAX_SHIRES and memory.launched >> shire & 1:

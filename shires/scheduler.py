@@ -13,6 +13,8 @@ from shires.esrs import take_esr_message
 from shires.firmware import end_kernel, start_kernel
 from shires.state import Hart, ShireState
 from shires.tensor.transfers import take_transfer_message
+from shires.timing.messages import take_timing_message
+from shires.timing.state import ShireTimer
 from shires.turns import TURN
 
 SCHEDULER_STACK = offset_of(ShireMemory, "scheduler_stack")
@@ -26,7 +28,7 @@ EARLY = 16
 
 
 @routine
-def _take_turn(shire: ShireState, hart: Hart) -> None:
+def take_turn(shire: ShireState, hart: Hart) -> None:
     memory, port = shire.memory, hart.port
     before = port.clock // TICKS
     memory.writer_spins, hart.has_polled = port.is_spinning, False
@@ -52,7 +54,7 @@ def _take_turn(shire: ShireState, hart: Hart) -> None:
 
 
 @routine
-def _wake_spinners(shire: ShireState) -> None:
+def wake_spinners(shire: ShireState) -> None:
     memory = shire.memory
     shire.spinners_woken_at = shire.turns
     if memory.changes != shire.changes_seen:
@@ -83,7 +85,7 @@ def _take_ranked_turn(shire: ShireState) -> None:
         if shire.harts[lowest_bit(runnable)].rank < first.rank:
             first = shire.harts[lowest_bit(runnable)]
         runnable &= runnable - 1
-    _take_turn(shire, first)
+    take_turn(shire, first)
     if first.has_polled or shire.turns % HARTS == 0 or one_in(shire.memory.dice, 16):
         first.rank = shire.turns
 
@@ -107,7 +109,7 @@ def _take_next_turn(shire: ShireState) -> None:
         index = pick_bit(memory.dice, memory.runnable)
     shire.next_hart = index + 1
     _warm(shire.harts[next_bit(memory.runnable, index + 1)])
-    _take_turn(shire, shire.harts[index])
+    take_turn(shire, shire.harts[index])
 
 
 @inlined
@@ -116,6 +118,8 @@ def _deliver(shire: ShireState, message: Message) -> None:
     if kind == Kind.ABORT:
         if not shire.is_finished:
             end_kernel(shire)
+    elif kind == Kind.TIMING:
+        take_timing_message(ShireTimer(shire.timer), message)
     elif kind >= Kind.READY:
         take_transfer_message(shire, message)
     elif kind >= Kind.ESR_WRITE:
@@ -126,7 +130,7 @@ def _deliver(shire: ShireState, message: Message) -> None:
             index = pick_bit(memory.dice, memory.fetched)
             memory.fetched &= ~(1 << index)
             memory.runnable |= 1 << index
-            _take_turn(shire, shire.harts[index])
+            take_turn(shire, shire.harts[index])
 
 
 @routine
@@ -136,7 +140,7 @@ def _run(shire: ShireState) -> int:
         if shire.spinners and (
             not memory.runnable or shire.turns > shire.spinners_woken_at + SPINNERS_REST
         ):
-            _wake_spinners(shire)
+            wake_spinners(shire)
         if not memory.runnable:
             shire.slice_start = shire.work
             return Status.WATCHING if shire.spinners else Status.IDLE
@@ -152,7 +156,7 @@ def _run(shire: ShireState) -> int:
 
 
 @routine
-def step(shire: ShireState) -> None:
+def begin_step(shire: ShireState) -> None:
     link = shire.link
     shire.host_float_mode = set_float_mode(FLUSH_DENORMALS)
     if shire.is_fresh:
@@ -165,8 +169,19 @@ def step(shire: ShireState) -> None:
     while is_in(link.inbox, message):
         _deliver(shire, message)
         message = after(message)
-    link.status = _run(shire)
+
+
+@routine
+def end_step(shire: ShireState, status: int) -> None:
+    link = shire.link
+    link.status = status
     if end_memory_step(shire.memory) and link.status != Status.BUSY:
         link.status = Status.EAGER
     seal(link)
     set_float_mode(shire.host_float_mode)
+
+
+@routine
+def step(shire: ShireState) -> None:
+    begin_step(shire)
+    end_step(shire, _run(shire))

@@ -23,6 +23,8 @@ from noc.noc import Schedule
 from shires.inspection import BarrierUse, Copy, HartReport, barrier_use, copies_in, report_on
 from shires.scheduler import step
 from shires.state import ShireState
+from shires.timing.scheduler import timed_step
+from shires.timing.shire import LastHart, TimedShire
 from shires.translate.program import Program
 from shires.turns import run_hart
 
@@ -59,11 +61,12 @@ class Shire:
         self._hot = reserve(tags_start + sets * size_of(L2Set), huge_pages=True)
         self._frames = reserve(FRAMES * size_of(Frame))
         self._stacks = reserve(HARTS * HOST_STACK_BYTES)
+        self._config = config
         self._program: Program | None = None
 
         self.state = state = ShireState(pointer_to(self._hot))
         self.link, self._memory, self._launch = state.link, state.memory, state.launch
-        self.link.node, self.link.step = index, entry_of(step).pointer
+        self.link.node = index
         state.hart_entry = entry_of(run_hart).pointer
         for number in range(HARTS):
             top = pointer_to(self._stacks) + (number + 1) * HOST_STACK_BYTES
@@ -94,6 +97,9 @@ class Shire:
         launch.zeros, launch.table = zeros, Words(table)
         memory.launched, memory.is_seeded = entry.shire_mask, schedule.seed is not None
         schedule.seed_dice(memory.dice, self.link.node)
+        self._timed = TimedShire(self._config, self.state) if schedule.is_timed else None
+        self.state.timer = self._timed.clock.pointer if self._timed else 0
+        self.link.step = entry_of(timed_step if self._timed else step).pointer
 
     def observe(self, watch: Watch | None) -> None:
         """Follows `begin`."""
@@ -135,6 +141,10 @@ class Shire:
         copy_leaves(census, pointer_to(entries))
         clear_table(census)
         return numbers, entries
+
+    def last_hart(self) -> LastHart:
+        assert self._timed
+        return self._timed.last_hart()
 
     def dice_count(self) -> DiceCount:
         return DiceCount.of(self._memory.dice)

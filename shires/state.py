@@ -92,6 +92,7 @@ class Hart(Struct):
     minion: Minion
     id: int
     stack_top: int
+    timer: int  # in a timed run
     lanes: Annotated[Bytes, REGISTER_BYTES]  # how slow accesses take and give data
     offsets: Annotated[Bytes, REGISTER_BYTES]
     queue: Annotated[Array[Operation], QUEUE]
@@ -139,6 +140,7 @@ class ShireState(Struct):
     code: Code
     hart_entry: int
     is_fresh: int
+    timer: int  # 0 unless the run is timed
     host_float_mode: int
     harts: Annotated[Array[Hart], HARTS]
     minions: Annotated[Array[Minion], MINIONS]

@@ -23,6 +23,7 @@ _MENU = "\n".join(f"  {name:<10} {inspect.getdoc(demo)}" for name, demo in DEMOS
 @options.config
 @options.engine
 @options.address
+@options.timing
 @options.check
 @options.as_json
 def command(
@@ -32,6 +33,7 @@ def command(
     config: str,
     engine: str,
     address: str | None,
+    timing: bool,
     check: bool,
     as_json: bool,
 ) -> None:
@@ -46,7 +48,7 @@ def command(
     """
     say = remark if as_json else show
     with options.open_device(config, engine, address) as device:
-        stage = Stage(device, shires, seed, check or as_json)
+        stage = Stage(device, shires, seed, check or as_json, timing)
         for name in names or DEMOS:
             click.secho(f"{name}: {inspect.getdoc(DEMOS[name])}", bold=True, err=as_json)
             for line in DEMOS[name](stage):

@@ -70,6 +70,7 @@ record = click.option(
     help="Save the record there. By default, a failure's gets a new name in this folder.",
 )
 check = click.option("--check", is_flag=True, help="Look for races. Any finding fails the command.")
+timing = click.option("--timing", is_flag=True, help="Predict how long the chip would take.")
 as_json = click.option("--json", "as_json", is_flag=True, help="Check, and print JSON.")
 
 

@@ -19,7 +19,12 @@ def show_outcome(run: Run, as_json: bool, failure: Error | None = None) -> None:
         show_prints(run.prints)
     prints = [{"hart": hart, "text": text} for hart, text in run.prints]
     error = failure and str(failure)
-    show_races(run.races, as_json, instructions=run.instructions, prints=prints, error=error)
+    timing = {"cycles": run.cycles, "breakdown": run.breakdown} if run.timing else {}
+    show_races(
+        run.races, as_json, instructions=run.instructions, prints=prints, error=error, **timing
+    )
+    if run.timing and not as_json:
+        show(str(run.timing))
 
 
 def show_races(races: Sequence[Race], as_json: bool, **others: object) -> None:

@@ -26,6 +26,7 @@ from etdist.errors import KernelError
 @options.max_instructions
 @options.timeout
 @options.record
+@options.timing
 @options.check
 @options.as_json
 def command(

@@ -36,7 +36,7 @@ class LocalEngine:
         futures.wait(self._pumps)
         setup = ShireSetup.of(job, self._optimise)
         image = store.zeros, pointer_to(store.table)
-        self._service.begin(*image)
+        self._service.begin(*image, job.timed_start)
         links = {SERVICE: self._service.link}
         for index in job.shires:
             if index not in self._shires:

@@ -4,6 +4,7 @@ import functools
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
+from configs import Config
 from etdist import runtime
 from etdist.check.observer import RaceChecker
 from etdist.job import Job
@@ -20,14 +21,18 @@ class ShireSetup:
     entry: Entry
     schedule: Schedule
     watch: Watch | None
+    timed_chip: Config | None
 
     @classmethod
     def of(cls, job: Job, optimise: Optimise) -> "ShireSetup":
-        return cls(job.kernel.code, optimise, job.entry, replace(job.schedule, log=None), job.watch)
+        schedule = replace(job.schedule, log=None)
+        timed_chip = job.config if schedule.is_timed else None
+        return cls(job.kernel.code, optimise, job.entry, schedule, job.watch, timed_chip)
 
     def begin(self, shire: Shire, zeros: int, table: int) -> None:
         """`zeros` and `table` point to the image of memory in the shire's process."""
-        shire.begin(_program(self.code, self.optimise), self.entry, self.schedule, zeros, table)
+        program = _program(self.code, self.optimise, self.timed_chip)
+        shire.begin(program, self.entry, self.schedule, zeros, table)
         shire.observe(self.watch)
 
 
@@ -61,6 +66,8 @@ class NocSetup:
 
 
 @functools.lru_cache(maxsize=256)
-def _program(code: tuple[tuple[int, bytes], ...], optimise: Optimise) -> Program:
+def _program(
+    code: tuple[tuple[int, bytes], ...], optimise: Optimise, timed_chip: Config | None
+) -> Program:
     """Translations are shared by all shires and Devices of a process."""
-    return Program(code, runtime.cache(), optimise)
+    return Program(code, runtime.cache(), optimise, timed_chip)

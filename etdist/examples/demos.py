@@ -24,6 +24,7 @@ class Stage:
     mask: int | None = None
     seed: int | None = None
     check: bool = False
+    timing: bool = False
     racy_runs: list[Run] = field(default_factory=list)
 
     @property
@@ -38,7 +39,7 @@ class Stage:
 
     @property
     def options(self) -> dict[str, Any]:
-        return {"shires": self.mask, "seed": self.seed, "check": self.check}
+        return {"shires": self.mask, "seed": self.seed, "check": self.check, "timing": self.timing}
 
     def note(self, run: Run) -> None:
         if run.races:
@@ -47,7 +48,8 @@ class Stage:
     def solve(self, problem: Problem) -> str:
         run = problem.solve(self.device, **self.options).run
         self.note(run)
-        return f"{problem.title}: matches NumPy ({run.instructions:,} instructions)"
+        outcome = f"{problem.title}: matches NumPy ({run.instructions:,} instructions)"
+        return f"{outcome}\n    {run.timing}" if run.timing else outcome
 
 
 def hello(stage: Stage) -> Iterator[str]:

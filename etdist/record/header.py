@@ -37,6 +37,7 @@ def describe(job: Job) -> dict[str, Any]:
             "windows": [[node, *window] for node, window in schedule.windows.items()],
             "first_cycle": schedule.first_cycle,
             "log": schedule.log,
+            "is_timed": schedule.is_timed,
         },
     }
 
@@ -119,6 +120,7 @@ def _schedule(table: dict[str, Any]) -> Schedule:
         windows={node: (first, last) for node, first, last in _rows(table, "windows", 3)},
         log=table.get("log"),
         first_cycle=field(table, "first_cycle", int),
+        is_timed=table.get("is_timed") is True,
     )
 
 

@@ -11,6 +11,7 @@ from noc.messages import MAX_SHIRES, Kind, Message, kind_of, payload_of, send, t
 from noc.native.primitives import bits, copy, count_bits
 from noc.native.routines import external, inlined, routine
 from shires.state import MINIONS, NOBODY, REGISTER_BYTES, REGISTERS, Hart, ShireState
+from shires.timing.sync import time_transfer_end, time_transfer_start
 
 _combine = external("tensor_combine", 4)
 
@@ -38,6 +39,8 @@ def _is_launched(hart: Hart, minion: int) -> bool:
 @routine
 def _finish(hart: Hart) -> None:
     hart.is_transferring = False
+    if hart.shire.timer:
+        time_transfer_end(hart)
     tell(hart.port, Sight.TRANSFER_ENDED, hart.minion.partner, 0, 0, 0)
     hart.port.memory.changes += 1
     wake(hart.port, Wait.TRANSFER)
@@ -98,6 +101,8 @@ def _take_ready(hart: Hart, receiver: int, is_tree: int) -> None:
 @routine
 def start_transfer(hart: Hart, control: int, partner: int, is_sending: bool, mode: int) -> None:
     minion, memory, is_tree = hart.minion, hart.port.memory, control >> 1 & 1
+    if hart.shire.timer:
+        time_transfer_start(hart, partner)
     minion.transfer, minion.partner, minion.is_sending = control, partner, is_sending
     minion.transfer_mode = mode
     hart.is_transferring = True

@@ -12,6 +12,7 @@ from shires.translate.effects import is_dead
 from shires.translate.hart import USE_FLOAT_REGISTERS, Exit, Hart, Options
 from shires.translate.regions import Region, Text, csr_of, target_of
 from shires.translate.registers import Register, Registers
+from shires.translate.timing import TimedHart
 
 SYMBOL = "region"
 
@@ -34,7 +35,8 @@ class _Translator:
         self.region, self.module = region, dict[str, str]()
         self.code = Function(SYMBOL, [pointer], self.module)
         self.registers = Registers(self.code, _promoted_files(region, options))
-        self.h = Hart(self.code, self.registers, options, functools.partial(is_dead, text))
+        kind = TimedHart if options.timed_chip else Hart
+        self.h = kind(self.code, self.registers, options, functools.partial(is_dead, text))
         self.clock = self.code.variable(i64)
         targets = {pc: target_of(pc, bits) for pc, bits in region.instructions.items()}
         self.leaders = {*region.entries, *targets.values()}
@@ -72,7 +74,7 @@ class _Translator:
         h.execute(start, instructions[start])
         while not h.exit and h.next_pc in instructions and h.next_pc not in self.leaders:
             h.execute(h.next_pc, instructions[h.next_pc])
-        self.registers.write_back()
+        h.end_block()
         self.clock.store(h.clock)
         self.successors = []
         self._end_block(h.exit or Exit(h.next_pc))

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
+from configs import Config
 from memsys.access import Cause
 from memsys.state import TICKS
 from noc.native.routines import entry_of
@@ -31,6 +32,7 @@ class Options(NamedTuple):
     is_optimised: bool
     tracks_flags: bool
     has_transfers: bool
+    timed_chip: Config | None = None
 
 
 class Exit(NamedTuple):
@@ -83,7 +85,7 @@ class _Masks:
         self[number] = where(self[0], lanes, self[number])
 
 
-class _Csrs:
+class Csrs:
     def __init__(self, hart: Hart) -> None:
         self._hart = hart
 
@@ -98,7 +100,10 @@ class _Csrs:
             h.lend_floats()
         if csr in (Csr.FRM, Csr.FCSR):
             h.exit = Exit(h.next_pc, leaves_region=True)
-        return h.call(csrs.write_csr, csr, value, x31, old)
+        return self.write(csr, value, x31, old)
+
+    def write(self, csr: int, value: Value, x31: Value, old: Value) -> Value:
+        return self._hart.call(csrs.write_csr, csr, value, x31, old)
 
 
 class Hart:
@@ -116,7 +121,7 @@ class Hart:
         self.packed = _File(self._read_f, self._write_packed)
         self.scalar = _File(self._read_f, self._write_scalar)
         self.m = _Masks(registers)
-        self.csrs = _Csrs(self)
+        self.csrs = Csrs(self)
         self.memory = Memory(self)
 
     def begin_block(self, clock: Value) -> None:
@@ -132,6 +137,9 @@ class Hart:
             decoded.instruction.meaning(self, **decoded.operands)
         else:
             self.trap(Cause.ILLEGAL)
+
+    def end_block(self) -> None:
+        self.registers.write_back()
 
     @property
     def clock(self) -> Value:
@@ -200,11 +208,14 @@ class Hart:
             word = value.to(i64) if isinstance(value, Value) else self.constant(i64, value)
             self.registers.write(Register("x", number), word)
 
-    def _float(self, number: int) -> Register:
+    def await_floats(self) -> None:
         if not self._may_use_floats:
             self._may_use_floats = True
             with self.code.when(self.field("is_transferring").load(i64).ne(0), UNLIKELY):
                 self.call(await_transfer)
+
+    def _float(self, number: int) -> Register:
+        self.await_floats()
         return Register("f", number)
 
     def _read_f(self, number: int) -> Value:

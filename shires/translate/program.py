@@ -10,6 +10,7 @@ from typing import Literal, Protocol
 
 import numpy as np
 
+from configs import Config
 from memsys.state import TICKS
 from noc.native import jit
 from noc.native.routines import ROUTINES
@@ -19,6 +20,7 @@ from shires.isa.csrs import Csr
 from shires.translate.function import SYMBOL, translate
 from shires.translate.hart import Options
 from shires.translate.regions import Region, Text
+from shires.translate.timing import costs_in_code
 
 Optimise = Literal["hot", "never", "always"]
 
@@ -47,13 +49,18 @@ def _may_use(sections: Sequence[tuple[int, bytes]], csrs: Sequence[int], *, to_r
 
 class Program:
     def __init__(
-        self, sections: Sequence[tuple[int, bytes]], cache: Cache, optimise: Optimise = "hot"
+        self,
+        sections: Sequence[tuple[int, bytes]],
+        cache: Cache,
+        optimise: Optimise = "hot",
+        timed_chip: Config | None = None,
     ) -> None:
         self.text = Text(sorted(sections))
-        self._cache, self._optimise = cache, optimise
+        self._cache, self._optimise, self._timed_chip = cache, optimise, timed_chip
         self._tracks_flags = _may_use(sections, (Csr.FFLAGS, Csr.FCSR), to_read=True)
         self._has_transfers = _may_use(sections, (Csr.TENSOR_REDUCE,), to_read=False)
-        self._digest = hashlib.sha256(repr(self.text.sections).encode()).hexdigest()
+        costs = timed_chip and costs_in_code(timed_chip)
+        self._digest = hashlib.sha256(repr((self.text.sections, costs)).encode()).hexdigest()
         self._lock = threading.Lock()
         self._failure: BaseException | None = None
         self._libraries: list[jit.Library] = []
@@ -122,7 +129,9 @@ class Program:
         key = self._key(region, frm, is_optimised)
         object_code = self._cache.get(key)
         if not object_code:
-            options = Options(frm, is_optimised, self._tracks_flags, self._has_transfers)
+            options = Options(
+                frm, is_optimised, self._tracks_flags, self._has_transfers, self._timed_chip
+            )
             module = translate(self.text, region, options)
             object_code = jit.compile_modules([module], 2 * is_optimised, PASSES)
             self._cache.put(key, object_code)

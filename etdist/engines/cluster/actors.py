@@ -14,6 +14,7 @@ from etdist import runtime
 from etdist.engines.base import Progress
 from etdist.engines.cluster.images import Image, Mapper, Parcel
 from etdist.engines.setup import NocSetup, ShireSetup
+from memsys.timing.chip import ChipStart
 from noc import batches
 from noc.messages import NODES, Link
 from noc.native.structs import pointer_to, reserve, size_of
@@ -57,9 +58,9 @@ class MemoryService(_Node):
         runtime.load()
         super().__init__(config, memsys.service.MemoryService(config))
 
-    def begin(self, launch: int, image: Image) -> None:
+    def begin(self, launch: int, image: Image, timed: ChipStart | None) -> None:
         self._launch = launch
-        self._part.begin(*self._mapper.map(image))
+        self._part.begin(*self._mapper.map(image), timed)
 
 
 class Noc:

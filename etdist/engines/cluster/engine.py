@@ -43,7 +43,7 @@ class RayEngine:
         nodes = {node: self._actors[node] for node in [*job.shires, SERVICE]}
         self._get(
             *(shire.begin.remote(self._launch, setup, image) for shire in self._launched),
-            self._actors[SERVICE].begin.remote(self._launch, image),
+            self._actors[SERVICE].begin.remote(self._launch, image, job.timed_start),
             self._noc.begin.remote(self._launch, NocSetup.of(job), nodes),
         )
 
@@ -59,6 +59,9 @@ class RayEngine:
 
     def ask_noc(self, method: str, *arguments: Any) -> Any:
         return self._get(self._noc.ask.remote(method, *arguments))[0]
+
+    def ask_service(self, method: str, *arguments: Any) -> Any:
+        return self._get(self._actors[SERVICE].ask.remote(method, *arguments))[0]
 
     def abort(self) -> None:
         self.ask_noc("abort")

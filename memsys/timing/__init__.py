@@ -1,0 +1,1 @@
+"""How long memory takes. It follows addresses only, and never touches data."""

@@ -1,0 +1,60 @@
+"""The weave of one launch, as the memory service holds it."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from configs import Config
+from memsys.addresses import DRAM_BASE, LINE, place_of
+from memsys.state import WAYS
+from memsys.timing.costs import Costs, costs_of
+from memsys.timing.records import CAUSES, HOMES
+from memsys.timing.tags import TagSet
+from memsys.timing.uncore import preload
+from memsys.timing.weave import ALL_HARTS, Strand, Weave, close_weave, open_weave
+from noc.mesh import NODES
+from noc.messages import Link
+from noc.native.structs import WORD, Array, Words, borrow, offset_of, pointer_to, reserve, size_of
+
+
+class ChipStart(NamedTuple):
+    config: Config
+    shire_mask: int
+    in_l3: Sequence[tuple[int, int]]  # addresses and sizes, oldest first
+
+
+class ChipTimes(NamedTuple):
+    last_done: int
+    spent: NDArray[np.int64]  # each hart's lag, by cause
+    traffic: NDArray[np.int64]  # lines, by asker, home and direction
+
+
+class TimedChip:
+    def __init__(self, start: ChipStart, link: Link) -> None:
+        sets = HOMES * (start.config.timing["l3_bytes"] // (WAYS * LINE))
+        self._costs = costs_of(start.config)
+        self._memory = reserve(size_of(Weave))
+        self._tags = reserve(sets * size_of(TagSet), huge_pages=True)
+        self.weave = weave = Weave(pointer_to(self._memory))
+        weave.link, uncore = link, weave.uncore
+        uncore.costs = Costs(pointer_to(self._costs))
+        uncore.sets, uncore.set_count = Array(pointer_to(self._tags)), sets
+        open_weave(weave, start.shire_mask)
+        ranges = np.array(start.in_l3, np.int64)
+        ranges[:, 0] += place_of(DRAM_BASE) - DRAM_BASE
+        preload(uncore, Words(pointer_to(ranges)), len(ranges))
+
+    def __del__(self) -> None:
+        close_weave(self.weave)
+
+    def times(self) -> ChipTimes:
+        strands = _words(self.weave.strands.pointer, ALL_HARTS * size_of(Strand) // WORD)
+        spent = strands.reshape(ALL_HARTS, -1)[:, offset_of(Strand, "spent") // WORD :][:, :CAUSES]
+        traffic = _words(self.weave.uncore.traffic.pointer, NODES * NODES * 2)
+        return ChipTimes(self.weave.last_done, spent.copy(), traffic.reshape(NODES, -1, 2).copy())
+
+
+def _words(pointer: int, count: int) -> NDArray[np.int64]:
+    return borrow(pointer, count * WORD).view(np.int64)

@@ -1,0 +1,106 @@
+"""A chip's timing parameters, in the form that compiled code reads. Times are in instants."""
+
+import functools
+from typing import Annotated, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from configs import Config
+from memsys.addresses import LINE
+from noc.mesh import NODES, Hop, Mesh
+from noc.native.routines import inlined
+from noc.native.structs import LAYOUTS, Bytes, Struct, offset_of, pointer_to, size_of
+
+CYCLE = 64  # instants
+NEVER = 1 << 60
+LINKS = 256
+LONGEST_ROUTE = 64
+
+
+class Costs(Struct):
+    """A field is the config's key of that name, less its unit. A rate becomes a time per line."""
+
+    system_call: int
+    float: int
+    l1: int
+    misses_in_flight: int
+    l2: int
+    l1_fill: int
+    second_hart: int
+    bypass: int
+    bypass_store: int
+    atomic: int
+    bank: int
+    read_buffer_lines: int
+    read_buffer_saves: int
+    cache_op: int
+    writes_in_flight: int
+    hop: int
+    link: int
+    remote_scratchpad: int
+    l3: int
+    home_atomic: int
+    dram: int
+    dram_open_row_saves: int
+    dram_row_conflict: int
+    dram_refresh_period: int
+    dram_refresh: int
+    dram_line: int
+    tensor_lines_in_flight: int
+    tensor_start: int
+    tensor_b_in_scratchpad: int
+    tensor_int8_b_line: int
+    tensor_store: int
+    credit: int
+    remote_credit: int
+    barrier: int
+    tree_transfer: int
+    tree_register: int
+    transfer: int
+    register: int
+    remote_transfer: int
+    hops: Annotated[Bytes, NODES * NODES]
+    routes: Annotated[Bytes, NODES * NODES * LONGEST_ROUTE]  # links; bit 0 turns one round
+
+
+CONTROLLERS = 16
+
+
+def in_instants(config: Config) -> dict[str, int]:
+    timing, values = config.timing, {}
+    per_ns = CYCLE * config.mhz / 1000
+    for key, value in timing.items():
+        name, _, unit = key.rpartition("_")
+        if unit in ("cycles", "ns"):
+            values[name] = round(value * (CYCLE if unit == "cycles" else per_ns))
+        elif isinstance(value, int):
+            values[key] = value
+    values["link"] = round(LINE / timing["link_gbps"] * per_ns)
+    values["dram_line"] = round(CONTROLLERS * LINE / timing["dram_gbps"] * per_ns)
+    return values
+
+
+@functools.lru_cache(maxsize=16)
+def costs_of(config: Config) -> NDArray[Any]:
+    """The memory of a `Costs`."""
+    memory = np.zeros(size_of(Costs), np.uint8)
+    costs, values = Costs(pointer_to(memory)), in_instants(config)
+    for name, field in LAYOUTS[Costs].items():
+        if not field.is_inline:
+            setattr(costs, name, values[name])
+    mesh, numbers = Mesh(config.timing["mesh"]), dict[Hop, int]()
+    hops, routes = memory[offset_of(Costs, "hops") :], memory[offset_of(Costs, "routes") :]
+    for pair in range(NODES * NODES):
+        route = mesh.route(*divmod(pair, NODES))
+        hops[pair] = len(route)
+        for n, hop in enumerate(route):
+            both_ways = numbers.setdefault((min(hop), max(hop)), 2 * len(numbers))
+            routes[pair * LONGEST_ROUTE + n] = both_ways + (hop[0] > hop[1])
+    return memory
+
+
+@inlined
+def over_mesh(costs: Costs, one: int, other: int) -> int:
+    """There and back."""
+    return costs.hops[one * NODES + other] * costs.hop

@@ -1,0 +1,128 @@
+"""What the shires share: mesh links, homes with their L3 slices, and DRAM. Times are true ones."""
+
+from typing import Annotated
+
+from memsys.state import BANKS, WAYS
+from memsys.timing.calendar import Calendar, book
+from memsys.timing.costs import CONTROLLERS, LINKS, LONGEST_ROUTE, Costs, over_mesh
+from memsys.timing.records import HOMES, Note, Spent, home_node, is_in_dram
+from memsys.timing.tags import DIRTY, HIT, NUMBER, TagSet, clean, is_dirty, use
+from noc.mesh import FIRST_MEMORY_SHIRE, NODES
+from noc.native.primitives import bits
+from noc.native.routines import inlined, routine
+from noc.native.structs import Array, Struct, Words
+
+DRAM_BANKS = 8 * CONTROLLERS
+SIGNAL_SETS = 1024
+OUT, BACK = 0, 1
+
+
+class Uncore(Struct):
+    costs: Costs
+    sets: Array[TagSet]
+    set_count: int
+    # The last request's longest wait, and what for.
+    longest: int
+    cause: int
+    rows: Annotated[Words, DRAM_BANKS]  # the one that is open, until the refresh after `row_times`
+    row_times: Annotated[Words, DRAM_BANKS]
+    traffic: Annotated[Words, NODES * NODES * 2]  # lines, by asker, home and direction
+    signals: Annotated[Array[TagSet], SIGNAL_SETS]  # L2SCP lines that were lately written
+    links: Annotated[Array[Calendar], LINKS]
+    banks: Annotated[Array[Calendar], (HOMES + 1) * BANKS]
+    atomics: Annotated[Array[Calendar], HOMES + 1]
+    controllers: Annotated[Array[Calendar], CONTROLLERS]
+
+
+@inlined
+def _wait(uncore: Uncore, time: int, until: int, cause: int) -> int:
+    if until - time > uncore.longest:
+        uncore.longest, uncore.cause = until - time, cause
+    return max(time, until)
+
+
+@inlined
+def _cross(uncore: Uncore, asker: int, home: int, direction: int, time: int) -> int:
+    """Only lines count towards a link's load. Returns the time plus the queueing."""
+    costs, pair, until = uncore.costs, asker * NODES + home, time
+    uncore.traffic[2 * pair + direction] += 1
+    for n in range(costs.hops[pair]):
+        link = uncore.links[costs.routes[pair * LONGEST_ROUTE + n] ^ direction]
+        until = book(link, until, costs.link)
+    return _wait(uncore, time, until, Spent.MESH)
+
+
+@routine
+def _at_dram(uncore: Uncore, line: int, direction: int, time: int) -> int:
+    """When the controller takes it."""
+    memory_shire = FIRST_MEMORY_SHIRE + (line & 7)
+    uncore.traffic[2 * (home_node(line) * NODES + memory_shire) + direction] += 1
+    return book(uncore.controllers[line & CONTROLLERS - 1], time, uncore.costs.dram_line)
+
+
+@routine
+def _read_dram(uncore: Uncore, line: int, time: int) -> int:
+    costs, bank, row = uncore.costs, line & DRAM_BANKS - 1, line >> 12
+    time = _at_dram(uncore, line, BACK, time)
+    refresh = time - time % max(1, costs.dram_refresh_period)
+    time, latency = max(time, refresh + costs.dram_refresh), costs.dram
+    if uncore.row_times[bank] > refresh:
+        is_open = uncore.rows[bank] == row
+        latency += -min(latency, costs.dram_open_row_saves) if is_open else costs.dram_row_conflict
+    uncore.rows[bank], uncore.row_times[bank] = row, time
+    return time + latency + over_mesh(costs, home_node(line), FIRST_MEMORY_SHIRE + (line & 7))
+
+
+@inlined
+def _set_of(uncore: Uncore, line: int) -> TagSet:
+    if is_in_dram(line):
+        return uncore.sets[line % uncore.set_count]
+    return uncore.signals[(line ^ line >> 17) & SIGNAL_SETS - 1]
+
+
+@routine
+def preload(uncore: Uncore, ranges: Words, count: int) -> None:
+    """Pairs of place and size."""
+    for n in range(count):
+        end = ranges[2 * n] + ranges[2 * n + 1] + 63 >> 6
+        for line in range(max(ranges[2 * n] >> 6, end - uncore.set_count * WAYS), end):
+            use(_set_of(uncore, line), line)
+
+
+@inlined
+def _at_home(uncore: Uncore, note: int, line: int, time: int) -> int:
+    ways, is_write = _set_of(uncore, line), note == Note.WRITE or note == Note.SIGNAL
+    victim = use(ways, line)
+    if is_in_dram(line) and victim != HIT:
+        if is_dirty(victim):
+            time = _wait(uncore, time, _at_dram(uncore, victim & NUMBER, OUT, time), Spent.DRAM)
+        if not is_write:
+            ways.times[0] = _read_dram(uncore, line, time)
+    if not is_write:
+        cause = Spent.BARRIER if ways.tags[0] & DIRTY else Spent.DRAM
+        time = _wait(uncore, time, ways.times[0], cause)
+    if note >= Note.WRITE:
+        ways.tags[0] |= DIRTY
+        ways.times[0] = max(ways.times[0], time) if note != Note.WRITE else 0
+    return time
+
+
+@inlined
+def serve(uncore: Uncore, note: int, shire: int, line: int, time: int) -> int:
+    """`time` is when the request would reach the line's home on an idle chip. Adds the waits."""
+    costs, home = uncore.costs, home_node(line)
+    uncore.longest, uncore.cause = 0, Spent.L3
+    if note == Note.TO_DRAM:
+        if clean(_set_of(uncore, line), line, False):
+            return _wait(uncore, time, _at_dram(uncore, line, OUT, time) + costs.dram, Spent.DRAM)
+        return time
+    if note >= Note.WRITE:
+        time = _cross(uncore, shire, home, OUT, time)
+    if note == Note.ATOMIC:
+        time = _wait(uncore, time, book(uncore.atomics[home], time, costs.home_atomic), Spent.L3)
+    elif note != Note.FOLLOW:
+        bank = bits(line, 5, 2) if is_in_dram(line) else line & BANKS - 1
+        until = book(uncore.banks[home * BANKS + bank], time, costs.bank)
+        time = _wait(uncore, time, until, Spent.L3)
+    time = _at_home(uncore, note, line, time)
+    return _cross(uncore, shire, home, BACK, time) if note == Note.READ else time

@@ -1,0 +1,1 @@
+"""How long harts take. Translated code calls these routines only in a timed run."""

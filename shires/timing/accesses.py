@@ -1,0 +1,160 @@
+"""The time of loads, stores and atomics. Each routine returns when its result can be used."""
+
+from enum import IntEnum
+
+from memsys.access import Scope
+from memsys.addresses import LINE, locate
+from memsys.atomics import read_word
+from memsys.l1 import MISSING, find_slot
+from memsys.ports import give_way
+from memsys.state import LANES
+from memsys.timing.records import FENCE, RESULT, SLOTS_EACH, UNAWAITED, Note, Queue, Spent
+from memsys.timing.requester import (
+    Requester,
+    await_event,
+    charge,
+    extend_event,
+    log,
+    take_slot,
+)
+from memsys.timing.shire_cache import (
+    at_bank,
+    beyond_shire,
+    is_own_scratchpad,
+    read,
+    write,
+)
+from noc.native.routines import inlined, routine, separate
+from shires.state import Hart
+from shires.timing.state import note_in_flight, settle_time, timer_of
+
+BYPASS_SLOT = Queue.BYPASS * SLOTS_EACH
+
+
+class Use(IntEnum):
+    LOAD = 0
+    STORE = 1
+    ATOMIC = 2
+    POSTED_ATOMIC = 3
+
+
+@inlined
+def line_of(hart: Hart, address: int) -> int:
+    """Negative if there is none."""
+    return locate(hart.port.memory.geometry, hart.port.memory.index, address) >> 6
+
+
+@inlined
+def _charge_trip(me: Requester, line: int, done: int, logged: int) -> None:
+    costs = me.cache.costs
+    charge(me, min(done, me.now + costs.l2 + costs.l1_fill + costs.second_hart), Spent.L1_MISS)
+    if me.logged != logged:
+        charge(me, done - beyond_shire(me.cache, line) + costs.l3, Spent.L3)
+    charge(me, done, Spent.L2 if me.logged == logged else Spent.MESH)
+
+
+@inlined
+def fill_l1(hart: Hart, way: int, address: int, time: int, slot: int, event: int) -> int:
+    timer = timer_of(hart)
+    me, costs = timer.me, timer.me.cache.costs
+    done = read(me, hart.port.l1.places[way] >> 6, time, slot, event)
+    if timer.dirty[way]:
+        write(me, line_of(hart, timer.lines[way]), time, UNAWAITED)
+    done += costs.l1_fill + (me.index & 1) * costs.second_hart
+    timer.lines[way], timer.arrivals[way], timer.dirty[way] = address & -LINE, done, False
+    me.slots[slot] = done
+    return done
+
+
+@inlined
+def _through_l1(hart: Hart, address: int, use: int) -> int:
+    """Follows the access itself, which has chosen the line's place in the L1."""
+    timer, way = timer_of(hart), find_slot(hart.port.l1, address)
+    me = timer.me
+    if way == MISSING:
+        return me.now
+    if timer.lines[way] != address & -LINE:
+        slot, logged = take_slot(me, Queue.MISS, me.cache.costs.misses_in_flight), me.logged
+        me.now = max(me.now, me.slots[slot])
+        done = fill_l1(hart, way, address, me.now, slot, FENCE if use else RESULT)
+        extend_event(me, FENCE, done)
+        _charge_trip(me, hart.port.l1.places[way] >> 6, done, logged)
+    timer.dirty[way] |= use
+    return timer.arrivals[way]
+
+
+@separate
+def _second_line(hart: Hart, address: int, use: int) -> int:
+    return _through_l1(hart, address, use)
+
+
+@separate
+def time_plain(hart: Hart, address: int, size: int, use: int) -> int:
+    done = _through_l1(hart, address, use)
+    if (address & LINE - 1) + size > LINE:
+        done = max(done, _second_line(hart, address + size - 1, use))
+    return done
+
+
+@routine
+def take_bypass(me: Requester) -> int:
+    """Accesses that go round the L1 go one at a time."""
+    me.now = max(me.now, me.slots[BYPASS_SLOT])
+    return me.now
+
+
+@routine
+def end_bypass(me: Requester, done: int) -> int:
+    me.slots[BYPASS_SLOT] = done
+    extend_event(me, FENCE, done)
+    return done
+
+
+@routine
+def time_bypass(hart: Hart, scope: int, address: int, use: int) -> int:
+    """Comes ahead of the access itself, which others may see."""
+    timer, line = timer_of(hart), line_of(hart, address)
+    me, costs = timer.me, timer.me.cache.costs
+    if line < 0:
+        return me.now
+    time, is_near = take_bypass(me), scope == Scope.LOCAL or is_own_scratchpad(me.cache, line)
+    if use == Use.ATOMIC:
+        settle_time(hart)
+        timer.must_be_first = not is_near
+        if not is_near:
+            give_way(hart.port)
+    event, logged = FENCE if use == Use.STORE or use == Use.POSTED_ATOMIC else RESULT, me.logged
+    extra = costs.bypass_store if use == Use.STORE else costs.atomic * (use >= Use.ATOMIC)
+    if is_near and use == Use.STORE:
+        done = write(me, line, time, FENCE)
+    elif is_near:
+        done = read(me, line, time, BYPASS_SLOT, event)
+        if use >= Use.ATOMIC:
+            write(me, line, done - costs.l2, FENCE)
+    else:
+        done = at_bank(me, line, time) + costs.l2 + beyond_shire(me.cache, line)
+        note = Note.ATOMIC if use >= Use.ATOMIC else Note.SIGNAL if use else Note.READ
+        log(me, note, BYPASS_SLOT, event, line, time, done + costs.bypass + extra)
+    if use and not is_near:
+        note_in_flight(hart)
+    _charge_trip(me, line, done + costs.bypass + extra, logged)
+    return end_bypass(me, done + costs.bypass + extra)
+
+
+@routine
+def time_lanes(hart: Hart, scope: int, base: int, mask: int, use: int) -> int:
+    """A gather, a scatter or a packed atomic, by `hart.offsets`."""
+    done = 0
+    for lane in range(LANES):
+        if mask >> lane & 1:
+            address = base + read_word(hart.offsets.pointer + 4 * lane, 4)
+            if scope == Scope.PLAIN:
+                done = max(done, time_plain(hart, address, 1, use))
+            else:
+                done = time_bypass(hart, scope, address, use)
+    return done
+
+
+@routine
+def time_fence(hart: Hart) -> None:
+    await_event(timer_of(hart).me, FENCE, Spent.L1_MISS)

@@ -1,0 +1,24 @@
+"""What a shire does with the messages of a timed run."""
+
+from memsys.timing.records import Note
+from memsys.timing.shire_cache import date_scratchpad_line
+from noc.messages import Message, tag_of
+from noc.native.routines import routine
+from shires.timing.state import ShireTimer
+from shires.timing.sync import date_credits, date_transfer
+
+
+@routine
+def take_timing_message(shire: ShireTimer, message: Message) -> None:
+    note, rest, time = tag_of(message) & 15, tag_of(message) >> 4, message.detail
+    if note == Note.LAG:
+        shire.timers[rest].me.lag = time
+        shire.timers[rest].me.woven += message.subject
+    elif note == Note.OTHERS:
+        shire.others = time
+    elif note == Note.WRITTEN:
+        date_scratchpad_line(shire.cache, message.subject, time)
+    elif note == Note.CREDIT:
+        date_credits(shire, rest, message.subject, time)
+    else:
+        date_transfer(shire, message.subject, rest, time)

@@ -1,0 +1,129 @@
+"""A step of a timed shire. Harts take turns within a window of modelled time.
+
+The *floor* is the time of the earliest hart that is not waiting for another.
+"""
+
+from memsys.state import HARTS, Wait
+from memsys.timing.costs import CYCLE, NEVER
+from memsys.timing.records import Note, send_note
+from noc.messages import SERVICE, Status
+from noc.native.primitives import next_bit
+from noc.native.routines import inlined, routine
+from shires.scheduler import SPINNERS_REST, begin_step, end_step, take_turn, wake_spinners
+from shires.state import ShireState
+from shires.timing.state import ShireTimer, Timer, is_settled, true_time
+from shires.timing.system import time_kernel_end
+
+# How far a hart may run past its shire's floor, and past the other shires'. Both grow with the time
+# since harts last met, which keeps the error of running out of order a small part of that time.
+SHORTEST_TURN, LONGEST_TURN = 128 * CYCLE, 4096 * CYCLE
+NARROWEST_WINDOW, WIDEST_WINDOW = 1024 * CYCLE, 32768 * CYCLE
+# For a hart that polls, or does a global atomic.
+NEAR = 64 * CYCLE
+MOST_UNWOVEN = 256
+# Each pass starts at another hart, since whoever books a bank first gets it.
+ROTATION = 23
+
+
+@inlined
+def _is_active(shire: ShireState, index: int) -> bool:
+    if shire.memory.runnable >> index & 1:
+        return True
+    return Wait.LINE <= shire.harts[index].port.waits_for <= Wait.REPLY
+
+
+@inlined
+def _floor(shire: ShireState, clock: ShireTimer) -> int:
+    floor = NEVER
+    for index in range(HARTS):
+        if _is_active(shire, index):
+            floor = min(floor, true_time(clock.timers[index]))
+    return floor
+
+
+@inlined
+def _measure_share(timer: Timer, elapsed: int) -> None:
+    timer.busy += timer.issued * timer.pace
+    timer.elapsed += elapsed
+    timer.issued = 0
+    if timer.elapsed >= SHORTEST_TURN:
+        timer.share = min(CYCLE, timer.busy * CYCLE // timer.elapsed)
+        timer.busy = timer.elapsed = 0
+
+
+@inlined
+def _take_timed_turn(shire: ShireState, clock: ShireTimer, index: int, edge: int) -> None:
+    timer, sibling = clock.timers[index], clock.timers[index ^ 1]
+    is_gone = not _is_active(shire, index ^ 1)
+    is_alone = is_gone and true_time(sibling) <= true_time(timer)
+    timer.pace = CYCLE if is_alone else CYCLE + sibling.share
+    timer.deadline, before, timer.must_be_first = edge - timer.me.lag, timer.me.now, False
+    take_turn(shire, shire.harts[index])
+    timer.must_be_first |= shire.harts[index].has_polled
+    _measure_share(timer, timer.me.now - before)
+
+
+@routine
+def _pass(shire: ShireState, clock: ShireTimer, floor: int) -> int:
+    """Returns 0 if any hart ran, else the floor of the other shires that would let one."""
+    quiet = floor - clock.last_sync
+    edge = floor + min(max(quiet >> 3, SHORTEST_TURN), LONGEST_TURN)
+    window = min(max(quiet >> 2, NARROWEST_WINDOW), WIDEST_WINDOW)
+    wanted, remaining, index = NEVER, shire.memory.runnable, clock.passes * ROTATION
+    clock.passes += 1
+    while remaining and not shire.is_finished:
+        index = next_bit(remaining, index)
+        remaining &= ~(1 << index)
+        timer = clock.timers[index]
+        time, lead = true_time(timer), NEAR if timer.must_be_first else window
+        if time >= min(edge, floor + lead) or timer.me.logged - timer.me.woven > MOST_UNWOVEN:
+            continue
+        if timer.must_settle and not is_settled(timer):
+            continue
+        if time >= min(clock.others, clock.in_flight) + lead:
+            wanted = min(wanted, time - lead + 1)
+        else:
+            _take_timed_turn(shire, clock, index, edge)
+            wanted = 0
+    return wanted
+
+
+@inlined
+def _report(shire: ShireState, clock: ShireTimer, floor: int, wanted: int) -> None:
+    send_note(shire.link, SERVICE, Note.FLOOR, wanted, floor)
+    if clock.in_flight < NEVER:
+        send_note(shire.link, SERVICE, Note.IN_FLIGHT, 0, clock.in_flight)
+    if floor == NEVER:
+        clock.others = 0  # nobody will tell it while it sleeps
+
+
+@routine
+def _run(shire: ShireState, clock: ShireTimer) -> int:
+    memory, start, wanted = shire.memory, shire.work, 0
+    while not wanted and not shire.is_finished:
+        if shire.spinners and (
+            not memory.runnable or shire.turns > shire.spinners_woken_at + SPINNERS_REST
+        ):
+            wake_spinners(shire)
+        if shire.work - start >= shire.link.budget:
+            _report(shire, clock, _floor(shire, clock), NEVER)
+            return Status.BUSY
+        wanted = _pass(shire, clock, _floor(shire, clock))
+    if shire.is_finished:
+        if not clock.has_ended:
+            time_kernel_end(shire)
+        clock.has_ended = True
+        _report(shire, clock, NEVER, NEVER)
+        return Status.FINISHED
+    _report(shire, clock, _floor(shire, clock), wanted)
+    return Status.WATCHING if shire.spinners else Status.IDLE
+
+
+@routine
+def timed_step(shire: ShireState) -> None:
+    clock = ShireTimer(shire.timer)
+    clock.in_flight, changes = NEVER, shire.memory.changes
+    begin_step(shire)
+    if shire.spinners and shire.memory.changes != changes:
+        wake_spinners(shire)
+    end_step(shire, _run(shire, clock))

@@ -1,0 +1,57 @@
+"""The timers of one launch, as a shire holds them."""
+
+from typing import NamedTuple
+
+from configs import Config
+from memsys.addresses import LINE
+from memsys.state import HARTS, WAYS
+from memsys.timing.costs import CYCLE, Costs, costs_of
+from memsys.timing.records import CAUSES
+from memsys.timing.tags import TagSet
+from noc.native.primitives import fill
+from noc.native.routines import routine
+from noc.native.structs import Array, pointer_to, reserve, size_of
+from shires.state import HINTS, ShireState
+from shires.timing.state import ShireTimer, true_time
+
+
+class LastHart(NamedTuple):
+    time: int  # its own
+    lag: int
+    id: int
+    spent: list[int]
+
+
+@routine
+def _open(shire: ShireState, clock: ShireTimer) -> None:
+    for index in range(HARTS):
+        hart, timer = shire.harts[index], clock.timers[index]
+        hart.timer, timer.me.cache, timer.me.index = timer.pointer, clock.cache, index
+        timer.share = timer.pace = CYCLE
+        fill(hart.hints.pointer, 0, HINTS)  # an earlier launch must leave no trace
+
+
+@routine
+def _last_index(clock: ShireTimer) -> int:
+    last = 0
+    for index in range(HARTS):
+        if true_time(clock.timers[index]) > true_time(clock.timers[last]):
+            last = index
+    return last
+
+
+class TimedShire:
+    def __init__(self, config: Config, shire: ShireState) -> None:
+        sets = config.l2_bytes // (WAYS * LINE)
+        self._costs = costs_of(config)
+        self._memory = reserve(size_of(ShireTimer) + sets * size_of(TagSet))
+        self.clock = clock = ShireTimer(pointer_to(self._memory))
+        cache = clock.cache
+        cache.costs, cache.link = Costs(pointer_to(self._costs)), shire.link
+        cache.sets, cache.set_mask = Array(clock.pointer + size_of(ShireTimer)), sets - 1
+        _open(shire, clock)
+
+    def last_hart(self) -> LastHart:
+        me = self.clock.timers[_last_index(self.clock)].me
+        spent = [me.spent[cause] for cause in range(CAUSES)]
+        return LastHart(me.now, me.lag, me.cache.link.node * HARTS + me.index, spent)

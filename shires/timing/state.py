@@ -1,0 +1,93 @@
+"""The timers of a shire and its harts."""
+
+from typing import Annotated
+
+from memsys.ports import give_way
+from memsys.state import HARTS, L1_SLOTS
+from memsys.timing.calendar import Calendar
+from memsys.timing.requester import Requester, ShireCache
+from noc.native.routines import inlined, routine
+from noc.native.structs import INLINE, Array, Struct, Words
+from shires.state import BARRIERS, MINIONS, REGISTERS, Hart
+
+FIRST_FLOAT, FIRST_MASK = REGISTERS, 2 * REGISTERS
+CREDITS_DATED = 64
+ALL_MINIONS = 34 * MINIONS
+
+
+class Timer(Struct):
+    """Times are the hart's own, unless their names say true."""
+
+    me: Annotated[Requester, INLINE]
+    deadline: int  # of its turn
+    pace: int  # the time that an issue slot takes it, with its sibling competing
+    issued: int  # slots, in this turn
+    ready: Annotated[Words, FIRST_MASK + 8]  # when each register may be used
+    # The L1 as it was before the access that is being timed. The first two go by the same hints.
+    lines: Annotated[Words, L1_SLOTS]
+    arrivals: Annotated[Words, L1_SLOTS]
+    dirty: Annotated[Words, L1_SLOTS]
+    busy: int  # lately, the time in which it wanted to issue, and all the time
+    elapsed: int
+    share: int  # the first over the second, in parts of a cycle
+    must_settle: int
+    must_be_first: int
+    multiplier_free: int
+    store_unit_free: int
+    transfer_start: int
+    credits_given: Annotated[Words, 2]
+    credits_taken: Annotated[Words, 2]
+    true_credit_times: Annotated[Words, 2 * CREDITS_DATED]
+
+
+class ShireTimer(Struct):
+    others: int  # the earliest true time of a hart in another shire
+    in_flight: int
+    last_sync: int
+    passes: int
+    has_ended: int
+    last_joins: Annotated[Words, BARRIERS]
+    timers: Annotated[Array[Timer], HARTS]
+    cache: Annotated[ShireCache, INLINE]
+    barriers: Annotated[Calendar, INLINE]
+    # By partner and then by minion, the true time at which the partner began their transfer.
+    partner_starts: Annotated[Words, ALL_MINIONS * MINIONS]
+
+
+@inlined
+def timer_of(hart: Hart) -> Timer:
+    return Timer(hart.timer)
+
+
+@inlined
+def true_time(timer: Timer) -> int:
+    return timer.me.now + timer.me.lag
+
+
+@inlined
+def is_settled(timer: Timer) -> bool:
+    return timer.me.logged == timer.me.woven
+
+
+@routine
+def settle_time(hart: Hart) -> int:
+    """Wait to learn the true time, which another hart or the kernel itself is about to see."""
+    timer = timer_of(hart)
+    while not is_settled(timer):
+        timer.must_settle = True
+        give_way(hart.port)
+    timer.must_settle = False
+    ShireTimer(hart.shire.timer).last_sync = true_time(timer)
+    return true_time(timer)
+
+
+@inlined
+def note_in_flight(hart: Hart) -> None:
+    """The hart may be waking another shire, which must not be left behind."""
+    shire, time = ShireTimer(hart.shire.timer), true_time(timer_of(hart))
+    shire.in_flight = min(shire.in_flight, time)
+
+
+@routine
+def end_timed_turn(hart: Hart) -> None:
+    give_way(hart.port)

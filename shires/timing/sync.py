@@ -1,0 +1,151 @@
+"""The time of credits, barriers and register transfers. What wakes a hart carries its date."""
+
+from memsys.timing.calendar import book
+from memsys.timing.costs import Costs, over_mesh
+from memsys.timing.records import Note, Spent, send_note
+from memsys.timing.requester import charge, stall
+from noc.mesh import FIRST_MEMORY_SHIRE
+from noc.messages import MAX_SHIRES
+from noc.native.primitives import bits, count_bits, lowest_bit
+from noc.native.routines import inlined, routine
+from shires.state import MINIONS, REGISTERS, Hart
+from shires.timing.accesses import end_bypass, take_bypass
+from shires.timing.state import (
+    CREDITS_DATED,
+    FIRST_FLOAT,
+    ShireTimer,
+    Timer,
+    note_in_flight,
+    settle_time,
+    timer_of,
+    true_time,
+)
+
+TRANSFER_EVENT = 9
+NEIGHBOURHOOD = 8
+
+
+@inlined
+def _is_launched(hart: Hart, shire: int) -> bool:
+    return shire < MAX_SHIRES and hart.port.memory.launched >> shire & 1 != 0
+
+
+@routine
+def time_register_access(hart: Hart, shire: int, is_read: bool) -> None:
+    """Of a shire's system register."""
+    me, own = timer_of(hart).me, hart.port.memory.index
+    costs = me.cache.costs
+    done = take_bypass(me) + costs.l2 + costs.bypass
+    if shire != own:
+        done += costs.remote_scratchpad + over_mesh(costs, own, min(shire, FIRST_MEMORY_SHIRE - 1))
+    charge(me, end_bypass(me, done), Spent.BARRIER)
+    if is_read:
+        me.now = done
+
+
+@routine
+def date_credits(shire: ShireTimer, target: int, minions: int, time: int) -> None:
+    """`target` is the thread times 2, plus the counter."""
+    minions, counter = bits(minions, 0, MINIONS), target & 1
+    while minions:
+        timer = shire.timers[2 * lowest_bit(minions) + (target >> 1)]
+        minions &= minions - 1
+        position = timer.credits_given[counter] & CREDITS_DATED - 1
+        timer.true_credit_times[counter * CREDITS_DATED + position] = time
+        timer.credits_given[counter] += 1
+
+
+@routine
+def time_giving_credits(hart: Hart, shire: int, target: int, minions: int) -> None:
+    costs, own = timer_of(hart).me.cache.costs, hart.port.memory.index
+    time = settle_time(hart) + costs.credit
+    if shire == own:
+        date_credits(ShireTimer(hart.shire.timer), target, minions, time)
+    elif _is_launched(hart, shire):
+        time += costs.remote_credit + (over_mesh(costs, own, shire) >> 1)
+        send_note(hart.shire.link, shire, Note.CREDIT | target << 4, minions, time)
+        note_in_flight(hart)
+
+
+@inlined
+def _await_credit(timer: Timer, counter: int) -> None:
+    position = counter * CREDITS_DATED + (timer.credits_taken[counter] & CREDITS_DATED - 1)
+    if 0 < timer.credits_given[counter] - timer.credits_taken[counter] <= CREDITS_DATED:
+        stall(timer.me, timer.true_credit_times[position] - timer.me.lag, Spent.BARRIER)
+
+
+@routine
+def time_taking_credit(hart: Hart, counter: int) -> None:
+    settle_time(hart)
+    _await_credit(timer_of(hart), counter)
+    timer_of(hart).credits_taken[counter] += 1
+
+
+@routine
+def time_seeing_credits(hart: Hart, counts: int) -> None:
+    for counter in range(2):
+        if bits(counts, 16 * counter, 16):
+            settle_time(hart)
+            _await_credit(timer_of(hart), counter)
+
+
+@routine
+def time_barrier(hart: Hart, barrier: int, is_last: bool) -> None:
+    """The hart that the run found to be last stands in for the one that truly is."""
+    timer, shire = timer_of(hart), ShireTimer(hart.shire.timer)
+    costs = timer.me.cache.costs
+    done = book(shire.barriers, true_time(timer), costs.barrier) + costs.l2
+    shire.last_joins[barrier] = max(shire.last_joins[barrier], done)
+    stall(timer.me, (shire.last_joins[barrier] if is_last else done) - timer.me.lag, Spent.BARRIER)
+
+
+@routine
+def date_transfer(shire: ShireTimer, minion: int, partner: int, time: int) -> None:
+    shire.partner_starts[partner * MINIONS + (minion & MINIONS - 1)] = time
+
+
+@routine
+def time_transfer_start(hart: Hart, partner: int) -> None:
+    timer, minion = timer_of(hart), hart.id >> 1
+    timer.me.now = max(timer.me.now, max(timer.multiplier_free, timer.me.events[TRANSFER_EVENT]))
+    timer.transfer_start = time = settle_time(hart)
+    if partner >> 5 == minion >> 5:
+        date_transfer(ShireTimer(hart.shire.timer), partner, minion, time)
+    elif _is_launched(hart, partner >> 5):
+        send_note(hart.shire.link, partner >> 5, Note.TRANSFER | minion << 4, partner, time)
+        note_in_flight(hart)
+
+
+@inlined
+def _is_tree_edge(one: int, other: int) -> bool:
+    distance = one ^ other
+    return distance < NEIGHBOURHOOD and count_bits(distance) == 1 and not one & distance - 1
+
+
+@inlined
+def _transfer_latency(costs: Costs, one: int, other: int) -> int:
+    if one >> 5 != other >> 5:
+        hops = over_mesh(costs, one >> 5, other >> 5) >> 1
+        return costs.transfer + costs.remote_transfer + hops
+    return costs.tree_transfer if _is_tree_edge(one, other) else costs.transfer
+
+
+@routine
+def time_transfer_end(hart: Hart) -> None:
+    """The receiver's ready goes one way, and then the registers go the other."""
+    timer, minion, partner = timer_of(hart), hart.id >> 1, hart.minion.partner
+    costs, own = timer.me.cache.costs, timer.transfer_start
+    other = ShireTimer(hart.shire.timer).partner_starts[partner * MINIONS + (minion & MINIONS - 1)]
+    latency = _transfer_latency(costs, minion, partner)
+    each = costs.tree_register if _is_tree_edge(minion, partner) else costs.register
+    if hart.minion.is_sending:
+        done = max(own, other + latency)
+    else:
+        done = max(other, own + latency) + latency
+    done += bits(hart.minion.transfer, 16, 7) * each - timer.me.lag
+    timer.me.events[TRANSFER_EVENT] = done
+    for register in range(FIRST_FLOAT, FIRST_FLOAT + REGISTERS):
+        timer.ready[register] = done
+    charge(timer.me, done, Spent.BARRIER)
+    if partner >> 5 != minion >> 5:
+        note_in_flight(hart)

@@ -1,0 +1,277 @@
+"""Code that counts a hart's time: issue slots, a scoreboard, and calls to time the rest."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from configs import Config
+from memsys.access import Atomic, Scope
+from memsys.addresses import LINE
+from memsys.timing.costs import CYCLE, in_instants
+from memsys.timing.records import FENCE
+from noc.native.structs import WORD, offset_of
+from shires.ir.function import LIKELY, UNLIKELY, Function
+from shires.ir.types import Type, i64, u8, u64
+from shires.ir.values import Value
+from shires.isa import decode
+from shires.isa.csrs import Csr
+from shires.state import HINTS
+from shires.timing import accesses, system
+from shires.timing.accesses import Use
+from shires.timing.state import FIRST_FLOAT, FIRST_MASK, Timer, end_timed_turn, settle_time
+from shires.translate.effects import effects_of
+from shires.translate.hart import MASKS, Csrs, Hart, Options
+from shires.translate.memory import Memory
+from shires.translate.registers import Register, Registers
+
+# By mnemonic, the first that matches: the names of its slots, its hart's stall and its latency.
+CLASSES = {
+    r"mulw": ("multiply_word_slots", "", ""),
+    r"mul.*": ("multiply_slots", "", ""),
+    r"(div|rem)u?w": ("divide_word_slots", "", ""),
+    r"(div|rem)u?": ("divide_slots", "", ""),
+    r"csr.*": ("", "csr", ""),
+    r"f(g|sc)[bhw][lg]?\.ps|famo.*": ("gather_slots", "", "l1"),
+    r"(c\.)?l[bhwd].*|fl[wq].*|fbc\.ps|fg32.*": ("", "", "l1"),
+    r"f(exp|log)\.ps": ("exp_log_slots", "", "float"),
+    r"frcp\.ps": ("reciprocal_slots", "", "float"),
+    r"fmv[sz]?\.x\..*|maskpopc.*|mova\.x\.m": ("", "move_to_integer", ""),
+    r"f(le|lt|eq|class|cvt\.wu?)\.s": ("", "compare_to_integer", ""),
+    r"f(le|lt|eq|set)m\.p[si]": ("", "", "compare_to_mask"),
+    r"fmul.*": ("", "", "float"),
+    r"f.*\.pi|f(swizz|cmovm?|bc[ix]|sgnj.?)\..*|fmv.*|mask.*|mov.*": ("", "", "packed_integer"),
+    r"f.*\..*": ("", "", "float"),
+}
+
+
+class Cost(NamedTuple):
+    slots: int = 1
+    stall: int = 0
+    latency: int = 0
+
+
+def costs_in_code(chip: Config) -> dict[str, int]:
+    """Those that a translation depends on."""
+    names = {"taken_branch", *(name for names in CLASSES.values() for name in names)}
+    return {name: value for name, value in in_instants(chip).items() if name in names}
+
+
+def _numbers(registers: set[Register]) -> set[int]:
+    return {each.number + FIRST_FLOAT * (each.file == "f") for each in registers - {MASKS}}
+
+
+def _registers_of(bits: int, operands: dict[str, int]) -> tuple[set[int], set[int]]:
+    """Those that it reads, and those that it writes, as the scoreboard numbers them."""
+    inputs, outputs, _ = effects_of(bits)
+    read = _numbers(inputs) | {FIRST_MASK + operands[n] for n in ("ms1", "ms2") if n in operands}
+    written = _numbers(outputs) | ({FIRST_MASK + operands["md"]} if "md" in operands else set())
+    return read | ({FIRST_MASK} if MASKS in inputs else set()), written
+
+
+class TimedHart(Hart):
+    """`now` is when the current instruction issues. Between blocks it lives in the timer."""
+
+    def __init__(
+        self,
+        code: Function,
+        registers: Registers,
+        options: Options,
+        is_dead: Callable[[int, int], bool],
+    ) -> None:
+        super().__init__(code, registers, options, is_dead)
+        self.memory, self.csrs = _TimedMemory(self), _TimedCsrs(self)
+        assert options.timed_chip
+        self._costs = costs_in_code(options.timed_chip)
+        self._timer = self.field("timer").load(i64).as_pointer()
+        self.arrival: Value | None = None  # of what the current instruction loads
+
+    def timer(self, path: str, index: int = 0) -> Value:
+        return self._timer.at(offset_of(Timer, path) + index * WORD)
+
+    def begin_block(self, clock: Value) -> None:
+        super().begin_block(clock)
+        self.now, self._pace = self.timer("me.now").load(i64), self.timer("pace").load(i64)
+        self._slots = 0
+        # For the registers that this block has met, the count of slots by which they are ready.
+        self._ready_by: dict[int, float] = {}
+
+    def execute(self, pc: int, bits: int) -> None:
+        decoded = decode(bits)
+        if not decoded:
+            super().execute(pc, bits)
+            return
+        cost = self._cost_of(decoded.instruction.mnemonic)
+        read, written = _registers_of(bits, decoded.operands)
+        self.pc = pc
+        if any(FIRST_FLOAT <= each < FIRST_MASK for each in read | written):
+            self.await_floats()
+        for register in sorted(read | written):
+            if self._ready_by.get(register, float("inf")) > self._slots:
+                self.now = self.now.max(self.timer("ready", register).load(i64))
+                self._ready_by[register] = 0
+        self.arrival = None
+        super().execute(pc, bits)
+        self._note_results(written, cost)
+        self._slots += cost.slots
+        self.now += self._pace * cost.slots if cost.slots > 1 else self._pace
+        if cost.stall:
+            self.now += cost.stall
+
+    def end_block(self) -> None:
+        super().end_block()
+        exit = self.exit
+        if exit and not exit.leaves_region:
+            refetch = self.constant(i64, self._costs["taken_branch"])
+            self.now += refetch if exit.condition is None else refetch * exit.condition.u64.i64
+        self.timer("me.now").store(self.now)
+        self.timer("issued").store(self.timer("issued").load(i64) + self._slots)
+        if exit and (not isinstance(exit.target, int) or exit.target <= self.pc):
+            with self.code.when(self.now >= self.timer("deadline").load(i64), UNLIKELY):
+                self.call(end_timed_turn)
+
+    def time(self, routine: Callable[..., Any], *arguments: Value | int) -> Value:
+        """Call a routine that may make the hart wait."""
+        self.publish_time()
+        result = self.call(routine, *arguments)
+        self.adopt_time()
+        return result
+
+    def publish_time(self) -> None:
+        self.timer("me.now").store(self.now)
+
+    def adopt_time(self) -> None:
+        self.now = self.timer("me.now").load(i64)
+
+    def lend_floats(self) -> None:
+        super().lend_floats()
+        self._ready_by = {n: by for n, by in self._ready_by.items() if n < FIRST_FLOAT}
+
+    def syscall(self, *arguments: Value) -> Value:
+        self.time(system.time_system_call, arguments[0])
+        self.time(settle_time)
+        result = super().syscall(*arguments)
+        self.adopt_time()
+        return result
+
+    def _cost_of(self, mnemonic: str) -> Cost:
+        for pattern, (slots, stall, latency) in CLASSES.items():
+            if re.fullmatch(pattern, mnemonic):
+                get = self._costs.get
+                return Cost(get(slots, 1), get(stall, 0), get(latency, 0))
+        return Cost()
+
+    def _note_results(self, written: set[int], cost: Cost) -> None:
+        if not written or (not cost.latency and self.arrival is None):
+            return
+        ready, by = self.now + cost.latency, self._slots + cost.latency / CYCLE
+        if self.arrival is not None:
+            ready, by = ready.max(self.arrival), float("inf")
+        for register in written:
+            self.timer("ready", register).store(ready)
+            self._ready_by[register] = by
+
+
+class _TimedCsrs(Csrs):
+    _hart: TimedHart
+
+    def read(self, csr: int) -> Value:
+        value = super().read(csr)
+        if csr in (Csr.HPMCOUNTER3, Csr.FCCNB):
+            return self._hart.time(system.time_csr_read, csr, value)
+        return value
+
+    def write(self, csr: int, value: Value, x31: Value, old: Value) -> Value:
+        h = self._hart
+        if csr == Csr.FLB:
+            h.time(settle_time)
+        h.publish_time()
+        result = super().write(csr, value, x31, old)
+        h.call(system.time_csr_write, csr, value, x31, result)
+        h.adopt_time()
+        return result
+
+
+class _TimedMemory(Memory):
+    _h: TimedHart
+
+    def load(self, type: Type, rs1: int, imm: int, mask: Value | None = None) -> Value:
+        self._h.publish_time()
+        value = super().load(type, rs1, imm, mask)
+        self._time_plain(self._h.x[rs1] + imm, type.nbytes, Use.LOAD)
+        return value
+
+    def store(self, value: Value, rs1: int, imm: int, mask: Value | None = None) -> None:
+        self._h.publish_time()
+        super().store(value, rs1, imm, mask)
+        self._time_plain(self._h.x[rs1] + imm, value.type.nbytes, Use.STORE)
+
+    def gather(self, scope: Scope, size: int, base: Value, offsets: Value) -> Value:
+        value = super().gather(scope, size, base, offsets)
+        self._time_lanes(scope, base, offsets, Use.LOAD)
+        return value
+
+    def scatter(self, scope: Scope, size: int, base: Value, offsets: Value, data: Value) -> None:
+        super().scatter(scope, size, base, offsets, data)
+        self._time_lanes(scope, base, offsets, Use.STORE)
+
+    def packed_atomic(
+        self, scope: Scope, operation: Atomic, base: Value, offsets: Value, data: Value
+    ) -> Value:
+        self._time_lanes(scope, base, offsets, Use.POSTED_ATOMIC)
+        return super().packed_atomic(scope, operation, base, offsets, data)
+
+    def load_past_l1(self, scope: Scope, address: Value) -> Value:
+        value = super().load_past_l1(scope, address)
+        self._h.arrival = self._h.time(accesses.time_bypass, scope, address, Use.LOAD)
+        return value
+
+    def store_past_l1(self, scope: Scope, address: Value, value: Value) -> None:
+        self._h.time(accesses.time_bypass, scope, address, Use.STORE)
+        super().store_past_l1(scope, address, value)
+
+    def atomic(
+        self,
+        scope: Scope,
+        operation: Atomic,
+        size: int,
+        address: Value,
+        operand: Value,
+        expected: Value,
+        rd: int,
+    ) -> Value:
+        h = self._h
+        use = Use.POSTED_ATOMIC if not rd or h.is_dead(h.next_pc, rd) else Use.ATOMIC
+        h.arrival = h.time(accesses.time_bypass, scope, address, use)
+        return super().atomic(scope, operation, size, address, operand, expected, rd)
+
+    def fence(self) -> None:
+        h = self._h
+        h.publish_time()
+        is_far = (h.timer("me.far_events").load(i64) & 1 << FENCE).ne(0)
+        with h.code.when(is_far | (h.timer("me.events", FENCE).load(i64) > h.now)):
+            h.call(accesses.time_fence)
+        super().fence()
+        h.adopt_time()
+
+    def _time_plain(self, address: Value, size: int, use: Use) -> None:
+        h, arrival = self._h, self._h.code.variable(i64)
+        if h.options.is_optimised:
+            hint = h.field("hints").at(h.pc >> 1 & HINTS - 1).load(u8).u64
+            offset = address.u64 - h.timer("lines").at(hint).load(u64)
+            with h.code.either(offset <= LINE - size, LIKELY) as otherwise:
+                arrival.store(h.timer("arrivals").at(hint).load(i64))
+                if use == Use.STORE:
+                    h.timer("dirty").at(hint).store(h.constant(i64, 1))
+                otherwise()
+                arrival.store(h.call_lean(accesses.time_plain, address, size, use))
+        else:
+            arrival.store(h.call_lean(accesses.time_plain, address, size, use))
+        h.adopt_time()
+        h.arrival = arrival.load(i64)
+
+    def _time_lanes(self, scope: Scope, base: Value, offsets: Value, use: Use) -> None:
+        h = self._h
+        h.field("offsets").store(offsets)
+        h.arrival = h.time(accesses.time_lanes, scope, base, h.m[0].view(u8), use)
