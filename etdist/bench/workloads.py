@@ -29,6 +29,9 @@ WORKLOADS: dict[str, Callable[[float], Problem]] = {
     "int8": lambda scale: problems.tensor_matmul(_side(2048, scale, unit=64), "int8"),
     "attention": lambda scale: problems.attention(32, 64, keys=_scaled(512, scale), splits=4),
     "q8": lambda scale: problems.q8_matmul(_scaled(2048, scale), depth=2048, batch=16),
+    "relay": lambda scale: problems.relay(HARTS, stages=_scaled(16, scale)),
+    "tree": lambda scale: problems.tree(HARTS, rounds=_scaled(100, scale)),
+    "lock": lambda scale: problems.lock(_scaled(HARTS, scale)),
 }
 
 COMPUTE = ("integer", "scalar", "packed", "tensor", "stream")

@@ -150,6 +150,29 @@ def exchange(harts: int, rounds: int) -> Problem:
     return Problem(f"exchange, {rounds} chip barriers", "exchange.c", arguments, expected)
 
 
+def lock(count: int) -> Problem:
+    numbers = _words(count)
+    expected = _line_each(numbers.sum(dtype=uint32, keepdims=True))
+    arguments = numbers, Output(expected.shape, uint32), Scratch(4), uint32(count)
+    return Problem(f"{count:,} turns at one spin lock", "lock.c", arguments, expected)
+
+
+def tree(harts: int, rounds: int) -> Problem:
+    vectors = _words(harts // 2, WORDS_PER_LINE)
+    sums = np.zeros_like(vectors)
+    for _ in range(rounds):
+        sums[:] = (sums + vectors).sum(axis=0, dtype=uint32)
+    arguments = vectors, Output(sums.shape, uint32), uint32(rounds)
+    return Problem(f"{rounds} tensor reductions over the chip", "tree.c", arguments, sums)
+
+
+def relay(harts: int, stages: int) -> Problem:
+    words = _words(harts, 1024)
+    expected = np.roll(words, HARTS_PER_SHIRE * (stages - 1), axis=0) + uint32(stages)
+    arguments = words, Output(words.shape, uint32), Scratch(4), uint32(stages)
+    return Problem(f"8 MB through {stages} remote L2SCPs", "relay.c", arguments, expected)
+
+
 def _words(*shape: int) -> Array:
     return np.random.default_rng(0).integers(2**32, size=shape, dtype=uint32)
 

@@ -1,7 +1,7 @@
 /* Round after round, each hart mixes in the value of a hart in the next shire. A barrier across
  * the chip ends each round. */
+#include "chip_barrier.h"
 #include "evict.h"
-#include <etsoc/isa/atomic.h>
 
 typedef struct OWN_LINES {
     uint32_t value;
@@ -14,18 +14,6 @@ typedef struct {
     uint32_t *arrivals;
     uint32_t rounds;
 } arguments;
-
-/* The last hart of each shire reports to a global counter. The last of those wakes everyone. */
-static void chip_barrier(uint32_t *arrivals, uint64_t mask, uint32_t shires)
-{
-    if (flbarrier(0, HARTS_PER_SHIRE - 1) && (atomic_add_global_32(arrivals, 1) + 1) % shires == 0)
-        for (uint32_t shire = 0; mask >> shire; shire++)
-            if (mask >> shire & 1) {
-                fcc_send(shire, THREAD_0, FCC_0, UINT32_MAX);
-                fcc_send(shire, THREAD_1, FCC_0, UINT32_MAX);
-            }
-    wait_fcc(FCC_0);
-}
 
 int64_t entry_point(const arguments *args, environment *env)
 {

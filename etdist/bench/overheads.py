@@ -1,0 +1,116 @@
+"""What users wait for besides the kernel's own work."""
+
+from __future__ import annotations
+
+import os
+import secrets
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from etdist.bench.workloads import COMPUTE, WORKLOADS
+from etdist.device import Device
+from etdist.errors import Error
+from etdist.examples.call import call
+from etdist.examples.problem import KERNELS
+from etdist.loader import Kernel
+
+GB = 1 << 30
+Figure = tuple[str, str]
+
+# About 4,000 instructions, of which a quarter are in a loop that gets hot.
+UNSEEN_KERNEL = """
+#define TWICE(x) x x
+#define TIMES_32(x) TWICE(TWICE(TWICE(TWICE(TWICE(x)))))
+#define STEP h = (h ^ cells[h & 63]) * 31; if (h & 64) cells[h >> 7 & 63] = h;
+long entry_point(void)
+{
+    volatile unsigned cells[64] = {0};
+    unsigned h = SALT;
+    TIMES_32(TWICE(STEP STEP STEP))
+    for (int round = 0; round < 64; round++) { TIMES_32(STEP STEP) }
+    return 0;
+}
+"""
+
+
+def _seconds(work: Callable[[], object]) -> float:
+    started = time.perf_counter()
+    work()
+    return time.perf_counter() - started
+
+
+def _median(work: Callable[[], object], repeat: int) -> float:
+    return statistics.median(_seconds(work) for _ in range(repeat))
+
+
+def _hello(**environment: str) -> str:
+    command = [sys.executable, "-m", "etdist", "demo", "hello"]
+    started, quiet = time.perf_counter(), subprocess.DEVNULL
+    with subprocess.Popen(
+        command, env=os.environ | environment, stdout=quiet, stderr=quiet
+    ) as child:
+        _, status, usage = os.wait4(child.pid, 0)
+    if status:
+        raise Error("`etdist demo hello` failed")
+    return f"{time.perf_counter() - started:.2f} s, {usage.ru_maxrss / 1024:.0f} MB"
+
+
+def _load(device: Device, text: str, *flags: str) -> Kernel:
+    with tempfile.TemporaryDirectory() as folder:
+        source = Path(folder, "kernel.c")
+        source.write_text(text)
+        return device.load(source, flags)
+
+
+def _starts() -> Iterator[Figure]:
+    with tempfile.TemporaryDirectory() as cache:
+        yield "`etdist demo hello`, first run after installing", _hello(XDG_CACHE_HOME=cache)
+        yield "`etdist demo hello`, whole process", _hello(XDG_CACHE_HOME=cache)
+
+
+def _launches(device: Device) -> Iterator[Figure]:
+    unseen = _load(device, UNSEEN_KERNEL, f"-DSALT={secrets.randbits(31)}")
+    first, *later = (_seconds(lambda: device.launch(unseen)) for _ in range(4))
+    yield (
+        "first launch of a new 4,000-instruction kernel, over a warm one",
+        f"{first - min(later):.2f} s",
+    )
+
+    hello = device.load(KERNELS / "hello.c")
+    yield "2048 harts printing", f"{_median(lambda: device.launch(hello), 5) * 1e3:.0f} ms"
+
+    data = np.ones(GB, np.uint8)
+    yield "upload of 1 GB", f"{_median(lambda: device.upload(data), 4):.2f} s"
+    empty = _load(device, "long entry_point(void) { return 0; }")
+    yield (
+        "empty launch, with 4 GB resident",
+        f"{_median(lambda: device.launch(empty), 21) * 1e3:.1f} ms",
+    )
+
+
+def _two_threads() -> Figure:
+    ratios = []
+    with Device(threads=1) as one, Device(threads=2) as two:
+        for name in COMPUTE:
+            problem = WORKLOADS[name](1)
+            calls = [
+                partial(call, each, problem.load(each), problem.arguments) for each in (one, two)
+            ]
+            slow, fast = (min(_seconds(each) for _ in range(4)) for each in calls)
+            ratios.append(slow / fast)
+    return "two threads against one, geometric mean", f"{statistics.geometric_mean(ratios):.2f}x"
+
+
+def figures() -> Iterator[Figure]:
+    yield from _starts()
+    with Device() as device:
+        yield from _launches(device)
+    yield _two_threads()
