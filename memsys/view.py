@@ -180,5 +180,4 @@ def take_lines(memory: ShireMemory, message: Message) -> None:
     memory.fetched |= frame.readers
     memory.runnable |= frame.writers
     memory.frames_fetching -= 1
-    memory.changes += 1
     frame.is_fetching = frame.awaited = frame.readers = frame.writers = 0

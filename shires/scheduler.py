@@ -21,7 +21,7 @@ SCHEDULER_STACK = offset_of(ShireMemory, "scheduler_stack")
 TURN_COST = 16
 # While others work, spinning harts look again after this many turns.
 SPINNERS_REST = 2 * HARTS
-# One spinner may refresh a line that another has just looked at, so one pass proves nothing.
+# One spinner may refresh an L2 line that another has just looked at: then one pass proves nothing.
 CONFIRMING_PASSES = 2
 # A step ends early when its outbox outgrows, or a hart has waited for, this part of its budget.
 EARLY = 16
@@ -59,10 +59,13 @@ def wake_spinners(shire: ShireState) -> None:
     shire.spinners_woken_at = shire.turns
     if memory.changes != shire.changes_seen:
         shire.changes_seen, shire.confirmations = memory.changes, CONFIRMING_PASSES
-    elif memory.runnable or memory.ack_waiters or not shire.confirmations:
+    elif memory.runnable or memory.ack_waiters or memory.frames_fetching:
         return
-    else:
+    elif shire.confirmations and memory.l2_clock != shire.l2_clock_seen:
         shire.confirmations -= 1
+    else:
+        return
+    shire.l2_clock_seen = memory.l2_clock
     memory.runnable |= shire.spinners
     shire.spinners = 0
 

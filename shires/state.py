@@ -159,6 +159,7 @@ class ShireState(Struct):
     turns: int
     spinners_woken_at: int
     changes_seen: int
+    l2_clock_seen: int
     confirmations: int
     is_ranked: int
     shortest_turn: int
