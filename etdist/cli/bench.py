@@ -36,6 +36,7 @@ _CHECK_COLUMNS = " {:>9} {:>6}"
     "--scale", type=float, default=1.0, metavar="FACTOR", help="Multiply the work, by 0.1 say."
 )
 @click.option("--check", is_flag=True, help="Also time each workload with the race checker on.")
+@click.option("--overheads", is_flag=True, help="Time start-up, launches and uploads instead.")
 @click.option("--json", "as_json", is_flag=True, help="Print JSON in place of the table.")
 def command(
     names: tuple[str, ...],
@@ -44,6 +45,7 @@ def command(
     repeat: int,
     scale: float,
     check: bool,
+    overheads: bool,
     as_json: bool,
 ) -> None:
     """Time workloads on the full chip, upload and download included.
@@ -57,6 +59,9 @@ def command(
     """
     from etdist.bench.sys_emu import SysEmu
 
+    if overheads:
+        _show_overheads(as_json)
+        return
     if not 0 < scale <= LARGEST_SCALE:
         raise InputError(f"--scale must be above 0 and at most {LARGEST_SCALE}")
     measurements = []
@@ -85,6 +90,16 @@ def command(
         show(f"geometric mean of {', '.join(COMPUTE)}: {mean:.1f}x")
     elif not emulator:
         remark("To compare, set SYS_EMU to the vendor's emulator.")
+
+
+def _show_overheads(as_json: bool) -> None:
+    from etdist.bench.overheads import figures
+
+    if as_json:
+        show(json.dumps(dict(figures()), indent=2))
+    else:
+        for what, figure in figures():
+            show(f"{what:<66} {figure}")
 
 
 def _row(each: Measurement) -> str:
