@@ -10,7 +10,7 @@ import numpy as np
 from memsys.addresses import ALL_BYTES, DRAM_PLACE, EXTENT, LINE, PAGE, line_bit
 from memsys.atomics import combine, read_word, write_word
 from memsys.pool import Pool, duplicate
-from memsys.store import Extents, Image, in_image
+from memsys.store import NO_EXTENTS, Extents, Image, in_image
 from noc.messages import (
     EVERY_SHIRE,
     MAX_SHIRES,
@@ -110,6 +110,8 @@ def close_home(home: Home) -> None:
 
 def take_changes(home: Home) -> Extents:
     """The extents that were written, once the launch is over."""
+    if not home.copied.used:
+        return NO_EXTENTS
     numbers, extents = contents(home.copied).view(np.int64).reshape(-1, 2).T.copy()
     home.copied.used = 0
     return Extents(numbers, extents)

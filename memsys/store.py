@@ -64,7 +64,8 @@ class Extents:
     def __init__(self, numbers: NDArray[np.int64], extents: NDArray[np.int64]) -> None:
         """Takes over one use of each extent."""
         self.numbers, self.extents = numbers, extents
-        weakref.finalize(self, host_pool().add_users, extents, -1).atexit = False
+        if len(extents):
+            weakref.finalize(self, host_pool().add_users, extents, -1).atexit = False
 
     @classmethod
     def copy_of(cls, numbers: NDArray[np.int64], data: Bytes) -> "Extents":
@@ -76,6 +77,9 @@ class Extents:
         memory = host_pool().memory
         for number, extent in zip(self.numbers.tolist(), self.extents.tolist(), strict=True):
             yield number, memory[extent : extent + EXTENT]
+
+
+NO_EXTENTS = Extents(np.empty(0, np.int64), np.empty(0, np.int64))
 
 
 def new_table(dram_bytes: int) -> NDArray[np.int64]:
@@ -112,6 +116,8 @@ class Store:
         return Extents(numbers, extents)
 
     def adopt(self, changes: Extents) -> None:
+        if not len(changes.numbers):
+            return
         self._pool.add_users(changes.extents, 1)
         self._pool.add_users(self.table[changes.numbers], -1)
         self.table[changes.numbers] = changes.extents

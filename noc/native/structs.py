@@ -5,9 +5,10 @@ A field is a 64-bit integer or a pointer. `Annotated[T, INLINE]` embeds a struct
 """
 
 import ctypes
+import functools
 import mmap
 import sys
-from typing import TYPE_CHECKING, Any, ClassVar, Generic, NamedTuple, TypeVar, get_args, get_origin
+from typing import Any, ClassVar, Generic, NamedTuple, TypeVar, get_args, get_origin
 
 import numpy as np
 from numpy.typing import NDArray
@@ -95,6 +96,26 @@ def _aligned(offset: int, size: int) -> int:
     return offset + -offset % (HOST_LINE if size >= HOST_LINE else WORD)
 
 
+def _accessor(struct: Any, name: str) -> property:
+    offset, _, is_inline = LAYOUTS[struct][name]
+    cell = ctypes.c_int64.from_address
+
+    @functools.cache
+    def wrapper() -> Any:
+        kind = kind_of(struct, name)
+        if not get_origin(kind):
+            return kind
+        return type("Array", (Array,), {"element": get_args(kind)[0]})
+
+    def get(self: View) -> Any:
+        return wrapper()(self.pointer + offset if is_inline else cell(self.pointer + offset).value)
+
+    def put(self: View, value: Any) -> None:
+        cell(self.pointer + offset).value = value
+
+    return property(get, None if is_inline else put)
+
+
 class Struct(View):
     def __init_subclass__(cls) -> None:
         LAYOUTS[cls], end = {}, 0
@@ -104,28 +125,9 @@ class Struct(View):
                 kind, count = get_args(kind)
                 size = size_of(kind) * count
             LAYOUTS[cls][name] = Field(_aligned(end, size), kind, is_inline)
+            setattr(cls, name, _accessor(cls, name))
             end = _aligned(end, size) + size
         _SIZES[cls] = _aligned(end, end)
-
-    if not TYPE_CHECKING:
-
-        def __getattr__(self, name):
-            if name not in LAYOUTS[type(self)]:
-                raise AttributeError(name)
-            offset, _, is_inline = LAYOUTS[type(self)][name]
-            value = self.pointer + offset if is_inline else Words(self.pointer + offset)[0]
-            kind = kind_of(type(self), name)
-            if get_origin(kind):
-                array = Array(value)
-                (array.element,) = get_args(kind)
-                return array
-            return kind(value)
-
-        def __setattr__(self, name, value):
-            if name == "pointer":
-                self.__dict__[name] = value
-            else:
-                Words(self.pointer + LAYOUTS[type(self)][name].offset)[0] = int(value)
 
 
 def reserve(nbytes: int, *, huge_pages: bool = False) -> NDArray[np.uint8]:
