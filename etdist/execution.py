@@ -106,7 +106,7 @@ def _races(
 ) -> list[Race]:
     regions = Regions(job)
     suspects = find_suspects(attempt.censuses, regions)
-    if len(suspects):
+    if len(suspects) or attempt.findings:
         replay = replace(
             job, schedule=attempt.schedule, is_exact_replay=True, watch=Watch([], suspects)
         )

@@ -13,6 +13,8 @@ from noc.native.structs import INLINE, WORD, Counts, Struct, Words, size_of
 class Block(Struct):
     times: Annotated[Counts, HARTS]
     users: int
+    serial: int  # new with each change
+    covers: int  # the serial of a block that is known not to be ahead of it
 
 
 class Clock(Struct):
@@ -22,6 +24,7 @@ class Clock(Struct):
 class Blocks(Struct):
     every: Annotated[Buffer, INLINE]
     spare: Annotated[Buffer, INLINE]
+    serials: int
 
 
 BLOCK_BYTES = size_of(Block)
@@ -40,7 +43,7 @@ def _duplicate(blocks: Blocks, source: Block) -> Block:
         copy(block.times.pointer, source.times.pointer, TIMES_BYTES)
     else:
         fill(block.times.pointer, 0, TIMES_BYTES)
-    block.users = 0
+    block.users = block.covers = 0
     return block
 
 
@@ -61,16 +64,21 @@ def _own(blocks: Blocks, clock: Clock, shire: int) -> Block:
     block = Block(clock.blocks[shire])
     if not block.pointer or block.users > 1:
         _set(blocks, clock, shire, _duplicate(blocks, block))
-    return Block(clock.blocks[shire])
+    block = Block(clock.blocks[shire])
+    blocks.serials += 1
+    block.serial = blocks.serials
+    return block
 
 
-@routine
+@inlined
 def _join_block(blocks: Blocks, target: Clock, shire: int, theirs: Block) -> None:
     ours, is_ahead, is_behind = Block(target.blocks[shire]), 0, 0
-    if ours.pointer:
+    # After a barrier, every hart joins the same pair.
+    if ours.pointer and theirs.covers != ours.serial:
         for hart in range(HARTS):
             is_ahead |= ours.times[hart] > theirs.times[hart]
             is_behind |= ours.times[hart] < theirs.times[hart]
+        theirs.covers = theirs.covers if is_ahead else ours.serial
     if not is_ahead:
         _set(blocks, target, shire, theirs)
     elif is_behind:

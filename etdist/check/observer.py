@@ -32,6 +32,7 @@ from noc.native.structs import Struct, borrow, pointer_to, reserve, size_of
 from shires.state import BARRIERS
 
 LINE_BYTES, COPY_BYTES = size_of(Line), size_of(Copy)
+LARGEST_KEPT_INBOX = 1 << 20
 _release_buffer = containers.release
 
 
@@ -114,6 +115,8 @@ def _step(checker: Checker) -> None:
             _check(checker, seen)
         position += OBSERVATION_BYTES + LINE * (seen.sight == Sight.ACCESS)
     inbox.used = 0
+    if inbox.capacity > LARGEST_KEPT_INBOX:
+        _release_buffer(inbox)  # it goes back to a shire, and each would soon hold a large one
 
 
 @routine
@@ -144,16 +147,14 @@ def _close(checker: Checker, suspects: int, count: int) -> None:
 
 class RaceChecker:
     def __init__(self, dram_bytes: int, suspects: NDArray[np.int64] | None) -> None:
-        """Each row of `suspects` is a `Suspect`."""
-        suspects = np.empty(0, np.int64) if suspects is None else suspects
+        """Each row of `suspects` is a `Suspect`. There are none during the census."""
         self._memory = reserve(size_of(Checker), huge_pages=True)
-        self._state, self._suspects = (
-            Checker(pointer_to(self._memory)),
-            np.ascontiguousarray(suspects),
-        )
+        self._state = Checker(pointer_to(self._memory))
+        self._suspects = np.ascontiguousarray([] if suspects is None else suspects, np.int64)
+        self._state.keeps_order = suspects is not None
         self.link = self._state.link
         self.link.step = entry_of(_step).pointer
-        _open(self._state, dram_bytes, pointer_to(self._suspects), len(suspects))
+        _open(self._state, dram_bytes, pointer_to(self._suspects), len(self._suspects))
 
     def __del__(self) -> None:
         _close(self._state, pointer_to(self._suspects), len(self._suspects))

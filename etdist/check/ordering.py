@@ -30,6 +30,8 @@ def is_ordered(checker: Checker, access: Access) -> bool:
 @routine
 def release(checker: Checker, target: Clock) -> None:
     agent = actor(checker)
+    if not checker.keeps_order:
+        return
     if agent.has_acted:
         set_time(checker.blocks, agent.clock, checker.now.hart, agent.epoch)
         agent.epoch += 1
@@ -39,7 +41,8 @@ def release(checker: Checker, target: Clock) -> None:
 
 @routine
 def acquire(checker: Checker, source: Clock) -> None:
-    join(checker.blocks, actor(checker).clock, source)
+    if checker.keeps_order:
+        join(checker.blocks, actor(checker).clock, source)
     actor(checker).acquired_at = checker.now.pc
 
 

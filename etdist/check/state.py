@@ -172,6 +172,7 @@ class Checker(Struct):
     repeat: Annotated[Finding, INLINE]  # takes the details of a finding that is already known
     latest: Finding  # the one that was last reported or repeated
     stamp: Annotated[Bytes, LINE]  # scratch
+    keeps_order: int  # if not, nothing is ordered, and findings are only suspicions
     ended: int  # a mask of shires
     found: int
     index: Annotated[Words, 4 * MOST_FINDINGS]

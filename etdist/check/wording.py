@@ -94,7 +94,8 @@ class _Writer:
             mask = named.mask % (1 << 64)
             place = finding.place + (mask & -mask).bit_length() - 1
             address = address_of(place)
-            subject = f"{self.regions.describe(place)} ({mask.bit_count()} bytes at {address:#_x})"
+            size = f"{mask.bit_count()} byte{'s' * (mask.bit_count() > 1)}"
+            subject = f"{self.regions.describe(place)} ({size} at {address:#_x})"
             actions = _action(finding.first), _action(finding.second)
             explanation, missing = self._about_visibility() or self._about_memory()
         else:
