@@ -142,7 +142,7 @@ class Picture:
 
     def _likely_words(self, hart: HartReport, polls: list[Poll]) -> list[tuple[int, int]]:
         """The registers do not tell, so take what is stale in the lines that it used last."""
-        evicts = hart.polled and (not polls or hart.polled_at in polls[0].loop)
+        evicts = hart.polled and (not polls or any(hart.polled_at in poll.loop for poll in polls))
         evicted = [hart.polled & -LINE] if evicts else []
         lines = [each for each in evicted + hart.lines if not self._regions.is_private(each)]
         for line in lines:

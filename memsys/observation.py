@@ -153,7 +153,7 @@ def note_fill(memory: ShireMemory, line: int, source: int, target: int) -> None:
 
 
 @inlined
-def _count(port: Port, act: int, place: int) -> None:
+def _count(port: Port, act: int, place: int, nbytes: int) -> None:
     memory, hart = port.memory, port.memory.index * HARTS + port.index
     entry = Counts(enter(memory.census, place >> 6))
     use = entry[0]
@@ -163,7 +163,10 @@ def _count(port: Port, act: int, place: int) -> None:
     if act & Act.READ:
         offset = port.pc - memory.code_start
         is_poll = is_below(offset, memory.code_bytes) and memory.is_poll[offset]
-        use |= Use.READ | (Use.FIRST_POLLED << bits(place, 3, 3) if is_poll else 0)
+        use |= Use.READ
+        if is_poll:
+            first, last = bits(place, 3, 3), bits(place + nbytes - 1, 3, 3)
+            use |= ((2 << last) - (1 << first)) * Use.FIRST_POLLED
     if act & Act.WRITE:
         use |= Use.WRITTEN_ATOMICALLY if act & Act.ATOMIC else Use.WRITTEN
     entry[0] = use
@@ -175,7 +178,7 @@ def _note_access(port: Port, act: int, place: int, nbytes: int, met: int, data: 
     if act & 3 == Path.L2 and not is_dram(place):
         act += Path.HOME - Path.L2
     if memory.takes_census:
-        _count(port, act, place)
+        _count(port, act, place, nbytes)
     elif is_watched(memory, place):
         seen = _add(memory, Sight.ACCESS, place & -LINE, byte_mask(place, nbytes), LINE)
         seen.hart, seen.pc = memory.index * HARTS + port.index, port.pc

@@ -142,7 +142,8 @@ def gather(hart: Hart, size: int, base: int, mask: int) -> None:
             copy(target, address + to_host, 4)
         elif _fits_line(address, size):
             to_host = load(hart, address, clock + lane, site) - address
-            line = NO_LINE if port.own_l1.is_unusual else address & -LINE
+            # NO_LINE if each access must be seen.
+            line = port.own_l1.read_tags[hart.hints[site >> 9 & HINTS - 1] >> 3]
             copy(target, address + to_host, 4)
         else:
             port.clock, line = clock + lane, NO_LINE

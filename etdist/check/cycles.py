@@ -1,4 +1,4 @@
-"""Finds the short ways round a kernel's loops on which a hart does nothing that others can see."""
+"""Finds the short ways round a loop that have no barrier, no tensor work and at most one store."""
 
 import functools
 import re
@@ -58,9 +58,14 @@ def is_branch(bits: int) -> bool:
 
 
 @functools.lru_cache(maxsize=1 << 14)
+def is_store(bits: int) -> bool:
+    """Other than to the stack."""
+    operand = memory_operand(bits)
+    return bool(operand and not operand.is_on_stack and not effects_of(bits).outputs)
+
+
+@functools.lru_cache(maxsize=1 << 14)
 def _is_work(bits: int) -> bool:
-    if operand := memory_operand(bits):
-        return not operand.is_on_stack and not effects_of(bits).outputs
     return not mnemonic_of(bits) or csr_of(bits) in WORK
 
 
@@ -98,6 +103,8 @@ def cycles_through(text: Text, head: int) -> Iterator[list[Step]]:
                 yield path
                 break
             if (bits := text.fetch(pc)) is None or _is_work(bits):
+                break
+            if is_store(bits) and any(is_store(step.bits) for step in path):
                 break
             path.append(Step(pc, bits, returns))
             places = _next_places(path)

@@ -14,6 +14,7 @@ from etdist.check.cycles import (
     Step,
     cycles_through,
     is_branch,
+    is_store,
     memory_operand,
     mnemonic_of,
 )
@@ -52,12 +53,17 @@ class _Flow:
     def __init__(self, steps: list[Step]) -> None:
         self.values: dict[Hashable, _Value] = {}
         self.addresses: list[tuple[Step, _Value]] = []
+        self.stored: list[_Value] = []
         self.tests: list[tuple[Step, _Value]] = []
         for step in steps:
             self._run(step)
 
     def _read(self, variable: Hashable) -> _Value:
         return self.values.get(variable) or _Value(frozenset([variable]))
+
+    def _data(self, inputs: set[Register], operand: Operand) -> _Value:
+        others = sorted(inputs - {Register("x", operand.base)})
+        return self._read(others[0]) if others else _Value(frozenset())
 
     def _run(self, step: Step) -> None:
         inputs, outputs, _ = effects_of(step.bits)
@@ -67,12 +73,13 @@ class _Flow:
             if outputs:
                 self.values |= dict.fromkeys(outputs, self._read(slot))
             else:
-                stored = max(inputs, key=lambda register: register != ("x", operand.base))
-                self.values[slot] = self._read(stored) if len(inputs) > 1 else _Value(frozenset())
+                self.values[slot] = self._data(inputs, operand)
             return
         if operand:
             address = self._read(Register("x", operand.base))
             self.addresses.append((step, address))
+            if is_store(step.bits):
+                self.stored.append(self._data(inputs, operand))
             result = _Value(address.origins, frozenset([step]), False)
         else:
             # Packed results merge with the old value, which would make them look like counters.
@@ -98,6 +105,9 @@ def _waiting_loads(cycle: list[Step]) -> set[Step]:
     flow = _Flow(cycle * 2)
     counters = flow.counters()
     if any(address.origins & counters for _, address in flow.addresses):
+        return set()
+    # It may count its rounds in memory, but it hands nothing on.
+    if any(not value.loads and not value.origins & counters for value in flow.stored):
         return set()
     loads = {load for _, test in flow.tests if not test.origins & counters for load in test.loads}
     atomics = {step for step, _ in flow.addresses if "amo" in mnemonic_of(step.bits)}

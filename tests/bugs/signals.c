@@ -17,6 +17,9 @@
         (void)flag;                          \
     }
 
+#define SCP_FLAG (L2SCP(1)[100].words)
+#define evict_everything() __asm__ volatile("li a0, 11\n ecall" ::: "a0", "memory")
+
 static line global_flag;
 
 static void raise_flag(word *flag)
@@ -64,6 +67,41 @@ static uint64_t credits(void)
     return both;
 }
 
+/* Eight words at once, past the caches: fswg.ps and flwg.ps. */
+static void store_vector(word *flag)
+{
+    set_f0(1);
+    __asm__ volatile(".insn r 0x0b, 7, 0x29, f0, %0, x0" ::"r"(flag) : "memory");
+}
+
+static uint32_t load_vector(word *flag)
+{
+    __asm__ volatile(".insn r 0x0b, 7, 0x09, f0, %0, x0" ::"r"(flag) : "f0", "memory");
+    return get_f0();
+}
+
+static void take_items(word *count, unsigned wanted)
+{
+    for (unsigned taken = 0; taken < wanted;) {
+        evict(L3, count);
+        if (*count == taken)
+            continue;
+        count[16] = ++taken;
+    }
+}
+
+static void count_spins(word *flag)
+{
+    while (!is_raised(flag))
+        flag[16] += 1;
+}
+
+HAND_OVER(vector_flag, store_vector(flag), while (!load_vector(flag)))
+HAND_OVER(within_the_work_loop, raise_flag(flag), take_items(flag, args->bug / 2 + 1))
+HAND_OVER(keeping_statistics, raise_flag(flag), count_spins(flag))
+HAND_OVER(byte_flag, raise_flag(flag), while (!*(volatile uint8_t *)flag) evict(L3, flag))
+HAND_OVER(through_the_firmware, raise_flag(flag), while (!*flag) evict_everything())
+HAND_OVER(in_l2scp, (*SCP_FLAG = 1, evict(L2, SCP_FLAG)), while (!*SCP_FLAG) evict(L2, SCP_FLAG); *SCP_FLAG = 0)
 HAND_OVER(test_first, raise_flag(flag), while (!*flag) evict(L3, flag))
 HAND_OVER(test_last, raise_flag(flag), do evict(L3, flag); while (*flag != 1))
 HAND_OVER(kept_in_a_variable, raise_flag(flag), for (uint32_t seen = *flag; !seen; seen = *flag) evict(L3, flag))
@@ -135,7 +173,7 @@ KERNEL(firmware_evicts)
     *DATA(hart) = hart + 1;
     fence();
     if (!bug)
-        __asm__ volatile("li a0, 11\n ecall" ::: "a0", "memory");
+        evict_everything();
     chip_barrier();
     expect(*DATA(hart ^ FAR), (hart ^ FAR) + 1);
 }
