@@ -117,6 +117,7 @@ class Device:
         *,
         check: bool = False,
         timing: bool = False,
+        stats: bool = False,
         replay: Schedule | None = None,
         max_instructions: int | None = None,
         timeout: float | None = None,
@@ -130,7 +131,9 @@ class Device:
             job = self._prepare(kernel, args, shires, seed, replay, max_instructions, timing)
             self._new_buffers = []
             try:
-                run = execute(self._engine, self._store, job, timeout, progress, check=check)
+                run = execute(
+                    self._engine, self._store, job, timeout, progress, check=check, stats=stats
+                )
             except KernelError as error:
                 self._cycle += _duration(error.run)
                 raise

@@ -5,6 +5,7 @@ import functools
 import hashlib
 import os
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
 
 import platformdirs
@@ -48,6 +49,12 @@ class DiskCache:
             Path(part.name).replace(path)
         except OSError as error:
             raise _unwritable(path.parent, error) from None
+
+    def obtain(self, key: str, make: Callable[[], bytes]) -> bytes:
+        content = self.get(key)
+        if not content:
+            self.put(key, content := make())
+        return content
 
     def _path(self, key: str) -> Path:
         return folder() / hashlib.sha256(f"{self._namespace} {key}".encode()).hexdigest()[:40]

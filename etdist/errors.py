@@ -25,6 +25,10 @@ class Divergence(Error):
     """A replay did something else than its schedule says. Memory is as it was before."""
 
 
+class Setback(ClusterError):
+    """A launch lost an actor or a node, and can start again on what is left."""
+
+
 class KernelError(Error):
     """A launch failed. `run` has its prints, and can be saved and replayed."""
 

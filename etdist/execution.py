@@ -1,5 +1,6 @@
 """Sees a job through on an engine."""
 
+import logging
 import time
 from collections.abc import Callable
 from dataclasses import replace
@@ -11,16 +12,18 @@ from etdist.check.race import Race
 from etdist.check.regions import Regions
 from etdist.check.wording import describe
 from etdist.engines.base import Engine, Progress
-from etdist.errors import KernelError
+from etdist.errors import ClusterError, KernelError, Setback
 from etdist.job import Job
 from etdist.layout import Layout
 from etdist.run import Run
+from etdist.stats import Stats
 from etdist.timing import read_timing
 from memsys.store import Store
 from noc.router import Stop
 from shires.shire import Watch
 
 PROGRESS_SECONDS = 0.1
+MOST_RESTARTS = 5
 OnProgress = Callable[[int], object]
 
 
@@ -32,14 +35,32 @@ class _Attempt:
         engine: Engine,
         store: Store,
         job: Job,
-        deadline: float | None,
+        timeout: float | None,
         on_progress: OnProgress | None,
     ) -> None:
         self.interruption: BaseException | None = None
+        for restarts in range(MOST_RESTARTS + 1):
+            try:
+                engine.begin(job, store)
+                self._run(engine, job, timeout and time.perf_counter() + timeout, on_progress)
+                return
+            except Setback as setback:
+                if self.interruption:
+                    raise self.interruption from None
+                if restarts == MOST_RESTARTS:
+                    raise ClusterError(f"gave up after {restarts} restarts: {setback}") from setback
+                logging.getLogger("etdist").warning(
+                    "etdist: %s; starting the launch again", setback
+                )
+
+    def _run(
+        self, engine: Engine, job: Job, deadline: float | None, on_progress: OnProgress | None
+    ) -> None:
         self.failure: KernelError | None = None
-        engine.begin(job, store)
         try:
             progress = _wait(engine, deadline, on_progress)
+        except ClusterError:
+            raise
         except BaseException as error:
             self.interruption = error
             engine.request_stop(Stop.INTERRUPTED)
@@ -57,6 +78,7 @@ class _Attempt:
         self.findings: bytes = engine.ask_noc("observed") if job.watch else b""
         self.censuses = engine.ask("take_census") if job.watch else []
         self.timing = read_timing(job, engine) if job.schedule.is_timed else None
+        self.stats = Stats(self.schedule, *engine.ask_noc("tally")) if job.is_counted else None
         self.changes = engine.finish()
         if last_stop == Stop.DIVERGED:
             raise self.interruption or schedules.divergence(job.schedule, log)
@@ -70,6 +92,7 @@ def execute(
     on_progress: OnProgress | None = None,
     *,
     check: bool = False,
+    stats: bool = False,
 ) -> Run:
     """`store` holds the job's memory, and takes the result. A failed run leaves what it wrote."""
     started = time.perf_counter()
@@ -78,7 +101,7 @@ def execute(
         if check
         else job
     )
-    attempt = _Attempt(engine, store, watched, timeout and started + timeout, on_progress)
+    attempt = _Attempt(engine, store, replace(watched, is_counted=stats), timeout, on_progress)
     try:
         is_checked = check and not attempt.interruption
         races = _races(engine, store, job, attempt, on_progress) if is_checked else []
@@ -90,6 +113,7 @@ def execute(
     seconds = time.perf_counter() - started
     run = Run(attempt.retired, prints, seconds, attempt.schedule, job, attempt.changes, races)
     run.timing = attempt.timing
+    run.stats = attempt.stats
     if attempt.interruption:
         if attempt.failure and isinstance(attempt.interruption, KeyboardInterrupt):
             attempt.interruption.add_note(str(attempt.failure))

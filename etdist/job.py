@@ -42,6 +42,7 @@ class Job:
     buffers: tuple[tuple[int, int], ...] = ()  # address and size, oldest first
     new_buffers: tuple[tuple[int, int], ...] = ()  # those allocated blank since the last launch
     watch: Watch | None = None
+    is_counted: bool = False  # for statistics
 
     @property
     def shires(self) -> list[int]:

@@ -12,6 +12,7 @@ from etdist.check.race import Race
 from etdist.errors import InputError
 from etdist.job import Job
 from etdist.loader import Buffer, number_of
+from etdist.stats import Stats
 from etdist.timing import Timing
 from etdist.values import view_as
 from memsys.addresses import place_of
@@ -29,6 +30,7 @@ class Run:
     changes: list[Extents] = field(repr=False)
     races: list[Race] = field(repr=False)  # empty unless the launch was checked
     timing: Timing | None = field(default=None, repr=False)  # None unless the launch was timed
+    stats: Stats | None = field(default=None, repr=False)  # None unless the launch asked
 
     @property
     def cycles(self) -> int:

@@ -32,7 +32,7 @@ def check(schedule: object, shire_mask: int) -> None:
 
 def divergence(schedule: Schedule, followed: bytes) -> Divergence:
     """`followed` is the log of the replay, which repeats the schedule's as far as it goes."""
-    events, nodes, _ = _columns(schedule.log or b"")
+    events, nodes, _ = columns(schedule.log or b"")
     position = len(followed) // ENTRY_BYTES
     starts = nodes[:position][events[:position] == Event.START]
     total = np.count_nonzero(events == Event.START)
@@ -49,7 +49,7 @@ def divergence(schedule: Schedule, followed: bytes) -> Divergence:
     )
 
 
-def _columns(log: bytes) -> tuple[Column, Column, Column]:
+def columns(log: bytes) -> tuple[Column, Column, Column]:
     """Each entry's event, node and value."""
     heads, values = np.frombuffer(log, "<i8").reshape(-1, 2).T
     return heads & 255, heads >> 8, values
@@ -58,7 +58,7 @@ def _columns(log: bytes) -> tuple[Column, Column, Column]:
 def _check_log(log: object, shire_mask: int) -> None:
     if not isinstance(log, bytes) or len(log) % ENTRY_BYTES:
         raise InputError("the schedule's log is not a list of entries")
-    events, nodes, values = _columns(log)
+    events, nodes, values = columns(log)
     is_abort = events == Event.ABORT
     is_valid = (
         (nodes >= 0)

@@ -6,7 +6,7 @@ from typing import Annotated
 from noc.native.containers import Buffer, extend, length, release
 from noc.native.primitives import bits, digest, lowest_bit, scramble
 from noc.native.routines import inlined, routine
-from noc.native.structs import INLINE, Array, Struct, size_of
+from noc.native.structs import INLINE, Array, Struct, Words, size_of
 
 MAX_SHIRES = 32
 SERVICE = 32  # shires are nodes 0 to 31
@@ -66,6 +66,8 @@ class Link(Struct):
     retired: int  # in this step
     faults: int
     digest: int
+    nanoseconds: int  # that the step took, if the run is counted
+    clock: Annotated[Words, 2]  # room for the host to tell the time
 
 
 @inlined

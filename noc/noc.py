@@ -59,6 +59,7 @@ class Noc:
         *,
         same_memory: bool,
         observer: Observer | None = None,
+        is_counted: bool = False,
     ) -> None:
         """A replay on the `same_memory` must repeat every byte, any other only the traffic."""
         state = self.state
@@ -75,7 +76,8 @@ class Noc:
         schedule.seed_dice(state.dice, SERVICE)
         state.is_replay = schedule.log is not None
         state.compared_bits = -1 if same_memory else SHAPE_BITS
-        state.log.used = 0
+        state.log.used = state.tally.used = 0
+        state.is_counted = is_counted
         self._observer = observer
         state.observer = observer.link if observer else Link(0)
         assign(state.script, schedule.log or b"")
@@ -101,6 +103,10 @@ class Noc:
     def observed(self) -> Any:
         observer, self._observer = self._observer, None
         return observer and observer.result()
+
+    def tally(self) -> tuple[bytes, int]:
+        """The steps of a counted run, and the NoC's own time in nanoseconds."""
+        return contents(self.state.tally).tobytes(), self.state.nanoseconds
 
     def log(self) -> bytes:
         return contents(self.state.log).tobytes()

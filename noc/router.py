@@ -10,6 +10,7 @@ from noc.native.locks import Lock
 from noc.native.primitives import call, lowest_bit
 from noc.native.routines import inlined, routine
 from noc.native.structs import INLINE, Array, Struct, Words
+from noc.tally import count_step
 
 
 class Event(IntEnum):
@@ -39,6 +40,7 @@ class Router(Struct):
     pending: Annotated[Array[Buffer], NODES]
     log: Annotated[Buffer, INLINE]
     script: Annotated[Buffer, INLINE]  # the log to follow, in a replay
+    tally: Annotated[Buffer, INLINE]  # a Step for each POST in the log
     # Everything from here on is zeroed for a launch. First, masks of nodes.
     shires: int
     ready: int
@@ -62,8 +64,11 @@ class Router(Struct):
     is_seeded: int
     is_timed: int
     rounds: int
+    is_even: int  # all shires get the whole budget in this round
     dice: Annotated[Dice, INLINE]
     resting_until: Annotated[Words, NODES]
+    is_counted: int
+    nanoseconds: int  # spent between steps
     is_replay: int
     compared_bits: int  # of each digest
 
@@ -108,6 +113,8 @@ def post(router: Router, node: int) -> None:
     """Order a whole outbox at once: its broadcasts first, so that no reply overtakes a notice."""
     link, own_bit = link_of(router, node), 1 << node
     _log(router, Event.POST, node, link.digest)
+    if router.is_counted:
+        count_step(router.tally, node, link)
     router.unposted &= ~own_bit
     if link.status == Status.FINISHED:
         router.finished |= own_bit
@@ -154,3 +161,4 @@ def close_router(router: Router) -> None:
         release(router.pending[node])
     release(router.log)
     release(router.script)
+    release(router.tally)

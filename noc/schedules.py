@@ -1,12 +1,13 @@
 """Whom to step next: as work arrives, in seeded or timed rounds, or as a log says."""
 
 from noc.dice import one_in, pick, pick_bit
-from noc.messages import NODES, SERVICE
+from noc.messages import NODES, SERVICE, Status
 from noc.native.containers import length
 from noc.native.locks import acquire, sleep, unlock, wake_one
 from noc.native.primitives import call, lowest_bit, next_bit
 from noc.native.routines import routine
 from noc.router import Event, Router, Stop, link_of, post, start
+from noc.tally import thread_time
 
 WAIT = -1  # for a running step to end
 OVER = -2  # nothing runs, and `router.stop` says why
@@ -62,8 +63,21 @@ def _next_free(router: Router) -> int:
 
 
 @routine
+def _only_computes(router: Router) -> bool:
+    """Whether a long run is where every shire that can run has just used its budget up."""
+    for node in range(NODES):
+        if router.ready >> node & 1 and link_of(router, node).status != Status.BUSY:
+            return False
+    return FIRST_BUDGET_BITS + router.rounds // 8 >= LAST_BUDGET_BITS
+
+
+@routine
 def _choose_round(router: Router) -> int:
     router.rounds += 1
+    # Uneven rounds would then only leave cores idle.
+    router.is_even = _only_computes(router)
+    if router.is_even:
+        return router.ready
     chosen = 0
     for node in range(NODES):
         if router.ready >> node & 1 and router.resting_until[node] <= router.rounds:
@@ -88,7 +102,9 @@ def _next_seeded(router: Router) -> int:
     node = lowest_bit(router.chosen)
     router.chosen &= router.chosen - 1
     most = 1 << min(FIRST_BUDGET_BITS + router.rounds // 8, LAST_BUDGET_BITS)
-    return start(router, node, _capped(router, most >> pick(router.dice, 8)))
+    return start(
+        router, node, _capped(router, most if router.is_even else most >> pick(router.dice, 8))
+    )
 
 
 @routine
@@ -176,7 +192,7 @@ def end_step(router: Router, node: int) -> None:
 def pump(router: Router) -> None:
     """Step nodes of this process until the router stops. Any number of threads may pump."""
     acquire(router.lock)
-    node = next_step(router)
+    node, last_ended = next_step(router), 0
     while node != OVER:
         if node == WAIT:
             sleep(router.lock)
@@ -185,8 +201,12 @@ def pump(router: Router) -> None:
                 wake_one(router.lock)
             unlock(router.lock)
             link = link_of(router, node)
+            began = thread_time(link) if router.is_counted else 0
             call(link.step, link.pointer)
+            link.nanoseconds = thread_time(link) - began if began else 0
             acquire(router.lock)
+            router.nanoseconds += began - last_ended if last_ended else 0
+            last_ended = began + link.nanoseconds
             end_step(router, node)
         node = next_step(router)
     wake_one(router.lock)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+import textwrap
 
 import click
 
@@ -26,6 +27,7 @@ _MENU = "\n".join(f"  {name:<10} {inspect.getdoc(demo)}" for name, demo in DEMOS
 @options.timing
 @options.check
 @options.as_json
+@options.stats
 def command(
     names: tuple[str, ...],
     shires: int | None,
@@ -36,6 +38,7 @@ def command(
     timing: bool,
     check: bool,
     as_json: bool,
+    stats: bool,
 ) -> None:
     """Run example kernels, and check them against NumPy.
 
@@ -48,11 +51,11 @@ def command(
     """
     say = remark if as_json else show
     with options.open_device(config, engine, address) as device:
-        stage = Stage(device, shires, seed, check or as_json, timing)
+        stage = Stage(device, shires, seed, check or as_json, timing, stats)
         for name in names or DEMOS:
             click.secho(f"{name}: {inspect.getdoc(DEMOS[name])}", bold=True, err=as_json)
             for line in DEMOS[name](stage):
-                say(f"  {line}")
+                say(textwrap.indent(line, "  "))
     if not names:
         say(f"\nThe kernels are in {KERNELS}. To run your own, see `etdist run --help`.")
     for run in stage.racy_runs:

@@ -63,6 +63,9 @@ timeout = click.option(
     metavar="SECONDS",
     help="Fail after that long.",
 )
+stats = click.option(
+    "--stats", is_flag=True, help="Show what the steps cost, and project that onto more cores."
+)
 record = click.option(
     "--record",
     type=click.Path(path_type=Path, readable=False),

@@ -29,6 +29,7 @@ from etdist.errors import KernelError
 @options.timing
 @options.check
 @options.as_json
+@options.stats
 def command(
     kernel: Path,
     words: tuple[str, ...],
@@ -92,6 +93,8 @@ def command(
         if record and not run.races:
             run.save(record)
 
+    if run.stats:
+        remark(str(run.stats))
     saved = f"; wrote {', '.join(map(str, written))}" if written else ""
     remark(f"{kernel}: {run.instructions:,} instructions in {run.seconds_on_host:.2f} s{saved}")
     fail_on(run.races)

@@ -6,7 +6,6 @@ import atexit
 import logging
 import os
 import secrets
-import site
 import subprocess
 import sys
 import tempfile
@@ -54,8 +53,7 @@ class _Connection:
 
     def enter(self, address: str | None) -> ModuleType:
         with self._lock:
-            with _environment({}):
-                import ray
+            ray = import_ray()
             if not ray.is_initialized():
                 self._close()
                 wanted = address or os.environ.get("RAY_ADDRESS") or _OWN
@@ -86,6 +84,13 @@ class _Connection:
 _connection = _Connection()
 
 
+def import_ray() -> ModuleType:
+    """Without the variables that its import sets."""
+    with _environment({}):
+        import ray
+    return ray
+
+
 @contextmanager
 def session(address: str | None = None) -> Iterator[ModuleType]:
     """Yield the `ray` module, connected, or raise ClusterError.
@@ -112,8 +117,10 @@ def _start(ray: ModuleType) -> Iterator[None]:
         variables = {
             "HOME": home,
             "RAY_AUTH_TOKEN": os.environ.get("RAY_AUTH_TOKEN") or secrets.token_hex(),
+            # Ray's default lets any other busy program starve the actors.
+            "RAY_worker_niceness": "0",
             # Actors still need the user's packages and compiled code.
-            "PYTHONUSERBASE": site.getuserbase(),
+            "PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path)),
             "XDG_CACHE_HOME": platformdirs.user_cache_dir(),
         }
         with _initialised(ray, _OWN, variables):
@@ -124,7 +131,8 @@ def _start(ray: ModuleType) -> Iterator[None]:
 def _join(ray: ModuleType, address: str) -> Iterator[None]:
     if obstacle := _try_joining(address):
         raise ClusterError(f"cannot join Ray at {address!r}: {obstacle}")
-    with _initialised(ray, address, {}):
+    # Else Ray ends this process a minute after the head is lost.
+    with _initialised(ray, address, {"RAY_gcs_rpc_server_reconnect_timeout_s": str(1 << 30)}):
         yield
 
 
@@ -169,6 +177,8 @@ def _initialised(ray: ModuleType, address: str, variables: Mapping[str, str]) ->
                 ray.init(
                     address,
                     include_dashboard=False if address == _OWN else None,
+                    # Else a configs.py in the working directory would hide ours from the actors.
+                    job_config=ray.job_config.JobConfig(_client_job=address == _OWN),
                     log_to_driver=False,
                     logging_level=logging.CRITICAL,
                 )

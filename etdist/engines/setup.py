@@ -11,7 +11,7 @@ from etdist.job import Job
 from noc.messages import Link
 from noc.noc import Noc, Schedule
 from shires.shire import Entry, Shire, Watch
-from shires.translate.program import Optimise, Program
+from shires.translate.program import Cache, Optimise, Program
 
 
 @dataclass(frozen=True)
@@ -29,9 +29,9 @@ class ShireSetup:
         timed_chip = job.config if schedule.is_timed else None
         return cls(job.kernel.code, optimise, job.entry, schedule, job.watch, timed_chip)
 
-    def begin(self, shire: Shire, zeros: int, table: int) -> None:
+    def begin(self, shire: Shire, zeros: int, table: int, cache: Cache | None = None) -> None:
         """`zeros` and `table` point to the image of memory in the shire's process."""
-        program = _program(self.code, self.optimise, self.timed_chip)
+        program = _program(self.code, cache or runtime.cache(), self.optimise, self.timed_chip)
         shire.begin(program, self.entry, self.schedule, zeros, table)
         shire.observe(self.watch)
 
@@ -43,6 +43,7 @@ class NocSetup:
     is_exact_replay: bool
     watch: Watch | None
     dram_bytes: int
+    is_counted: bool
 
     @classmethod
     def of(cls, job: Job) -> "NocSetup":
@@ -52,6 +53,7 @@ class NocSetup:
             job.is_exact_replay,
             job.watch,
             job.config.dram_bytes,
+            job.is_counted,
         )
 
     def begin(self, noc: Noc, links: Mapping[int, Link]) -> None:
@@ -62,12 +64,13 @@ class NocSetup:
             self.max_instructions,
             same_memory=self.is_exact_replay,
             observer=checker,
+            is_counted=self.is_counted,
         )
 
 
 @functools.lru_cache(maxsize=256)
 def _program(
-    code: tuple[tuple[int, bytes], ...], optimise: Optimise, timed_chip: Config | None
+    code: tuple[tuple[int, bytes], ...], cache: Cache, optimise: Optimise, timed_chip: Config | None
 ) -> Program:
     """Translations are shared by all shires and Devices of a process."""
-    return Program(code, runtime.cache(), optimise, timed_chip)
+    return Program(code, cache, optimise, timed_chip)

@@ -25,6 +25,7 @@ class Stage:
     seed: int | None = None
     check: bool = False
     timing: bool = False
+    stats: bool = False
     racy_runs: list[Run] = field(default_factory=list)
 
     @property
@@ -39,7 +40,13 @@ class Stage:
 
     @property
     def options(self) -> dict[str, Any]:
-        return {"shires": self.mask, "seed": self.seed, "check": self.check, "timing": self.timing}
+        return {
+            "shires": self.mask,
+            "seed": self.seed,
+            "check": self.check,
+            "timing": self.timing,
+            "stats": self.stats,
+        }
 
     def note(self, run: Run) -> None:
         if run.races:
@@ -49,7 +56,11 @@ class Stage:
         run = problem.solve(self.device, **self.options).run
         self.note(run)
         outcome = f"{problem.title}: matches NumPy ({run.instructions:,} instructions)"
-        return f"{outcome}\n    {run.timing}" if run.timing else outcome
+        return _with_stats(f"{outcome}\n    {run.timing}" if run.timing else outcome, run)
+
+
+def _with_stats(line: str, run: Run) -> str:
+    return f"{line}\n{run.stats}" if run.stats else line
 
 
 def hello(stage: Stage) -> Iterator[str]:
@@ -65,7 +76,7 @@ def hello(stage: Stage) -> Iterator[str]:
     if greetings != expected:
         raise WrongResult(f"hello: expected one greeting from each of {stage.harts} harts")
     yield from (greetings[0][1], greetings[1][1], "...", greetings[-1][1])
-    yield f"all {stage.harts} harts answered"
+    yield _with_stats(f"all {stage.harts} harts answered", run)
 
 
 def vecadd(stage: Stage) -> Iterator[str]:

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import ctypes
+import functools
 import hashlib
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import Literal, Protocol
 
 import numpy as np
@@ -30,10 +31,11 @@ HOT = 20_000
 PASSES = ("sroa", "instruction_combine", "simplify_cfg")
 
 
-class Cache(Protocol):
+class Cache(Hashable, Protocol):
     def get(self, key: str) -> bytes | None: ...
 
-    def put(self, key: str, content: bytes) -> None: ...
+    def obtain(self, key: str, make: Callable[[], bytes]) -> bytes:
+        """`make` can be pickled, and run in another process."""
 
 
 def _may_use(sections: Sequence[tuple[int, bytes]], csrs: Sequence[int], *, to_read: bool) -> bool:
@@ -45,6 +47,10 @@ def _may_use(sections: Sequence[tuple[int, bytes]], csrs: Sequence[int], *, to_r
         if (found & (low & 0xF80 != 0) if to_read else found).any():
             return True
     return False
+
+
+def _compile(text: Text, region: Region, options: Options) -> bytes:
+    return jit.compile_modules([translate(text, region, options)], 2 * options.is_optimised, PASSES)
 
 
 class Program:
@@ -126,16 +132,11 @@ class Program:
         return f"{self._digest}-{region.entries[0]:x}-{frm}-{is_optimised:d}"
 
     def _object(self, region: Region, frm: int, *, is_optimised: bool) -> bytes:
-        key = self._key(region, frm, is_optimised)
-        object_code = self._cache.get(key)
-        if not object_code:
-            options = Options(
-                frm, is_optimised, self._tracks_flags, self._has_transfers, self._timed_chip
-            )
-            module = translate(self.text, region, options)
-            object_code = jit.compile_modules([module], 2 * is_optimised, PASSES)
-            self._cache.put(key, object_code)
-        return object_code
+        options = Options(
+            frm, is_optimised, self._tracks_flags, self._has_transfers, self._timed_chip
+        )
+        make = functools.partial(_compile, Text(self.text.sections), region, options)
+        return self._cache.obtain(self._key(region, frm, is_optimised), make)
 
     def _link(self, object_code: bytes) -> int:
         routines = {

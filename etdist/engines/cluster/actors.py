@@ -12,7 +12,9 @@ import shires.shire
 from configs import Config
 from etdist import runtime
 from etdist.engines.base import Progress
+from etdist.engines.cluster.crew import Actor
 from etdist.engines.cluster.images import Image, Mapper, Parcel
+from etdist.engines.cluster.translations import SharedCache
 from etdist.engines.setup import NocSetup, ShireSetup
 from memsys.timing.chip import ChipStart
 from noc import batches
@@ -22,14 +24,14 @@ from noc.router import Stop
 from noc.schedules import OVER
 
 # Tens of milliseconds, beside which a Ray call costs little.
-STEP_INSTRUCTIONS = 1 << 25
+STEP_INSTRUCTIONS = 1 << 26
 
 
-class _Node:
+class _Node(Actor):
     """What the NoC steps."""
 
     def __init__(self, config: Config, part: Any) -> None:
-        self._part, self._mapper = part, Mapper(ray, config.dram_bytes)
+        self._part, self._mapper = part, Mapper(config.dram_bytes)
         self._launch = 0
 
     def step(self, launch: int, inbox: bytes) -> bytes | None:
@@ -47,10 +49,11 @@ class Shire(_Node):
     def __init__(self, config: Config, index: int) -> None:
         runtime.load()
         super().__init__(config, shires.shire.Shire(config, index))
+        self._cache = SharedCache()
 
-    def begin(self, launch: int, setup: ShireSetup, image: Image) -> None:
-        self._launch = launch
-        setup.begin(self._part, *self._mapper.map(image))
+    def begin(self, launch: int, setup: ShireSetup, image: Image, translator: Any) -> None:
+        self._launch, self._cache.translator = launch, translator
+        setup.begin(self._part, *self._mapper.map(image), cache=self._cache)
 
 
 class MemoryService(_Node):
@@ -63,7 +66,7 @@ class MemoryService(_Node):
         self._part.begin(*self._mapper.map(image), timed)
 
 
-class Noc:
+class Noc(Actor):
     """Routes between mirrors of the nodes' links, and has the nodes take their steps."""
 
     def __init__(self) -> None:
@@ -78,7 +81,15 @@ class Noc:
         setup.begin(self._noc, {node: self._links[node] for node in nodes})
 
     def advance(self, seconds: float) -> Progress:
-        deadline = time.monotonic() + seconds
+        began = time.process_time_ns()  # Ray's own threads count too
+        progress = self._route(time.monotonic() + seconds)
+        self._noc.state.nanoseconds += time.process_time_ns() - began
+        return progress
+
+    def ask(self, method: str, *arguments: Any) -> Any:
+        return getattr(self._noc, method)(*arguments)
+
+    def _route(self, deadline: float) -> Progress:
         while self._start_steps() != OVER:
             left = deadline - time.monotonic()
             ended = left > 0 and ray.wait(list(self._running), timeout=left)[0]
@@ -88,9 +99,6 @@ class Noc:
             batches.put_outbox(self._links[node], ray.get(ended[0]))
             self._noc.end_step(node)
         return Progress.of(self._noc)
-
-    def ask(self, method: str, *arguments: Any) -> Any:
-        return getattr(self._noc, method)(*arguments)
 
     def _start_steps(self) -> int:
         while (node := self._noc.next_step()) >= 0:

@@ -1,87 +1,132 @@
 """The driver's side of a run on Ray."""
 
+from collections.abc import Sequence
 from contextlib import ExitStack
 from typing import Any
 
+import ray
+from rich.console import Console
+
 from configs import Config
 from etdist.engines.base import Progress
+from etdist.engines.cluster import actors, nodes
+from etdist.engines.cluster.crew import Crew
 from etdist.engines.cluster.images import Publisher
+from etdist.engines.cluster.placement import place
+from etdist.engines.cluster.translations import Translator
 from etdist.engines.ray_session import session
 from etdist.engines.setup import NocSetup, ShireSetup
-from etdist.errors import ClusterError
 from etdist.job import Job
 from memsys.store import Extents, Store
+from noc.mesh import Mesh
 from noc.messages import SERVICE
 from noc.router import Stop
 from shires.translate.program import Optimise
+
+THE_NOC, THE_SERVICE = "the NoC", "the memory service"
 
 
 class RayEngine:
     def __init__(self, config: Config, optimise: Optimise, address: str | None) -> None:
         self._config, self._optimise = config, optimise
-        self._undo = ExitStack()
-        self._ray = self._undo.enter_context(session(address))
-        self._publisher = Publisher(self._ray)
-        self._noc: Any = None
-        self._actors: dict[int, Any] = {}
-        self._launched: list[Any] = []
+        self._session = ExitStack()
+        self._session.enter_context(session(address))
+        self._crew, self._publisher = Crew(), Publisher()
+        self._cpu_kinds: dict[str, str] = {}  # by node
+        self._shires: list[Any] = []
         self._launch = 0
 
     def begin(self, job: Job, store: Store) -> None:
-        from etdist.engines.cluster import actors
-
-        self._noc = self._noc or self._start(actors.Noc)
-        if SERVICE not in self._actors:
-            self._actors[SERVICE] = self._start(actors.MemoryService, self._config)
-        for index in job.shires:
-            if index not in self._actors:
-                self._actors[index] = self._start(actors.Shire, self._config, index)
+        crew = self._crew
+        crew.require_head()
+        self._start_actors(job.shires)
         self._launch += 1
-        self._launched = [self._actors[index] for index in job.shires]
-        image = self._ray.put(self._publisher.publish(job.memory))
-        setup = self._ray.put(ShireSetup.of(job, self._optimise))
-        nodes = {node: self._actors[node] for node in [*job.shires, SERVICE]}
-        self._get(
-            *(shire.begin.remote(self._launch, setup, image) for shire in self._launched),
-            self._actors[SERVICE].begin.remote(self._launch, image, job.timed_start),
-            self._noc.begin.remote(self._launch, NocSetup.of(job), nodes),
-        )
+        self._shires = [crew[_name(index)] for index in job.shires]
+        image = ray.put(self._publisher.publish(job.memory))
+        setup = ray.put(ShireSetup.of(job, self._optimise))
+        stepped = {**dict(zip(job.shires, self._shires, strict=True)), SERVICE: crew[THE_SERVICE]}
+        calls = [
+            crew[THE_NOC].begin.remote(self._launch, NocSetup.of(job), stepped),
+            crew[THE_SERVICE].begin.remote(self._launch, image, job.timed_start),
+        ]
+        for name in map(_name, job.shires):
+            translator = crew[self._translator_for(crew.node_of(name))]
+            calls.append(crew[name].begin.remote(self._launch, setup, image, translator))
+        crew.wait(calls)
 
     def advance(self, seconds: float) -> Progress:
-        progress: Progress = self._get(self._noc.advance.remote(seconds))[0]
+        progress: Progress = self._crew.wait([self._crew[THE_NOC].advance.remote(seconds)])[0]
         return progress
 
     def request_stop(self, reason: Stop) -> None:
         self.ask_noc("request_stop", reason)
 
     def ask(self, method: str, *arguments: Any) -> list[Any]:
-        return self._get(*(shire.ask.remote(method, *arguments) for shire in self._launched))
+        return self._crew.wait([shire.ask.remote(method, *arguments) for shire in self._shires])
 
     def ask_noc(self, method: str, *arguments: Any) -> Any:
-        return self._get(self._noc.ask.remote(method, *arguments))[0]
+        return self._crew.wait([self._crew[THE_NOC].ask.remote(method, *arguments)])[0]
 
     def ask_service(self, method: str, *arguments: Any) -> Any:
-        return self._get(self._actors[SERVICE].ask.remote(method, *arguments))[0]
+        return self._crew.wait([self._crew[THE_SERVICE].ask.remote(method, *arguments)])[0]
 
     def abort(self) -> None:
         self.ask_noc("abort")
 
     def finish(self) -> list[Extents]:
-        homes = [self._actors[SERVICE], *self._launched]
-        return [parcel.unpack() for parcel in self._get(*(home.finish.remote() for home in homes))]
+        calls = [home.finish.remote() for home in (self._crew[THE_SERVICE], *self._shires)]
+        return [parcel.unpack() for parcel in self._crew.wait(calls)]
 
     def close(self) -> None:
-        with self._undo:
-            for actor in filter(None, [self._noc, *self._actors.values()]):
-                self._ray.kill(actor)
-            self._publisher = Publisher(self._ray)
-            self._noc, self._actors, self._launched = None, {}, []
+        with self._session:
+            self._publisher, self._shires = Publisher(), []
+            self._crew.dismiss()
 
-    def _start(self, kind: type, *arguments: Any) -> Any:
-        return self._ray.remote(num_cpus=0)(kind).remote(*arguments)
+    def _start_actors(self, shires: Sequence[int]) -> None:
+        """Those that this launch needs and that were never started, or are lost."""
+        crew, config = self._crew, self._config
+        places = self._place([index for index in shires if _name(index) not in crew])
+        self._prepare({crew.home, *places.values()})
 
-    def _get(self, *references: Any) -> list[Any]:
-        try:
-            return list(self._ray.get(list(references)))
-        except self._ray.exceptions.RayError as error:
-            raise ClusterError(str(error)) from error
+        # Beside the driver, so that losing any other node costs only a restart.
+        if THE_NOC not in crew:
+            crew.start(THE_NOC, crew.home, actors.Noc)
+        if THE_SERVICE not in crew:
+            crew.start(THE_SERVICE, crew.home, actors.MemoryService, config, is_vital=True)
+        for index, node in places.items():
+            crew.start(_name(index), node, actors.Shire, config, index)
+        for node in (crew.node_of(_name(index)) for index in shires):
+            if self._translator_for(node) not in crew:
+                crew.start(self._translator_for(node), node, Translator)
+        self._show_waiting("starting actors", crew.greet_newcomers())
+
+    def _place(self, shires: Sequence[int]) -> dict[int, str]:
+        if not shires:
+            return {}
+        crew, everyone = self._crew, map(_name, range(self._config.shires))
+        placed = [crew.node_of(name) for name in everyone if name in crew]
+        return place(shires, Mesh(self._config.timing.mesh), nodes.free_cpus(crew), placed)
+
+    def _prepare(self, wanted: set[str]) -> None:
+        visits = nodes.visit(wanted - self._cpu_kinds.keys())
+        results = self._show_waiting("preparing nodes", list(visits.values()))
+        for node, found in zip(visits, results, strict=True):
+            self._cpu_kinds[node] = nodes.kind_of_cpu(node, found)
+
+    def _show_waiting(self, what: str, calls: list[Any]) -> list[Any]:
+        if not calls:
+            return []
+        with Console(stderr=True).status(what) as status:
+
+            def update() -> None:
+                done, _ = ray.wait(calls, num_returns=len(calls), timeout=0)
+                status.update(f"{what}: {len(done)} of {len(calls)}")
+
+            return self._crew.wait(calls, update)
+
+    def _translator_for(self, node: str) -> str:
+        return f"the translator for {self._cpu_kinds[node]}"
+
+
+def _name(shire: int) -> str:
+    return f"shire {shire}"

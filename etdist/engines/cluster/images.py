@@ -4,6 +4,7 @@ import itertools
 from typing import Any, NamedTuple
 
 import numpy as np
+import ray
 from numpy.typing import NDArray
 
 from memsys.addresses import EXTENT
@@ -55,8 +56,7 @@ class _Bundle(NamedTuple):
 class Publisher:
     """The driver's side."""
 
-    def __init__(self, ray: Any) -> None:
-        self._ray = ray
+    def __init__(self) -> None:
         self._bundles: dict[int, _Bundle] = {}
         self._serials = itertools.count()
 
@@ -85,14 +85,13 @@ class Publisher:
         host_pool().add_users(extents, 1)
         held = Extents(np.arange(extents.size), extents)
         padded = np.resize(extents, max(extents.size, LEAST_EXTENTS))
-        return _Bundle(held, self._ray.put(_gather(padded)))
+        return _Bundle(held, ray.put(_gather(padded)))
 
 
 class Mapper:
     """An actor's side."""
 
-    def __init__(self, ray: Any, dram_bytes: int) -> None:
-        self._ray = ray
+    def __init__(self, dram_bytes: int) -> None:
         self._table = new_table(dram_bytes)
         self._numbers: Indices = np.zeros(0, np.int64)
         self._mapped: dict[int, Bytes] = {}
@@ -101,7 +100,7 @@ class Mapper:
         """Pointers to an extent of zeros and to the table, which last until the next call."""
         self._mapped = {n: data for n, data in self._mapped.items() if n in image.bundles}
         new = [serial for serial in image.bundles if serial not in self._mapped]
-        arrays = self._ray.get([image.bundles[serial] for serial in new])
+        arrays = ray.get([image.bundles[serial] for serial in new])
         self._mapped.update(zip(new, arrays, strict=True))
 
         zeros, serials = host_pool().state.zeros, sorted(self._mapped)

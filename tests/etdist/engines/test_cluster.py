@@ -1,11 +1,29 @@
 """The `ray` engine on a Ray of its own, against the `local` engine."""
 
+import functools
+import os
+import signal
+import struct
+from pathlib import Path
+
+import numpy as np
 import pytest
 
 import etdist
+from etdist.engines.ray_session import import_ray
 from etdist.examples import problems
 from etdist.examples.call import call
 from etdist.examples.problem import KERNELS
+from etdist.schedules import columns
+from memsys.addresses import EXTENT
+from memsys.store import Store
+from noc.dice import NEVER
+from noc.messages import NODES
+from noc.native.structs import Words, borrow
+from noc.noc import Schedule
+from noc.router import Event
+
+BARRIERS, FAULT, HANG, SPIN = range(4)
 
 PROBLEMS = {
     "barriers": problems.exchange(256, rounds=3),
@@ -26,9 +44,14 @@ def on_threads():
         yield device
 
 
+@functools.cache
+def load(device, path):
+    return device.load(path)
+
+
 def outcome(device, problem, **options):
     run, outputs = call(device, problem.load(device), problem.arguments, **options)
-    return run.schedule, run.instructions, run.prints, [each.tobytes() for each in outputs]
+    return run.schedule.log, run.instructions, run.prints, [each.tobytes() for each in outputs]
 
 
 @pytest.mark.parametrize("name", PROBLEMS)
@@ -40,7 +63,7 @@ def test_a_seed_gives_the_same_run_on_both_engines(on_ray, on_threads, name):
 def test_a_free_run_replays_on_the_other_engine(on_ray, on_threads, name):
     for first, second in (on_ray, on_threads), (on_threads, on_ray):
         original = outcome(first, PROBLEMS[name])
-        assert outcome(second, PROBLEMS[name], replay=original[0]) == original
+        assert outcome(second, PROBLEMS[name], replay=Schedule(log=original[0])) == original
 
 
 def test_prints_agree_in_a_mask_with_holes(on_ray, on_threads):
@@ -50,3 +73,129 @@ def test_prints_agree_in_a_mask_with_holes(on_ray, on_threads):
     )
     assert len(first.prints) == 128
     assert first.prints == second.prints
+
+
+def launch(device, what, count=0, **options):
+    return device.launch(
+        load(device, Path(__file__).with_name("kernels.c")),
+        struct.pack("<2Q", what, count),
+        **options,
+    )
+
+
+@pytest.mark.parametrize("what", [FAULT, HANG, SPIN])
+def test_failures_read_the_same_on_both_engines(on_ray, on_threads, what):
+    messages = []
+    for device in on_ray, on_threads:
+        with pytest.raises(etdist.KernelError) as caught:
+            launch(device, what, (what == SPIN) << 60, seed=2, max_instructions=1 << 20)
+        messages.append((caught.type, str(caught.value)))
+    assert messages[0] == messages[1]
+
+
+def test_races_read_the_same_on_both_engines(on_ray, on_threads):
+    problem = PROBLEMS["race"]
+    first, second = (
+        call(device, problem.load(device), problem.arguments, seed=3, check=True).run.races
+        for device in (on_ray, on_threads)
+    )
+    assert first
+    assert list(map(str, first)) == list(map(str, second))
+
+
+def test_both_engines_count_the_same_traffic(on_ray, on_threads):
+    first, second = (
+        launch(device, BARRIERS, 3, seed=1, stats=True).stats.steps
+        for device in (on_ray, on_threads)
+    )
+    traffic = ["node", "messages", "nbytes"]
+    assert first[traffic].tolist() == second[traffic].tolist()
+    assert min(first["nanoseconds"].min(), second["nanoseconds"].min()) > 0
+
+
+def test_a_chip_barrier_takes_three_rounds(chip):
+    lockstep = Schedule(seed=0, windows=dict.fromkeys(range(NODES), NEVER))
+
+    def rounds(barriers):
+        events, _, _ = columns(launch(chip, BARRIERS, barriers, replay=lockstep).schedule.log)
+        return np.count_nonzero((events[:-1] == Event.START) & (events[1:] == Event.POST))
+
+    assert rounds(40) - rounds(20) <= 3 * 20
+
+
+def test_an_interrupted_launch_leaves_the_device_usable(on_ray, on_threads):
+    def interrupt(_):
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        launch(on_ray, SPIN, 1 << 60, progress=interrupt)
+    with pytest.raises(etdist.KernelError, match="time limit"):
+        launch(on_ray, SPIN, 1 << 60, timeout=0.01)
+    assert launch(on_ray, SPIN, 5).instructions == launch(on_threads, SPIN, 5).instructions
+
+
+def pid_of(device, name):
+    return import_ray().get(device._engine._crew[name].__ray_call__.remote(lambda _: os.getpid()))
+
+
+def signalling(device, name, number):
+    """A `progress` callback that sends a signal to one of the device's actors."""
+    launch(device, SPIN, shires=1)
+    pids = [pid_of(device, name)]
+
+    def progress(_):
+        if pids:
+            os.kill(pids.pop(), number)
+
+    return progress
+
+
+def test_a_frozen_shire_is_replaced(on_ray, on_threads, monkeypatch, caplog):
+    monkeypatch.setattr("etdist.engines.cluster.crew.SILENT_SECONDS", 8)
+    progress = signalling(on_ray, "shire 0", signal.SIGSTOP)
+    run = launch(on_ray, BARRIERS, 100, seed=4, progress=progress)
+    assert "shire 0 does not answer" in caplog.text
+    assert run.schedule.log == launch(on_threads, BARRIERS, 100, seed=4).schedule.log
+
+
+def test_losing_the_memory_service_costs_one_launch_and_no_memory(on_ray):
+    problem = PROBLEMS["tensors"]
+    progress = signalling(on_ray, "the memory service", signal.SIGKILL)
+    kept = on_ray.upload(b"still here")
+    with pytest.raises(etdist.ClusterError, match="the memory service died"):
+        launch(on_ray, BARRIERS, 1 << 60, progress=progress)
+    assert bytes(on_ray.download(kept)) == b"still here"
+    problem.solve(on_ray)
+
+
+def test_unchanged_extents_are_sent_once_and_dead_ones_are_dropped(on_ray):
+    from etdist.engines.cluster.images import MOST_SMALL_BUNDLES, Mapper, Publisher
+
+    store, publisher, mapper = Store(1 << 30), Publisher(), Mapper(1 << 30)
+    rng = np.random.default_rng(0)
+    store.write(0, rng.integers(256, size=200 * EXTENT, dtype=np.uint8))
+    [first] = publisher.publish(store.snapshot()).bundles
+    for number in range(150, 250):
+        store.write(number * EXTENT + 5, rng.integers(256, size=9, dtype=np.uint8))
+        store.clear((number - 149) % 50 * EXTENT, EXTENT)
+        image = publisher.publish(store.snapshot())
+        assert first in image.bundles
+        assert len(image.bundles) <= MOST_SMALL_BUNDLES + 2
+        zeros, table = mapper.map(image)
+    for number in range(260):
+        mapped = borrow(zeros + Words(table)[number], EXTENT)
+        assert np.array_equal(mapped, store.read(number * EXTENT, EXTENT))
+    store.clear(0, 260 * EXTENT)
+    assert publisher.publish(store.snapshot()).bundles == {}
+
+
+def test_launches_leave_no_ray_objects_behind(on_ray):
+    core = import_ray()._private.worker.global_worker.core_worker
+    kernel = on_ray.load(KERNELS / "hello.c")
+
+    def objects_after(launches):
+        for _ in range(launches):
+            on_ray.launch(kernel, shires=1)
+        return len(core.get_all_reference_counts())
+
+    assert objects_after(5) + 20 > objects_after(60)  # heartbeats come and go

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <etsoc/isa/atomic.h>
+#include <etsoc/isa/hart.h>
 #include <etsoc/isa/utils.h>
 
 /* `threads` has a bit for hart 0 and a bit for hart 1 of each minion. */
@@ -21,16 +22,16 @@ ETDIST_INLINE void etdist_release_shires(uint64_t shires, unsigned threads, fcc_
             etdist_release(shire, threads, counter, UINT32_MAX);
 }
 
-/* `arrived` counts shires. It is zero between uses. Returns true to the last arrival. */
+/* Returns true to the last arrival. The first shire takes from `arrived` what the others add, so it
+ * comes back to zero just when all are there, and needs no reset. */
 ETDIST_INLINE bool etdist_meet_shires(uint64_t shires, unsigned threads, unsigned barrier, uint32_t *arrived)
 {
+    bool is_first = get_shire_id() == (unsigned)__builtin_ctzll(shires);
+    uint32_t share = is_first ? 1 - (uint32_t)__builtin_popcountll(shires) : 1;
     bool is_last = flbarrier(barrier, 32 * (unsigned)__builtin_popcount(threads) - 1) &&
-                   atomic_add_global_32(arrived, 1) + 1 == (uint32_t)__builtin_popcountll(shires);
-    if (is_last) {
-        atomic_store_global_32(arrived, 0);
-        FENCE
+                   atomic_add_global_32(arrived, share) + share == 0;
+    if (is_last)
         etdist_release_shires(shires, threads, FCC_1);
-    }
     fcc_consume(FCC_1);
     return is_last;
 }

@@ -1,0 +1,76 @@
+"""The nodes of the cluster: which have room, and whether they run this etdist."""
+
+import functools
+import hashlib
+import importlib.metadata
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any
+
+import ray
+
+from etdist import engines, runtime
+from etdist.engines.cluster.crew import Crew, on_node
+from etdist.errors import ClusterError
+from noc.native import jit
+
+
+@functools.cache
+def version() -> str:
+    digest = hashlib.sha256(runtime.source_digest().encode())
+    for path in sorted(Path(*engines.__path__).rglob("*.py")):
+        digest.update(path.read_bytes())
+    return f"etdist {importlib.metadata.version('etdist')} (build {digest.hexdigest()[:8]})"
+
+
+def load_runtime() -> str:
+    """Names the kind of CPU that it was compiled for."""
+    runtime.load()
+    return f"{jit.host()[1]} ({hashlib.sha256(repr(jit.host()).encode()).hexdigest()[:8]})"
+
+
+def free_cpus(crew: Crew) -> dict[str, float]:
+    """Of the nodes that have any. If all are busy, they share the load by their size."""
+    state: Any = ray._private.state
+    alive = {node["NodeID"] for node in _nodes() if node["Alive"]} - crew.shunned
+    for resources in state.available_resources_per_node, state.total_resources_per_node:
+        by_node = sorted(resources().items())
+        if cpus := {node: has["CPU"] for node, has in by_node if node in alive and has.get("CPU")}:
+            return cpus
+    raise ClusterError("no node of the Ray cluster that answers has a CPU")
+
+
+def visit(nodes: Iterable[str]) -> dict[str, Any]:
+    """Have each node compile the runtime. The calls' results are for `kind_of_cpu`."""
+    task: Any = ray.remote(_visitor())
+    return {node: task.options(max_retries=0, **on_node(node)).remote(version()) for node in nodes}
+
+
+def kind_of_cpu(node: str, found: tuple[str, str]) -> str:
+    theirs, kind = found
+    if theirs != version():
+        address = next(each["NodeManagerAddress"] for each in _nodes() if each["NodeID"] == node)
+        raise ClusterError(
+            f"the node at {address} has {theirs}, but this program has {version()}; "
+            "install the same on every node"
+        )
+    return kind
+
+
+def _nodes() -> list[dict[str, Any]]:
+    return list(ray.nodes())  # type: ignore[no-untyped-call]
+
+
+def _visitor() -> Callable[[str], tuple[str, str]]:
+    # A nested function travels as code, so it runs on a node with any etdist, or with none.
+    def prepare(expected: str) -> tuple[str, str]:
+        try:
+            from etdist.engines.cluster.nodes import load_runtime, version
+
+            if version() != expected:
+                return version(), ""
+        except Exception as error:
+            return f"no etdist that works ({error})", ""
+        return expected, load_runtime()
+
+    return prepare

@@ -1,0 +1,44 @@
+"""Counts what each step costs the host. Nothing here changes a run."""
+
+import time
+
+from noc.messages import EVERY_SHIRE, Link, after, first_in, is_in
+from noc.native.containers import Buffer, extend
+from noc.native.routines import external, routine
+from noc.native.structs import Struct, size_of
+
+THREAD_CLOCK = time.CLOCK_THREAD_CPUTIME_ID
+
+_clock_gettime = external("clock_gettime", 2)
+
+
+class Step(Struct):
+    node: int
+    nanoseconds: int
+    messages: int  # that it sent
+    nbytes: int
+    addressed: int
+    status: int
+
+
+STEP_BYTES = size_of(Step)
+
+
+@routine
+def thread_time(link: Link) -> int:
+    _clock_gettime(THREAD_CLOCK, link.clock.pointer)
+    return link.clock[0] * 1_000_000_000 + link.clock[1]
+
+
+@routine
+def count_step(tally: Buffer, node: int, link: Link) -> None:
+    step = Step(extend(tally, STEP_BYTES))
+    step.node, step.nanoseconds = node, link.nanoseconds
+    step.addressed, step.status = link.addressed, link.status
+    step.messages = step.nbytes = 0
+    for to in range(EVERY_SHIRE + 1):
+        step.nbytes += link.outbox[to].used
+        message = first_in(link.outbox[to])
+        while is_in(link.outbox[to], message):
+            step.messages += 1
+            message = after(message)

@@ -1,0 +1,110 @@
+"""A Ray cluster of three machines, through faults. Every run must equal the `local` engine's."""
+
+import os
+import shutil
+import signal
+import tempfile
+import time
+from contextlib import ExitStack, closing
+
+import pytest
+
+import etdist
+from tests.etdist.engines import machines
+from tests.etdist.engines.driver import digest
+
+SHIRE = "ray::Shire"
+
+
+class Cluster(ExitStack):
+    def __init__(self):
+        super().__init__()
+        self.home = self.enter_context(tempfile.TemporaryDirectory())  # short, for Ray's sockets
+        self.machines = []
+        self.head = None
+
+    def add(self, *options, source=machines.ROOT):
+        machine = machines.Machine(self.home, self.head, len(self.machines) + 1, source)
+        self.machines.append(self.enter_context(closing(machine)))
+        self.head = self.machines[0]
+        machine.start_ray(*options)
+        return machine
+
+
+@pytest.fixture
+def cluster():
+    if reason := machines.obstacle():
+        pytest.skip(reason)
+    with Cluster() as made:
+        yield made
+
+
+def eventually(condition):
+    deadline = time.monotonic() + machines.ANSWER_SECONDS
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.2)
+
+
+def test_the_full_chip_matches_local_through_faults(cluster):
+    head, second, third = cluster.add(), cluster.add(), cluster.add()
+    driver = machines.Driver(head, "et-soc1")
+    with etdist.Device() as local:
+
+        def compare(problem, midway=None):
+            assert driver.run(problem, midway) == digest(local, problem)
+
+        compare("matmul")
+        compare("attention")
+        assert sorted(len(each.processes(SHIRE)) for each in cluster.machines) == [10, 11, 11]
+        assert len(head.processes("ray::Noc") + head.processes("ray::MemoryService")) == 2
+        assert sum(len(each.processes("ray::Translator")) for each in cluster.machines) == 1
+
+        compare("matmul", lambda: second.kill_one(SHIRE))
+        compare("attention", lambda: head.kill_one("ray::Noc"))
+
+        compare("matmul", third.close)
+        compare("attention")
+        assert [len(each.processes(SHIRE)) for each in (head, second)] == [16, 16]
+
+        compare("attention", second.cut_off)
+        compare("matmul")
+        assert len(head.processes(SHIRE)) == 32
+    assert driver.close() == 0
+    eventually(lambda: not head.processes(SHIRE))
+
+
+def test_devices_share_a_cluster_and_a_killed_one_leaves_nothing(cluster):
+    head = cluster.add()
+    doomed, other = machines.Driver(head, "tiny"), machines.Driver(head, "tiny")
+    with etdist.Device("tiny") as local:
+        first, second = digest(local, "barriers"), digest(local, "barriers")
+    results = []
+    assert doomed.run("barriers", lambda: results.append(other.run("barriers"))) == first
+    assert results == [first]
+    assert len(head.processes(SHIRE)) == 4
+
+    os.kill(doomed.pid(), signal.SIGKILL)
+    doomed.close()
+    actors = SHIRE, "ray::Noc", "ray::MemoryService", "ray::Translator"
+    eventually(lambda: [len(head.processes(title)) for title in actors] == [2, 1, 1, 1])
+    assert other.run("barriers") == second
+
+
+def test_losing_the_head_is_an_error(cluster):
+    head, worker = cluster.add("--num-cpus=0"), cluster.add()
+    driver = machines.Driver(worker, "tiny")
+    assert "ClusterError: the Ray head" in driver.run("endless", head.close)
+    assert "ClusterError: the Ray head" in driver.run("barriers")
+    assert driver.close() == 0
+
+
+def test_a_node_with_another_etdist_is_named(cluster, tmp_path):
+    for package in "etdist", "shires", "memsys", "noc", "configs":
+        shutil.copytree(machines.ROOT / package, tmp_path / package)
+    with (tmp_path / "memsys/l1.py").open("a") as source:
+        source.write("# changed\n")
+    head, other = cluster.add(), cluster.add(source=tmp_path)
+    driver = machines.Driver(head, "tiny")
+    assert f"the node at {other.address} has etdist " in driver.run("barriers")
+    assert driver.close() == 0
