@@ -6,7 +6,7 @@ from typing import Any, Protocol
 
 from noc import router, schedules
 from noc.dice import ALWAYS, NEVER, Dice, DiceCount, seed_dice
-from noc.messages import NODES, SERVICE, Link, clear_link
+from noc.messages import NODES, SERVICE, Link, Status, clear_link
 from noc.native.containers import assign, contents
 from noc.native.locks import open_lock
 from noc.native.structs import offset_of, pointer_to, reserve, size_of
@@ -69,6 +69,7 @@ class Noc:
         for node, link in links.items():
             state.links[node] = link.pointer
             clear_link(link)
+            link.status = Status.IDLE
         state.shires = state.ready = sum(1 << node for node in links if node != SERVICE)
         state.budget = self._budget
         state.max_instructions = min(max_instructions or NO_LIMIT, NO_LIMIT)

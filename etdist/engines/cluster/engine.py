@@ -105,7 +105,7 @@ class RayEngine:
             return {}
         crew, everyone = self._crew, map(_name, range(self._config.shires))
         placed = [crew.node_of(name) for name in everyone if name in crew]
-        return place(shires, Mesh(self._config.timing.mesh), nodes.free_cpus(crew), placed)
+        return place(shires, Mesh(self._config.timing["mesh"]), nodes.free_cpus(crew), placed)
 
     def _prepare(self, wanted: set[str]) -> None:
         visits = nodes.visit(wanted - self._cpu_kinds.keys())

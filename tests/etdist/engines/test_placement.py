@@ -6,7 +6,7 @@ import configs
 from etdist.engines.cluster.placement import place
 from noc.mesh import Mesh
 
-MESH = Mesh(configs.load(configs.DEFAULT).timing.mesh)
+MESH = Mesh(configs.load(configs.DEFAULT).timing["mesh"])
 POSITIONS = {shire: MESH.stops[str(shire)] for shire in range(32)}
 
 
