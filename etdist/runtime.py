@@ -18,6 +18,7 @@ import memsys.service
 import noc.noc
 import shires.shire
 from etdist import disk_cache, layout
+from etdist.cores import usable_cores
 from etdist.errors import Error
 from noc.native import jit, routines
 
@@ -87,7 +88,7 @@ def _build() -> bytes:
 
     module: dict[str, str] = {}
     arithmetic.define(module)
-    processes = min(os.cpu_count() or 1, 8)
+    processes = min(usable_cores(), 8)
     with ProcessPoolExecutor(processes, multiprocessing.get_context("fork")) as workers:
         return build(workers, ["\n".join(module.values())])
 

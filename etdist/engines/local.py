@@ -1,10 +1,10 @@
 """The shires in this process, stepped by one thread for each core."""
 
-import os
 from concurrent import futures
 from typing import Any
 
 from configs import Config
+from etdist.cores import usable_cores
 from etdist.engines.base import Progress
 from etdist.engines.setup import NocSetup, ShireSetup
 from etdist.job import Job
@@ -24,7 +24,7 @@ STEP_INSTRUCTIONS = 1 << 22
 class LocalEngine:
     def __init__(self, config: Config, optimise: Optimise, threads: int | None = None) -> None:
         self._config, self._optimise = config, optimise
-        self._threads = threads or os.cpu_count() or 1
+        self._threads = threads or usable_cores()
         self._workers = futures.ThreadPoolExecutor(self._threads, "etdist")
         self._noc, self._service = Noc(STEP_INSTRUCTIONS), MemoryService(config)
         self._shires: dict[int, Shire] = {}

@@ -1,12 +1,12 @@
 """Independent pieces of work, on this machine's cores or as Ray tasks."""
 
-import os
 import threading
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from typing import Any, Protocol, TypeVar
 
+from etdist.cores import usable_cores
 from etdist.engines.ray_session import session
 from etdist.errors import ClusterError, Error
 
@@ -44,7 +44,7 @@ def on_threads(
         return result
 
     with ExitStack() as workers:
-        pool = ThreadPoolExecutor(threads or os.cpu_count(), "etdist-task")
+        pool = ThreadPoolExecutor(threads or usable_cores(), "etdist-task")
         try:
             yield from pool.map(work, items)
         finally:

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from etdist.cores import usable_cores
 from etdist.errors import InputError
 from etdist.toolchain.cache import Product
 from etdist.toolchain.linker import link
@@ -24,7 +25,7 @@ def build_kernel(sources: Sequence[Path], flags: Sequence[str]) -> Product:
     for source in sources:
         _check_source(source)
 
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
+    with ThreadPoolExecutor(usable_cores()) as pool:
         objects = list(pool.map(lambda source: _object(source, options), sources))
     contents = [(source, each.content) for source, each in zip(sources, objects, strict=True)]
     kernel = link(contents, options) if options.links else objects[0]

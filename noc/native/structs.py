@@ -4,6 +4,7 @@ A field is a 64-bit integer or a pointer. `Annotated[T, INLINE]` embeds a struct
 `Annotated[Words, 8]` an array.
 """
 
+import contextlib
 import ctypes
 import functools
 import mmap
@@ -17,7 +18,7 @@ INLINE = 1
 WORD = 8
 HOST_LINE = 64
 HUGE_PAGE = 2 << 20
-MAP_NORESERVE = 0x4000 if sys.platform == "linux" else 0
+MAP_NORESERVE = 0x4000
 
 
 class View:
@@ -135,8 +136,8 @@ def reserve(nbytes: int, *, huge_pages: bool = False) -> NDArray[np.uint8]:
     alignment = HUGE_PAGE if huge_pages else mmap.PAGESIZE
     flags = mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS | MAP_NORESERVE
     mapping = mmap.mmap(-1, nbytes + 2 * alignment, flags)
-    if huge_pages and sys.platform == "linux":
-        mapping.madvise(mmap.MADV_HUGEPAGE)
+    with contextlib.suppress(OSError):  # a kernel may have no huge pages
+        mapping.madvise(mmap.MADV_HUGEPAGE if huge_pages else mmap.MADV_NOHUGEPAGE)
     memory = np.frombuffer(mapping, np.uint8)
     return memory[-pointer_to(memory) % alignment :][:nbytes]
 
