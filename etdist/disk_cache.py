@@ -1,7 +1,6 @@
 """Compiled code on disk. A damaged entry is a missing one, and processes can share the folder."""
 
 import contextlib
-import functools
 import hashlib
 import os
 import tempfile
@@ -14,6 +13,7 @@ from etdist.errors import Error
 
 SIZE_LIMIT = 1 << 30
 _DIGEST_BYTES = 32
+_room = 0  # how much this process may write before it trims again
 
 
 def folder() -> Path:
@@ -31,19 +31,20 @@ class DiskCache:
         self._namespace = namespace
 
     def get(self, key: str) -> bytes | None:
-        path = self._path(key)
         try:
+            path = self._path(key)
             stored = path.read_bytes()
-            os.utime(path)
-        except OSError:
+        except (OSError, Error):
             return None
+        with contextlib.suppress(OSError):  # a read-only cache still serves
+            os.utime(path)
         digest, content = stored[:_DIGEST_BYTES], stored[_DIGEST_BYTES:]
         return content if hashlib.sha256(content).digest() == digest else None
 
     def put(self, key: str, content: bytes) -> None:
         path = self._path(key)
-        _trim(path.parent)
         try:
+            _make_room(path.parent, _DIGEST_BYTES + len(content))
             with tempfile.NamedTemporaryFile(dir=path.parent, delete=False) as part:
                 part.write(hashlib.sha256(content).digest() + content)
             Path(part.name).replace(path)
@@ -60,18 +61,22 @@ class DiskCache:
         return folder() / hashlib.sha256(f"{self._namespace} {key}".encode()).hexdigest()[:40]
 
 
-@functools.cache
-def _trim(path: Path) -> None:
-    """Once in a process, drop the entries unused for longest until the rest fit."""
+def _make_room(path: Path, nbytes: int) -> None:
+    """Drop the entries unused for longest. A sixteenth is left free, so that this is rare."""
+    global _room
+    _room -= nbytes
+    if _room >= 0:
+        return
+    _room = SIZE_LIMIT // 16
     entries = []
     for entry in os.scandir(path):
         with contextlib.suppress(FileNotFoundError):  # another process is trimming too
             if entry.is_file():
                 entries.append((entry.stat().st_mtime, entry.stat().st_size, entry.path))
-    total = 0
+    total = nbytes + _room
     for _, size, name in sorted(entries, reverse=True):
         total += size
-        if total > SIZE_LIMIT:
+        if total > SIZE_LIMIT and size:  # an empty file is a lock
             Path(name).unlink(missing_ok=True)
 
 

@@ -26,7 +26,7 @@ def test_another_header_gives_another_kernel(kernel, write, header):
 
 
 def test_a_damaged_entry_is_rebuilt(tmp_path, monkeypatch):
-    monkeypatch.setattr(cache.platformdirs, "user_cache_path", lambda _: tmp_path)
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
     cache.fetch(["recipe"], lambda: cache.Product(b"whole"))
     [entry] = tmp_path.glob("*/*")
     entry.write_bytes(entry.read_bytes()[:-1])
