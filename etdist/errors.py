@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from etdist.text import printable
+
 if TYPE_CHECKING:
     from etdist.run import Run
     from memsys.access import Cause
@@ -11,6 +13,9 @@ if TYPE_CHECKING:
 
 class Error(Exception):
     """The base of every etdist error. The Device stays usable after one."""
+
+    def __str__(self) -> str:
+        return printable(super().__str__())
 
 
 class InputError(Error):

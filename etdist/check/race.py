@@ -5,6 +5,7 @@ import textwrap
 from dataclasses import dataclass
 from typing import Any
 
+from etdist.text import printable
 from memsys.state import HARTS
 
 HOW_TO_REPLAY = 'run.save("bug.etrun"), then: etdist replay bug.etrun --check'
@@ -44,7 +45,7 @@ class Race:
             _wrap("  ", self.explanation + repeats),
             f"{_wrap('  missing: ', self.missing)}\n  replay:  {self.replay}",
         ]
-        return "\n\n".join(paragraphs)
+        return printable("\n\n".join(paragraphs))
 
     def as_dict(self) -> dict[str, Any]:
         return dataclasses.asdict(self)

@@ -33,6 +33,10 @@ class _Subcommands(click.Group):
             return super().invoke(ctx)
         except InputError as error:
             _fail(error, BAD_INPUT)
+        except click.UsageError as error:
+            _fail(
+                f"{error.format_message()} See `{(error.ctx or ctx).command_path} -h`.", BAD_INPUT
+            )
         except BrokenPipeError:
             raise  # click leaves quietly
         except (Error, OSError) as error:

@@ -8,14 +8,9 @@ from collections.abc import Callable, Iterator, Sequence
 
 import click
 
+from etdist.text import printable
+
 QUIET_SECONDS = 1.0
-
-
-def printable(text: str) -> str:
-    """Spell out the characters that could steer a terminal. Tabs and line feeds stay."""
-    if text.isprintable():
-        return text
-    return "".join(c if c.isprintable() or c in "\t\n" else ascii(c)[1:-1] for c in text)
 
 
 def show(text: str) -> None:
