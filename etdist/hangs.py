@@ -142,9 +142,10 @@ class Picture:
 
     def _likely_words(self, hart: HartReport, polls: list[Poll]) -> list[tuple[int, int]]:
         """The registers do not tell, so take what is stale in the lines that it used last."""
-        evicts = hart.polled and (not polls or any(hart.polled_at in poll.loop for poll in polls))
-        evicted = [hart.polled & -LINE] if evicts else []
-        lines = [each for each in evicted + hart.lines if not self._regions.is_private(each)]
+        evicted = [hart.polled & -LINE] if hart.polled else []
+        evicts_in_loop = any(hart.polled_at in poll.loop for poll in polls)
+        lines = evicted + hart.lines if evicts_in_loop else hart.lines + evicted
+        lines = [each for each in lines if not self._regions.is_private(each)]
         for line in lines:
             if (place := self._regions.place_for(hart.hart, line)) >= 0:
                 sighting = _Sighting(copies_of(self._engine, place), hart.hart, CACHES)

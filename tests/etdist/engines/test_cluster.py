@@ -199,3 +199,13 @@ def test_launches_leave_no_ray_objects_behind(on_ray):
         return len(core.get_all_reference_counts())
 
     assert objects_after(5) + 20 > objects_after(60)  # heartbeats come and go
+
+
+@pytest.mark.parametrize("name", PROBLEMS)
+def test_the_check_finds_the_same_on_both_engines(on_ray, on_threads, name):
+    first, second = (
+        call(device, PROBLEMS[name].load(device), PROBLEMS[name].arguments, seed=5, check=True).run
+        for device in (on_ray, on_threads)
+    )
+    assert [race.kind for race in first.races] == ["false sharing"] * (name == "race")
+    assert first.races == second.races
