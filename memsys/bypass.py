@@ -185,7 +185,7 @@ def atomic(
         return 0
     await_replies(port)
     note_poll(port, address)
-    tell_about_line(port, Sight.ACQUIRE, place_or_fault(port, address, Cause.STORE_FAULT), 0)
+    tell_about_line(port, Sight.ACQUIRE, place_or_fault(port, address, Cause.STORE_FAULT), 0, 0)
     old = port.replies[0]
     new = combine(operation, old, signed(operand, 8 * size), signed(expected, 8 * size))
     port.fruitless_atomic = address if new == old else 0

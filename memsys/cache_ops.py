@@ -2,12 +2,19 @@
 
 from memsys.access import Cause, Level
 from memsys.addresses import is_dram
-from memsys.l1 import MISSING, bring, find_slot, flush_slot, read_through_l2
-from memsys.l2 import flush_line
+from memsys.l1 import MISSING, bring, data_of, find_slot, flush_slot, read_through_l2
+from memsys.l2 import find_line, flush_line
 from memsys.ports import end_hart
 from memsys.requests import home_of
 from memsys.state import Port
 from noc.native.routines import routine
+
+
+@routine
+def nearest_copy(port: Port, address: int, place: int) -> int:
+    """A pointer to the line in the hart's L1 or its L2, or 0."""
+    slot = find_slot(port.l1, address)
+    return find_line(port.memory, place) if slot == MISSING else data_of(port.l1, slot)
 
 
 @routine

@@ -116,6 +116,13 @@ def hit(memory: ShireMemory, line: int, dirty: int) -> int:
     return _data(memory, line, way)
 
 
+@routine
+def find_line(memory: ShireMemory, line: int) -> int:
+    """A pointer, or 0. This does not count as a use."""
+    way = find_in_four(_set_of(memory, line).tags.pointer, line + 1)
+    return 0 if way == NO_WAY else _data(memory, line, way)
+
+
 @inlined
 def use_line(memory: ShireMemory, line: int, dirty: int) -> int:
     """A pointer to a line of DRAM in the L2, or 0 if it must be fetched first."""

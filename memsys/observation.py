@@ -53,7 +53,7 @@ class Sight(IntEnum):
     ACCESS = 0  # `detail` is the act, `copy` what it met; the line's bytes follow
     MOVE = 1  # from `copy` to `detail`
     ACQUIRE = 2  # an atomic has its answer
-    CACHE_OP = 3  # issued, to the level `detail`
+    CACHE_OP = 3  # issued, to the level `detail`; `copy` is what a load would meet
     WAITED = 4  # for the event `detail`
     BARRIER = 5  # `detail` is the value written, `mask` the count found, `copy` whether it was last
     GAVE_CREDITS = 6  # to the minions `mask` of the shire `place`, through CREDINC `detail`
@@ -119,12 +119,6 @@ def tell(port: Port, sight: int, place: int, mask: int, which: int, detail: int)
 
 
 @inlined
-def tell_about_line(port: Port, sight: int, place: int, detail: int) -> None:
-    if port.memory.is_observed and is_watched(port.memory, place):
-        _tell(port, sight, place & -LINE, 0, 0, detail)
-
-
-@inlined
 def _copy_at(memory: ShireMemory, pointer: int) -> int:
     """The L1s and then the L2 lie just after the shire's link. Anything else stands for a home."""
     offset = pointer - memory.link.pointer
@@ -132,6 +126,13 @@ def _copy_at(memory: ShireMemory, pointer: int) -> int:
     if not is_below(offset, end - memory.link.pointer):
         return Path.HOME
     return (memory.index << COPY_BITS | offset >> 6) << 2 | (pointer >= memory.l2_data)
+
+
+@inlined
+def tell_about_line(port: Port, sight: int, place: int, met: int, detail: int) -> None:
+    """`met` points into a copy of the line. 0 will do for the home."""
+    if port.memory.is_observed and is_watched(port.memory, place):
+        _tell(port, sight, place & -LINE, 0, _copy_at(port.memory, met), detail)
 
 
 @separate

@@ -1,7 +1,7 @@
 """Follows the versions of each byte as lines move between caches."""
 
 from etdist.check.findings import keep, report
-from etdist.check.state import Checker, Copy, Finding, Line, Problem, Write
+from etdist.check.state import Blame, Checker, Copy, Finding, Line, Problem, Write
 from memsys.observation import COPY_BITS, Act, Observation, Path
 from noc.native.containers import enter
 from noc.native.primitives import compare_lines, lowest_bit, merge_line
@@ -68,12 +68,12 @@ def show_write(finding: Finding, line: Line, write: Write, mask: int) -> None:
 @routine
 def _report_lost(checker: Checker, seen: Observation, line: Line, write: Write, lost: int) -> None:
     culprit = cached_copy(checker, seen.copy).last_write
-    if not write.is_reported and culprit.pc:
+    if not write.blame and culprit.pc:
         keep(checker.now, culprit)
         finding = report(checker, Problem.LOST_WRITE, seen.place, write.access)
         show_write(finding, line, write, lost)
         finding.needed = level_of(seen.detail)
-    write.is_reported = True
+    write.blame |= Blame.LOSS
 
 
 @routine

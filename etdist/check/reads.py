@@ -7,6 +7,7 @@ from etdist.check.paths import both_atomic, is_cached_above, meeting_level, path
 from etdist.check.state import (
     EVICTS_KEPT,
     READS_KEPT,
+    Blame,
     Checker,
     Completion,
     Finding,
@@ -39,13 +40,15 @@ def _unfinished_step(checker: Checker, write: Write, level: int) -> Completion:
 
 
 @routine
-def _unawaited_evict(checker: Checker, place: int) -> Completion:
+def _unawaited_evict(checker: Checker, place: int, line: Line) -> Completion:
+    """One that the read needs, because the copy was stale or has become so. May be null."""
     agent = actor(checker)
     for back in range(min(agent.evict_count, EVICTS_KEPT)):
         evict = agent.evicts[agent.evict_count - 1 - back & EVICTS_KEPT - 1]
         if is_complete(checker, evict.op):
             break
-        if evict.place == place:
+        is_needed = evict.old & checker.now.mask or evict.version != line.version
+        if evict.place == place and is_needed:
             return evict.op
     return Completion(0)
 
@@ -100,7 +103,7 @@ def _check_ordered(
     if step.pointer and step.event == FENCE:
         problem = Problem.UNFENCED_STORE
     if not step.pointer and write.access.hart != now.hart and is_cached_above(now, level):
-        step, problem = _unawaited_evict(checker, seen.place), Problem.UNAWAITED_EVICT
+        step, problem = _unawaited_evict(checker, seen.place, line), Problem.UNAWAITED_EVICT
     if write.unfenced_op:
         problem = Problem.MISSING_FENCE
     elif not step.pointer:
@@ -152,13 +155,16 @@ def check_read(checker: Checker, seen: Observation, line: Line) -> None:
             is_apart = is_cached_above(write.access, level) or is_cached_above(now, level)
             if is_apart and (lacks or not is_ordered(checker, write.access)):
                 report(checker, Problem.MIXED_ATOMICS, seen.place, write.access)
-                write.is_reported = True
+                write.blame |= Blame.LOSS
         elif overlap & line.flags:
             missed = write if lacks else missed
         elif not is_ordered(checker, write.access):
             _report_read(checker, Problem.DATA_RACE, seen, line, write)
-        elif not write.is_reported and not shares_l1(write, seen.copy):
-            _check_ordered(checker, seen, line, write, lacks)
+        elif not shares_l1(write, seen.copy):
+            # Racing writers may all have written the same, and then any of their copies will do.
+            is_wrong = overlap & different and not write.access.act & Act.ATOMIC
+            if not write.blame or (write.blame == Blame.RACE and is_wrong):
+                _check_ordered(checker, seen, line, write, lacks)
     if not now.act & Act.WRITE:
         _remember(checker, line)
         if now.mask & line.flags and line.stack_owner <= now.hart:

@@ -43,6 +43,13 @@ class Problem(IntEnum):
     TRANSFER_CONFLICT = 19
 
 
+class Blame(IntEnum):
+    """What a write has been reported for. The findings that follow from it are left out."""
+
+    RACE = 1
+    LOSS = 2
+
+
 class Access(Struct):
     hart: int
     pc: int
@@ -66,7 +73,7 @@ class Write(Struct):
     access: Annotated[Access, INLINE]
     copy: int
     level: int  # the furthest that it has got, before its shire ended
-    is_reported: int
+    blame: int
     unfenced_op: int  # the pc of a cache operation that followed it with no fence between
     itself: Annotated[Completion, INLINE]
     cache_ops: Annotated[Array[Completion], 2]  # the first to the L2, and to the home
@@ -94,7 +101,11 @@ class Copy(Struct):
 
 
 class Evict(Struct):
+    """Of a line that the hart's caches held."""
+
     place: int
+    version: int  # the line's, and
+    old: int  # a mask of the bytes that the copy lacked, at the time
     op: Annotated[Completion, INLINE]
 
 

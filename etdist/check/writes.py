@@ -14,12 +14,12 @@ from etdist.check.copies import (
 from etdist.check.findings import keep, report
 from etdist.check.ordering import actor, expect_wait, is_complete, is_ordered
 from etdist.check.paths import both_atomic, is_cached_above, meeting_level, path_of
-from etdist.check.state import EVICTS_KEPT, READS_KEPT, Checker, Line, Problem, Write
+from etdist.check.state import EVICTS_KEPT, READS_KEPT, Blame, Checker, Line, Problem, Write
 from memsys.access import Level
 from memsys.addresses import LINE, is_dram
 from memsys.observation import FENCE, OBSERVATION_BYTES, Act, Observation, Path
 from noc.native.containers import extend, length
-from noc.native.primitives import copy, fill, merge_line
+from noc.native.primitives import compare_lines, copy, fill, merge_line
 from noc.native.routines import routine
 from shires.tensor.queue import Event
 
@@ -39,13 +39,14 @@ def _problem_with(checker: Checker, seen: Observation, line: Line, write: Write)
         is_cached = is_cached_above(write.access, level) or is_cached_above(now, level)
         return Problem.FALSE_SHARING if is_cached else -1
     # Still dirty above, so its write-back may come after this write.
-    is_dirty = write.level < level and not write.is_reported
+    is_dirty = write.level < level and not write.blame
     return Problem.LOST_WRITE if is_dirty and is_cached_above(write.access, level) else -1
 
 
 @routine
-def _check_against_others(checker: Checker, seen: Observation, line: Line) -> bool:
-    now, is_reported = checker.now, False
+def _check_against_others(checker: Checker, seen: Observation, line: Line) -> int:
+    """Returns the blame."""
+    now, blame = checker.now, 0
     for index in range(write_count(line)):
         write = write_at(line, index)
         problem = _problem_with(checker, seen, line, write)
@@ -56,14 +57,15 @@ def _check_against_others(checker: Checker, seen: Observation, line: Line) -> bo
             finding.got = value_in(seen.pointer + OBSERVATION_BYTES, mask)
             finding.has_values &= not now.act & Act.ATOMIC
             finding.needed = meeting_level(seen.place, write.access, now)
-            write.is_reported = is_reported = True
+            share = Blame.RACE if problem == Problem.DATA_RACE else Blame.LOSS
+            write.blame, blame = write.blame | share, blame | share
     for index in range(READS_KEPT):
         read = line.reads[index]
         is_conflict = read.mask & now.mask & ~line.flags and not both_atomic(read, now)
         if is_conflict and not is_ordered(checker, read):
             finding = report(checker, Problem.DATA_RACE, seen.place, read)
             finding.needed = meeting_level(seen.place, read, now)
-    return is_reported
+    return blame
 
 
 @routine
@@ -118,10 +120,9 @@ def _record(checker: Checker, seen: Observation, line: Line) -> Write:
 @routine
 def check_write(checker: Checker, seen: Observation, line: Line) -> None:
     now = checker.now
-    is_reported = _overflows_stack(checker, seen, line) or _check_against_others(
-        checker, seen, line
-    )
-    _record(checker, seen, line).is_reported |= is_reported
+    overflows = _overflows_stack(checker, seen, line)
+    blame = Blame.LOSS if overflows else _check_against_others(checker, seen, line)
+    _record(checker, seen, line).blame |= blame
     line.version = line.version % VERSIONS + 1
     fill(checker.stamp.pointer, line.version, LINE)
     merge_line(line.latest.pointer, checker.stamp.pointer, now.mask)
@@ -135,10 +136,12 @@ def check_write(checker: Checker, seen: Observation, line: Line) -> None:
 @routine
 def note_cache_op(checker: Checker, seen: Observation, line: Line) -> None:
     now, agent = checker.now, actor(checker)
-    evict = agent.evicts[agent.evict_count & EVICTS_KEPT - 1]
-    agent.evict_count += 1
-    evict.place = seen.place
-    expect_wait(checker, evict.op, Event.CACHE_OP)
+    if level_of(seen.copy) != Path.HOME:
+        evict = agent.evicts[agent.evict_count & EVICTS_KEPT - 1]
+        agent.evict_count += 1
+        evict.place, evict.version = seen.place, line.version
+        evict.old = compare_lines(versions_in(checker, line, seen.copy), line.latest.pointer)
+        expect_wait(checker, evict.op, Event.CACHE_OP)
     reaches_home = seen.detail >= Level.L3 or not is_dram(seen.place)
     for index in range(write_count(line)):
         write = write_at(line, index)

@@ -2,6 +2,7 @@
 
 from memsys.access import Cause, Level
 from memsys.addresses import LINE, locate
+from memsys.cache_ops import nearest_copy
 from memsys.observation import Sight, tell, tell_about_line
 from memsys.ports import end_hart, give_way, note_poll
 from memsys.requests import await_cache_ops, settle
@@ -189,7 +190,8 @@ def _tell_cache_op(hart: Hart, control: int, x31: int, rows: int) -> None:
         address = line_address(control) + n * line_address(x31)
         place = locate(memory.geometry, memory.index, address)
         if place >= 0 and rows >> n & 1:
-            tell_about_line(hart.port, Sight.CACHE_OP, place, bits(control, 58, 2))
+            met = nearest_copy(hart.port, address, place)
+            tell_about_line(hart.port, Sight.CACHE_OP, place, met, bits(control, 58, 2))
 
 
 @routine

@@ -89,6 +89,18 @@ KERNEL(reader_waits)
     }
 }
 
+/* Nothing is cached, so the reader's evict has nothing to do. */
+KERNEL(evicts_for_nothing)
+{
+    if (hart == 0) {
+        *DATA(0) = 7;
+        evict(L3, DATA(0));
+    }
+    chip_barrier();
+    start_evict(L3, DATA(0), 1);
+    expect(*DATA(0), 7);
+}
+
 KERNEL(takes_turns_on_a_line)
 {
     if (hart == FAR)
@@ -120,6 +132,16 @@ KERNEL(atomic_beside_a_store)
     atomic(ADD_G, &DATA(0)[1], 1);
     evict(L3, DATA(0));
     expect(DATA(0)[1], 1);
+}
+
+KERNEL(two_bugs)
+{
+    if (hart < 2)
+        *DATA(0) = 7;
+    chip_barrier();
+    if (hart == FAR)
+        expect(*DATA(0), 7);
+    chip_barrier();
 }
 
 KERNEL(joins_twice)

@@ -29,7 +29,9 @@ def test_the_bug_is_found_under_every_seed(launch, kernel, bug, kind, words):
         assert any(words in each for each in launch(SOURCE, kernel, bug, seed).reports(kind)), seed
 
 
-@pytest.mark.parametrize("kernel", dict.fromkeys(row[0] for row in FINDINGS))
+@pytest.mark.parametrize(
+    "kernel", [*dict.fromkeys(row[0] for row in FINDINGS), "evicts_for_nothing"]
+)
 def test_the_fixed_kernel_is_right_and_clean(launch, kernel):
     for seed in [None, *range(15)]:
         outcome = launch(SOURCE, kernel, seed=seed)
@@ -40,6 +42,10 @@ def test_a_tensor_store_needs_its_wait_before_the_signal(launch):
     for seed in SEEDS:
         [race] = launch(SOURCE, "narrow_tensor_store", 2, seed).races
         assert "tensor_wait" in race.missing
+
+
+def test_a_race_between_writers_does_not_hide_a_stale_read(launch):
+    assert {race.kind for race in launch(SOURCE, "two_bugs").races} == {"data race", "stale read"}
 
 
 def test_checking_changes_no_result(launch):
