@@ -76,3 +76,13 @@ def test_no_other_demo_has_a_finding(seed):
 def test_bench_prints_the_cost_of_checking():
     result = etdist("bench", "barrier", "--scale", 0.02, "--repeat", 1, "--check")
     assert result.exit_code == 0 and "checking costs" in result.stdout
+
+
+def test_the_walk_through_in_the_manual_is_true():
+    manual = (Path(__file__).parents[2] / "docs/races.md").read_text()
+    source = manual.split("```c\n")[1].split("```")[0]
+    command, report = manual.split("```text\n$ etdist ")[1].split("```")[0].split("\n", 1)
+    Path("handoff.c").write_text(source)
+    assert etdist(*command.split()).stdout.strip() == report.strip()
+    Path("handoff.c").write_text(source.replace("atomic_store", "WAIT_CACHEOPS atomic_store"))
+    assert etdist(*command.split()).exit_code == 0
