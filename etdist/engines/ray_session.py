@@ -6,6 +6,7 @@ import atexit
 import logging
 import os
 import secrets
+import site
 import subprocess
 import sys
 import tempfile
@@ -28,6 +29,15 @@ _JOIN_SECONDS = 25
 # By default Ray reports its use, and opens a socket toward a public DNS server to learn its own
 # address. A driver that joins a cluster takes its address from the node that it runs on.
 _AT_HOME = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
+
+_LEAN = {
+    "RAY_worker_niceness": "0",  # by default any other busy program starves the actors
+    # Nobody reads these, and each idle actor spends time on them.
+    "RAY_enable_metrics_collection": "0",
+    "RAY_enable_timeline": "0",
+    "RAY_event_stats": "0",
+    "RAY_task_events_report_interval_ms": "0",
+}
 
 _IMPATIENT = {
     "RAY_NUM_REDIS_GET_RETRIES": "1",
@@ -115,11 +125,11 @@ def _start(ray: ModuleType) -> Iterator[None]:
         # Without this file Ray asks the clouds' metadata addresses where it runs.
         Path(home, "ray_bootstrap_config.yaml").write_text("{}")
         variables = {
+            **_LEAN,
             "HOME": home,
             "RAY_AUTH_TOKEN": os.environ.get("RAY_AUTH_TOKEN") or secrets.token_hex(),
-            # Ray's default lets any other busy program starve the actors.
-            "RAY_worker_niceness": "0",
             # Actors still need the user's packages and compiled code.
+            "PYTHONUSERBASE": site.getuserbase(),
             "PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path)),
             "XDG_CACHE_HOME": platformdirs.user_cache_dir(),
         }
@@ -129,6 +139,10 @@ def _start(ray: ModuleType) -> Iterator[None]:
 
 @contextmanager
 def _join(ray: ModuleType, address: str) -> Iterator[None]:
+    if "://" in address:
+        raise ClusterError(
+            f"cannot join Ray at {address!r}: give the head's HOST:PORT, on one of its nodes"
+        )
     if obstacle := _try_joining(address):
         raise ClusterError(f"cannot join Ray at {address!r}: {obstacle}")
     # Else Ray ends this process a minute after the head is lost.

@@ -1,5 +1,6 @@
 """The driver's side of a run on Ray."""
 
+import time
 from collections.abc import Sequence
 from contextlib import ExitStack
 from typing import Any
@@ -10,12 +11,13 @@ from rich.console import Console
 from configs import Config
 from etdist.engines.base import Progress
 from etdist.engines.cluster import actors, nodes
-from etdist.engines.cluster.crew import Crew
+from etdist.engines.cluster.crew import START_SECONDS, Crew
 from etdist.engines.cluster.images import Publisher
 from etdist.engines.cluster.placement import place
 from etdist.engines.cluster.translations import Translator
 from etdist.engines.ray_session import session
 from etdist.engines.setup import NocSetup, ShireSetup
+from etdist.errors import ClusterError
 from etdist.job import Job
 from memsys.store import Extents, Store
 from noc.mesh import Mesh
@@ -116,9 +118,12 @@ class RayEngine:
     def _show_waiting(self, what: str, calls: list[Any]) -> list[Any]:
         if not calls:
             return []
+        deadline = time.monotonic() + 2 * START_SECONDS
         with Console(stderr=True).status(what) as status:
 
             def update() -> None:
+                if time.monotonic() > deadline:
+                    raise ClusterError(f"gave up {what}: some node cannot be reached")
                 done, _ = ray.wait(calls, num_returns=len(calls), timeout=0)
                 status.update(f"{what}: {len(done)} of {len(calls)}")
 

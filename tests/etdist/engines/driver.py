@@ -1,11 +1,13 @@
 """Runs the problems that standard input names on one Device: `python THIS_FILE CONFIG`."""
 
+import functools
 import hashlib
 import json
 import sys
 
 import etdist
 from etdist.examples import problems
+from etdist.examples.call import call
 
 PROBLEMS = {
     "matmul": lambda: problems.tensor_matmul(512),
@@ -15,8 +17,16 @@ PROBLEMS = {
 }
 
 
+@functools.cache
+def load(device, name):
+    problem = PROBLEMS[name]()
+    return problem, problem.load(device)
+
+
 def digest(device, name, progress=None):
-    run, outputs = PROBLEMS[name]().solve(device, seed=7, progress=progress)
+    problem, kernel = load(device, name)
+    run, outputs = call(device, kernel, problem.arguments, seed=7, progress=progress)
+    problem.check(outputs[0])
     parts = [run.schedule.log, str(run.instructions).encode(), *map(bytes, outputs)]
     return hashlib.sha256(b"".join(parts)).hexdigest()
 

@@ -77,7 +77,11 @@ def guest():
 
 def absent():
     os.environ["RAY_AUTH_TOKEN"] = "any"
-    for address, cause in [("127.0.0.1:1", "no Ray head node"), ("no port", "Invalid address")]:
+    for address, cause in [
+        ("127.0.0.1:1", "no Ray head node"),
+        ("no port", "Invalid address"),
+        ("ray://127.0.0.1:1", "HOST:PORT"),
+    ]:
         message = f"cannot join Ray at '{address}': .*{cause}"
         with pytest.raises(ClusterError, match=message), session(address):
             pass

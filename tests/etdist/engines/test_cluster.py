@@ -45,12 +45,13 @@ def on_threads():
 
 
 @functools.cache
-def load(device, path):
-    return device.load(path)
+def load(device, path, *flags):
+    return device.load(path, flags)
 
 
 def outcome(device, problem, **options):
-    run, outputs = call(device, problem.load(device), problem.arguments, **options)
+    kernel = load(device, KERNELS / problem.source, *problem.flags)
+    run, outputs = call(device, kernel, problem.arguments, **options)
     return run.schedule.log, run.instructions, run.prints, [each.tobytes() for each in outputs]
 
 
