@@ -25,6 +25,10 @@ class LoadedElf:
     def code(self) -> tuple[tuple[int, bytes], ...]:
         return tuple((address + self.shift, data) for address, data in self.elf.code)
 
+    @property
+    def instructions(self) -> tuple[tuple[int, int], ...]:
+        return tuple((address + self.shift, size) for address, size in self.elf.instructions)
+
     def locate(self, pc: int) -> str:
         is_inside = self.start <= pc < self.start + self.elf.size
         return self.elf.locate(pc - self.shift) if is_inside else f"{pc:#x}"

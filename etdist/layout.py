@@ -40,6 +40,7 @@ class Layout:
         store.write(place_of(ENVIRONMENT), np.frombuffer(environment, np.uint8))
         blocks = trace.control_blocks(self.traces, TRACE_BYTES, shire_mask)
         store.write(place_of(trace.CONTROL_BLOCKS), blocks)
+        store.write(place_of(self.traces), trace.buffer_header(TRACE_BYTES, shire_mask))
 
     def prints(self, store: Store, shire_mask: int) -> list[tuple[int, str]]:
         blocks = store.read(place_of(trace.CONTROL_BLOCKS), MAX_SHIRES * HARTS * 64)

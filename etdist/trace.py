@@ -33,6 +33,7 @@ _CONTROL_BLOCK = np.dtype(
 )
 _FULL_HEADER, _SHORT_HEADER = 64, 4
 _EVERYTHING = 0xFFFF_FFFF
+_MAGIC, _VERSION, _USER_BUFFER = 0x7654_3210, (0, 6, 0), 3
 
 _ENTRY = struct.Struct("<QIHH")  # cycle, payload size, hart, type
 _STRING = 0
@@ -64,6 +65,13 @@ def control_blocks(base: int, part_bytes: int, shire_mask: int) -> NDArray[np.ui
     blocks["event_mask"][harts] = blocks["filter_mask"][harts] = _EVERYTHING
     blocks["has_short_header"][harts[1:]] = 1
     return blocks.view(np.uint8)
+
+
+def buffer_header(part_bytes: int, shire_mask: int) -> NDArray[np.uint8]:
+    """What the first part starts with."""
+    parts = len(_harts(shire_mask))
+    fields = (_MAGIC, *_VERSION, _USER_BUFFER, _FULL_HEADER, part_bytes, parts)
+    return np.frombuffer(struct.pack("<I4H2IH", *fields), np.uint8)
 
 
 def read_prints(
@@ -110,6 +118,7 @@ def _texts(part: bytes, end: int, hart: int) -> list[str]:
 def _entries(part: bytes, offset: int, end: int) -> Iterator[_Entry]:
     while offset + _ENTRY.size <= end:
         cycle, size, hart, kind = _ENTRY.unpack_from(part, offset)
+        size += -size % _PADDING * (kind == _STRING)  # a writer may leave it out of the size
         offset += _ENTRY.size + size
         if size == 0 or offset > end or (kind == _STRING and size > _LONGEST_STRING):
             return

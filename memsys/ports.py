@@ -9,6 +9,7 @@ from noc.native.routines import inlined, routine, separate
 from noc.native.structs import offset_of
 
 STACK = offset_of(Port, "stack")
+GUARDED = 2  # in `is_code`: surely an instruction, not a variable among them
 
 
 @inlined
@@ -61,7 +62,7 @@ def is_near_code(memory: ShireMemory, address: int, nbytes: int) -> bool:
 def _protect_code(port: Port, address: int, nbytes: int) -> None:
     memory = port.memory
     for offset in range(address - memory.code_start, address - memory.code_start + nbytes):
-        if is_below(offset, memory.code_bytes) and memory.is_code[offset]:
+        if is_below(offset, memory.code_bytes) and memory.is_code[offset] == GUARDED:
             end_hart(port, Cause.CODE_WRITE, address)
 
 

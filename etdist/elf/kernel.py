@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from etdist.elf.relocations import Relocations
-from etdist.elf.symbols import Symbols
+from etdist.elf.symbols import Symbols, functions_in
 from etdist.elf.tables import MAGIC, Section, Segment, Tables
 from etdist.errors import InputError
 
@@ -68,6 +68,13 @@ class Elf:
             map(self._points_into_kernel, self._parts())
         )
 
+    @cached_property
+    def instructions(self) -> list[tuple[int, int]]:
+        """Address and size of those parts of `code` that are surely not variables."""
+        from etdist.elf.instructions import sure_instructions
+
+        return sure_instructions(self.code, self.entry, functions_in(self._symbol_table))
+
     def image(self, start: int) -> bytes:
         """The span as it lies in memory when its lowest address is `start`."""
         image = bytearray(self.size)
@@ -118,7 +125,7 @@ class Elf:
         content = self._tables.content(part)[-part.address % 8 :]
         words = np.frombuffer(content, "<u8", len(content) // 8)
         # The start itself is a well-known constant: the beginning of the host's DRAM.
-        return bool(((words > self.start) & (words < self.start + self.size)).any())
+        return bool(((words > self.start) & (words <= self.start + self.size)).any())
 
 
 def _span(segments: list[Segment]) -> tuple[int, int]:

@@ -23,6 +23,12 @@ class Symbol(NamedTuple):
     is_global: bool
 
 
+def functions_in(table: NDArray[np.void]) -> list[tuple[int, int]]:
+    """Their addresses and sizes."""
+    functions = table[(table["info"] & 15 == _STT_FUNC) & (table["size"] > 0)]
+    return list(functions[["address", "size"]].tolist())
+
+
 class Symbols:
     def __init__(self, table: NDArray[np.void], names: bytes, sections: Sequence[Section]) -> None:
         defined = table[(table["section"] != 0) & (table["info"] & 15 <= _STT_FUNC)]

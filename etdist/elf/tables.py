@@ -50,6 +50,7 @@ _ET_REL, _ET_EXEC, _ET_DYN = 1, 2, 3
 _EM_RISCV = 243
 _PT_LOAD, _PT_INTERP = 1, 3
 _PF_X = 1
+_PAGE = 4096
 _SHT_NULL, _SHT_SYMTAB, _SHT_STRTAB, _SHT_RELA, _SHT_NOBITS = 0, 2, 3, 4, 8
 _SHF_ALLOC, _SHF_EXECINSTR = 2, 4
 
@@ -104,8 +105,9 @@ class Tables:
         segments = [Segment(*row) for row in self._headers(header, "segment", _SEGMENT)]
         if any(segment.kind == _PT_INTERP for segment in segments):
             raise InputError("is a dynamically linked program, not a kernel")
-        loaded = (segment for segment in segments if segment.kind == _PT_LOAD and segment.size)
-        self.segments = sorted(loaded, key=lambda segment: segment.address)
+        headers_end = int(header["segments_at"]) + len(segments) * _SEGMENT.itemsize
+        loaded = (self._past(headers_end, each) for each in segments if each.kind == _PT_LOAD)
+        self.segments = sorted((each for each in loaded if each.size), key=lambda s: s.address)
         self.sections = [Section(*row) for row in self._headers(header, "section", _SECTION)]
         for segment in self.segments:
             self._require(segment.offset, segment.file_size, "a segment")
@@ -136,6 +138,18 @@ class Tables:
             and (section.is_loaded or self._section(section.info).is_loaded)
         ]
         return np.concatenate([np.empty(0, _RELOCATION), *tables])
+
+    def _past(self, headers_end: int, segment: Segment) -> Segment:
+        """With -Ttext, linkers map a page of nothing but the file's headers below the kernel."""
+        skipped = min(segment.file_size, _PAGE)
+        if segment.offset or skipped < headers_end or any(self._data[headers_end:skipped]):
+            return segment
+        return segment._replace(
+            offset=skipped,
+            address=segment.address + skipped,
+            file_size=segment.file_size - skipped,
+            size=segment.size - skipped,
+        )
 
     def _header(self) -> np.void:
         if not self._data:

@@ -22,16 +22,20 @@ class ShireSetup:
     schedule: Schedule
     watch: Watch | None
     timed_chip: Config | None
+    guarded: tuple[tuple[int, int], ...]
 
     @classmethod
     def of(cls, job: Job, optimise: Optimise) -> "ShireSetup":
         schedule = replace(job.schedule, log=None)
         timed_chip = job.config if schedule.is_timed else None
-        return cls(job.kernel.code, optimise, job.entry, schedule, job.watch, timed_chip)
+        code, guarded = job.kernel.code, job.kernel.instructions
+        return cls(code, optimise, job.entry, schedule, job.watch, timed_chip, guarded)
 
     def begin(self, shire: Shire, zeros: int, table: int, cache: Cache | None = None) -> None:
         """`zeros` and `table` point to the image of memory in the shire's process."""
-        program = _program(self.code, cache or runtime.cache(), self.optimise, self.timed_chip)
+        program = _program(
+            self.code, cache or runtime.cache(), self.optimise, self.timed_chip, self.guarded
+        )
         shire.begin(program, self.entry, self.schedule, zeros, table)
         shire.observe(self.watch)
 
@@ -70,7 +74,11 @@ class NocSetup:
 
 @functools.lru_cache(maxsize=256)
 def _program(
-    code: tuple[tuple[int, bytes], ...], cache: Cache, optimise: Optimise, timed_chip: Config | None
+    code: tuple[tuple[int, bytes], ...],
+    cache: Cache,
+    optimise: Optimise,
+    timed_chip: Config | None,
+    guarded: tuple[tuple[int, int], ...],
 ) -> Program:
     """Translations are shared by all shires and Devices of a process."""
-    return Program(code, cache, optimise, timed_chip)
+    return Program(code, cache, optimise, timed_chip, guarded)

@@ -12,6 +12,7 @@ from typing import Literal, Protocol
 import numpy as np
 
 from configs import Config
+from memsys.ports import GUARDED
 from memsys.state import TICKS
 from noc.native import jit
 from noc.native.routines import ROUTINES
@@ -60,7 +61,9 @@ class Program:
         cache: Cache,
         optimise: Optimise = "hot",
         timed_chip: Config | None = None,
+        guarded: Sequence[tuple[int, int]] = (),
     ) -> None:
+        """A store into a span of `guarded`, an address and a size, ends the hart."""
         self.text = Text(sorted(sections))
         self._cache, self._optimise, self._timed_chip = cache, optimise, timed_chip
         self._tracks_flags = _may_use(sections, (Csr.FFLAGS, Csr.FCSR), to_read=True)
@@ -78,6 +81,9 @@ class Program:
         self._is_code = np.zeros(nbytes, np.uint8)
         for address, data in sections:
             self._is_code[address - start :][: len(data)] = 1
+        for address, size in guarded:
+            span = self._is_code[max(address - start, 0) : max(address + size - start, 0)]
+            span[span != 0] = GUARDED
         self._regions = reserve(ROUNDING_MODES * nbytes // 2 * WORD).view(np.int64)
         self._callback = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_int64)(self._serve)
         self.code = code = state.Code(self._new(size_of(state.Code)))

@@ -50,6 +50,19 @@ def test_control_blocks_have_the_vendors_layout():
     assert enabled == [*range(64, 128), *range(192, 256)]
 
 
+def test_the_buffer_header_has_the_vendors_layout():
+    header = struct.unpack("<I3HH2IH", trace.buffer_header(PART, MASK))
+    assert header == (0x7654_3210, 0, 6, 0, 3, 64, PART, 128)
+
+
+def test_a_strings_size_may_leave_out_its_padding():
+    launch = Launch()
+    launch.print(64, "one")
+    launch.print(64, "two")
+    launch.buffer[64 + 8] = 4
+    assert launch.prints() == [(64, "one"), (64, "two")]
+
+
 def test_silent_launch_reads_no_memory():
     launch = Launch()
     assert (launch.prints(), launch.reads) == ([], [])
