@@ -102,7 +102,8 @@ def _check_ordered(
     problem = Problem.MISSING_WAIT
     if step.pointer and step.event == FENCE:
         problem = Problem.UNFENCED_STORE
-    if not step.pointer and write.access.hart != now.hart and is_cached_above(now, level):
+    is_published = not step.pointer and write.level >= level
+    if is_published and write.access.hart != now.hart and is_cached_above(now, level):
         step, problem = _unawaited_evict(checker, seen.place, line), Problem.UNAWAITED_EVICT
     if write.unfenced_op:
         problem = Problem.MISSING_FENCE

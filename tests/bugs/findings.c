@@ -74,11 +74,13 @@ KERNEL(global_stores)
 
 KERNEL(reader_waits)
 {
+    enum { WRITER_KEEPS_TOO = 2 };
     expect(*DATA(0), 0);
     chip_barrier();
     if (hart == 0) {
         *DATA(0) = 7;
-        evict(L2, DATA(0));
+        if (bug != WRITER_KEEPS_TOO)
+            evict(L2, DATA(0));
     }
     shire_barrier();
     if (hart == 1) {

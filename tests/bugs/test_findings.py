@@ -12,6 +12,7 @@ FINDINGS = [
     ("narrow_tensor_store", 1, "stuck in the coalescing buffer", "a drain"),
     ("global_stores", 1, "missing fence", "a fence after the write"),
     ("reader_waits", 1, "missing wait", "(tensor_wait 6) between"),
+    ("reader_waits", 2, "stale read", "flush_va or evict_va to L2"),
     ("takes_turns_on_a_line", 1, "lost write", "evict_va to L3"),
     ("atomic_beside_a_store", 1, "lost write", "evict_va to L3"),
     ("joins_twice", 1, "barrier misuse", "a wait for a credit"),
