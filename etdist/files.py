@@ -37,6 +37,13 @@ def check_outputs(outputs: Sequence[Path], inputs: Sequence[Path]) -> None:
                 pass
 
 
+def make_folder(path: Path) -> None:
+    with _explained(path):
+        path.mkdir(parents=True, exist_ok=True)
+        with _draft(path / "any file"):
+            pass
+
+
 @contextlib.contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:
     with _explained(path):

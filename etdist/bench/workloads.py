@@ -8,6 +8,7 @@ from etdist.examples import problems
 from etdist.examples.problem import Problem
 
 HARTS = 2048
+LARGEST_SCALE = 30
 
 
 def _scaled(size: int, factor: float, unit: int = 1) -> int:

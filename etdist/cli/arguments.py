@@ -21,7 +21,10 @@ TYPES: dict[str, np.dtype[Any]] = {
     for kind, sizes in (("u", (1, 2, 4, 8)), ("i", (1, 2, 4, 8)), ("f", (2, 4, 8)))
     for size in sizes
 }
-_FORMS = "u32:5, f32:1.5, in:FILE, out:FILE:TYPE:SHAPE, inout:FILE:RESULT or zeros:BYTES"
+_FORMS = (
+    "u32:5, f32:1.5, in:FILE, out:FILE:TYPE:SHAPE, inout:FILE:RESULT, random:TYPE:SHAPE "
+    "or zeros:BYTES"
+)
 
 
 @dataclass
@@ -57,13 +60,13 @@ class KernelArguments:
                 return _scalar(kind, text)
             case ["zeros", size]:
                 return Scratch(math.prod(_shape(size)))
+            case ["random", kind, shape]:
+                return _random(_type(kind), _shape(shape), seed=len(self.values))
             case ["in", *name] if name:
                 return self._input(":".join(name))
             case ["out", *name, kind, shape] if name:
-                if kind not in TYPES:
-                    raise InputError(f"the type must be one of {', '.join(TYPES)}")
                 self.outputs.append(_path(":".join(name)))
-                return Output(_shape(shape), TYPES[kind])
+                return Output(_shape(shape), _type(kind))
             case ["inout", name, result]:
                 self.outputs.append(_path(result))
                 return Output.starting_as(self._input(name))
@@ -72,6 +75,22 @@ class KernelArguments:
     def _input(self, name: str) -> Array:
         self.inputs.append(_path(name))
         return _read(self.inputs[-1])
+
+
+def _type(kind: str) -> np.dtype[Any]:
+    if kind not in TYPES:
+        raise InputError(f"the type must be one of {', '.join(TYPES)}")
+    return TYPES[kind]
+
+
+def _random(dtype: np.dtype[Any], shape: tuple[int, ...], seed: int) -> Array:
+    generator = np.random.default_rng(seed)
+    try:
+        if dtype.kind == "f":
+            return generator.standard_normal(shape, np.float32).astype(dtype, copy=False)
+        return generator.integers(np.iinfo(dtype).min, np.iinfo(dtype).max, shape, dtype, True)
+    except (ValueError, MemoryError):
+        raise InputError("too large for this machine's memory") from None
 
 
 def _scalar(kind: str, text: str) -> np.generic:

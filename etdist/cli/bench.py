@@ -10,12 +10,10 @@ import os
 import click
 
 from etdist.bench.measure import Measurement, mean_check_cost, mean_speedup, measure
-from etdist.bench.workloads import COMPUTE, WORKLOADS
+from etdist.bench.workloads import COMPUTE, LARGEST_SCALE, WORKLOADS
 from etdist.cli import options
 from etdist.cli.terminal import remark, show
 from etdist.errors import InputError
-
-LARGEST_SCALE = 30
 
 _ROW = "{:<10} {:<40} {:>9} {:>9} {:>9} {:>8}"
 _CHECK_COLUMNS = " {:>9} {:>6}"

@@ -53,6 +53,7 @@ def command(
       in:FILE              a pointer to the file's data
       out:FILE:TYPE:SHAPE  a pointer to zeros, saved to FILE afterwards
       inout:FILE:RESULT    a pointer to FILE's data, saved to RESULT afterwards
+      random:TYPE:SHAPE    a pointer to random numbers, the same every time
       zeros:BYTES          a pointer to scratch memory
 
     \b

@@ -1,0 +1,82 @@
+"""The demos and the benchmark's workloads as cases. Each takes the count of shires, and sizes."""
+
+import inspect
+from collections.abc import Callable
+
+from etdist.bench.workloads import LARGEST_SCALE, WORKLOADS
+from etdist.errors import InputError
+from etdist.examples import problems
+from etdist.examples.problem import KERNELS, Problem
+from etdist.examples.problems import HARTS_PER_SHIRE
+from etdist.sweep.case import Case
+from etdist.sweep.points import Value
+from etdist.values import whole_number
+
+# A problem's tolerance is a share of its largest value, and a case's of the typical one.
+LARGEST_TO_TYPICAL = 8
+LONGEST_SIDE, LONGEST_VECTOR = 1 << 14, 1 << 28
+
+
+def from_problem(problem: Problem, flop: int | None = None) -> Case:
+    tolerance = LARGEST_TO_TYPICAL * problem.tolerance
+    source = KERNELS / problem.source
+    return Case(source, problem.arguments, problem.flags, flop, [problem.expected], tolerance)
+
+
+def size(name: str, value: Value, unit: int = 1, most: int = LONGEST_SIDE) -> int:
+    if (number := whole_number(name, value, unit, most)) % unit:
+        raise InputError(f"{name} must be a multiple of {unit}")
+    return number
+
+
+def vecadd(shires: int, n: int = 1 << 21) -> Case:
+    return from_problem(problems.vecadd(size("n", n, most=LONGEST_VECTOR), packed=True))
+
+
+def matmul(shires: int, n: int = 1024) -> Case:
+    return from_problem(problems.tensor_matmul(size("n", n, unit=16)), 2 * n**3)
+
+
+def reduce(shires: int, n: int = 1 << 22) -> Case:
+    harts = shires * HARTS_PER_SHIRE
+    return from_problem(problems.reduce(size("n", n, most=LONGEST_VECTOR), harts))
+
+
+def gemm(shires: int, m: int = 1000, n: int = 1020, k: int = 500) -> Case:
+    problem = problems.gemm(size("m", m), size("n", n), size("k", k), shires)
+    return from_problem(problem, 2 * m * n * k)
+
+
+def attention(shires: int, heads: int = 32, queries: int = 64, keys: int = 512) -> Case:
+    shape = size("heads", heads), size("queries", queries), size("keys", keys)
+    return from_problem(problems.attention(*shape, splits=4), 4 * 64 * heads * queries * keys)
+
+
+def barrier(shires: int, rounds: int = 100) -> Case:
+    return from_problem(problems.exchange(shires * HARTS_PER_SHIRE, size("rounds", rounds)))
+
+
+def relay(shires: int, stages: int = 16) -> Case:
+    return from_problem(problems.relay(shires * HARTS_PER_SHIRE, size("stages", stages)))
+
+
+def tree(shires: int, rounds: int = 100) -> Case:
+    return from_problem(problems.tree(shires * HARTS_PER_SHIRE, size("rounds", rounds)))
+
+
+def _workload(name: str) -> Callable[..., Case]:
+    def make(shires: int, scale: Value = 1) -> Case:
+        if isinstance(scale, str) or not 0 < scale <= LARGEST_SCALE:
+            raise InputError(f"scale must be above 0 and at most {LARGEST_SCALE}")
+        return from_problem(WORKLOADS[name](scale))
+
+    return make
+
+
+BUILT_IN: dict[str, Callable[..., Case]] = {name: _workload(name) for name in WORKLOADS} | {
+    make.__name__: make for make in (vecadd, matmul, reduce, gemm, attention, barrier, relay, tree)
+}
+
+
+def parameters_of(make: Callable[..., Case]) -> list[str]:
+    return list(inspect.signature(make).parameters)[1:]

@@ -1,0 +1,66 @@
+"""One timed launch on a chip of its own, so that nothing but its trial decides the outcome."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from configs import Config
+from etdist.device import Device
+from etdist.errors import KernelError
+from etdist.examples.call import Argument, Array, call
+from etdist.failures import STOPS
+from etdist.sweep.compare import difference
+from etdist.timing import Timing
+from noc.router import Stop
+
+
+@dataclass(frozen=True)
+class Trial:
+    config: Config
+    elf: bytes
+    arguments: Sequence[Argument]
+    mask: int
+    max_instructions: int | None
+    expected: Sequence[Array] | None
+    tolerance: float | None
+    keeps_outputs: bool
+
+
+@dataclass(frozen=True)
+class Outcome:
+    instructions: int
+    timing: Timing | None = None  # None if the trial failed
+    error: str | None = None
+    difference: str | None = None
+    outputs: Sequence[Array] = ()
+
+    @property
+    def is_repeatable(self) -> bool:
+        return not (self.error or "").startswith(STOPS[Stop.TIME_LIMIT])
+
+
+@dataclass(frozen=True)
+class Runner:
+    threads: int
+    timeout: float | None
+
+    def work(self, item: Trial, checkpoint: Callable[[], None]) -> Outcome:
+        with Device(item.config, threads=self.threads) as device:
+            try:
+                run, outputs = call(
+                    device,
+                    device.load(item.elf),
+                    item.arguments,
+                    shires=item.mask,
+                    timing=True,
+                    max_instructions=item.max_instructions,
+                    timeout=self.timeout,
+                    progress=lambda _: checkpoint(),
+                )
+            except KernelError as error:
+                return Outcome(error.run.instructions, error=str(error))
+        if item.expected and (wrong := difference(outputs, item.expected, item.tolerance)):
+            return Outcome(run.instructions, difference=wrong)
+        return Outcome(run.instructions, run.timing, outputs=outputs if item.keeps_outputs else ())
+
+    def close(self) -> None:
+        """Each trial closes its own chip."""
