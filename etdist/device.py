@@ -172,6 +172,25 @@ class Device:
             rules = Rules(tuple(number_of(each, job) for each in buffers), timeout, self._optimise)
         return search.hunt(job, rules, self._cores, seeds, is_right, shrink_seconds, progress)
 
+    def debug(
+        self,
+        kernel: Kernel,
+        args: Any = b"",
+        shires: int | None = None,
+        seed: int | None = None,
+        *,
+        timing: bool = False,
+        max_instructions: int | None = None,
+        port: int = 0,
+        tell: Callable[[str], object] = print,
+    ) -> Run | None:
+        """Serve a launch to GDB, as `etdist.debug.server.serve` does. Buffers stay as they are."""
+        from etdist.debug.server import serve
+
+        with self._in_use():
+            job = self._prepare(kernel, args, shires, seed, None, max_instructions, timing)
+        return serve(job, port, tell)
+
     def _prepare(
         self,
         kernel: Kernel,

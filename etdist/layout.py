@@ -1,6 +1,7 @@
 """The firmware's part of memory: what it puts there before a launch, and reads back after."""
 
 import struct
+from typing import Any
 
 import numpy as np
 
@@ -43,8 +44,14 @@ class Layout:
         store.write(place_of(self.traces), trace.buffer_header(TRACE_BYTES, shire_mask))
 
     def prints(self, store: Store, shire_mask: int) -> list[tuple[int, str]]:
+        return trace.read_prints(*self._trace_buffer(store, shire_mask))
+
+    def entries(self, store: Store, shire_mask: int) -> dict[int, list[trace.Entry]]:
+        return trace.read_entries(*self._trace_buffer(store, shire_mask))
+
+    def _trace_buffer(self, store: Store, shire_mask: int) -> tuple[Any, ...]:
         blocks = store.read(place_of(trace.CONTROL_BLOCKS), MAX_SHIRES * HARTS * 64)
-        return trace.read_prints(
+        return (
             blocks,
             self.traces,
             TRACE_BYTES,

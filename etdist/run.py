@@ -16,7 +16,7 @@ from etdist.stats import Stats
 from etdist.timing import Timing
 from etdist.values import view_as
 from memsys.addresses import place_of
-from memsys.store import Extents
+from memsys.store import Extents, Store
 from noc.noc import Schedule
 
 
@@ -65,7 +65,11 @@ class Run:
     def download(self, buffer: Buffer | int, dtype: DTypeLike = np.uint8) -> NDArray[Any]:
         """A buffer as this run left it. A number counts the launch's buffers, from 0."""
         address, nbytes = self.job.buffers[number_of(buffer, self.job)]
+        return view_as(self.new_store().read(place_of(address), nbytes), dtype)
+
+    def new_store(self) -> Store:
+        """Memory as this run left it."""
         store = self.job.new_store()
         for extents in self.changes:
             store.adopt(extents)
-        return view_as(store.read(place_of(address), nbytes), dtype)
+        return store

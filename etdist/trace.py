@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import struct
 from collections.abc import Callable, Iterable, Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -45,7 +45,7 @@ _MAYBE_LOST = "[earlier prints may be lost: this hart's trace buffer is full]\n"
 _DAMAGED = "[prints may be lost: the kernel wrote over this hart's trace buffer]\n"
 
 
-class _Entry(NamedTuple):
+class Entry(NamedTuple):
     cycle: int
     hart: int
     kind: int
@@ -82,15 +82,32 @@ def read_prints(
     read: Callable[[int, int], NDArray[np.uint8]],
 ) -> list[tuple[int, str]]:
     """(hart, text) in hart order. `read(address, nbytes)` is called only for harts that wrote."""
+    parts = _parts(blocks_after, base, part_bytes, shire_mask, read)
+    return [(hart, text) for part, end, hart in parts for text in _texts(part, end, hart)]
+
+
+def read_entries(*buffer: Any) -> dict[int, list[Entry]]:
+    """By hart, since its part last started over. The arguments are those of `read_prints`."""
+    return {
+        hart: list(_entries(part, 0, min(end, len(part)))) for part, end, hart in _parts(*buffer)
+    }
+
+
+def _parts(
+    blocks_after: NDArray[np.uint8],
+    base: int,
+    part_bytes: int,
+    shire_mask: int,
+    read: Callable[[int, int], NDArray[np.uint8]],
+) -> Iterator[tuple[bytes, int, int]]:
+    """Each used part without its header, where its entries end, and its hart."""
     harts = _harts(shire_mask)
     starts = _header_sizes(len(harts))
     ends = blocks_after.reshape(-1).view(_CONTROL_BLOCK)["offset"][harts]
-    prints = []
     for index in np.flatnonzero(ends != starts).tolist():
         hart, start = int(harts[index]), int(starts[index])
         part = read(base + index * part_bytes, part_bytes)[start:].tobytes()
-        prints += [(hart, text) for text in _texts(part, int(ends[index]) - start, hart)]
-    return prints
+        yield part, int(ends[index]) - start, hart
 
 
 def _harts(shire_mask: int) -> NDArray[np.intp]:
@@ -115,17 +132,17 @@ def _texts(part: bytes, end: int, hart: int) -> list[str]:
     return _strings(entries)
 
 
-def _entries(part: bytes, offset: int, end: int) -> Iterator[_Entry]:
+def _entries(part: bytes, offset: int, end: int) -> Iterator[Entry]:
     while offset + _ENTRY.size <= end:
         cycle, size, hart, kind = _ENTRY.unpack_from(part, offset)
         size += -size % _PADDING * (kind == _STRING)  # a writer may leave it out of the size
         offset += _ENTRY.size + size
         if size == 0 or offset > end or (kind == _STRING and size > _LONGEST_STRING):
             return
-        yield _Entry(cycle, hart, kind, part[offset - size : offset], offset)
+        yield Entry(cycle, hart, kind, part[offset - size : offset], offset)
 
 
-def _survivors(part: bytes, end: int, hart: int) -> Iterator[_Entry]:
+def _survivors(part: bytes, end: int, hart: int) -> Iterator[Entry]:
     """What is left of the previous lap, from its first whole string on."""
     for offset in range(end, end + _ENTRY.size + _LONGEST_STRING):
         first = next(_entries(part, offset, len(part)), None)
@@ -139,12 +156,12 @@ def _survivors(part: bytes, end: int, hart: int) -> Iterator[_Entry]:
             return
 
 
-def _is_padded_string(entry: _Entry) -> bool:
+def _is_padded_string(entry: Entry) -> bool:
     length = entry.payload.find(0)
     return entry.kind == _STRING and length > 0 and len(entry.payload) - length <= _PADDING
 
 
-def _strings(entries: Iterable[_Entry]) -> list[str]:
+def _strings(entries: Iterable[Entry]) -> list[str]:
     return [
         entry.payload.partition(b"\0")[0].decode(errors="backslashreplace")
         for entry in entries

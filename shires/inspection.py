@@ -6,7 +6,7 @@ from memsys.access import Cause
 from memsys.addresses import LINE, SCP_BITS
 from memsys.home import at_home
 from memsys.l1 import NO_LINE
-from memsys.l2 import DIRTY
+from memsys.l2 import DIRTY, PARTIAL
 from memsys.state import HARTS, L1, TICKS, WAYS, Wait
 from noc.native.structs import borrow
 from shires.state import NOBODY, REGISTERS, Hart, ShireState
@@ -46,6 +46,7 @@ class Copy(NamedTuple):
     owner: int  # a hart or a shire
     is_dirty: bool
     data: bytes
+    pieces: int = DIRTY  # which quarters are there: a coalescing line lacks some
 
 
 def barrier_use(shire: ShireState, join: int) -> BarrierUse:
@@ -98,8 +99,9 @@ def copies_in(shire: ShireState, line: int) -> list[Copy]:
     for way in range(WAYS):
         if memory.l2_sets[number].tags[way] == line + 1:
             data = borrow(memory.l2_data + (number * WAYS + way) * LINE, LINE).tobytes()
-            is_dirty = bool(memory.l2_sets[number].states[way] & DIRTY)
-            copies.append(Copy("L2", memory.index, is_dirty, data))
+            flags = memory.l2_sets[number].states[way]
+            pieces = flags & DIRTY if flags & PARTIAL else DIRTY
+            copies.append(Copy("L2", memory.index, bool(flags & DIRTY), data, pieces))
     if line >> SCP_BITS == memory.index:
         copies.append(
             Copy("home", memory.index, False, borrow(at_home(memory.home, line), LINE).tobytes())

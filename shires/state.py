@@ -52,6 +52,7 @@ class Code(Struct):
     regions: Words  # by rounding mode, then by halfword
     tracks_flags: int
     translate: int  # takes a hart, and returns whether it could serve that hart's request
+    probes: int  # 0 unless the code calls them
 
 
 class Operation(Struct):

@@ -13,6 +13,7 @@ import click
 from etdist.cli import options
 from etdist.cli.outcome import fail_on, show_outcome
 from etdist.cli.terminal import progress_line, remark
+from etdist.cli.views import Views, view_options
 from etdist.errors import InputError, KernelError
 
 if TYPE_CHECKING:
@@ -36,6 +37,7 @@ LONGEST_STEM = 50  # so that any file system takes the name
 @options.timeout
 @options.check
 @options.as_json
+@view_options
 def command(
     path: Path,
     wanted: tuple[tuple[int, Path], ...],
@@ -44,6 +46,7 @@ def command(
     timeout: float | None,
     check: bool,
     as_json: bool,
+    views: Views,
 ) -> None:
     """Repeat a recorded run exactly.
 
@@ -61,7 +64,7 @@ def command(
     from etdist.record.replaying import replay
 
     files = KernelArguments(outputs=[file for _, file in wanted])
-    check_outputs(files.outputs, inputs=[path])
+    check_outputs(files.outputs + views.outputs, inputs=[path])
     record = load(path)
     numbers = [number_of(number, record.job) for number, _ in wanted]
     failure = None
@@ -75,6 +78,7 @@ def command(
     _point_to(path, run)
     show_outcome(run, as_json, failure)
     files.save([run.download(number) for number in numbers])
+    views.show(run, as_json)
     if failure:
         raise failure
     remark(f"{path}: {run.instructions:,} instructions in {run.seconds_on_host:.2f} s")

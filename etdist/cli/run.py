@@ -10,6 +10,7 @@ from etdist.cli import options
 from etdist.cli.outcome import fail_on, show_outcome
 from etdist.cli.replay import keep_record
 from etdist.cli.terminal import progress_line, remark
+from etdist.cli.views import Views, view_options
 from etdist.errors import KernelError
 
 
@@ -30,6 +31,7 @@ from etdist.errors import KernelError
 @options.check
 @options.as_json
 @options.stats
+@view_options
 def command(
     kernel: Path,
     words: tuple[str, ...],
@@ -41,6 +43,7 @@ def command(
     record: Path | None,
     check: bool,
     as_json: bool,
+    views: Views,
     **launch_options: float | None,
 ) -> None:
     """Run a kernel: an ELF, or a C, C++ or assembly file.
@@ -67,7 +70,7 @@ def command(
 
     arguments = KernelArguments.parse(words)
     written = [*arguments.outputs, *filter(None, [record])]
-    check_outputs(written, inputs=[kernel, Path(config), *arguments.inputs])
+    check_outputs(written + views.outputs, inputs=[kernel, Path(config), *arguments.inputs])
 
     with options.open_device(config, engine, address) as device:
         loaded = device.load(kernel, flags=options.build_flags(macros, folders))
@@ -84,6 +87,7 @@ def command(
         except KernelError as error:
             error.add_note(keep_record(error.run, record))
             show_outcome(error.run, as_json, error)
+            views.show(error.run, as_json)
             raise
         if run.races:
             keep_record(run, record)
@@ -94,6 +98,7 @@ def command(
         if record and not run.races:
             run.save(record)
 
+    views.show(run, as_json)
     if run.stats:
         remark(str(run.stats))
     saved = f"; wrote {', '.join(map(str, written))}" if written else ""

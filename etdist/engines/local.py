@@ -34,7 +34,7 @@ class LocalEngine:
     def begin(self, job: Job, store: Store) -> None:
         self.request_stop(Stop.INTERRUPTED)  # a second Ctrl-C does not wait for the last run
         futures.wait(self._pumps)
-        setup = ShireSetup.of(job, self._optimise)
+        setup = self._set_up(job)
         image = store.zeros, pointer_to(store.table)
         self._service.begin(*image, job.timed_start)
         links = {SERVICE: self._service.link}
@@ -75,6 +75,9 @@ class LocalEngine:
         self.request_stop(Stop.INTERRUPTED)
         self._workers.shutdown()
         self._shires, self._launched = {}, []
+
+    def _set_up(self, job: Job) -> ShireSetup:
+        return ShireSetup.of(job, self._optimise)
 
     def _pump(self) -> None:
         count = min(self._threads, len(self._launched) + 1)

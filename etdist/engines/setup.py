@@ -23,6 +23,7 @@ class ShireSetup:
     watch: Watch | None
     timed_chip: Config | None
     guarded: tuple[tuple[int, int], ...]
+    program: Program | None = None  # in place of the process's shared one
 
     @classmethod
     def of(cls, job: Job, optimise: Optimise) -> "ShireSetup":
@@ -33,7 +34,7 @@ class ShireSetup:
 
     def begin(self, shire: Shire, zeros: int, table: int, cache: Cache | None = None) -> None:
         """`zeros` and `table` point to the image of memory in the shire's process."""
-        program = _program(
+        program = self.program or _program(
             self.code, cache or runtime.cache(), self.optimise, self.timed_chip, self.guarded
         )
         shire.begin(program, self.entry, self.schedule, zeros, table)

@@ -12,9 +12,21 @@ from etdist.record.file import Record, load, this_simulator
 from etdist.run import Run
 from etdist.values import check_seconds
 
+Source = Run | Record | str | os.PathLike[str]
+
+
+def record_of(source: Source) -> Record:
+    if isinstance(source, Run):
+        return Record(source.repetition, this_simulator())
+    if isinstance(source, str | os.PathLike):
+        return load(Path(source))
+    if not isinstance(source, Record):
+        raise InputError(f"replay takes a Run or a record's path, not {type(source).__name__}")
+    return source
+
 
 def replay(
-    source: Run | Record | str | os.PathLike[str],
+    source: Source,
     engine: str = "local",
     address: str | None = None,
     *,
@@ -24,13 +36,7 @@ def replay(
 ) -> Run:
     """Repeat a Run, or a record file, exactly. If it failed, this raises the same error."""
     check_seconds("timeout", timeout)
-    if isinstance(source, Run):
-        source = Record(source.repetition, this_simulator())
-    elif isinstance(source, str | os.PathLike):
-        source = load(Path(source))
-    elif not isinstance(source, Record):
-        raise InputError(f"replay takes a Run or a record's path, not {type(source).__name__}")
-    job, simulator = source
+    job, simulator = record_of(source)
     with closing(open_engine(engine, job.config, address, "hot", None)) as opened:
         try:
             return execute(opened, job.new_store(), job, timeout, progress, check=check)

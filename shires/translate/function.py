@@ -10,6 +10,7 @@ from shires.ir.types import i64, pointer
 from shires.ir.values import Value
 from shires.translate.effects import is_dead
 from shires.translate.hart import USE_FLOAT_REGISTERS, Exit, Hart, Options
+from shires.translate.probing import ProbedHart, ProbedTimedHart
 from shires.translate.regions import Region, Text, csr_of, target_of
 from shires.translate.registers import Register, Registers
 from shires.translate.timing import TimedHart
@@ -35,7 +36,9 @@ class _Translator:
         self.region, self.module = region, dict[str, str]()
         self.code = Function(SYMBOL, [pointer], self.module)
         self.registers = Registers(self.code, _promoted_files(region, options))
-        kind = TimedHart if options.timed_chip else Hart
+        kind: type[Hart] = TimedHart if options.timed_chip else Hart
+        if options.is_probed:
+            kind = ProbedTimedHart if options.timed_chip else ProbedHart
         self.h = kind(self.code, self.registers, options, functools.partial(is_dead, text))
         self.clock = self.code.variable(i64)
         targets = {pc: target_of(pc, bits) for pc, bits in region.instructions.items()}

@@ -33,6 +33,7 @@ class Options(NamedTuple):
     tracks_flags: bool
     has_transfers: bool
     timed_chip: Config | None = None
+    is_probed: bool = False
 
 
 class Exit(NamedTuple):

@@ -55,6 +55,8 @@ def _compile(text: Text, region: Region, options: Options) -> bytes:
 
 
 class Program:
+    is_probed = False
+
     def __init__(
         self,
         sections: Sequence[tuple[int, bytes]],
@@ -135,12 +137,12 @@ class Program:
         regions[[entry - start >> 1 for entry in source.entries]] = region.pointer
 
     def _key(self, region: Region, frm: int, is_optimised: bool) -> str:
-        return f"{self._digest}-{region.entries[0]:x}-{frm}-{is_optimised:d}"
+        return f"{self._digest}-{region.entries[0]:x}-{frm}-{is_optimised:d}{self.is_probed:d}"
 
     def _object(self, region: Region, frm: int, *, is_optimised: bool) -> bytes:
         options = Options(
             frm, is_optimised, self._tracks_flags, self._has_transfers, self._timed_chip
-        )
+        )._replace(is_probed=self.is_probed)
         make = functools.partial(_compile, Text(self.text.sections), region, options)
         return self._cache.obtain(self._key(region, frm, is_optimised), make)
 

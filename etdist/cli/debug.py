@@ -1,0 +1,101 @@
+"""`etdist debug`."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+from click.core import ParameterSource
+
+from etdist.cli import options
+from etdist.cli.outcome import show_outcome
+from etdist.cli.replay import keep_record
+from etdist.cli.terminal import remark
+from etdist.errors import InputError, KernelError
+
+if TYPE_CHECKING:
+    from etdist.run import Run
+
+
+@click.command("debug")
+@click.argument("path", metavar="KERNEL|RECORD", type=click.Path(path_type=Path, readable=False))
+@click.argument("words", metavar="[ARGUMENT]...", nargs=-1)
+@click.option(
+    "--port",
+    type=click.IntRange(0, 65535),
+    default=0,
+    metavar="N",
+    help="The port on 127.0.0.1. The default is any that is free.",
+)
+@options.shires
+@options.seed
+@options.config
+@options.macros
+@options.folders
+@options.max_instructions
+@options.timing
+def command(path: Path, port: int, **kernel_options: Any) -> None:
+    """Debug a kernel or a record with GDB, forwards and backwards.
+
+    This prints the command that connects GDB. The ARGUMENTs are as for `etdist run`.
+
+    \b
+    Examples:
+      etdist debug hello.c --shires 0x1
+      etdist debug kernel.etrun --port 3333
+    """
+    from etdist.debug.server import serve
+
+    is_record = _is_record(path)
+    source_of = click.get_current_context().get_parameter_source
+    if is_record and ParameterSource.COMMANDLINE in map(source_of, kernel_options):
+        raise InputError(f"{path} is a record, which fixes the launch; only --port goes with it")
+    try:
+        run = serve(path, port, _invite) if is_record else _launch(path, port, **kernel_options)
+    except KernelError as error:
+        if not is_record:
+            error.add_note(keep_record(error.run))
+        show_outcome(error.run, False)
+        raise
+    if run:
+        show_outcome(run, False)
+    remark(f"{path}: {f'{run.instructions:,} instructions' if run else 'left before its end'}")
+
+
+def _is_record(path: Path) -> bool:
+    from etdist.record.file import MAGIC
+
+    try:
+        with path.open("rb") as file:
+            return path.suffix == ".etrun" or file.read(len(MAGIC)) == MAGIC
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from None
+
+
+def _invite(gdb_command: str) -> None:
+    remark(f"waiting for GDB. In another terminal, run:\n  {gdb_command}")
+
+
+def _launch(
+    path: Path,
+    port: int,
+    words: tuple[str, ...],
+    config: str,
+    macros: tuple[str, ...],
+    folders: tuple[str, ...],
+    **launch_options: Any,
+) -> Run | None:
+    from etdist.cli.arguments import KernelArguments
+    from etdist.examples.call import placed
+    from etdist.files import check_outputs
+
+    arguments = KernelArguments.parse(words)
+    check_outputs(arguments.outputs, inputs=[path, Path(config), *arguments.inputs])
+    with options.open_device(config, "local", None) as device:
+        kernel = device.load(path, flags=["-g", *options.build_flags(macros, folders)])
+        with placed(device, arguments.values) as (args, outputs):
+            run = device.debug(kernel, args, port=port, tell=_invite, **launch_options)
+            if run:
+                arguments.save([run.download(b, o.dtype).reshape(o.shape) for b, o in outputs])
+    return run

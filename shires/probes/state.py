@@ -1,0 +1,96 @@
+"""What the probes keep. All shires share it, so one thread must step them."""
+
+from enum import IntEnum
+from typing import Annotated
+
+from memsys.state import HARTS
+from noc.messages import MAX_SHIRES
+from noc.native.structs import Array, Bytes, Struct
+from shires.state import Hart
+
+MOST_WATCHPOINTS = 64
+MOST_SLICES = 1 << 20
+
+
+class Reason(IntEnum):
+    """Why the chip has paused."""
+
+    NONE = 0
+    TICK = 1  # `pause_at` has come
+    STEP = 2
+    BREAKPOINT = 3
+    WATCHPOINT = 4  # before the access
+    ENDED = 5  # a hart has failed, or has ended while it was stepped
+
+
+class Mark(IntEnum):
+    BREAKPOINT = 1
+    SLICE = 2  # put it on the timeline, however short
+
+
+class Touch(IntEnum):
+    """An access is a sum of these."""
+
+    READ = 1
+    WRITE = 2
+    CACHED = 4
+
+
+class Tally(Struct):
+    """Of one instruction."""
+
+    runs: int
+    l1_misses: int
+    l2_misses: int
+    time: int
+
+
+class Slice(Struct):
+    """An instruction on the timeline. It lasts until the hart's next one."""
+
+    hart: int
+    pc: int
+    start: int
+    end: int
+    waited_for: int
+    retired: int  # by the hart, this one included
+
+
+class Watchpoint(Struct):
+    start: int
+    end: int
+    touches: int
+
+
+class HartProbe(Struct):
+    """About the instruction that a hart began last."""
+
+    pc: int
+    retired: int
+    time: int
+    first_time: int
+    tick: int
+    previous_tick: int
+    address: int  # its first access, or 0
+    line: int  # of its latest access
+    waited_for: int
+    steps: int  # pause as the hart is about to begin this many more
+    is_traced: int
+
+
+class Probes(Struct):
+    tick: int  # counts the points at which the chip could pause
+    pause_at: int
+    retired: int  # serves as the time, unless the run is timed
+    longest_unsliced: int
+    running: Hart
+    reason: int
+    subject: int  # the hart that the pause is about
+    watchpoint: int
+    marks: Bytes  # by halfword
+    tallies: Array[Tally]
+    slices: Array[Slice]
+    slice_count: int  # goes on counting beyond MOST_SLICES
+    watchpoint_count: int
+    watchpoints: Annotated[Array[Watchpoint], MOST_WATCHPOINTS]
+    harts: Annotated[Array[HartProbe], MAX_SHIRES * HARTS]
