@@ -5,6 +5,7 @@ from __future__ import annotations
 import tempfile
 from pathlib import Path
 
+from etdist.errors import InputError
 from etdist.toolchain import tools
 from etdist.toolchain.line_info import add_line_info
 from etdist.toolchain.locations import SDK, WHEEL_LIB
@@ -18,13 +19,15 @@ from etdist.toolchain.vector_state import inline_register_users, thread_register
 _CODE = (
     "-mcmodel=medany -mno-strict-align -fno-integrated-as -fno-addrsig -fno-pic -O2 "
     "-gline-tables-only -ffunction-sections -fdata-sections -fno-math-errno "
-    "-fomit-frame-pointer -ftls-model=local-exec -fno-color-diagnostics -ffixed-x31"
+    "-fomit-frame-pointer -ftls-model=local-exec -fno-color-diagnostics -ffixed-x31 "
+    # As in gcc, an atomic load or store is a plain one between fences.
+    "-Xclang -target-feature -Xclang +forced-atomics"
 )
 # The vendor's gcc only warns about these, and kernels repeat its SDK's macros word for word.
 _LENIENCE = (
     "-Wno-unknown-warning-option -Wno-ignored-optimization-argument -Wno-error=int-conversion "
     "-Wno-error=incompatible-pointer-types -Wno-error=implicit-function-declaration "
-    "-Wno-macro-redefined"
+    "-Wno-macro-redefined -Wno-atomic-alignment"
 )
 _CXX = (
     "-fno-exceptions -fno-rtti -fno-threadsafe-statics -fno-c++-static-destructors "
@@ -78,7 +81,13 @@ def _generate(front_end: list[str], back_end: list[str], options: Options) -> st
     def stage(text: str, *flags: str) -> str:
         return tools.run(*back_end, *flags, "-S", "-x", "ir", "-", stdin=text)
 
-    ir = tools.run(*front_end, "-S", "-emit-llvm", *_NO_PASSES)
+    try:
+        ir = tools.run(*front_end, "-S", "-emit-llvm", *_NO_PASSES)
+    except InputError as error:
+        # Older kernels start at `main(arguments)`, which clang takes only in freestanding code.
+        if "'main'" not in str(error) or "-ffreestanding" in front_end:
+            raise
+        return _generate([*front_end, "-ffreestanding"], back_end, options)
     if not uses_vectors(ir):
         return stage(ir)
     if options.is_unoptimised:

@@ -163,3 +163,22 @@ def test_a_kernel_built_by_gcc_runs(write, launch):
     expected = values * np.tile([1, 2, 3, 4], 512)
     launch(elf, values, shires=0b11)
     np.testing.assert_array_equal(values, expected)
+
+
+def test_own_start_up_code_may_pass_the_arguments_to_main(build, launch):
+    source = """
+    long main(long **buffers) { *buffers[0] = 7; return 0; }
+    asm(".text; .globl _start; _start: call main; mv a1, a0; li a0, 8; li a2, 0; ecall");
+    """
+    out = np.zeros(1, np.int64)
+    launch(build(source), out)
+    assert out[0] == 7
+
+
+def test_atomic_loads_and_stores_build_as_with_gcc(call):
+    source = """void body(int *p) {
+        __atomic_store_n(p + 1, __atomic_load_n(p, __ATOMIC_ACQUIRE) + 1, __ATOMIC_RELEASE);
+    }"""
+    words = np.array([4, 0], np.int32)
+    call(source, words)
+    assert words.tolist() == [4, 5]
