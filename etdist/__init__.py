@@ -4,6 +4,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from etdist.errors import (
+    Aborted,
     ClusterError,
     Deadlock,
     Divergence,
@@ -15,22 +16,28 @@ from etdist.errors import (
 
 if TYPE_CHECKING:
     from etdist.device import Device
+    from etdist.launch_options import Tracing
     from etdist.loader import Buffer, Kernel
     from etdist.record.replaying import replay
     from etdist.run import Run
+    from etdist.streams import Event, Stream
 
 __all__ = [
+    "Aborted",
     "Buffer",
     "ClusterError",
     "Deadlock",
     "Device",
     "Divergence",
     "Error",
+    "Event",
     "InputError",
     "Kernel",
     "KernelError",
     "KernelFault",
     "Run",
+    "Stream",
+    "Tracing",
     "replay",
 ]
 
@@ -38,8 +45,11 @@ __all__ = [
 _MODULES = {
     "Buffer": "loader",
     "Device": "device",
+    "Event": "streams",
     "Kernel": "loader",
     "Run": "run",
+    "Stream": "streams",
+    "Tracing": "launch_options",
     "replay": "record.replaying",
 }
 

@@ -2,9 +2,10 @@
 
 import numbers
 import os
-import threading
+import weakref
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any, Self, get_args
 
@@ -15,17 +16,21 @@ import configs
 from etdist import layout, runtime, schedules, toolchain
 from etdist.elf import Elf
 from etdist.engines import open_engine
-from etdist.errors import InputError, KernelError
+from etdist.errors import InputError
 from etdist.execution import execute
 from etdist.hunt import search
 from etdist.hunt.findings import Hunt
 from etdist.hunt.trials import Rules
 from etdist.job import Job
+from etdist.launch_options import Tracing, set_tracing, with_stack
+from etdist.launcher import Launcher
 from etdist.loader import Buffer, Kernel, Loader, number_of
+from etdist.memory import Memory
 from etdist.run import Run
-from etdist.values import MOST_WORD, check_seconds, view_as, whole_number
+from etdist.streams import Stream
+from etdist.values import MOST_WORD, as_bytes, check_seconds, view_as, whole_number
 from memsys.addresses import place_of
-from memsys.store import Bytes, Store
+from memsys.store import Store
 from noc.noc import Schedule
 from shires.shire import Entry
 from shires.translate.program import Optimise
@@ -52,14 +57,17 @@ class Device:
         if threads is not None:
             threads = whole_number("threads", threads, 1, 1024)
         runtime.load()
-        self._engine = open_engine(engine, self.config, address, optimise, threads)
+        new_engine = partial(open_engine, engine, self.config, address, optimise, threads)
+        self._engine = new_engine()
         self._cores, self._optimise = search.Cores(engine, address, threads), optimise
         self._layout = layout.Layout(self.config)
-        self._store = Store(self.config.dram_bytes)
-        self._loader = Loader(self._store, self._layout)
-        self._cycle = 0
+        self._memory = Memory(self.config.dram_bytes)
+        self._loader = Loader(self._memory, self._layout)
+        # A second Ray engine would start a second set of actors.
+        another = new_engine if engine == "local" else None
+        self._launcher = Launcher(self._memory, self._loader, self._engine, another)
         self._new_buffers: list[Buffer] = []
-        self._lock = threading.RLock()
+        self._streams: weakref.WeakSet[Stream] = weakref.WeakSet()
 
     def __enter__(self) -> Self:
         return self
@@ -68,10 +76,13 @@ class Device:
         self.close()
 
     def close(self) -> None:
-        with self._lock:
+        """Abort what the streams have left, wait for other launches, and let go of the memory."""
+        for stream in list(self._streams):
+            stream.close()
+        with self._memory.lock:
             if self._loader.is_open:
                 self._loader.is_open = False
-                self._engine.close()
+                self._launcher.close()
                 self._store.close()
 
     def load(self, kernel: str | os.PathLike[str] | bytes, flags: Sequence[str] = ()) -> Kernel:
@@ -95,18 +106,53 @@ class Device:
 
     def upload(self, data: Any) -> Buffer:
         """A buffer with a copy of an array, in C order, or of any bytes."""
-        raw = _as_bytes("data to upload", data)
+        raw = as_bytes("data to upload", data)
         with self._in_use():
             buffer = self._loader.allocate(raw.size)
             self._store.write(place_of(buffer.address), raw)
             return buffer
 
-    def download(self, buffer: Buffer, dtype: DTypeLike = np.uint8) -> NDArray[Any]:
-        """A copy of the buffer, as a flat array."""
+    def write(self, buffer: Buffer, data: Any, *, offset: int = 0) -> None:
+        """Copy an array, in C order, or any bytes into a buffer, `offset` bytes from its start."""
+        raw = as_bytes("data to write", data)
         with self._in_use():
-            self._loader.require(buffer, Buffer)
-            raw = self._store.read(place_of(buffer.address), buffer.nbytes)
+            address, _ = self._loader.part_of(buffer, offset, raw.size)
+            self._store.write(place_of(address), raw)
+            self._new_buffers = [each for each in self._new_buffers if each is not buffer]
+
+    def download(
+        self,
+        buffer: Buffer,
+        dtype: DTypeLike = np.uint8,
+        *,
+        offset: int = 0,
+        nbytes: int | None = None,
+    ) -> NDArray[Any]:
+        """A copy of the buffer, or of some of its bytes, as a flat array."""
+        with self._in_use():
+            address, nbytes = self._loader.part_of(buffer, offset, nbytes)
+            raw = self._store.read(place_of(address), nbytes)
         return view_as(raw, dtype)
+
+    def copy(
+        self,
+        target: Buffer,
+        source: Buffer,
+        *,
+        offset: int = 0,
+        source_offset: int = 0,
+        nbytes: int | None = None,
+    ) -> None:
+        """Copy between buffers. The two parts may overlap."""
+        with self._in_use():
+            data = self.download(source, offset=source_offset, nbytes=nbytes)
+            self.write(target, data, offset=offset)
+
+    def stream(self) -> Stream:
+        """A new queue of copies and launches, which runs beside the program and other streams."""
+        with self._in_use():
+            self._streams.add(stream := Stream(self))
+            return stream
 
     def launch(
         self,
@@ -118,6 +164,8 @@ class Device:
         check: bool = False,
         timing: bool = False,
         stats: bool = False,
+        stack: Buffer | None = None,
+        tracing: Tracing | None = None,
         replay: Schedule | None = None,
         max_instructions: int | None = None,
         timeout: float | None = None,
@@ -127,18 +175,19 @@ class Device:
         check_seconds("timeout", timeout)
         if progress is not None and not callable(progress):
             raise InputError(f"progress must be a function of one number, not {progress!r}")
-        with self._in_use():
-            job = self._prepare(kernel, args, shires, seed, replay, max_instructions, timing)
+
+        def prepare() -> Job:
+            self._launcher.wait_for_room(kernel, self._shire_mask(shires), progress)
+            job = self._prepare(
+                kernel, args, shires, seed, replay, max_instructions, timing, stack, tracing
+            )
             self._new_buffers = []
-            try:
-                run = execute(
-                    self._engine, self._store, job, timeout, progress, check=check, stats=stats
-                )
-            except KernelError as error:
-                self._cycle += _duration(error.run)
-                raise
-            self._cycle += _duration(run)
-            return run
+            return job
+
+        return self._launcher.launch(
+            prepare,
+            partial(execute, timeout=timeout, on_progress=progress, check=check, stats=stats),
+        )
 
     def hunt(
         self,
@@ -200,8 +249,10 @@ class Device:
         replay: Schedule | None,
         max_instructions: int | None,
         timing: bool = False,
+        stack: Buffer | None = None,
+        tracing: Tracing | None = None,
     ) -> Job:
-        arguments = _as_bytes("args", args).tobytes()
+        arguments = as_bytes("args", args).tobytes()
         if len(arguments) > layout.ARGUMENT_BYTES:
             raise InputError(
                 f"args has {len(arguments):,} bytes; the limit is {layout.ARGUMENT_BYTES:,}"
@@ -218,7 +269,7 @@ class Device:
         if max_instructions is not None:
             max_instructions = whole_number("max_instructions", max_instructions, 1, MOST_WORD)
 
-        self._loader.require(kernel, Kernel)
+        self._launcher.wait_for_room(kernel, 0)
         self._loader.make_resident(kernel)
         self._layout.prepare(self._store, arguments, mask)
         entry = Entry(
@@ -229,7 +280,12 @@ class Device:
             stack_top=layout.STACK_TOP,
             stack_bytes=layout.STACK_BYTES,
         )
-        schedule = replay or Schedule(seed, first_cycle=self._cycle, is_timed=bool(timing))
+        if stack is not None:
+            entry = with_stack(entry, *self._loader.part_of(stack, 0, None))
+            self._store.clear(place_of(stack.address), stack.nbytes)
+        if tracing is not None:
+            set_tracing(self._store, tracing)
+        schedule = replay or Schedule(seed, first_cycle=self._launcher.cycle, is_timed=bool(timing))
         return Job(
             self.config,
             kernel.loaded,
@@ -245,11 +301,14 @@ class Device:
             ),
         )
 
+    @property
+    def _store(self) -> Store:
+        return self._memory.store
+
     @contextmanager
     def _in_use(self) -> Iterator[None]:
-        with self._lock:
-            if not self._loader.is_open:
-                raise InputError("this Device is closed")
+        with self._memory.lock:
+            self._loader.require_open()
             yield
 
     def _shire_mask(self, shires: int | None) -> int:
@@ -262,21 +321,3 @@ class Device:
                 f"shires must be a mask from 0x1 to {every:#x} on {self.config.name}, not {shown}"
             )
         return int(shires)
-
-
-def _duration(run: Run) -> int:
-    return run.cycles if run.timing else run.instructions
-
-
-def _as_bytes(name: str, data: Any) -> Bytes:
-    if isinstance(data, np.ndarray | np.generic):
-        if data.dtype.hasobject:
-            raise InputError(f"{name} holds Python objects, not numbers")
-        little_endian = data.dtype if data.dtype.isnative else data.dtype.newbyteorder("<")
-        return np.ascontiguousarray(data, little_endian).reshape(-1).view(np.uint8)
-    try:
-        return np.frombuffer(memoryview(data).tobytes(), np.uint8)
-    except TypeError:
-        raise InputError(
-            f"{name} must be a NumPy array, bytes or a ctypes.Structure, not {type(data).__name__}"
-        ) from None

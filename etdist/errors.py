@@ -34,6 +34,12 @@ class Setback(ClusterError):
     """A launch lost an actor or a node, and can start again on what is left."""
 
 
+class Aborted(Error):
+    """A stream's command was stopped or skipped. A launch that had begun has its `run`."""
+
+    run: Run | None = None
+
+
 class KernelError(Error):
     """A launch failed. `run` has its prints, and can be saved and replayed."""
 

@@ -12,7 +12,7 @@ from etdist.check.race import Race
 from etdist.check.regions import Regions
 from etdist.check.wording import describe
 from etdist.engines.base import Engine, Progress
-from etdist.errors import ClusterError, KernelError, Setback
+from etdist.errors import Aborted, ClusterError, KernelError, Setback
 from etdist.job import Job
 from etdist.layout import Layout
 from etdist.run import Run
@@ -115,7 +115,7 @@ def execute(
     run.timing = attempt.timing
     run.stats = attempt.stats
     if attempt.interruption:
-        if attempt.failure and isinstance(attempt.interruption, KeyboardInterrupt):
+        if attempt.failure and isinstance(attempt.interruption, KeyboardInterrupt | Aborted):
             attempt.interruption.add_note(str(attempt.failure))
             vars(attempt.interruption)["run"] = run
         raise attempt.interruption

@@ -10,9 +10,10 @@ from etdist.elf import Elf
 from etdist.errors import InputError
 from etdist.job import Job, LoadedElf
 from etdist.layout import HOST_MEMORY, Layout
-from etdist.values import whole_number
+from etdist.memory import Memory
+from etdist.values import MOST_WORD, whole_number
 from memsys.addresses import LINE, PAGE, place_of
-from memsys.store import Bytes, Store
+from memsys.store import Bytes
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,8 +54,8 @@ def number_of(buffer: Buffer | int, job: Job) -> int:
 
 
 class Loader:
-    def __init__(self, store: Store, layout: Layout) -> None:
-        self._store, self._layout = store, layout
+    def __init__(self, memory: Memory, layout: Layout) -> None:
+        self._memory, self._layout = memory, layout
         self._allocator = Allocator(HOST_MEMORY, layout.host_memory_end)
         self.buffers: dict[Buffer, None] = {}
         self._kernels: dict[Kernel, None] = {}
@@ -69,7 +70,7 @@ class Loader:
         address = self._allocator.allocate(room, alignment, self._layout.first_buffer)
         buffer = Buffer(address, int(nbytes), self)
         self.buffers[buffer] = None
-        self._store.clear(place_of(address), buffer.nbytes + -buffer.nbytes % LINE)
+        self._memory.store.clear(place_of(address), buffer.nbytes + -buffer.nbytes % LINE)
         return buffer
 
     def load(self, elf: Elf) -> Kernel:
@@ -87,16 +88,21 @@ class Loader:
             self._place(kernel, image)
         else:
             self._parked[kernel] = image
-            self.make_resident(kernel)
+            if not self._memory.loans:  # else it waits for its first launch
+                self.make_resident(kernel)
         return kernel
+
+    def rivals(self, kernel: Kernel) -> list[Kernel]:
+        """The kernels that must make way before this one can run."""
+        if kernel not in self._parked:
+            return []
+        return [each for each in self._kernels if each.overlaps(kernel.address, kernel.nbytes)]
 
     def make_resident(self, kernel: Kernel) -> None:
         if kernel not in self._parked:
             return
-        for other in [
-            each for each in self._kernels if each.overlaps(kernel.address, kernel.nbytes)
-        ]:
-            self._parked[other] = self._store.read(place_of(other.address), other.nbytes)
+        for other in self.rivals(kernel):
+            self._parked[other] = self._memory.store.read(place_of(other.address), other.nbytes)
             self._release(other)
         if not self._allocator.reserve(kernel.address, kernel.nbytes):
             raise InputError(
@@ -104,6 +110,22 @@ class Loader:
                 f"device memory; link it at {HOST_MEMORY:#x}, or with --emit-relocs"
             )
         self._place(kernel, self._parked.pop(kernel))
+
+    def part_of(self, buffer: Buffer, offset: int, nbytes: int | None) -> tuple[int, int]:
+        """The address and size of some of a buffer's bytes; by default, of the rest."""
+        self.require(buffer, Buffer)
+        offset = whole_number("offset", offset, 0, buffer.nbytes)
+        rest = buffer.nbytes - offset
+        nbytes = rest if nbytes is None else whole_number("nbytes", nbytes, 0, MOST_WORD)
+        if nbytes > rest:
+            raise InputError(
+                f"{nbytes:,} bytes at offset {offset:,} do not fit a buffer of {buffer.nbytes:,}"
+            )
+        return buffer.address + offset, nbytes
+
+    def require_open(self) -> None:
+        if not self.is_open:
+            raise InputError("this Device is closed")
 
     def require(self, block: object, kind: type[Block]) -> None:
         what = kind.__name__.lower()
@@ -115,17 +137,18 @@ class Loader:
             raise InputError(f"the {what} at {block.address:#x} has been freed")
 
     def free(self, block: Block) -> None:
-        if not self.is_open:
-            return
-        self.require(block, type(block))
-        if isinstance(block, Kernel) and block in self._parked:
-            del self._parked[block]
-        else:
-            self._release(block)
+        with self._memory.lock:
+            if not self.is_open:
+                return
+            self.require(block, type(block))
+            if isinstance(block, Kernel) and block in self._parked:
+                del self._parked[block]
+            else:
+                self._release(block)
 
     def _place(self, kernel: Kernel, image: Bytes) -> None:
         self._kernels[kernel] = None
-        self._store.write(place_of(kernel.address), image)
+        self._memory.store.write(place_of(kernel.address), image)
 
     def _release(self, block: Block) -> None:
         if isinstance(block, Kernel):
@@ -133,4 +156,4 @@ class Loader:
         elif isinstance(block, Buffer):
             del self.buffers[block]
         self._allocator.free(block.address)
-        self._store.clear(place_of(block.address), block.nbytes)
+        self._memory.discard(block.address, block.nbytes)

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 CONTROL_BLOCKS = 0x80_04F2_3000
 
 _SHIRES, _HARTS_PER_SHIRE = 32, 64
-_CONTROL_BLOCK = np.dtype(
+CONTROL_BLOCK = np.dtype(
     [
         ("hooks", "<u8", 3),
         ("base", "<u8"),
@@ -56,7 +56,7 @@ class Entry(NamedTuple):
 def control_blocks(base: int, part_bytes: int, shire_mask: int) -> NDArray[np.uint8]:
     """The bytes at CONTROL_BLOCKS before a launch: 64 for each of the 2048 harts."""
     harts = _harts(shire_mask)
-    blocks = np.zeros(_SHIRES * _HARTS_PER_SHIRE, _CONTROL_BLOCK)
+    blocks = np.zeros(_SHIRES * _HARTS_PER_SHIRE, CONTROL_BLOCK)
     blocks["disabled"] = 1
     blocks["disabled"][harts] = 0
     blocks["base"][harts] = base + part_bytes * np.arange(len(harts))
@@ -103,7 +103,7 @@ def _parts(
     """Each used part without its header, where its entries end, and its hart."""
     harts = _harts(shire_mask)
     starts = _header_sizes(len(harts))
-    ends = blocks_after.reshape(-1).view(_CONTROL_BLOCK)["offset"][harts]
+    ends = blocks_after.reshape(-1).view(CONTROL_BLOCK)["offset"][harts]
     for index in np.flatnonzero(ends != starts).tolist():
         hart, start = int(harts[index]), int(starts[index])
         part = read(base + index * part_bytes, part_bytes)[start:].tobytes()

@@ -4,6 +4,7 @@ import numbers
 import reprlib
 from typing import Any
 
+import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from etdist.errors import InputError
@@ -28,3 +29,17 @@ def view_as(raw: NDArray[Any], dtype: DTypeLike) -> NDArray[Any]:
         return raw.view(dtype)
     except (TypeError, ValueError):
         raise InputError(f"{raw.nbytes} bytes cannot be read as {dtype!r}") from None
+
+
+def as_bytes(name: str, data: Any) -> NDArray[np.uint8]:
+    if isinstance(data, np.ndarray | np.generic):
+        if data.dtype.hasobject:
+            raise InputError(f"{name} holds Python objects, not numbers")
+        little_endian = data.dtype if data.dtype.isnative else data.dtype.newbyteorder("<")
+        return np.ascontiguousarray(data, little_endian).reshape(-1).view(np.uint8)
+    try:
+        return np.frombuffer(memoryview(data).tobytes(), np.uint8)
+    except TypeError:
+        raise InputError(
+            f"{name} must be a NumPy array, bytes or a ctypes.Structure, not {type(data).__name__}"
+        ) from None

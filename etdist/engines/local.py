@@ -34,6 +34,7 @@ class LocalEngine:
     def begin(self, job: Job, store: Store) -> None:
         self.request_stop(Stop.INTERRUPTED)  # a second Ctrl-C does not wait for the last run
         futures.wait(self._pumps)
+        self._store = store  # the pumps may outlast its owner
         setup = self._set_up(job)
         image = store.zeros, pointer_to(store.table)
         self._service.begin(*image, job.timed_start)

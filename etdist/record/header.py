@@ -8,10 +8,10 @@ from etdist import schedules
 from etdist.elf import Elf
 from etdist.errors import InputError
 from etdist.job import Job, LoadedElf
+from etdist.launch_options import spanned_harts
 from etdist.layout import ARGUMENT_BYTES, HOST_MEMORY, Layout
 from etdist.values import MOST_WORD, whole_number
 from memsys.addresses import DRAM_BASE, ESR_BASE, PAGE, SCP_BASE, USER_DRAM
-from memsys.state import HARTS
 from memsys.store import Extents
 from noc.noc import Schedule
 from shires.shire import Entry
@@ -102,15 +102,17 @@ def _kernel(table: object, end: int) -> LoadedElf:
 
 def _entry(table: object, config: configs.Config, kernel: LoadedElf) -> Entry:
     pc, dram_end = kernel.elf.entry + kernel.shift, DRAM_BASE + config.dram_bytes
-    stack_top = _number(table, "stack_top", USER_DRAM, dram_end)
-    most_stack = (stack_top - USER_DRAM) // (config.shires * HARTS)
+    mask = _number(table, "shire_mask", 1, (1 << config.shires) - 1)
+    harts = spanned_harts(mask)
+    each = _number(table, "stack_bytes", 1, (dram_end - USER_DRAM) // len(harts))
+    top = _number(table, "stack_top", USER_DRAM + each * harts.stop, dram_end + each * harts.start)
     return Entry(
         pc=_number(table, "pc", pc, pc),
         arguments=_number(table, "arguments", USER_DRAM, dram_end - ARGUMENT_BYTES),
         environment=_number(table, "environment", SCP_BASE, ESR_BASE - 1),
-        shire_mask=_number(table, "shire_mask", 1, (1 << config.shires) - 1),
-        stack_top=stack_top,
-        stack_bytes=_number(table, "stack_bytes", 1, most_stack),
+        shire_mask=mask,
+        stack_top=top,
+        stack_bytes=each,
     )
 
 

@@ -1,0 +1,271 @@
+"""Streams, parts of buffers, and launches that run at once."""
+
+import struct
+import subprocess
+import sys
+import threading
+
+import numpy as np
+import pytest
+
+import etdist
+from etdist.execution import execute
+from etdist.toolchain import compile_kernel
+from tests.etdist.test_device import without_relocations
+
+SOURCE = """#include <platform.h>
+enum { FILL, COUNT, SPIN, TRAP, DEEP };
+typedef struct { uint64_t job; uint32_t *words; uint64_t value; } arguments;
+static uint32_t launches = START;
+int64_t entry_point(const arguments *args, const kernel_environment_t *env)
+{
+    uint64_t rank = get_relative_thread_id(env->shire_mask);
+    if (args->job == FILL) {
+        args->words[16 * rank] += args->value;
+        et_printf("%lx", env->shire_mask);
+    }
+    if (args->job == COUNT && atomic_add_global_32(args->words, 1) == args->value)
+        args->words[16] = ++launches;
+    if (args->job == TRAP)
+        __builtin_trap();
+    for (volatile uint64_t n = 0; args->job == SPIN; n++)
+        args->words[16 * rank] = 1;
+    if (args->job == DEEP) {
+        volatile uint32_t *local = __builtin_alloca(4 * args->value);
+        for (uint64_t n = 0; n < args->value; n++)
+            local[n] = rank;
+        et_barrier_shires(env->shire_mask);
+        for (uint64_t n = 0; n < args->value; n++)
+            args->words[16 * rank] += local[n];
+    }
+    return 0;
+}
+"""
+FILL, COUNT, SPIN, TRAP, DEEP = range(5)
+SHIRE_BYTES = 64 * 64
+PATIENCE = 120
+
+
+def args(job, buffer, value=0, offset=0):
+    return struct.pack("<3Q", job, buffer.address + offset, value)
+
+
+@pytest.fixture(scope="module")
+def source(tmp_path_factory):
+    path = tmp_path_factory.mktemp("streams") / "jobs.c"
+    path.write_text(SOURCE)
+    return path
+
+
+@pytest.fixture
+def device():
+    with etdist.Device("small") as opened:
+        yield opened
+
+
+@pytest.fixture
+def kernel(device, source):
+    return device.load(source, ["-DSTART=0"])
+
+
+@pytest.fixture
+def hold(monkeypatch):
+    """Start a launch on a stream of its own, and keep it running until `gate` is set."""
+    gate, begun = threading.Event(), threading.Semaphore(0)
+
+    def held(*arguments, **options):
+        if threading.current_thread() is not threading.main_thread():
+            begun.release()
+            assert gate.wait(PATIENCE)
+        return execute(*arguments, **options)
+
+    def start(device, *arguments, **options):
+        event = device.stream().launch(*arguments, **options)
+        assert begun.acquire(timeout=PATIENCE)
+        return event
+
+    monkeypatch.setattr("etdist.device.execute", held)
+    start.gate = gate
+    yield start
+    gate.set()
+
+
+def firsts(device, buffer):
+    return device.download(buffer, np.uint32)[::16].tolist()
+
+
+def test_copies_reach_part_of_a_buffer(device):
+    buffer, other = device.upload(b"abcdefgh"), device.alloc(4)
+    device.write(buffer, b"XY", offset=6)
+    device.copy(buffer, buffer, offset=1, nbytes=3)
+    device.copy(other, buffer, offset=1, source_offset=5)
+    assert device.download(buffer, offset=1, nbytes=6).tobytes() == b"abcefX"
+    assert device.download(other).tobytes() == b"\0fXY"
+
+
+@pytest.mark.parametrize(
+    ("misuse", "cause"),
+    [
+        (lambda d, b, k: d.write(b, b"12", offset=7), "2 bytes at offset 7"),
+        (lambda d, b, k: d.write(b, b"", offset=-1), "offset"),
+        (lambda d, b, k: d.download(b, nbytes=9), "9 bytes"),
+        (lambda d, b, k: d.download(b, nbytes=-1), "nbytes"),
+        (lambda d, b, k: d.copy(b, d.upload(b"123456789")), "9 bytes"),
+        (lambda d, b, k: d.launch(k, stack=b), "256 harts need"),
+        (lambda d, b, k: d.launch(k, stack=8192), "buffer"),
+        (lambda d, b, k: d.launch(k, tracing=True), "Tracing"),
+        (lambda d, b, k: etdist.Tracing(harts=-1), "harts"),
+        (lambda d, b, k: d.stream().wait_for(b), "event"),
+        (lambda d, b, k: d.stream().launch(k, shires=0).wait(), "shires"),
+    ],
+)
+def test_misuse_is_an_input_error(device, kernel, misuse, cause):
+    buffer = device.alloc(8)
+    with pytest.raises(etdist.InputError, match=cause):
+        misuse(device, buffer, kernel)
+    assert not device.download(buffer).any()
+
+
+def test_a_written_buffer_is_not_blank_to_the_checker(device, kernel):
+    out = device.alloc(SHIRE_BYTES)
+    device.write(out, np.ones(1024, np.uint32))
+    assert not device.launch(kernel, args(FILL, out), 1, check=True).races
+
+
+def test_streams_keep_their_order_and_wait_for_events(device, kernel, hold):
+    out, data = device.alloc(SHIRE_BYTES), np.full(1024, 10, np.uint32)
+    with device.stream() as stream:
+        stream.wait_for(hold(device, kernel, args(FILL, out, 5), 1))
+        early = stream.download(out, np.uint32, nbytes=4)
+        stream.write(out, data)
+        data[:] = 0
+        stream.launch(kernel, args(FILL, out, 1), 2)
+        late = stream.download(out, np.uint32, nbytes=4)
+        with pytest.raises(TimeoutError):
+            stream.wait(0.01)
+        assert not early.done()
+        hold.gate.set()
+    assert (early.wait()[0], late.wait()[0]) == (5, 11)
+
+
+def test_launches_at_once_keep_all_writes_and_each_replays(device, kernel, hold, tmp_path):
+    out = device.alloc(3 * SHIRE_BYTES)
+    events = [
+        hold(device, kernel, args(FILL, out, n + 1, n * SHIRE_BYTES), 1 << n) for n in range(2)
+    ]
+    device.write(out, np.full(1024, 3, np.uint32), offset=2 * SHIRE_BYTES)
+    assert firsts(device, out) == [0] * 128 + [3] * 64
+    hold.gate.set()
+    runs = [each.wait() for each in events]
+    assert firsts(device, out) == [1] * 64 + [2] * 64 + [3] * 64
+    for n, run in enumerate(runs):
+        assert run.prints == [(64 * n + hart, f"{1 << n}") for hart in range(64)]
+        run.save(tmp_path / "run.etrun")
+        alone = np.repeat(np.eye(3)[n] * (n + 1), 64).tolist()
+        assert etdist.replay(tmp_path / "run.etrun").download(0, "u4")[::16].tolist() == alone
+
+
+def test_launches_that_change_one_line_come_one_after_another(device, kernel, hold):
+    out = device.alloc(128)
+    events = [hold(device, kernel, args(COUNT, out, 1 << 20), 1 << n) for n in range(3)]
+    device.write(out, b"\7", offset=4)
+    hold.gate.set()
+    counts = sorted(each.wait().download(out, np.uint32)[0] for each in events)
+    assert counts == [64, 128, 192]
+    assert device.download(out, np.uint32, nbytes=8).tolist() == [192, 7]
+
+
+def test_a_launch_waits_for_its_shires(device, kernel, hold):
+    out = device.alloc(2 * SHIRE_BYTES)
+    hold(device, kernel, args(FILL, out, 1), 0b011)
+    run = device.launch(
+        kernel, args(COUNT, out, 1 << 20), 0b110, progress=lambda _: hold.gate.set()
+    )
+    assert run.download(out, np.uint32)[::16].tolist() == [129] + [1] * 127
+
+
+def test_a_kernel_waits_for_its_link_address(device, source, hold):
+    one, two = (without_relocations(compile_kernel([source], [f"-DSTART={n}"])) for n in (1, 7))
+    outs, first = [device.alloc(128) for _ in range(3)], device.load(one)
+    hold(device, first, args(COUNT, outs[0]), 1)
+    device.launch(device.load(two), args(COUNT, outs[1]), 2, progress=lambda _: hold.gate.set())
+    device.launch(first, args(COUNT, outs[2]), 1)
+    assert [firsts(device, each)[1] for each in outs] == [2, 8, 3]
+
+
+def test_what_is_freed_under_a_launch_stays_clear_of_it(device, kernel, hold):
+    old = device.alloc(SHIRE_BYTES)
+    event = hold(device, kernel, args(FILL, old, 1), 1)
+    old.free()
+    kernel.free()
+    new = device.alloc(SHIRE_BYTES)
+    hold.gate.set()
+    assert event.wait().download(0).any()
+    assert new.address == old.address
+    assert not device.download(new).any()
+
+
+def test_abort_stops_a_launch_and_skips_what_follows(device, kernel):
+    out, stream, spins = device.alloc(2 * SHIRE_BYTES), device.stream(), threading.Event()
+    endless = stream.launch(kernel, args(SPIN, out), 1, progress=lambda n: n and spins.set())
+    skipped = stream.write(out, b"\5")
+    assert spins.wait(PATIENCE)
+    device.launch(kernel, args(FILL, out, 2, SHIRE_BYTES), 2)
+    endless.abort()
+    with pytest.raises(etdist.Aborted) as caught:
+        stream.wait()
+    with pytest.raises(etdist.Aborted, match="earlier"):
+        skipped.wait()
+    assert firsts(device, out)[::64] == [1, 2]
+    with pytest.raises(etdist.KernelError, match="interrupted"):
+        etdist.replay(caught.value.run)
+    assert stream.launch(kernel, args(FILL, out), 1).wait().instructions
+
+
+def test_a_failure_is_not_lost(device, kernel):
+    with pytest.raises(etdist.KernelFault), device.stream() as stream:
+        stream.launch(kernel, args(TRAP, device.alloc(8)))
+    with pytest.raises(etdist.InputError, match="closed"):
+        stream.download(None)
+
+
+def test_closing_the_device_aborts_its_streams(device, kernel):
+    out = device.alloc(SHIRE_BYTES)
+    events = [device.stream().launch(kernel, args(SPIN, out), 1) for _ in range(2)]
+    device.close()
+    for event in events:
+        with pytest.raises(etdist.Aborted):
+            event.wait()
+
+
+def test_python_can_exit_under_an_endless_launch(source, kernel):
+    script = f"""if True:
+        import etdist, struct, threading
+        device, spins = etdist.Device("tiny"), threading.Event()
+        kernel = device.load({str(source)!r}, ["-DSTART=0"])
+        args = struct.pack("<3Q", {SPIN}, device.alloc(4096).address, 0)
+        device.stream().launch(kernel, args, 1, progress=lambda _: spins.set())
+        spins.wait()"""
+    child = subprocess.run([sys.executable, "-c", script], capture_output=True, timeout=PATIENCE)
+    assert (child.returncode, child.stderr) == (0, b"")
+
+
+@pytest.mark.parametrize("mask", [0b0001, 0b1100])
+def test_a_launch_may_bring_larger_stacks(device, kernel, mask, tmp_path):
+    harts = 64 * mask.bit_count()
+    out, stack = device.alloc(64 * harts), device.alloc(harts << 14)
+    device.launch(kernel, args(DEEP, out, 3000), mask, stack=stack).save(tmp_path / "run.etrun")
+    assert firsts(device, out) == [3000 * rank for rank in range(harts)]
+    assert etdist.replay(tmp_path / "run.etrun").download(0, np.uint32)[16] == 3000
+
+
+def test_tracing_chooses_the_harts_that_print(device, kernel):
+    def printers(**masks):
+        out, tracing = device.alloc(4 * SHIRE_BYTES), etdist.Tracing(**masks)
+        run = device.launch(kernel, args(FILL, out), tracing=tracing)
+        assert etdist.replay(run).prints == run.prints
+        return [hart for hart, _ in run.prints]
+
+    assert printers(shires=0b1010, harts=1 | 1 << 63) == [64, 127, 192, 255]
+    assert printers(events=0) == []
+    assert printers() == list(range(256))
