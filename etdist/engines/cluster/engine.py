@@ -6,7 +6,6 @@ from contextlib import ExitStack
 from typing import Any
 
 import ray
-from rich.console import Console
 
 from configs import Config
 from etdist.engines.base import Progress
@@ -118,6 +117,8 @@ class RayEngine:
     def _show_waiting(self, what: str, calls: list[Any]) -> list[Any]:
         if not calls:
             return []
+        from rich.console import Console  # every actor imports this module
+
         deadline = time.monotonic() + 2 * START_SECONDS
         with Console(stderr=True).status(what) as status:
 
