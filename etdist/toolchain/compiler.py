@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import tempfile
 from pathlib import Path
 
@@ -33,6 +34,8 @@ _CXX = (
     "-fno-exceptions -fno-rtti -fno-threadsafe-statics -fno-c++-static-destructors "
     "-D_GNU_SOURCE -Wno-register"
 )
+# clang gives some of libc++'s headers none, and then the assembler warns about the mixture.
+_CHECKSUM = re.compile(r'^(\s*\.file\s.*") md5 0x\w+$', re.MULTILINE)
 _NO_PASSES = ("-Xclang", "-disable-llvm-passes")
 _C_HEADERS = (
     SDK / "include",
@@ -60,7 +63,7 @@ def compile_to_assembly(source: Path, options: Options) -> tuple[str, set[Path]]
         else:
             back_end = [*code, *options.compiler, "-w"]
             assembly = _generate([*front_end, *record_inputs], back_end, options)
-            assembly = replace_trapping_instructions(assembly)
+            assembly = _CHECKSUM.sub(r"\1", replace_trapping_instructions(assembly))
         return assembly, tools.read_dependencies(makefile)
 
 

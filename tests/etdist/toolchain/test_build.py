@@ -182,3 +182,9 @@ def test_atomic_loads_and_stores_build_as_with_gcc(call):
     words = np.array([4, 0], np.int32)
     call(source, words)
     assert words.tolist() == [4, 5]
+
+
+def test_code_from_the_cxx_library_builds_without_a_warning(build, capfd):
+    source = "#include <algorithm>\nlong least(long *a) { return std::min(a[0], a[1]); }"
+    build(source, "-c", name="least.cpp")
+    assert capfd.readouterr().err == ""
