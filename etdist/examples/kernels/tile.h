@@ -2,6 +2,7 @@
 #pragma once
 
 #include "launch.h"
+#include <etdist/float_registers.h>
 #include <etsoc/isa/tensors.h>
 
 /* A result tile is up to 16 rows of 16 words. Row i lies in registers f[2i] and f[2i + 1]. */
@@ -9,12 +10,6 @@ enum { TILE = 16 };
 
 typedef enum { FP32 = 0, FP16 = 1, INT8 = 3 } element;
 typedef enum { PLAIN = 0, INTERLEAVE_8 = 1, INTERLEAVE_16 = 2, TRANSPOSE_16 = 6 } transform;
-
-/* Tells the compiler to keep nothing in the f registers, which the tensor unit overwrites. */
-#define GIVE_UP_FLOAT_REGISTERS()                                                                 \
-    asm volatile("" ::: "f0", "f1", "f2", "f3", "f4", "f5", "f6", "f7", "f8", "f9", "f10", "f11", \
-                 "f12", "f13", "f14", "f15", "f16", "f17", "f18", "f19", "f20", "f21", "f22",     \
-                 "f23", "f24", "f25", "f26", "f27", "f28", "f29", "f30", "f31")
 
 static inline uint64_t element_bytes(element type) { return type == FP32 ? 4 : type == FP16 ? 2 : 1; }
 

@@ -9,6 +9,10 @@ HEADERS = sorted(path.relative_to(SDK / "include") for path in (SDK / "include")
 CXX_ONLY = {"CommonCode.h", "entryPoint.h", "profiling.h", "sync.h", "etdist/libcxx_config.h"}
 
 
+def is_c(header):
+    return str(header) not in CXX_ONLY and not str(header).startswith("etdist/flow")
+
+
 def kernel(body, declarations=""):
     return f"""#include <platform.h>
     #include <etsoc/isa/sync.h>
@@ -24,7 +28,7 @@ def kernel(body, declarations=""):
 
 @pytest.mark.parametrize("name", ["all.c", "all.cpp"])
 def test_the_c_headers_compile_together_in_both_languages(build, name):
-    includes = [f"#include <{header}>\n" for header in HEADERS if str(header) not in CXX_ONLY]
+    includes = [f"#include <{header}>\n" for header in HEADERS if is_c(header)]
     assert build("".join(includes), "-c", "-Wall", "-Werror", name=name).startswith(b"\x7fELF")
 
 

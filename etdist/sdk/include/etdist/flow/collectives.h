@@ -1,0 +1,81 @@
+/* Reduce and scan over a group. Both keep the members' order, so `op` need only be associative.
+ * Harts may name different groups, all of one size. */
+#pragma once
+
+#include <etdist/flow/port.h>
+
+namespace flow {
+
+enum class Via : uint32_t { owner, tree, ring };
+
+namespace detail {
+
+constexpr uint32_t levels(uint32_t members) { return members > 1 ? 32 - __builtin_clz(members - 1) : 0; }
+
+inline uint32_t member_index(Group group)
+{
+    require(group.has_me(), "flow: only the group's members may reduce or scan\n");
+    return group.my_index();
+}
+
+} // namespace detail
+
+template <class T> class Reduction {
+    Group group;
+    Via via;
+    Port<T> port;
+
+    /* How many send to the first of so many members. */
+    uint32_t fan_in(uint32_t members) const
+    {
+        return via == Via::owner ? members - 1 : via == Via::tree ? detail::levels(members) : members > 1;
+    }
+
+public:
+    Reduction(Chip &chip, Group group, Via via, Per per = Per::hart)
+        : group(group), via(via), port(chip, fan_in(group.size), per)
+    {
+    }
+
+    /* True for the first member, whose value is then the whole. `op(a, b)` merges b into a.
+     * The others go on at once, so a large value flows as a pipeline if it is reduced in pieces. */
+    template <class Op> bool reduce(T &value, Op op) const
+    {
+        uint32_t index = detail::member_index(group), rest = group.size - index;
+        uint32_t step = via == Via::owner ? index : via == Via::tree ? index & -index : 1;
+        uint32_t merged_here = !index || via == Via::ring ? rest : via == Via::owner ? 1 : step < rest ? step : rest;
+        port.wait(fan_in(merged_here), [&](const T &part) { op(value, part); });
+        if (index)
+            port.emit(value, group[index - step], via == Via::owner ? index - 1 : detail::levels(step));
+        return !index;
+    }
+};
+
+template <class T> class Scan {
+    Group group;
+    Port<T> port;
+
+public:
+    Scan(Chip &chip, Group group, Per per = Per::hart) : group(group), port(chip, detail::levels(group.size), per) {}
+
+    /* The merge of all earlier members' values. `value` becomes that, merged with itself. */
+    template <class Op> T scan(T &value, const T &identity, Op op) const
+    {
+        uint32_t index = detail::member_index(group);
+        T before = identity;
+        for (uint32_t level = 0, distance = 1; distance < group.size; level++, distance *= 2) {
+            if (index + distance < group.size)
+                port.emit(value, group[index + distance], level);
+            if (index >= distance)
+                port.wait_at(level, [&](const T &earlier) {
+                    T with_before = earlier, with_value = earlier;
+                    op(with_before, before);
+                    op(with_value, value);
+                    before = with_before, value = with_value;
+                });
+        }
+        return before;
+    }
+};
+
+} // namespace flow
