@@ -12,13 +12,15 @@ from etdist.cli.outcome import fail_on, show_races
 from etdist.cli.replay import keep_record
 from etdist.cli.terminal import remark, show
 from etdist.examples.demos import DEMOS, Stage
+from etdist.examples.flow_demos import FLOW_DEMOS
 from etdist.examples.problem import KERNELS
 
-_MENU = "\n".join(f"  {name:<10} {inspect.getdoc(demo)}" for name, demo in DEMOS.items())
+_ALL = DEMOS | FLOW_DEMOS
+_MENU = "\n".join(f"  {name:<10} {inspect.getdoc(demo)}" for name, demo in _ALL.items())
 
 
 @click.command("demo", epilog=f"\b\nDemos:\n{_MENU}")
-@click.argument("names", metavar="[NAME]...", nargs=-1, type=click.Choice(list(DEMOS)))
+@click.argument("names", metavar="[NAME]...", nargs=-1, type=click.Choice(list(_ALL)))
 @options.shires
 @options.seed
 @options.config
@@ -42,7 +44,7 @@ def command(
 ) -> None:
     """Run example kernels, and check them against NumPy.
 
-    Without a NAME, all of them run.
+    Without a NAME, all but the last four run. Those show the dataflow library.
 
     \b
     Examples:
@@ -53,8 +55,8 @@ def command(
     with options.open_device(config, engine, address) as device:
         stage = Stage(device, shires, seed, check or as_json, timing, stats)
         for name in names or DEMOS:
-            click.secho(f"{name}: {inspect.getdoc(DEMOS[name])}", bold=True, err=as_json)
-            for line in DEMOS[name](stage):
+            click.secho(f"{name}: {inspect.getdoc(_ALL[name])}", bold=True, err=as_json)
+            for line in _ALL[name](stage):
                 say(textwrap.indent(line, "  "))
     if not names:
         say(f"\nThe kernels are in {KERNELS}. To run your own, see `etdist run --help`.")
