@@ -14,7 +14,7 @@ class Session:
         self.player, self._is_interrupted = player, is_interrupted
         self.points: set[Point] = set()
         self._last_points: set[Point] = set()
-        self._missed: Pause | None = None
+        self._missed: dict[Point, Pause] = {}  # the first hit of each, oldest first
 
     def forward(self, stepped: int | None = None, only: int | None = None) -> Pause:
         """Until `stepped` has done an instruction, or a hart hits a point; if given, `only` it.
@@ -22,10 +22,11 @@ class Session:
         To leave a point, GDB lifts it and steps one hart, taking the others to stand still. They
         cannot, so the first hit that they make meanwhile is gone back to when all go on.
         """
-        player, missed, self._missed = self.player, self._missed, None
-        if missed and only is None and missed.point in self.points:
-            self._go_to(missed.tick)
-            return missed
+        missed = [pause for point, pause in self._missed.items() if point in self.points]
+        player, self._missed = self.player, {}
+        if missed and only is None:
+            self._go_to(missed[0].tick)
+            return missed[0]
         if stepped is not None and player.hart(stepped).port.waits_for == Wait.ENDED:
             return Pause(Reason.ENDED, stepped, player.pause.tick)
         lifted = self._last_points - self.points if only is not None else set()
@@ -36,9 +37,9 @@ class Session:
         while True:
             pause = player.play(is_interrupted=self._is_interrupted)
             if only not in (None, pause.hart) and pause.reason in (*HITS, Reason.ENDED):
-                if lifted and pause.point and not self._missed:
-                    self._missed = pause
-                    player.set_points(self.points)
+                if lifted and pause.point:
+                    self._missed.setdefault(pause.point, pause)
+                    player.set_points(self.points | lifted.difference(self._missed))
             elif pause.point not in lifted:
                 break
             if self._is_interrupted():
@@ -80,7 +81,7 @@ class Session:
         return self.player.hart(hart).port.pc == self.player.probes.harts[hart].pc
 
     def _go_to(self, tick: int) -> Pause:
-        self._missed, self._last_points = None, set(self.points)
+        self._missed, self._last_points = {}, set(self.points)
         pause = self.player.rewind()
         while pause.reason and pause.tick < tick:
             pause = self.player.play(tick)
