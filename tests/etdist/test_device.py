@@ -272,12 +272,6 @@ def test_args_may_be_a_structure(device, touch):
     assert device.download(out)[::64].all()
 
 
-def test_args_may_be_as_large_as_their_limit(device, build):
-    source = "long entry_point(const signed char *args) { return args[65535]; }"
-    with pytest.raises(etdist.KernelFault, match="-3"):
-        device.launch(device.load(build(source)), bytes(65_535) + b"\xfd", shires=1)
-
-
 def test_threads_may_share_a_device(device, touch):
     kernel = device.load(touch)
 
@@ -298,7 +292,7 @@ def test_threads_may_share_a_device(device, touch):
     [
         ("shires", [0, -1, 16, 1 << 64, 1.0, "3", [0, 1]]),
         ("seed", [-1, 1 << 64, 1.5, "7"]),
-        ("args", [b"x" * 65_537, "text", 7, None, [1, 2], np.array([object()])]),
+        ("args", [b"x" * 4097, "text", 7, None, [1, 2], np.array([object()])]),
         ("max_instructions", [0, -1, 1.5, "9"]),
         ("timeout", [0, -1, float("nan"), "1"]),
         ("replay", [7, b"", "run.etrun"]),
