@@ -42,6 +42,7 @@ def on_ray():
 def on_threads():
     with etdist.Device("small") as device:
         yield device
+    load.cache_clear()
 
 
 @functools.cache
@@ -159,14 +160,15 @@ def test_a_frozen_shire_is_replaced(on_ray, on_threads, monkeypatch, caplog):
     assert run.schedule.log == launch(on_threads, BARRIERS, 100, seed=4).schedule.log
 
 
-def test_losing_the_memory_service_costs_one_launch_and_no_memory(on_ray):
+def test_losing_the_memory_service_costs_one_launch_and_no_memory(on_ray, on_threads):
     problem = PROBLEMS["tensors"]
     progress = signalling(on_ray, "the memory service", signal.SIGKILL)
     kept = on_ray.upload(b"still here")
     with pytest.raises(etdist.ClusterError, match="the memory service died"):
         launch(on_ray, BARRIERS, 1 << 60, progress=progress)
     assert bytes(on_ray.download(kept)) == b"still here"
-    problem.solve(on_ray)
+    kept.free()
+    assert outcome(on_ray, problem, seed=6) == outcome(on_threads, problem, seed=6)
 
 
 def test_unchanged_extents_are_sent_once_and_dead_ones_are_dropped(on_ray):
@@ -192,11 +194,10 @@ def test_unchanged_extents_are_sent_once_and_dead_ones_are_dropped(on_ray):
 
 def test_launches_leave_no_ray_objects_behind(on_ray):
     core = import_ray()._private.worker.global_worker.core_worker
-    kernel = on_ray.load(KERNELS / "hello.c")
 
     def objects_after(launches):
         for _ in range(launches):
-            on_ray.launch(kernel, shires=1)
+            launch(on_ray, SPIN, shires=1)
         return len(core.get_all_reference_counts())
 
     assert objects_after(5) + 20 > objects_after(60)  # heartbeats come and go

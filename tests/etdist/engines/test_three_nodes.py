@@ -11,7 +11,7 @@ import pytest
 
 import etdist
 from tests.etdist.engines import machines
-from tests.etdist.engines.driver import digest
+from tests.etdist.engines.driver import digest, load
 
 SHIRE = "ray::Shire"
 
@@ -37,6 +37,7 @@ def cluster():
         pytest.skip(reason)
     with Cluster() as made:
         yield made
+    load.cache_clear()
 
 
 def eventually(condition):
