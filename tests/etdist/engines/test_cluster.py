@@ -163,6 +163,7 @@ def test_a_frozen_shire_is_replaced(on_ray, on_threads, monkeypatch, caplog):
 def test_losing_the_memory_service_costs_one_launch_and_no_memory(on_ray, on_threads):
     problem = PROBLEMS["tensors"]
     progress = signalling(on_ray, "the memory service", signal.SIGKILL)
+    launch(on_threads, SPIN, shires=1)  # so that both devices hold the same kernels
     kept = on_ray.upload(b"still here")
     with pytest.raises(etdist.ClusterError, match="the memory service died"):
         launch(on_ray, BARRIERS, 1 << 60, progress=progress)
