@@ -54,6 +54,8 @@ def _number(key: str, value: Any) -> Any:
     if type(value) not in (int, int if is_whole else float) or not least <= value <= most:
         kind = "a whole number" if is_whole else "a number"
         raise ValueError(f"{key} must be {kind} from {least} to {most}, not {reprlib.repr(value)}")
+    if key.endswith("_bytes") and value.bit_count() != 1:
+        raise ValueError(f"{key} must be a power of two, not {value}")
     return value
 
 

@@ -40,7 +40,7 @@ class TimedChip:
         self.weave = weave = Weave(pointer_to(self._memory))
         weave.link, uncore = link, weave.uncore
         uncore.costs = Costs(pointer_to(self._costs))
-        uncore.sets, uncore.set_count = Array(pointer_to(self._tags)), sets
+        uncore.sets, uncore.set_mask = Array(pointer_to(self._tags)), sets - 1
         open_weave(weave, start.shire_mask)
         ranges = np.array(start.in_l3, np.int64)
         ranges[:, 0] += place_of(DRAM_BASE) - DRAM_BASE

@@ -59,6 +59,7 @@ class Costs(Struct):
     tree_register: int
     transfer: int
     register: int
+    crossbar: int
     remote_transfer: int
     hops: Annotated[Bytes, NODES * NODES]
     routes: Annotated[Bytes, NODES * NODES * LONGEST_ROUTE]  # links; bit 0 turns one round

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from memsys.state import BANKS
 from memsys.timing.calendar import Calendar
-from memsys.timing.costs import Costs
+from memsys.timing.costs import NEVER, Costs
 from memsys.timing.records import (
     CAUSES,
     EVENTS,
@@ -21,6 +21,7 @@ from noc.native.routines import inlined, routine
 from noc.native.structs import Array, Struct, Words
 
 SIGNAL_SETS = 64
+RECENT_READS = 8192
 
 
 class ShireCache(Struct):
@@ -29,7 +30,9 @@ class ShireCache(Struct):
     sets: Array[TagSet]
     set_mask: int
     last_signal: int
-    reads: Annotated[Words, BANKS]  # counts of the lines that each read buffer has taken
+    rivals: int  # the harts at work, for each bank
+    uses: Annotated[Words, BANKS]  # counts of the accesses that each read buffer has not served
+    recent_reads: Annotated[Words, RECENT_READS]  # by time and line: the line, then the wait
     signals: Annotated[Array[TagSet], SIGNAL_SETS]  # lines of its L2SCP that were lately written
     banks: Annotated[Array[Calendar], BANKS]
 
@@ -43,6 +46,7 @@ class Requester(Struct):
     woven: int
     far_events: int  # a mask of those that the weave may delay
     charged_until: int
+    waited: int
     spent: Annotated[Words, CAUSES]
     next_slots: Annotated[Words, QUEUES]
     slots: Annotated[Words, SLOTS]  # when each is free
@@ -65,9 +69,19 @@ def take_slot(me: Requester, queue: int, depth: int) -> int:
 
 
 @inlined
+def first_free_slot(me: Requester, queue: int, depth: int) -> int:
+    first = NEVER
+    for slot in range(queue * SLOTS_EACH, queue * SLOTS_EACH + depth):
+        first = min(first, me.slots[slot] << 6 | slot)
+    return first & 63
+
+
+@inlined
 def charge(me: Requester, until: int, cause: int) -> None:
     """Waits that overlap count once."""
-    me.spent[cause] += max(0, until - max(me.now, me.charged_until))
+    wait = max(0, until - max(me.now, me.charged_until))
+    me.spent[cause] += wait
+    me.waited += wait
     me.charged_until = max(me.charged_until, until)
 
 

@@ -3,20 +3,30 @@
 Times are the requester's own, and a line is a place divided by 64.
 """
 
-from memsys.state import BANKS, WAYS
-from memsys.timing.calendar import book
+from memsys.state import BANKS
+from memsys.timing.calendar import PAGE_BITS, book
 from memsys.timing.costs import CYCLE, over_mesh
 from memsys.timing.records import UNAWAITED, Note, Queue, home_node, is_in_dram
-from memsys.timing.requester import SIGNAL_SETS, Requester, ShireCache, extend_event, log, take_slot
+from memsys.timing.requester import (
+    RECENT_READS,
+    SIGNAL_SETS,
+    Requester,
+    ShireCache,
+    extend_event,
+    log,
+    take_slot,
+)
 from memsys.timing.tags import (
     DIRTY,
-    HIT,
-    NUMBER,
-    SPARE_SHIFT,
+    HELD,
+    MISSING,
+    STAMP_SHIFT,
     TagSet,
     clean,
-    is_dirty,
-    use,
+    enter,
+    oldest,
+    replace,
+    stamp,
     way_of,
 )
 from noc.native.primitives import bits
@@ -51,15 +61,15 @@ def beyond_shire(cache: ShireCache, line: int) -> int:
 @routine
 def date_scratchpad_line(cache: ShireCache, line: int, true_time: int) -> None:
     ways = cache.signals[line & SIGNAL_SETS - 1]
-    use(ways, line)
-    ways.times[0] = max(ways.times[0], true_time)
+    way = enter(ways, line, true_time >> PAGE_BITS)
+    ways.times[way] = max(ways.times[way], true_time)
     cache.last_signal = max(cache.last_signal, true_time)
 
 
 @separate
 def _date_of(cache: ShireCache, line: int) -> int:
     ways = cache.signals[line & SIGNAL_SETS - 1]
-    return ways.times[way_of(ways, line)] if way_of(ways, line) < WAYS else 0
+    return ways.times[way_of(ways, line)] if way_of(ways, line) != MISSING else 0
 
 
 @routine
@@ -73,51 +83,86 @@ def write_home(me: Requester, note: int, line: int, time: int, event: int) -> No
 
 
 @inlined
-def _enter(me: Requester, line: int, time: int) -> bool:
-    """Whether the L2 had the line."""
-    victim = use(set_of(me.cache, line), line)
-    if is_dirty(victim):
-        write_home(me, Note.WRITE, victim & NUMBER, time, UNAWAITED)
-    return victim == HIT
+def _use(cache: ShireCache, line: int, way: int) -> None:
+    cache.uses[line & BANKS - 1] += 1
+    stamp(set_of(cache, line), way, cache.uses[line & BANKS - 1])
 
 
 @inlined
-def _read_hit(me: Requester, line: int, time: int) -> int:
-    cache, ways, bank = me.cache, set_of(me.cache, line), line & BANKS - 1
-    tag, costs = ways.tags[0], cache.costs
-    if tag >> SPARE_SHIFT and cache.reads[bank] - (tag >> SPARE_SHIFT) < costs.read_buffer_lines:
-        time = book(cache.banks[bank], time + me.lag, costs.bank >> 1) - me.lag
+def _make_room(me: Requester, line: int, time: int) -> int:
+    way = oldest(set_of(me.cache, line))
+    victim = replace(set_of(me.cache, line), way, line)
+    if victim != MISSING:
+        write_home(me, Note.WRITE, victim, time, UNAWAITED)
+    return way
+
+
+@inlined
+def _read_bank(me: Requester, line: int, time: int) -> int:
+    """Harts that read one line at about the same time share the read, through the read buffer."""
+    cache, page = me.cache, time + me.lag >> PAGE_BITS
+    index, start = (page << 6 | (line ^ line >> 5) & 63) & RECENT_READS - 1, page << PAGE_BITS
+    key = bits(page >> 7, 0, 12) << 31 | HELD | line
+    if bits(cache.recent_reads[index], 0, 43) == key and cache.costs.read_buffer_lines:
+        return max(time, start + (cache.recent_reads[index] >> 43) * CYCLE - me.lag)
+    time = at_bank(me, line, time)
+    cache.recent_reads[index] = key | (time + me.lag - start) // CYCLE << 43
+    return time
+
+
+@inlined
+def _read_hit(me: Requester, line: int, way: int, time: int) -> int:
+    """Harts take turns, so each of this one's reads stands for one of every rival too."""
+    cache, costs = me.cache, me.cache.costs
+    age = cache.uses[line & BANKS - 1] - (set_of(cache, line).tags[way] >> STAMP_SHIFT)
+    if (age + 1) * cache.rivals <= costs.read_buffer_lines:
         return time + max(0, costs.l2 - costs.read_buffer_saves)
-    cache.reads[bank] = bits(cache.reads[bank] + 1, 0, 31)
-    ways.tags[0] = bits(tag, 0, SPARE_SHIFT) | cache.reads[bank] << SPARE_SHIFT
-    return at_bank(me, line, time) + costs.l2
+    _use(cache, line, way)
+    return _read_bank(me, line, time) + costs.l2
+
+
+@separate
+def _follow(me: Requester, line: int, way: int, time: int, done: int, slot: int, event: int) -> int:
+    ways = set_of(me.cache, line)
+    since = ways.times[way] - me.lag
+    if ways.tags[way] & DIRTY:
+        return max(done, since)
+    # Harts take turns, so the one that filled it may well have asked after this one.
+    done = max(done, min(since, done + beyond_shire(me.cache, line)))
+    ways.times[way] = min(since, done) + me.lag
+    log(me, Note.FOLLOW, slot, event, line, time, done)
+    return done
+
+
+@separate
+def _read_beyond(me: Requester, line: int, time: int, slot: int, event: int) -> int:
+    cache = me.cache
+    done = at_bank(me, line, time) + cache.costs.l2 + beyond_shire(cache, line)
+    if is_in_dram(line):
+        way = _make_room(me, line, time)
+        _use(cache, line, way)
+        at_bank(me, line, done - cache.costs.l2)  # the fill
+        set_of(cache, line).times[way] = done + me.lag
+    log(me, Note.READ, slot, event, line, time, done)
+    return done
 
 
 @inlined
 def read(me: Requester, line: int, time: int, slot: int, event: int) -> int:
     """When a minion has the line."""
-    cache, note = me.cache, Note.READ
+    cache = me.cache
     if is_own_scratchpad(cache, line):
-        done = at_bank(me, line, time) + cache.costs.l2
+        done = _read_bank(me, line, time) + cache.costs.l2
         if cache.last_signal > done + me.lag:
             done = max(done, _date_of(cache, line) - me.lag)
         return done
-    ways = set_of(cache, line)
-    if is_in_dram(line) and _enter(me, line, time):
-        done, since = _read_hit(me, line, time), ways.times[0] - me.lag
-        if since + JUST_FILLED < done:
-            return done
-        if ways.tags[0] & DIRTY:
-            return max(done, since)
-        # Harts take turns, so the one that filled it may well have asked after this one.
-        done, note = max(done, min(since, done + beyond_shire(cache, line))), Note.FOLLOW
-        ways.times[0] = min(since, done) + me.lag
-    else:
-        done = at_bank(me, line, time) + cache.costs.l2 + beyond_shire(cache, line)
-        if is_in_dram(line):
-            ways.times[0] = done + me.lag
-    log(me, note, slot, event, line, time, done)
-    return done
+    way = way_of(set_of(cache, line), line)
+    if way == MISSING:
+        return _read_beyond(me, line, time, slot, event)
+    done = _read_hit(me, line, way, time)
+    if set_of(cache, line).times[way] + JUST_FILLED < done + me.lag:
+        return done
+    return _follow(me, line, way, time, done, slot, event)
 
 
 @routine
@@ -126,10 +171,13 @@ def write(me: Requester, line: int, time: int, event: int) -> int:
     cache, time = me.cache, at_bank(me, line, time)
     done, is_signal = time + cache.costs.l2, event != UNAWAITED
     if is_in_dram(line):
-        _enter(me, line, time)
         ways = set_of(cache, line)
-        ways.tags[0] = bits(ways.tags[0], 0, SPARE_SHIFT) | DIRTY
-        ways.times[0] = max(ways.times[0], done + me.lag) if is_signal else 0
+        way = way_of(ways, line)
+        if way == MISSING:
+            way = _make_room(me, line, time)
+        _use(cache, line, way)
+        ways.tags[way] |= DIRTY
+        ways.times[way] = max(ways.times[way], done + me.lag) if is_signal else 0
     elif not is_own_scratchpad(cache, line):
         write_home(me, Note.SIGNAL if is_signal else Note.WRITE, line, time, event)
     elif is_signal:

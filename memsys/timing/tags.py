@@ -1,17 +1,18 @@
-"""Which lines a cache holds, and since when. A set keeps its ways in order of use."""
+"""Which lines a cache holds, and since when."""
 
 from typing import Annotated
 
 from memsys.state import WAYS
+from noc.native.primitives import bits
 from noc.native.routines import inlined
 from noc.native.structs import Struct, Words
 
-# A tag is a line's number plus these. An empty way is 0.
+# A tag is a line's number, these flags, and above them a stamp of its last use. An empty way is 0.
 HELD = 1 << 30
 DIRTY = 1 << 31
 NUMBER = HELD - 1
-SPARE_SHIFT = 32  # the bits from here up are the cache's own
-HIT = -1
+STAMP_SHIFT = 32
+MISSING = -1
 
 
 class TagSet(Struct):
@@ -20,45 +21,53 @@ class TagSet(Struct):
 
 
 @inlined
+def _holds(ways: TagSet, way: int, line: int) -> bool:
+    return ways.tags[way] & HELD + NUMBER == line + HELD
+
+
+@inlined
 def way_of(ways: TagSet, line: int) -> int:
-    """WAYS if it is not there."""
-    for way in range(WAYS):
-        if ways.tags[way] & HELD + NUMBER == line + HELD:
-            return way
-    return WAYS
+    """Without a branch, since the host could not predict it."""
+    first_half = _holds(ways, 0, line) + _holds(ways, 1, line) * 2
+    return first_half + _holds(ways, 2, line) * 3 + _holds(ways, 3, line) * 4 + MISSING
 
 
 @inlined
-def use(ways: TagSet, line: int) -> int:
-    """Put the line in way 0. Returns HIT, or the tag that made room."""
-    tag, time = ways.tags[0], ways.times[0]
-    if tag & HELD + NUMBER == line + HELD:
-        return HIT
-    for way in range(1, WAYS):
-        tag, ways.tags[way] = ways.tags[way], tag
-        time, ways.times[way] = ways.times[way], time
-        if tag & HELD + NUMBER == line + HELD:
-            ways.tags[0], ways.times[0] = tag, time
-            return HIT
-    ways.tags[0], ways.times[0] = line + HELD, 0
-    return tag
+def oldest(ways: TagSet) -> int:
+    tags = ways.tags
+    return min(min(tags[0] & -4, tags[1] & -4 | 1), min(tags[2] & -4 | 2, tags[3] | 3)) & 3
 
 
 @inlined
-def is_dirty(tag: int) -> bool:
-    return tag != HIT and tag & DIRTY != 0
+def stamp(ways: TagSet, way: int, count: int) -> None:
+    ways.tags[way] = bits(ways.tags[way], 0, STAMP_SHIFT) | bits(count, 0, 31) << STAMP_SHIFT
+
+
+@inlined
+def replace(ways: TagSet, way: int, line: int) -> int:
+    """Returns the line that must be written back, or MISSING."""
+    tag = ways.tags[way]
+    ways.tags[way], ways.times[way] = line + HELD, 0
+    return tag & NUMBER if tag & DIRTY else MISSING
+
+
+@inlined
+def enter(ways: TagSet, line: int, count: int) -> int:
+    """The line's way, where what makes room does not matter."""
+    way = way_of(ways, line)
+    if way == MISSING:
+        way = oldest(ways)
+        replace(ways, way, line)
+    stamp(ways, way, count)
+    return way
 
 
 @inlined
 def clean(ways: TagSet, line: int, keeps_copy: bool) -> bool:
     """Whether the line was dirty."""
     way = way_of(ways, line)
-    if way == WAYS:
+    if way == MISSING:
         return False
-    was_dirty = is_dirty(ways.tags[way])
-    ways.tags[way] &= ~DIRTY
-    if not keeps_copy:
-        for later in range(way + 1, WAYS):
-            ways.tags[later - 1], ways.times[later - 1] = ways.tags[later], ways.times[later]
-        ways.tags[WAYS - 1] = 0
-    return was_dirty
+    tag = ways.tags[way]
+    ways.tags[way] = tag & ~DIRTY if keeps_copy else 0
+    return tag & DIRTY != 0

@@ -6,24 +6,28 @@ from memsys.state import BANKS, WAYS
 from memsys.timing.calendar import Calendar, book
 from memsys.timing.costs import CONTROLLERS, LINKS, LONGEST_ROUTE, Costs, over_mesh
 from memsys.timing.records import HOMES, Note, Spent, home_node, is_in_dram
-from memsys.timing.tags import DIRTY, HIT, NUMBER, TagSet, clean, is_dirty, use
+from memsys.timing.tags import DIRTY, MISSING, TagSet, clean, enter, oldest, replace, stamp, way_of
 from noc.mesh import FIRST_MEMORY_SHIRE, NODES
-from noc.native.primitives import bits
+from noc.native.primitives import bits, is_below
 from noc.native.routines import inlined, routine
 from noc.native.structs import Array, Struct, Words
 
 DRAM_BANKS = 8 * CONTROLLERS
 SIGNAL_SETS = 1024
 OUT, BACK = 0, 1
+# Of the lines on a route, one in this many books its links, for all of them.
+SAMPLE = 4
 
 
 class Uncore(Struct):
     costs: Costs
     sets: Array[TagSet]
-    set_count: int
+    set_mask: int
+    uses: int
     # The last request's longest wait, and what for.
     longest: int
     cause: int
+    refresh: int  # the start of the last one before the last read
     rows: Annotated[Words, DRAM_BANKS]  # the one that is open, until the refresh after `row_times`
     row_times: Annotated[Words, DRAM_BANKS]
     traffic: Annotated[Words, NODES * NODES * 2]  # lines, by asker, home and direction
@@ -46,9 +50,11 @@ def _cross(uncore: Uncore, asker: int, home: int, direction: int, time: int) -> 
     """Only lines count towards a link's load. Returns the time plus the queueing."""
     costs, pair, until = uncore.costs, asker * NODES + home, time
     uncore.traffic[2 * pair + direction] += 1
+    if uncore.traffic[2 * pair + direction] & SAMPLE - 1:
+        return time
     for n in range(costs.hops[pair]):
         link = uncore.links[costs.routes[pair * LONGEST_ROUTE + n] ^ direction]
-        until = book(link, until, costs.link)
+        until = book(link, until, SAMPLE * costs.link)
     return _wait(uncore, time, until, Spent.MESH)
 
 
@@ -64,7 +70,9 @@ def _at_dram(uncore: Uncore, line: int, direction: int, time: int) -> int:
 def _read_dram(uncore: Uncore, line: int, time: int) -> int:
     costs, bank, row = uncore.costs, line & DRAM_BANKS - 1, line >> 12
     time = _at_dram(uncore, line, BACK, time)
-    refresh = time - time % max(1, costs.dram_refresh_period)
+    if not is_below(time - uncore.refresh, costs.dram_refresh_period):
+        uncore.refresh = time - time % max(1, costs.dram_refresh_period)
+    refresh = uncore.refresh
     time, latency = max(time, refresh + costs.dram_refresh), costs.dram
     if uncore.row_times[bank] > refresh:
         is_open = uncore.rows[bank] == row
@@ -74,9 +82,9 @@ def _read_dram(uncore: Uncore, line: int, time: int) -> int:
 
 
 @inlined
-def _set_of(uncore: Uncore, line: int) -> TagSet:
+def home_set(uncore: Uncore, line: int) -> TagSet:
     if is_in_dram(line):
-        return uncore.sets[line % uncore.set_count]
+        return uncore.sets[line & uncore.set_mask]
     return uncore.signals[(line ^ line >> 17) & SIGNAL_SETS - 1]
 
 
@@ -85,25 +93,30 @@ def preload(uncore: Uncore, ranges: Words, count: int) -> None:
     """Pairs of place and size."""
     for n in range(count):
         end = ranges[2 * n] + ranges[2 * n + 1] + 63 >> 6
-        for line in range(max(ranges[2 * n] >> 6, end - uncore.set_count * WAYS), end):
-            use(_set_of(uncore, line), line)
+        for line in range(max(ranges[2 * n] >> 6, end - (uncore.set_mask + 1) * WAYS), end):
+            enter(home_set(uncore, line), line, uncore.uses)
+            uncore.uses += 1
 
 
 @inlined
 def _at_home(uncore: Uncore, note: int, line: int, time: int) -> int:
-    ways, is_write = _set_of(uncore, line), note == Note.WRITE or note == Note.SIGNAL
-    victim = use(ways, line)
-    if is_in_dram(line) and victim != HIT:
-        if is_dirty(victim):
-            time = _wait(uncore, time, _at_dram(uncore, victim & NUMBER, OUT, time), Spent.DRAM)
-        if not is_write:
-            ways.times[0] = _read_dram(uncore, line, time)
+    ways, is_write = home_set(uncore, line), note == Note.WRITE or note == Note.SIGNAL
+    way = way_of(ways, line)
+    if way == MISSING:
+        way = oldest(ways)
+        victim = replace(ways, way, line)
+        if is_in_dram(victim):
+            time = _wait(uncore, time, _at_dram(uncore, victim, OUT, time), Spent.DRAM)
+        if is_in_dram(line) and not is_write:
+            ways.times[way] = _read_dram(uncore, line, time)
+    uncore.uses += 1
+    stamp(ways, way, uncore.uses)
     if not is_write:
-        cause = Spent.BARRIER if ways.tags[0] & DIRTY else Spent.DRAM
-        time = _wait(uncore, time, ways.times[0], cause)
+        cause = Spent.BARRIER if ways.tags[way] & DIRTY else Spent.DRAM
+        time = _wait(uncore, time, ways.times[way], cause)
     if note >= Note.WRITE:
-        ways.tags[0] |= DIRTY
-        ways.times[0] = max(ways.times[0], time) if note != Note.WRITE else 0
+        ways.tags[way] |= DIRTY
+        ways.times[way] = max(ways.times[way], time) if note != Note.WRITE else 0
     return time
 
 
@@ -113,7 +126,7 @@ def serve(uncore: Uncore, note: int, shire: int, line: int, time: int) -> int:
     costs, home = uncore.costs, home_node(line)
     uncore.longest, uncore.cause = 0, Spent.L3
     if note == Note.TO_DRAM:
-        if clean(_set_of(uncore, line), line, False):
+        if clean(home_set(uncore, line), line, False):
             return _wait(uncore, time, _at_dram(uncore, line, OUT, time) + costs.dram, Spent.DRAM)
         return time
     if note >= Note.WRITE:

@@ -3,7 +3,7 @@
 from typing import Annotated
 
 from memsys.state import HARTS
-from memsys.timing.costs import CYCLE, NEVER, over_mesh
+from memsys.timing.costs import NEVER, over_mesh
 from memsys.timing.records import (
     CAUSES,
     EVENTS,
@@ -17,17 +17,17 @@ from memsys.timing.records import (
     send_note,
 )
 from memsys.timing.tags import NUMBER
-from memsys.timing.uncore import Uncore, serve
+from memsys.timing.uncore import Uncore, home_set, serve
 from noc.messages import HEADER, MAX_SHIRES, Link, Message, source_of, tag_of
 from noc.native.containers import Buffer, extend, release
-from noc.native.primitives import bits, copy, lowest_bit
+from noc.native.primitives import bits, copy, lowest_bit, prefetch
 from noc.native.routines import inlined, routine
 from noc.native.structs import INLINE, Array, Struct, Words
 
 ALL_HARTS = MAX_SHIRES * HARTS
 STRAND_BITS = 11
-# A hart goes on until it is this far ahead of the next.
-SLACK = 64 * CYCLE
+# A hart's records are replayed this many at a time; calendars forgive the disorder.
+BATCH_BYTES = 16 * HEADER
 # A true time here is a multiple of this, plus the cause of its delay.
 CAUSE_MASK = 7
 
@@ -167,18 +167,19 @@ def _replay_logs(weave: Weave) -> None:
     for position in range(weave.queued // 2, 0, -1):
         _sink(weave, position, heap[position])
     while weave.queued:
-        number, limit = bits(heap[1], 0, STRAND_BITS), (heap[1] >> STRAND_BITS) + SLACK
-        strand, start = weave.strands[number], 0
-        while strand.position < strand.log.used:
-            record = Message(strand.log.data.pointer + strand.position)
+        number = bits(heap[1], 0, STRAND_BITS)
+        strand = weave.strands[number]
+        first, end = strand.position, min(strand.position + BATCH_BYTES, strand.log.used)
+        log, strand.position = strand.log.data.pointer, end
+        for position in range(first, end, HEADER):
+            prefetch(home_set(weave.uncore, Message(log + position).subject & NUMBER).pointer)
+        for position in range(first, end, HEADER):
+            record = Message(log + position)
             start = _start_of(strand, record)
             if tag_of(record) & 15 != Note.WAIT:
-                if start > limit:
-                    break
                 _replay(weave, number, record, start)
-            strand.position += HEADER
-        if strand.position < strand.log.used:
-            _sink(weave, 1, start << STRAND_BITS | number)
+        if end < strand.log.used:
+            _sink(weave, 1, _start_of(strand, Message(log + end)) << STRAND_BITS | number)
         else:
             _finish(weave, number)
             weave.queued -= 1

@@ -24,6 +24,7 @@ from memsys.timing.shire_cache import (
     read,
     write,
 )
+from noc.native.primitives import is_below
 from noc.native.routines import inlined, routine, separate
 from shires.state import Hart
 from shires.timing.state import note_in_flight, settle_time, timer_of
@@ -44,13 +45,20 @@ def line_of(hart: Hart, address: int) -> int:
     return locate(hart.port.memory.geometry, hart.port.memory.index, address) >> 6
 
 
+@separate
+def _charge_far_trip(me: Requester, line: int, done: int) -> None:
+    costs = me.cache.costs
+    charge(me, min(done, me.now + costs.l2 + costs.l1_fill), Spent.L1_MISS)
+    charge(me, min(done, done - beyond_shire(me.cache, line) + costs.l3), Spent.L3)
+    charge(me, done, Spent.MESH)
+
+
 @inlined
 def _charge_trip(me: Requester, line: int, done: int, logged: int) -> None:
-    costs = me.cache.costs
-    charge(me, min(done, me.now + costs.l2 + costs.l1_fill + costs.second_hart), Spent.L1_MISS)
-    if me.logged != logged:
-        charge(me, done - beyond_shire(me.cache, line) + costs.l3, Spent.L3)
-    charge(me, done, Spent.L2 if me.logged == logged else Spent.MESH)
+    if me.logged == logged:
+        charge(me, done, Spent.L1_MISS)
+    else:
+        _charge_far_trip(me, line, done)
 
 
 @inlined
@@ -67,12 +75,9 @@ def fill_l1(hart: Hart, way: int, address: int, time: int, slot: int, event: int
 
 
 @inlined
-def _through_l1(hart: Hart, address: int, use: int) -> int:
-    """Follows the access itself, which has chosen the line's place in the L1."""
-    timer, way = timer_of(hart), find_slot(hart.port.l1, address)
+def _through_l1(hart: Hart, way: int, address: int, use: int) -> int:
+    timer = timer_of(hart)
     me = timer.me
-    if way == MISSING:
-        return me.now
     if timer.lines[way] != address & -LINE:
         slot, logged = take_slot(me, Queue.MISS, me.cache.costs.misses_in_flight), me.logged
         me.now = max(me.now, me.slots[slot])
@@ -84,16 +89,18 @@ def _through_l1(hart: Hart, address: int, use: int) -> int:
 
 
 @separate
-def _second_line(hart: Hart, address: int, use: int) -> int:
-    return _through_l1(hart, address, use)
+def _in_any_way(hart: Hart, address: int, use: int) -> int:
+    way = find_slot(hart.port.l1, address)
+    return 0 if way == MISSING else _through_l1(hart, way, address, use)
 
 
 @separate
-def time_plain(hart: Hart, address: int, size: int, use: int) -> int:
-    done = _through_l1(hart, address, use)
-    if (address & LINE - 1) + size > LINE:
-        done = max(done, _second_line(hart, address + size - 1, use))
-    return done
+def time_plain(hart: Hart, address: int, size: int, use: int, hint: int) -> int:
+    """Follows the access itself, which has chosen the line's place in the L1."""
+    if is_below(address - hart.port.l1.lines[hint >> 3], LINE - size + 1):
+        return _through_l1(hart, hint >> 3, address, use)
+    done = _in_any_way(hart, address, use)
+    return max(done, _in_any_way(hart, address + size - 1, use))
 
 
 @routine
@@ -149,7 +156,7 @@ def time_lanes(hart: Hart, scope: int, base: int, mask: int, use: int) -> int:
         if mask >> lane & 1:
             address = base + read_word(hart.offsets.pointer + 4 * lane, 4)
             if scope == Scope.PLAIN:
-                done = max(done, time_plain(hart, address, 1, use))
+                done = max(done, _in_any_way(hart, address, use))
             else:
                 done = time_bypass(hart, scope, address, use)
     return done

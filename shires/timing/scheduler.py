@@ -3,11 +3,11 @@
 The *floor* is the time of the earliest hart that is not waiting for another.
 """
 
-from memsys.state import HARTS, Wait
+from memsys.state import BANKS, HARTS, Wait
 from memsys.timing.costs import CYCLE, NEVER
 from memsys.timing.records import Note, send_note
 from noc.messages import SERVICE, Status
-from noc.native.primitives import next_bit
+from noc.native.primitives import count_bits, next_bit
 from noc.native.routines import inlined, routine
 from shires.scheduler import SPINNERS_REST, begin_step, end_step, take_turn, wake_spinners
 from shires.state import ShireState
@@ -16,7 +16,7 @@ from shires.timing.system import time_kernel_end
 
 # How far a hart may run past its shire's floor, and past the other shires'. Both grow with the time
 # since harts last met, which keeps the error of running out of order a small part of that time.
-SHORTEST_TURN, LONGEST_TURN = 128 * CYCLE, 4096 * CYCLE
+SHORTEST_TURN, LONGEST_TURN = 128 * CYCLE, 8192 * CYCLE
 NARROWEST_WINDOW, WIDEST_WINDOW = 1024 * CYCLE, 32768 * CYCLE
 # For a hart that polls, or does a global atomic.
 NEAR = 64 * CYCLE
@@ -42,13 +42,12 @@ def _floor(shire: ShireState, clock: ShireTimer) -> int:
 
 
 @inlined
-def _measure_share(timer: Timer, elapsed: int) -> None:
-    timer.busy += timer.issued * timer.pace
-    timer.elapsed += elapsed
-    timer.issued = 0
-    if timer.elapsed >= SHORTEST_TURN:
-        timer.share = min(CYCLE, timer.busy * CYCLE // timer.elapsed)
-        timer.busy = timer.elapsed = 0
+def _measure_share(timer: Timer) -> None:
+    """Siblings run the same code in step, so only waits for memory and the like free the slot."""
+    elapsed, busy = true_time(timer) - timer.true_mark, timer.me.now - timer.me.waited
+    if elapsed >= SHORTEST_TURN:
+        timer.share = min(max((busy - timer.busy_mark) * CYCLE // elapsed, 0), CYCLE)
+        timer.true_mark, timer.busy_mark = true_time(timer), busy
 
 
 @inlined
@@ -57,20 +56,21 @@ def _take_timed_turn(shire: ShireState, clock: ShireTimer, index: int, edge: int
     is_gone = not _is_active(shire, index ^ 1)
     is_alone = is_gone and true_time(sibling) <= true_time(timer)
     timer.pace = CYCLE if is_alone else CYCLE + sibling.share
-    timer.deadline, before, timer.must_be_first = edge - timer.me.lag, timer.me.now, False
+    timer.deadline, timer.must_be_first = edge - timer.me.lag, False
     take_turn(shire, shire.harts[index])
     timer.must_be_first |= shire.harts[index].has_polled
-    _measure_share(timer, timer.me.now - before)
+    _measure_share(timer)
 
 
 @routine
 def _pass(shire: ShireState, clock: ShireTimer, floor: int) -> int:
     """Returns 0 if any hart ran, else the floor of the other shires that would let one."""
     quiet = floor - clock.last_sync
-    edge = floor + min(max(quiet >> 3, SHORTEST_TURN), LONGEST_TURN)
-    window = min(max(quiet >> 2, NARROWEST_WINDOW), WIDEST_WINDOW)
+    edge = floor + min(max(quiet >> 2, SHORTEST_TURN), LONGEST_TURN)
+    window = min(max(quiet, NARROWEST_WINDOW), WIDEST_WINDOW)
     wanted, remaining, index = NEVER, shire.memory.runnable, clock.passes * ROTATION
     clock.passes += 1
+    clock.cache.rivals = max(1, count_bits(remaining) // BANKS)
     while remaining and not shire.is_finished:
         index = next_bit(remaining, index)
         remaining &= ~(1 << index)

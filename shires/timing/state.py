@@ -12,6 +12,7 @@ from shires.state import BARRIERS, MINIONS, REGISTERS, Hart
 
 FIRST_FLOAT, FIRST_MASK = REGISTERS, 2 * REGISTERS
 CREDITS_DATED = 64
+NEIGHBOURHOOD = 8  # minions
 ALL_MINIONS = 34 * MINIONS
 
 
@@ -21,15 +22,14 @@ class Timer(Struct):
     me: Annotated[Requester, INLINE]
     deadline: int  # of its turn
     pace: int  # the time that an issue slot takes it, with its sibling competing
-    issued: int  # slots, in this turn
     ready: Annotated[Words, FIRST_MASK + 8]  # when each register may be used
     # The L1 as it was before the access that is being timed. The first two go by the same hints.
     lines: Annotated[Words, L1_SLOTS]
     arrivals: Annotated[Words, L1_SLOTS]
     dirty: Annotated[Words, L1_SLOTS]
-    busy: int  # lately, the time in which it wanted to issue, and all the time
-    elapsed: int
-    share: int  # the first over the second, in parts of a cycle
+    share: int  # the part of a cycle in which it lately was not waiting
+    true_mark: int  # when that was measured, and how long it had been busy by then
+    busy_mark: int
     must_settle: int
     must_be_first: int
     multiplier_free: int
@@ -50,6 +50,8 @@ class ShireTimer(Struct):
     timers: Annotated[Array[Timer], HARTS]
     cache: Annotated[ShireCache, INLINE]
     barriers: Annotated[Calendar, INLINE]
+    crossbar: Annotated[Calendar, INLINE]
+    store_ports: Annotated[Array[Calendar], MINIONS // NEIGHBOURHOOD]
     # By partner and then by minion, the true time at which the partner began their transfer.
     partner_starts: Annotated[Words, ALL_MINIONS * MINIONS]
 

@@ -13,6 +13,7 @@ from shires.timing.accesses import end_bypass, take_bypass
 from shires.timing.state import (
     CREDITS_DATED,
     FIRST_FLOAT,
+    NEIGHBOURHOOD,
     ShireTimer,
     Timer,
     note_in_flight,
@@ -22,7 +23,6 @@ from shires.timing.state import (
 )
 
 TRANSFER_EVENT = 9
-NEIGHBOURHOOD = 8
 
 
 @inlined
@@ -135,14 +135,17 @@ def time_transfer_end(hart: Hart) -> None:
     """The receiver's ready goes one way, and then the registers go the other."""
     timer, minion, partner = timer_of(hart), hart.id >> 1, hart.minion.partner
     costs, own = timer.me.cache.costs, timer.transfer_start
-    other = ShireTimer(hart.shire.timer).partner_starts[partner * MINIONS + (minion & MINIONS - 1)]
+    shire, count = ShireTimer(hart.shire.timer), bits(hart.minion.transfer, 16, 7)
+    other = shire.partner_starts[partner * MINIONS + (minion & MINIONS - 1)]
     latency = _transfer_latency(costs, minion, partner)
     each = costs.tree_register if _is_tree_edge(minion, partner) else costs.register
     if hart.minion.is_sending:
-        done = max(own, other + latency)
+        start = max(own, other + latency)
     else:
-        done = max(other, own + latency) + latency
-    done += bits(hart.minion.transfer, 16, 7) * each - timer.me.lag
+        start = max(other, own + latency) + latency
+        if not _is_tree_edge(minion, partner):
+            start = book(shire.crossbar, start, count * costs.crossbar)
+    done = start + count * each - timer.me.lag
     timer.me.events[TRANSFER_EVENT] = done
     for register in range(FIRST_FLOAT, FIRST_FLOAT + REGISTERS):
         timer.ready[register] = done

@@ -6,7 +6,7 @@ from memsys.timing.costs import CYCLE
 from memsys.timing.records import FENCE, SLOTS_EACH, UNAWAITED, Note, Queue, Spent
 from memsys.timing.requester import Requester, await_event, log, take_slot
 from memsys.timing.shire_cache import at_bank, write
-from memsys.timing.tags import NUMBER, is_dirty
+from memsys.timing.tags import DIRTY, NUMBER
 from noc.native.primitives import bits
 from noc.native.routines import routine
 from shires.firmware import Call
@@ -78,7 +78,7 @@ def _write_l2_back(me: Requester, time: int) -> None:
     for index in range(me.cache.set_mask + 1):
         tags = me.cache.sets[index].tags
         for way in range(WAYS):
-            if is_dirty(tags[way]):
+            if tags[way] & DIRTY:
                 line, slot = tags[way] & NUMBER, take_slot(me, Queue.FIRMWARE, SLOTS_EACH)
                 start = at_bank(me, line, time)
                 log(me, Note.WRITE, slot, FENCE, line, start, start)

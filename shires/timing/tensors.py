@@ -3,9 +3,11 @@
 from memsys.access import Level
 from memsys.addresses import LINE
 from memsys.l1 import MISSING, find_slot, slot_count
+from memsys.state import BANKS
+from memsys.timing.calendar import book
 from memsys.timing.costs import CYCLE
 from memsys.timing.records import UNAWAITED, Note, Queue, Spent, is_in_dram
-from memsys.timing.requester import depend_on, extend_event, log, stall, take_slot
+from memsys.timing.requester import depend_on, extend_event, first_free_slot, log, stall, take_slot
 from memsys.timing.shire_cache import (
     at_bank,
     beyond_shire,
@@ -32,7 +34,14 @@ from shires.tensor.rows import (
     store_row_bytes,
 )
 from shires.timing.accesses import fill_l1, line_of
-from shires.timing.state import FIRST_FLOAT, Timer, note_in_flight, timer_of
+from shires.timing.state import (
+    FIRST_FLOAT,
+    NEIGHBOURHOOD,
+    ShireTimer,
+    Timer,
+    note_in_flight,
+    timer_of,
+)
 
 
 @inlined
@@ -73,7 +82,7 @@ def time_load(hart: Hart, control: int, x31: int) -> None:
     for n in range(count << shift):
         line = line_of(hart, address + n * stride)
         if line >= 0 and rows >> (n >> shift) & 1:
-            slot = take_slot(me, queue, costs.tensor_lines_in_flight)
+            slot = first_free_slot(me, queue, costs.tensor_lines_in_flight)
             time = max(me.now, me.slots[slot])
             me.slots[slot] = time + costs.l2 if is_shared else read(me, line, time, slot, event)
             done = max(done, me.slots[slot])
@@ -136,6 +145,8 @@ def time_quantise(hart: Hart, control: int) -> None:
 def time_store(hart: Hart, control: int, x31: int) -> None:
     timer, nbytes = timer_of(hart), store_row_bytes(control)
     me, cache = timer.me, timer.me.cache
+    port = ShireTimer(hart.shire.timer).store_ports[me.index // 2 // NEIGHBOURHOOD]
+    each = max(1, nbytes // REGISTER_BYTES) * cache.costs.tensor_store
     stall(me, timer.store_unit_free, Spent.L2)
     time = me.now
     if not is_from_scratchpad(control):
@@ -145,12 +156,13 @@ def time_store(hart: Hart, control: int, x31: int) -> None:
         address = (signed(control, 48) & -16) + n * (signed(x31, 48) & -16) & -nbytes
         line = line_of(hart, address)
         if line >= 0:
-            time = at_bank(me, line, time)
+            time = book(port, time + me.lag, each) - me.lag
+            book(cache.banks[line & BANKS - 1], time + me.lag, cache.costs.bank * nbytes // LINE)
             # The piece that ends a line is taken to complete it.
             if not is_own_scratchpad(cache, line) and not address + nbytes & LINE - 1:
                 clean(set_of(cache, line), line, False)
                 write_home(me, Note.WRITE, line, time, UNAWAITED)
-            time += max(1, nbytes // REGISTER_BYTES) * cache.costs.tensor_store
+            time += each
     timer.store_unit_free, me.events[Event.STORE] = time, time + cache.costs.l2
     if not is_from_scratchpad(control):
         _hold_floats(timer, time)

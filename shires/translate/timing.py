@@ -71,8 +71,6 @@ def _registers_of(bits: int, operands: dict[str, int]) -> tuple[set[int], set[in
 
 
 class TimedHart(Hart):
-    """`now` is when the current instruction issues. Between blocks it lives in the timer."""
-
     def __init__(
         self,
         code: Function,
@@ -85,14 +83,25 @@ class TimedHart(Hart):
         assert options.timed_chip
         self._costs = costs_in_code(options.timed_chip)
         self._timer = self.field("timer").load(i64).as_pointer()
+        self._now = code.variable(i64)
+        self.adopt_time()
         self.arrival: Value | None = None  # of what the current instruction loads
+
+    @property
+    def now(self) -> Value:
+        """When the current instruction issues."""
+        return self._now.load(i64)
+
+    @now.setter
+    def now(self, value: Value) -> None:
+        self._now.store(value)
 
     def timer(self, path: str, index: int = 0) -> Value:
         return self._timer.at(offset_of(Timer, path) + index * WORD)
 
     def begin_block(self, clock: Value) -> None:
         super().begin_block(clock)
-        self.now, self._pace = self.timer("me.now").load(i64), self.timer("pace").load(i64)
+        self._pace = self.timer("pace").load(i64)
         self._slots = 0
         # For the registers that this block has met, the count of slots by which they are ready.
         self._ready_by: dict[int, float] = {}
@@ -125,8 +134,7 @@ class TimedHart(Hart):
         if exit and not exit.leaves_region:
             refetch = self.constant(i64, self._costs["taken_branch"])
             self.now += refetch if exit.condition is None else refetch * exit.condition.u64.i64
-        self.timer("me.now").store(self.now)
-        self.timer("issued").store(self.timer("issued").load(i64) + self._slots)
+        self.publish_time()
         if exit and (not isinstance(exit.target, int) or exit.target <= self.pc):
             with self.code.when(self.now >= self.timer("deadline").load(i64), UNLIKELY):
                 self.call(end_timed_turn)
@@ -257,18 +265,22 @@ class _TimedMemory(Memory):
 
     def _time_plain(self, address: Value, size: int, use: Use) -> None:
         h, arrival = self._h, self._h.code.variable(i64)
+        hint = h.field("hints").at(h.pc >> 1 & HINTS - 1).load(u8).u64
+
+        def slowly() -> None:
+            arrival.store(h.call_lean(accesses.time_plain, address, size, use, hint))
+            h.adopt_time()
+
         if h.options.is_optimised:
-            hint = h.field("hints").at(h.pc >> 1 & HINTS - 1).load(u8).u64
             offset = address.u64 - h.timer("lines").at(hint).load(u64)
             with h.code.either(offset <= LINE - size, LIKELY) as otherwise:
                 arrival.store(h.timer("arrivals").at(hint).load(i64))
                 if use == Use.STORE:
                     h.timer("dirty").at(hint).store(h.constant(i64, 1))
                 otherwise()
-                arrival.store(h.call_lean(accesses.time_plain, address, size, use))
+                slowly()
         else:
-            arrival.store(h.call_lean(accesses.time_plain, address, size, use))
-        h.adopt_time()
+            slowly()
         h.arrival = arrival.load(i64)
 
     def _time_lanes(self, scope: Scope, base: Value, offsets: Value, use: Use) -> None:

@@ -1,0 +1,1 @@
+"""Benchmarks that were measured on real cards, to hold the timing model against."""
