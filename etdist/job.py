@@ -65,7 +65,7 @@ class Job:
             (self.kernel.start, self.kernel.elf.size),
             (entry.arguments, 8 * LINE),
         ]
-        return ChipStart(self.config, entry.shire_mask, in_l3)
+        return ChipStart(entry.shire_mask, in_l3)
 
     def new_store(self) -> Store:
         """Memory as the launch finds it. Nothing is copied until it is written."""

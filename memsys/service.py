@@ -1,5 +1,6 @@
 """The L3 and DRAM as one memory. It also stands in for the L2SCP of shires outside the mask."""
 
+import functools
 from typing import Annotated
 
 from configs import Config
@@ -46,6 +47,7 @@ def _step(service: Service) -> None:
 
 class MemoryService:
     def __init__(self, config: Config) -> None:
+        self._config = config
         self._memory = reserve(size_of(Service))
         self._state = state = Service(pointer_to(self._memory))
         self.link, self._home = state.link, state.home
@@ -60,12 +62,16 @@ class MemoryService:
 
     def begin(self, zeros: int, table: int, timed: ChipStart | None = None) -> None:
         self.take_changes()
-        self._chip = timed and TimedChip(timed, self.link)
-        self._state.weave = self._chip.weave if self._chip else Weave(0)
+        if timed:
+            self._chip.begin(timed)
+        self._state.weave = self._chip.weave if timed else Weave(0)
         reset_home(self._home, zeros, Words(table))
 
+    @functools.cached_property
+    def _chip(self) -> TimedChip:
+        return TimedChip(self._config, self.link)
+
     def times(self) -> ChipTimes:
-        assert self._chip
         return self._chip.times()
 
     def line(self, place: int) -> bytes:

@@ -1,5 +1,6 @@
 """A shire as engines see it."""
 
+import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -97,9 +98,14 @@ class Shire:
         launch.zeros, launch.table = zeros, Words(table)
         memory.launched, memory.is_seeded = entry.shire_mask, schedule.seed is not None
         schedule.seed_dice(memory.dice, self.link.node)
-        self._timed = TimedShire(self._config, self.state) if schedule.is_timed else None
-        self.state.timer = self._timed.clock.pointer if self._timed else 0
-        self.link.step = entry_of(timed_step if self._timed else step).pointer
+        self.link.step = entry_of(timed_step if schedule.is_timed else step).pointer
+        self.state.timer = 0
+        if schedule.is_timed:
+            self._timed.begin()
+
+    @functools.cached_property
+    def _timed(self) -> TimedShire:
+        return TimedShire(self._config, self.state)
 
     def observe(self, watch: Watch | None) -> None:
         """Follows `begin`."""
@@ -143,7 +149,6 @@ class Shire:
         return numbers, entries
 
     def last_hart(self) -> LastHart:
-        assert self._timed
         return self._timed.last_hart()
 
     def dice_count(self) -> DiceCount:

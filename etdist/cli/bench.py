@@ -35,6 +35,7 @@ _CHECK_COLUMNS = " {:>9} {:>6}"
 )
 @click.option("--check", is_flag=True, help="Also time each workload with the race checker on.")
 @click.option("--overheads", is_flag=True, help="Time start-up, launches and uploads instead.")
+@click.option("--silicon", is_flag=True, help="Compare the timing model with real cards instead.")
 @click.option("--json", "as_json", is_flag=True, help="Print JSON in place of the table.")
 def command(
     names: tuple[str, ...],
@@ -44,6 +45,7 @@ def command(
     scale: float,
     check: bool,
     overheads: bool,
+    silicon: bool,
     as_json: bool,
 ) -> None:
     """Time workloads on the full chip, upload and download included.
@@ -53,10 +55,18 @@ def command(
     \b
     Examples:
       etdist bench
+      etdist bench --silicon
       SYS_EMU=/opt/et/bin/sys_emu etdist bench tensor stream --scale 0.1
     """
     from etdist.bench.sys_emu import SysEmu
 
+    if silicon:
+        if names or check or overheads:
+            raise InputError("--silicon goes with no workload, --check or --overheads")
+        from etdist.cli.silicon import show_comparison
+
+        show_comparison(engine, address, as_json)
+        return
     if overheads:
         _show_overheads(as_json)
         return

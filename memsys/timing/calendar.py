@@ -30,7 +30,7 @@ def _book_across_pages(calendar: Calendar, time: int, cost: int) -> int:
     start = -1
     while cost or start < 0:
         if calendar.full_from <= page < calendar.full_until:
-            first, page = min(first, calendar.full_from), calendar.full_until
+            page = calendar.full_until
         end = _end_of(calendar, page)
         room = (page + 1 << PAGE_BITS) - end
         if room and start < 0:
@@ -38,8 +38,21 @@ def _book_across_pages(calendar: Calendar, time: int, cost: int) -> int:
         calendar.ends[page & PAGES - 1] = end + min(room, cost)
         page += cost >= room
         cost -= min(room, cost)
-    calendar.full_from, calendar.full_until = first, page
+    if page > calendar.full_until:
+        calendar.full_from = (
+            first if first > calendar.full_until else min(first, calendar.full_from)
+        )
+        calendar.full_until = page
+    elif page >= calendar.full_from:
+        calendar.full_from = min(first, calendar.full_from)
     return max(time, start)
+
+
+@inlined
+def first_room(calendar: Calendar, time: int) -> int:
+    """About when a booking would start."""
+    is_full = calendar.full_from <= time >> PAGE_BITS < calendar.full_until
+    return calendar.full_until << PAGE_BITS if is_full else time
 
 
 @inlined

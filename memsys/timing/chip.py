@@ -1,4 +1,4 @@
-"""The weave of one launch, as the memory service holds it."""
+"""The weave, as the memory service holds it."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -20,7 +20,6 @@ from noc.native.structs import WORD, Array, Words, borrow, offset_of, pointer_to
 
 
 class ChipStart(NamedTuple):
-    config: Config
     shire_mask: int
     in_l3: Sequence[tuple[int, int]]  # addresses and sizes, oldest first
 
@@ -32,15 +31,17 @@ class ChipTimes(NamedTuple):
 
 
 class TimedChip:
-    def __init__(self, start: ChipStart, link: Link) -> None:
-        sets = HOMES * (start.config.timing["l3_bytes"] // (WAYS * LINE))
-        self._costs = costs_of(start.config)
-        self._memory = reserve(size_of(Weave))
-        self._tags = reserve(sets * size_of(TagSet), huge_pages=True)
-        self.weave = weave = Weave(pointer_to(self._memory))
-        weave.link, uncore = link, weave.uncore
-        uncore.costs = Costs(pointer_to(self._costs))
-        uncore.sets, uncore.set_mask = Array(pointer_to(self._tags)), sets - 1
+    def __init__(self, config: Config, link: Link) -> None:
+        self._sets = HOMES * (config.timing["l3_bytes"] // (WAYS * LINE))
+        self._costs, self._link = costs_of(config), link
+        self._memory = reserve(size_of(Weave) + self._sets * size_of(TagSet), huge_pages=True)
+        self.weave = Weave(pointer_to(self._memory))
+
+    def begin(self, start: ChipStart) -> None:
+        self._memory[offset_of(Weave, "link") :] = 0
+        weave, uncore = self.weave, self.weave.uncore
+        weave.link, uncore.costs = self._link, Costs(pointer_to(self._costs))
+        uncore.sets, uncore.set_mask = Array(weave.pointer + size_of(Weave)), self._sets - 1
         open_weave(weave, start.shire_mask)
         ranges = np.array(start.in_l3, np.int64)
         ranges[:, 0] += place_of(DRAM_BASE) - DRAM_BASE

@@ -25,18 +25,19 @@ class Note(IntEnum):
     WRITE = 2
     SIGNAL = 3  # a write that others may be waiting for
     ATOMIC = 4
-    TO_DRAM = 5
-    WAIT = 6
+    POSTED_ATOMIC = 5
+    TO_DRAM = 6
+    WAIT = 7
     # From a shire: its earliest hart's time. The subject is the others' floor that it waits for.
-    FLOOR = 7
-    IN_FLIGHT = 8  # the earliest time at which it may have woken another shire
+    FLOOR = 8
+    IN_FLIGHT = 9  # the earliest time at which it may have woken another shire
     # From the weave.
-    LAG = 9  # the tag goes on with the hart; the subject counts the records woven
-    OTHERS = 10  # the floor of the other shires
-    WRITTEN = 11  # the subject is a line of this shire's L2SCP
+    LAG = 10  # the tag goes on with the hart; the subject counts the records woven
+    OTHERS = 11  # the floor of the other shires
+    WRITTEN = 12  # the subject is a line of this shire's L2SCP
     # Between shires, ahead of the message that they date.
-    CREDIT = 12
-    TRANSFER = 13
+    CREDIT = 13
+    TRANSFER = 14
 
 
 class Queue(IntEnum):
@@ -48,7 +49,7 @@ class Queue(IntEnum):
     LOAD = 3
     TENB = 4
     BACKGROUND = 5
-    FIRMWARE = 6
+    EVICTION = 6
 
 
 QUEUES = len(Queue)

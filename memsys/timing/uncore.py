@@ -3,19 +3,19 @@
 from typing import Annotated
 
 from memsys.state import BANKS, WAYS
-from memsys.timing.calendar import Calendar, book
+from memsys.timing.calendar import Calendar, book, first_room
 from memsys.timing.costs import CONTROLLERS, LINKS, LONGEST_ROUTE, Costs, over_mesh
 from memsys.timing.records import HOMES, Note, Spent, home_node, is_in_dram
 from memsys.timing.tags import DIRTY, MISSING, TagSet, clean, enter, oldest, replace, stamp, way_of
 from noc.mesh import FIRST_MEMORY_SHIRE, NODES
-from noc.native.primitives import bits, is_below
-from noc.native.routines import inlined, routine
+from noc.native.primitives import bits, is_below, scramble
+from noc.native.routines import inlined, routine, separate
 from noc.native.structs import Array, Struct, Words
 
 DRAM_BANKS = 8 * CONTROLLERS
 SIGNAL_SETS = 1024
 OUT, BACK = 0, 1
-# Of the lines on a route, one in this many books its links, for all of them.
+# One request in this many, at random, books the links and the home's bank for all of them.
 SAMPLE = 4
 
 
@@ -45,17 +45,16 @@ def _wait(uncore: Uncore, time: int, until: int, cause: int) -> int:
     return max(time, until)
 
 
-@inlined
-def _cross(uncore: Uncore, asker: int, home: int, direction: int, time: int) -> int:
+@separate
+def _book_route(uncore: Uncore, pair: int, direction: int, line: int, time: int) -> int:
     """Only lines count towards a link's load. Returns the time plus the queueing."""
-    costs, pair, until = uncore.costs, asker * NODES + home, time
-    uncore.traffic[2 * pair + direction] += 1
-    if uncore.traffic[2 * pair + direction] & SAMPLE - 1:
-        return time
+    costs, until, bank = uncore.costs, time, bits(line, 5, 2) if is_in_dram(line) else line & 3
     for n in range(costs.hops[pair]):
         link = uncore.links[costs.routes[pair * LONGEST_ROUTE + n] ^ direction]
         until = book(link, until, SAMPLE * costs.link)
-    return _wait(uncore, time, until, Spent.MESH)
+    time = _wait(uncore, time, until, Spent.MESH)
+    until = book(uncore.banks[home_node(line) * BANKS + bank], time, SAMPLE * costs.bank)
+    return _wait(uncore, time, until, Spent.L3)
 
 
 @routine
@@ -98,6 +97,16 @@ def preload(uncore: Uncore, ranges: Words, count: int) -> None:
             uncore.uses += 1
 
 
+@separate
+def _wait_for_line(uncore: Uncore, ways: TagSet, way: int, line: int, time: int) -> int:
+    if ways.tags[way] & DIRTY:
+        return _wait(uncore, time, ways.times[way], Spent.BARRIER)
+    # The request that filled it may have been woven first, and yet be the later one.
+    own_fill = first_room(uncore.controllers[line & CONTROLLERS - 1], time) + 2 * uncore.costs.dram
+    ways.times[way] = min(ways.times[way], own_fill)
+    return _wait(uncore, time, ways.times[way], Spent.DRAM)
+
+
 @inlined
 def _at_home(uncore: Uncore, note: int, line: int, time: int) -> int:
     ways, is_write = home_set(uncore, line), note == Note.WRITE or note == Note.SIGNAL
@@ -108,12 +117,11 @@ def _at_home(uncore: Uncore, note: int, line: int, time: int) -> int:
         if is_in_dram(victim):
             time = _wait(uncore, time, _at_dram(uncore, victim, OUT, time), Spent.DRAM)
         if is_in_dram(line) and not is_write:
-            ways.times[way] = _read_dram(uncore, line, time)
+            ways.times[way] = time = _wait(uncore, time, _read_dram(uncore, line, time), Spent.DRAM)
     uncore.uses += 1
     stamp(ways, way, uncore.uses)
-    if not is_write:
-        cause = Spent.BARRIER if ways.tags[way] & DIRTY else Spent.DRAM
-        time = _wait(uncore, time, ways.times[way], cause)
+    if ways.times[way] > time and not is_write and note != Note.POSTED_ATOMIC:
+        time = _wait_for_line(uncore, ways, way, line, time)
     if note >= Note.WRITE:
         ways.tags[way] |= DIRTY
         ways.times[way] = max(ways.times[way], time) if note != Note.WRITE else 0
@@ -129,13 +137,11 @@ def serve(uncore: Uncore, note: int, shire: int, line: int, time: int) -> int:
         if clean(home_set(uncore, line), line, False):
             return _wait(uncore, time, _at_dram(uncore, line, OUT, time) + costs.dram, Spent.DRAM)
         return time
-    if note >= Note.WRITE:
-        time = _cross(uncore, shire, home, OUT, time)
-    if note == Note.ATOMIC:
+    if note != Note.FOLLOW:
+        pair, direction = shire * NODES + home, BACK if note == Note.READ else OUT
+        uncore.traffic[2 * pair + direction] += 1
+        if not scramble(uncore.uses) >> 40 & SAMPLE - 1:
+            time = _book_route(uncore, pair, direction, line, time)
+    if note >= Note.ATOMIC:
         time = _wait(uncore, time, book(uncore.atomics[home], time, costs.home_atomic), Spent.L3)
-    elif note != Note.FOLLOW:
-        bank = bits(line, 5, 2) if is_in_dram(line) else line & BANKS - 1
-        until = book(uncore.banks[home * BANKS + bank], time, costs.bank)
-        time = _wait(uncore, time, until, Spent.L3)
-    time = _at_home(uncore, note, line, time)
-    return _cross(uncore, shire, home, BACK, time) if note == Note.READ else time
+    return _at_home(uncore, note, line, time)

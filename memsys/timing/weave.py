@@ -35,7 +35,6 @@ CAUSE_MASK = 7
 class Strand(Struct):
     """A hart."""
 
-    log: Annotated[Buffer, INLINE]
     position: int
     lag: int
     # Its last two results: when it expects them, and the lags that they impose from then on.
@@ -47,6 +46,8 @@ class Strand(Struct):
 
 
 class Weave(Struct):
+    logs: Annotated[Array[Buffer], ALL_HARTS]
+    # From here on, zeroed for a launch.
     link: Link
     last_done: int
     in_flight: int
@@ -115,7 +116,7 @@ def _replay(weave: Weave, number: int, record: Message, start: int) -> None:
         strand.expected[0], strand.imposed[0] = strand.expected[1], strand.imposed[1]
         strand.expected[1] = record.detail + duration
         strand.imposed[1] = done - strand.expected[1] & ~CAUSE_MASK | cause
-    is_signal = note == Note.SIGNAL or note == Note.ATOMIC
+    is_signal = Note.SIGNAL <= note <= Note.POSTED_ATOMIC
     if is_signal and not is_in_dram(line) and home < MAX_SHIRES and weave.wanted[home]:
         send_note(weave.link, home, Note.WRITTEN, line, served)
 
@@ -145,10 +146,10 @@ def take_note(weave: Weave, message: Message) -> None:
     else:
         number = shire * HARTS + bits(tag, 4, 6)
         strand = weave.strands[number]
-        if not strand.log.used:
+        if not weave.logs[number].used:
             weave.queued += 1
             weave.heap[weave.queued] = message.detail + strand.lag << STRAND_BITS | number
-        copy(extend(strand.log, HEADER), message.pointer, HEADER)
+        copy(extend(weave.logs[number], HEADER), message.pointer, HEADER)
 
 
 @inlined
@@ -156,9 +157,9 @@ def _finish(weave: Weave, number: int) -> None:
     strand, shire = weave.strands[number], number // HARTS
     _need_results(strand, NEVER)
     tag = Note.LAG | number % HARTS << 4
-    send_note(weave.link, shire, tag, strand.log.used // HEADER, strand.lag)
+    send_note(weave.link, shire, tag, weave.logs[number].used // HEADER, strand.lag)
     weave.woven_shires |= 1 << shire
-    strand.log.used = strand.position = 0
+    weave.logs[number].used = strand.position = 0
 
 
 @routine
@@ -169,8 +170,8 @@ def _replay_logs(weave: Weave) -> None:
     while weave.queued:
         number = bits(heap[1], 0, STRAND_BITS)
         strand = weave.strands[number]
-        first, end = strand.position, min(strand.position + BATCH_BYTES, strand.log.used)
-        log, strand.position = strand.log.data.pointer, end
+        first, end = strand.position, min(strand.position + BATCH_BYTES, weave.logs[number].used)
+        log, strand.position = weave.logs[number].data.pointer, end
         for position in range(first, end, HEADER):
             prefetch(home_set(weave.uncore, Message(log + position).subject & NUMBER).pointer)
         for position in range(first, end, HEADER):
@@ -178,7 +179,7 @@ def _replay_logs(weave: Weave) -> None:
             start = _start_of(strand, record)
             if tag_of(record) & 15 != Note.WAIT:
                 _replay(weave, number, record, start)
-        if end < strand.log.used:
+        if end < weave.logs[number].used:
             _sink(weave, 1, _start_of(strand, Message(log + end)) << STRAND_BITS | number)
         else:
             _finish(weave, number)
@@ -211,6 +212,8 @@ def end_round(weave: Weave) -> None:
 @routine
 def open_weave(weave: Weave, launched: int) -> None:
     weave.in_flight = NEVER
+    for number in range(ALL_HARTS):
+        weave.logs[number].used = 0
     for shire in range(MAX_SHIRES):
         weave.floors[shire] = NEVER
     while launched:
@@ -221,4 +224,4 @@ def open_weave(weave: Weave, launched: int) -> None:
 @routine
 def close_weave(weave: Weave) -> None:
     for number in range(ALL_HARTS):
-        release(weave.strands[number].log)
+        release(weave.logs[number])

@@ -33,6 +33,8 @@ BYPASS_SLOT = Queue.BYPASS * SLOTS_EACH
 
 
 class Use(IntEnum):
+    """The odd ones are posted. The last three are in the order of their `Note`s."""
+
     LOAD = 0
     STORE = 1
     ATOMIC = 2
@@ -124,23 +126,25 @@ def time_bypass(hart: Hart, scope: int, address: int, use: int) -> int:
     me, costs = timer.me, timer.me.cache.costs
     if line < 0:
         return me.now
-    time, is_near = take_bypass(me), scope == Scope.LOCAL or is_own_scratchpad(me.cache, line)
+    is_near, is_posted = scope == Scope.LOCAL or is_own_scratchpad(me.cache, line), use & 1
+    time = take_bypass(me)
     if use == Use.ATOMIC:
+        # What it returns depends on who was first, so it waits for the harts that are behind.
         settle_time(hart)
         timer.must_be_first = not is_near
-        if not is_near:
+        if not is_near or time >= timer.deadline:
             give_way(hart.port)
-    event, logged = FENCE if use == Use.STORE or use == Use.POSTED_ATOMIC else RESULT, me.logged
+    event, logged = FENCE if is_posted else RESULT, me.logged
     extra = costs.bypass_store if use == Use.STORE else costs.atomic * (use >= Use.ATOMIC)
-    if is_near and use == Use.STORE:
+    if is_near and is_posted:
         done = write(me, line, time, FENCE)
     elif is_near:
         done = read(me, line, time, BYPASS_SLOT, event)
-        if use >= Use.ATOMIC:
+        if use == Use.ATOMIC:
             write(me, line, done - costs.l2, FENCE)
     else:
         done = at_bank(me, line, time) + costs.l2 + beyond_shire(me.cache, line)
-        note = Note.ATOMIC if use >= Use.ATOMIC else Note.SIGNAL if use else Note.READ
+        note = Note.SIGNAL + use - Use.STORE if use else Note.READ
         log(me, note, BYPASS_SLOT, event, line, time, done + costs.bypass + extra)
     if use and not is_near:
         note_in_flight(hart)

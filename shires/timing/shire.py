@@ -1,4 +1,4 @@
-"""The timers of one launch, as a shire holds them."""
+"""The timers, as a shire holds them."""
 
 from typing import NamedTuple
 
@@ -24,6 +24,7 @@ class LastHart(NamedTuple):
 
 @routine
 def _open(shire: ShireState, clock: ShireTimer) -> None:
+    shire.timer, clock.cache.rivals = clock.pointer, 1
     for index in range(HARTS):
         hart, timer = shire.harts[index], clock.timers[index]
         hart.timer, timer.me.cache, timer.me.index = timer.pointer, clock.cache, index
@@ -42,14 +43,17 @@ def _last_index(clock: ShireTimer) -> int:
 
 class TimedShire:
     def __init__(self, config: Config, shire: ShireState) -> None:
-        sets = config.l2_bytes // (WAYS * LINE)
+        self._sets, self._shire = config.l2_bytes // (WAYS * LINE), shire
         self._costs = costs_of(config)
-        self._memory = reserve(size_of(ShireTimer) + sets * size_of(TagSet))
-        self.clock = clock = ShireTimer(pointer_to(self._memory))
-        cache = clock.cache
-        cache.costs, cache.link = Costs(pointer_to(self._costs)), shire.link
-        cache.sets, cache.set_mask = Array(clock.pointer + size_of(ShireTimer)), sets - 1
-        _open(shire, clock)
+        self._memory = reserve(size_of(ShireTimer) + self._sets * size_of(TagSet), huge_pages=True)
+        self.clock = ShireTimer(pointer_to(self._memory))
+
+    def begin(self) -> None:
+        self._memory[:] = 0
+        clock, cache = self.clock, self.clock.cache
+        cache.costs, cache.link = Costs(pointer_to(self._costs)), self._shire.link
+        cache.sets, cache.set_mask = Array(clock.pointer + size_of(ShireTimer)), self._sets - 1
+        _open(self._shire, clock)
 
     def last_hart(self) -> LastHart:
         me = self.clock.timers[_last_index(self.clock)].me

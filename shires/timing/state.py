@@ -5,6 +5,7 @@ from typing import Annotated
 from memsys.ports import give_way
 from memsys.state import HARTS, L1_SLOTS
 from memsys.timing.calendar import Calendar
+from memsys.timing.records import QUEUES
 from memsys.timing.requester import Requester, ShireCache
 from noc.native.routines import inlined, routine
 from noc.native.structs import INLINE, Array, Struct, Words
@@ -34,6 +35,7 @@ class Timer(Struct):
     must_be_first: int
     multiplier_free: int
     store_unit_free: int
+    admissions: Annotated[Words, QUEUES]  # when each unit will take another operation
     transfer_start: int
     credits_given: Annotated[Words, 2]
     credits_taken: Annotated[Words, 2]

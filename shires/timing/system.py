@@ -79,7 +79,7 @@ def _write_l2_back(me: Requester, time: int) -> None:
         tags = me.cache.sets[index].tags
         for way in range(WAYS):
             if tags[way] & DIRTY:
-                line, slot = tags[way] & NUMBER, take_slot(me, Queue.FIRMWARE, SLOTS_EACH)
+                line, slot = tags[way] & NUMBER, take_slot(me, Queue.EVICTION, SLOTS_EACH)
                 start = at_bank(me, line, time)
                 log(me, Note.WRITE, slot, FENCE, line, start, start)
                 me.events[FENCE] = max(me.events[FENCE], start)

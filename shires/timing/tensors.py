@@ -3,10 +3,11 @@
 from memsys.access import Level
 from memsys.addresses import LINE
 from memsys.l1 import MISSING, find_slot, slot_count
+from memsys.ports import give_way
 from memsys.state import BANKS
 from memsys.timing.calendar import book
 from memsys.timing.costs import CYCLE
-from memsys.timing.records import UNAWAITED, Note, Queue, Spent, is_in_dram
+from memsys.timing.records import SLOTS_EACH, UNAWAITED, Note, Queue, Spent, is_in_dram
 from memsys.timing.requester import depend_on, extend_event, first_free_slot, log, stall, take_slot
 from memsys.timing.shire_cache import (
     at_bank,
@@ -56,6 +57,15 @@ def _hold_floats(timer: Timer, until: int) -> None:
 
 
 @inlined
+def _enter_unit(hart: Hart, queue: int) -> None:
+    """A unit holds two operations, so the hart waits for the last but one."""
+    timer = timer_of(hart)
+    stall(timer.me, timer.admissions[queue], Spent.L2)
+    for slot in range(queue * SLOTS_EACH, (queue + 1) * SLOTS_EACH):
+        timer.admissions[queue] = max(timer.admissions[queue], timer.me.slots[slot])
+
+
+@inlined
 def _shares_read(hart: Hart, control: int) -> bool:
     """In a cooperative load, the first minion of each neighbourhood reads for the rest."""
     first = lowest_bit(bits(hart.tensor_coop, 8, 8))
@@ -78,8 +88,13 @@ def time_load(hart: Hart, control: int, x31: int) -> None:
         line_address(x31),
         _shares_read(hart, control),
     )
-    done = 0
+    _enter_unit(hart, queue)
+    done, logged, is_one_bank = 0, me.logged, not stride & BANKS * LINE - 1
     for n in range(count << shift):
+        if is_one_bank and me.logged - logged >= costs.tensor_lines_in_flight:
+            # Minions that crowd one bank share it evenly, and so stay in step and crowd the next.
+            logged = me.logged
+            give_way(hart.port)
         line = line_of(hart, address + n * stride)
         if line >= 0 and rows >> (n >> shift) & 1:
             slot = first_free_slot(me, queue, costs.tensor_lines_in_flight)
@@ -93,6 +108,7 @@ def time_load(hart: Hart, control: int, x31: int) -> None:
 def time_scratchpad_load(hart: Hart, control: int, x31: int) -> None:
     me, rows = timer_of(hart).me, _rows(hart, control)
     costs, event = me.cache.costs, Event.SCRATCHPAD_LOAD + (x31 & 1)
+    _enter_unit(hart, Queue.BACKGROUND)
     while rows:
         line = line_of(hart, line_address(control) + lowest_bit(rows) * line_address(x31))
         rows &= rows - 1
@@ -172,7 +188,7 @@ def time_store(hart: Hart, control: int, x31: int) -> None:
 def _push_down(hart: Hart, address: int, line: int, level: int, keeps_copy: bool) -> None:
     timer = timer_of(hart)
     me, costs = timer.me, timer.me.cache.costs
-    slot = take_slot(me, Queue.FIRMWARE, 1)
+    slot = take_slot(me, Queue.EVICTION, 1)
     me.slots[slot] = done = time = max(me.now, me.slots[slot]) + costs.cache_op
     for way in range(slot_count(hart.port.l1)):
         if timer.lines[way] == address:
@@ -211,6 +227,7 @@ def _prefetch(hart: Hart, address: int, line: int, level: int, event: int) -> No
 @routine
 def time_cache_op(hart: Hart, csr: int, control: int, x31: int) -> None:
     level, rows = bits(control, 58, 2), _rows(hart, control)
+    _enter_unit(hart, Queue.BACKGROUND if csr == Csr.PREFETCH_VA else Queue.EVICTION)
     while rows:
         address = line_address(control) + lowest_bit(rows) * line_address(x31)
         rows &= rows - 1

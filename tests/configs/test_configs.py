@@ -70,3 +70,31 @@ def test_dict_round_trip():
 def test_bad_dict(values, cause):
     with pytest.raises(ConfigError, match=cause):
         Config.from_dict(values)
+
+
+def test_a_file_changes_some_timing_values_and_keeps_the_rest(load_file):
+    real, changed = configs.load(), load_file(b"[timing]\ndram_gbps = 150.5\n")
+    assert dict(changed.timing) == {**real.timing, "dram_gbps": 150.5}
+
+
+def test_values_without_timing_take_the_real_chips():
+    values = configs.load("tiny").as_dict()
+    del values["timing"]
+    assert Config.from_dict(values) == configs.load("tiny")
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (b"timing = 3", "timing must be a table"),
+        (b"[timing]\nhop = 3", "unknown key 'hop' under .timing.*hop_ns"),
+        (b"[timing]\ndram_gbps = 0", "dram_gbps must be a number from 1"),
+        (b"[timing]\nhop_ns = nan", "hop_ns must be"),
+        (b"[timing]\nmisses_in_flight = 1.5", "whole number from 1 to 8"),
+        (b"[timing]\nl3_bytes = 3000", "power of two"),
+        (b"[timing]\nmesh = ['0 1']", "mesh must name each"),
+    ],
+)
+def test_bad_timing_names_the_cause(load_file, content, cause):
+    with pytest.raises(ConfigError, match=cause):
+        load_file(content)

@@ -1,0 +1,73 @@
+"""Changing a parameter of the chip moves the figures that depend on it, by as much as it should."""
+
+import numpy as np
+import pytest
+
+from etdist.bench.silicon import compute, memory, sync
+from etdist.bench.silicon.rig import MB, Rig
+from etdist.examples import problems
+from memsys.access import Level
+
+
+def figures(group, device):
+    return {figure.name: figure for figure in group(Rig(device))}
+
+
+@pytest.mark.parametrize("group", [memory.latencies, memory.tensor_loads])
+def test_memory_is_as_measured(chip, group):
+    assert not [each for each in group(Rig(chip)) if abs(each.error) > 0.11]
+
+
+def test_instructions_are_as_measured(chip):
+    rates = figures(compute.instructions, chip)
+    assert not [name for name in compute.RATES if abs(rates[name].error) > 0.1]
+    assert rates["addi, hart 0 only"].model > 1.5 * rates["addi"].model
+
+
+def test_meetings_are_as_measured(chip):
+    costs = figures(sync.synchronisation, chip)
+    del costs["flag round trip, best homes"]
+    assert not [each for each in costs.values() if abs(each.error) > 0.15]
+
+
+def test_a_hop_costs_its_nanoseconds_at_any_clock(chip_with):
+    with chip_with("et-soc1", {"hop_ns": 50}, mhz=800) as device:
+        latencies = figures(memory.latencies, device)
+    assert latencies["L2"].model == pytest.approx(47, abs=1)
+    further = latencies["L3, 10 hops"].model - latencies["L3, 4 hops"].model
+    assert further == pytest.approx(6 * 50 * 0.8, abs=1)
+
+
+@pytest.mark.parametrize(("l2_bytes", "is_l2_hit"), [(512 << 10, False), (2 << 20, True)])
+def test_lines_that_share_a_set_miss_until_the_l2_is_bigger(chip_with, l2_bytes, is_l2_hit):
+    with chip_with(l2_bytes=l2_bytes) as device:
+        ring = np.zeros(MB, np.uint8)
+        cycles = Rig(device).probe("chase", ring, 0, 8, 128 << 10, Level.L1, shires=1)[0] / 64
+    assert (cycles < 50) == is_l2_hit
+
+
+@pytest.mark.parametrize(("key", "cause"), [("dram_gbps", "dram"), ("link_gbps", "mesh")])
+def test_a_narrow_path_sets_the_pace(chip_with, key, cause):
+    def run(gbps):
+        with chip_with(timing={key: gbps}) as device:
+            return problems.vecadd(100_000).solve(device, timing=True).run
+
+    slow, slower = run(2), run(1)
+    assert slower.timing.kernel_cycles / slow.timing.kernel_cycles == pytest.approx(2, rel=0.1)
+    assert max(slower.breakdown, key=slower.breakdown.get) == cause
+
+
+@pytest.mark.parametrize(("scope", "most"), [("l", 10), ("g", 12)])
+@pytest.mark.parametrize("result", ["zero", "t0"])
+def test_atomics_on_one_line_overlap_their_trips(device, tmp_path, scope, most, result):
+    source = tmp_path / "hot.c"
+    source.write_text(
+        f"""int word;
+        long entry_point(void) {{
+            _Pragma("nounroll") for (int n = 0; n < 50; n++)
+                asm volatile("amoadd{scope}.w {result}, %0, (%0); mv t0, t0" :: "r"(&word) : "t0");
+            return 0;
+        }}"""
+    )
+    run = device.launch(device.load(source), shires=1, timing=True)
+    assert 2 <= run.timing.kernel_cycles / (64 * 50) < most
