@@ -32,6 +32,7 @@ class Costs(Struct):
     bypass_store: int
     atomic: int
     bank: int
+    sub_bank_miss: int
     read_buffer_lines: int
     read_buffer_saves: int
     cache_op: int

@@ -22,6 +22,7 @@ from noc.native.structs import Array, Struct, Words
 
 SIGNAL_SETS = 64
 RECENT_READS = 8192
+SUB_BANKS = 4 * BANKS
 
 
 class ShireCache(Struct):
@@ -35,6 +36,7 @@ class ShireCache(Struct):
     recent_reads: Annotated[Words, RECENT_READS]  # by time and line: the line, then the wait
     signals: Annotated[Array[TagSet], SIGNAL_SETS]  # lines of its L2SCP that were lately written
     banks: Annotated[Array[Calendar], BANKS]
+    sub_banks: Annotated[Array[Calendar], SUB_BANKS]
 
 
 class Requester(Struct):

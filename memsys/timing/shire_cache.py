@@ -10,6 +10,7 @@ from memsys.timing.records import UNAWAITED, Note, Queue, home_node, is_in_dram
 from memsys.timing.requester import (
     RECENT_READS,
     SIGNAL_SETS,
+    SUB_BANKS,
     Requester,
     ShireCache,
     extend_event,
@@ -137,12 +138,13 @@ def _follow(me: Requester, line: int, way: int, time: int, done: int, slot: int,
 @separate
 def _read_beyond(me: Requester, line: int, time: int, slot: int, event: int) -> int:
     cache = me.cache
-    done = at_bank(me, line, time) + cache.costs.l2 + beyond_shire(cache, line)
+    start, latency = at_bank(me, line, time), cache.costs.l2 + beyond_shire(cache, line)
     if is_in_dram(line):
-        way = _make_room(me, line, time)
+        way, sub_bank = _make_room(me, line, time), cache.sub_banks[line & SUB_BANKS - 1]
         _use(cache, line, way)
-        at_bank(me, line, done - cache.costs.l2)  # the fill
-        set_of(cache, line).times[way] = done + me.lag
+        start = book(sub_bank, start + me.lag, cache.costs.sub_bank_miss) - me.lag
+        set_of(cache, line).times[way] = start + latency + me.lag
+    done = start + latency
     log(me, Note.READ, slot, event, line, time, done)
     return done
 

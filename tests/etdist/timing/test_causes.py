@@ -52,9 +52,18 @@ def test_a_narrow_path_sets_the_pace(chip_with, key, cause):
         with chip_with(timing={key: gbps}) as device:
             return problems.vecadd(100_000).solve(device, timing=True).run
 
-    slow, slower = run(2), run(1)
+    slow, slower = run(4), run(2)
     assert slower.timing.kernel_cycles / slow.timing.kernel_cycles == pytest.approx(2, rel=0.1)
     assert max(slower.breakdown, key=slower.breakdown.get) == cause
+
+
+def test_rows_a_power_of_two_apart_slow_a_matmul(chip):
+    def cycles_per_step(k):
+        w, x = np.zeros((512, k), np.float32), np.zeros((16, k), np.float32)
+        run = Rig(chip).run("naive_matmul", w, x, np.zeros(512 * 64, np.uint8), 512, k, 16)
+        return run.timing.kernel_cycles / k
+
+    assert cycles_per_step(256) > 1.25 * max(cycles_per_step(240), cycles_per_step(272))
 
 
 @pytest.mark.parametrize(("scope", "most"), [("l", 10), ("g", 12)])
