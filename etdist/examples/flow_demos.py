@@ -26,7 +26,7 @@ def scan(stage: Stage) -> Iterator[str]:
 
 def migrate(stage: Stage) -> Iterator[str]:
     """Threads move down a tree that is spread over the shires."""
-    yield stage.solve(flow_problems.migrate(2 * stage.harts, levels=10))
+    yield stage.solve(flow_problems.migrate(1000, levels=10))
 
 
 FLOW_DEMOS: dict[str, Callable[[Stage], Iterator[str]]] = {
