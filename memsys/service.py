@@ -20,7 +20,7 @@ from memsys.store import Extents
 from memsys.timing.chip import ChipStart, ChipTimes, TimedChip
 from memsys.timing.weave import Weave, end_round, take_note
 from noc.messages import SERVICE, Kind, Link, after, close_link, first_in, is_in, kind_of, seal
-from noc.native.routines import entry_of, routine
+from noc.native.routines import Owner, entry_of, routine
 from noc.native.structs import INLINE, Struct, Words, borrow, pointer_to, reserve, size_of
 
 
@@ -45,7 +45,7 @@ def _step(service: Service) -> None:
     seal(service.link)
 
 
-class MemoryService:
+class MemoryService(Owner):
     def __init__(self, config: Config) -> None:
         self._config = config
         self._memory = reserve(size_of(Service))
@@ -55,7 +55,7 @@ class MemoryService:
         self.link.step = entry_of(_step).pointer
         open_home(self._home, self.link, host_pool().state, config.dram_bytes)
 
-    def __del__(self) -> None:
+    def _release(self) -> None:
         self.take_changes()
         close_home(self._home)
         close_link(self.link)

@@ -9,6 +9,7 @@ from noc.dice import ALWAYS, NEVER, Dice, DiceCount, seed_dice
 from noc.messages import NODES, SERVICE, Link, Status, clear_link
 from noc.native.containers import assign, contents
 from noc.native.locks import open_lock
+from noc.native.routines import Owner
 from noc.native.structs import offset_of, pointer_to, reserve, size_of
 from noc.router import Router, Stop
 
@@ -40,7 +41,7 @@ class Observer(Protocol):
     def result(self) -> Any: ...
 
 
-class Noc:
+class Noc(Owner):
     def __init__(self, budget: int) -> None:
         """`budget` is the length of a free-running step, in instructions."""
         self._memory = reserve(size_of(Router))
@@ -48,7 +49,7 @@ class Noc:
         self._budget = budget
         open_lock(self.state.lock)
 
-    def __del__(self) -> None:
+    def _release(self) -> None:
         router.close_router(self.state)
 
     def begin(

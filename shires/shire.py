@@ -18,7 +18,7 @@ from memsys.store import Extents
 from noc.dice import DiceCount
 from noc.messages import close_link
 from noc.native.containers import LEAF, clear_table, contents, copy_leaves
-from noc.native.routines import entry_of
+from noc.native.routines import Owner, entry_of
 from noc.native.structs import Array, Bytes, Words, pointer_to, reserve, size_of
 from noc.noc import Schedule
 from shires.inspection import BarrierUse, Copy, HartReport, barrier_use, copies_in, report_on
@@ -53,7 +53,7 @@ class Watch:
     lines: NDArray[np.int64] | None = None  # each row starts with a place
 
 
-class Shire:
+class Shire(Owner):
     """Harts and their caches. It has no clock, no socket and no unseeded choice."""
 
     def __init__(self, config: Config, index: int) -> None:
@@ -80,7 +80,7 @@ class Shire:
         memory.frames = Array(pointer_to(self._frames))
         open_memory(memory, self.link, host_pool().state)
 
-    def __del__(self) -> None:
+    def _release(self) -> None:
         self.take_changes()
         close_memory(self._memory)
         close_link(self.link)

@@ -27,7 +27,7 @@ from noc.messages import MAX_SHIRES, close_link
 from noc.native import containers
 from noc.native.containers import close_table, open_table
 from noc.native.primitives import lowest_bit
-from noc.native.routines import entry_of, routine
+from noc.native.routines import Owner, entry_of, routine
 from noc.native.structs import Struct, borrow, pointer_to, reserve, size_of
 from shires.state import BARRIERS
 
@@ -145,7 +145,7 @@ def _close(checker: Checker, suspects: int, count: int) -> None:
     close_link(checker.link)
 
 
-class RaceChecker:
+class RaceChecker(Owner):
     def __init__(self, dram_bytes: int, suspects: NDArray[np.int64] | None) -> None:
         """Each row of `suspects` is a `Suspect`. There are none during the census."""
         self._memory = reserve(size_of(Checker), huge_pages=True)
@@ -156,7 +156,7 @@ class RaceChecker:
         self.link.step = entry_of(_step).pointer
         _open(self._state, dram_bytes, pointer_to(self._suspects), len(self._suspects))
 
-    def __del__(self) -> None:
+    def _release(self) -> None:
         _close(self._state, pointer_to(self._suspects), len(self._suspects))
 
     def result(self) -> bytes:

@@ -16,6 +16,7 @@ from memsys.timing.uncore import preload
 from memsys.timing.weave import ALL_HARTS, Strand, Weave, close_weave, open_weave
 from noc.mesh import NODES
 from noc.messages import Link
+from noc.native.routines import Owner
 from noc.native.structs import WORD, Array, Words, borrow, offset_of, pointer_to, reserve, size_of
 
 
@@ -30,7 +31,7 @@ class ChipTimes(NamedTuple):
     traffic: NDArray[np.int64]  # lines, by asker, home and direction
 
 
-class TimedChip:
+class TimedChip(Owner):
     def __init__(self, config: Config, link: Link) -> None:
         self._sets = HOMES * (config.timing["l3_bytes"] // (WAYS * LINE))
         self._costs, self._link = costs_of(config), link
@@ -47,7 +48,7 @@ class TimedChip:
         ranges[:, 0] += place_of(DRAM_BASE) - DRAM_BASE
         preload(uncore, Words(pointer_to(ranges)), len(ranges))
 
-    def __del__(self) -> None:
+    def _release(self) -> None:
         close_weave(self.weave)
 
     def times(self) -> ChipTimes:

@@ -1,7 +1,9 @@
 """The registry of routines. Once the runtime is loaded, Python calls them like functions."""
 
+import abc
 import ctypes
 import functools
+import sys
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
@@ -36,6 +38,17 @@ class Routine:
     def __call__(self, *arguments: Any) -> Any:
         value = self._compiled(*map(int, arguments))
         return self.result(value) if self.result else None
+
+
+class Owner(abc.ABC):
+    """Holds memory that routines allocated, and has them free it unless Python is exiting."""
+
+    @abc.abstractmethod
+    def _release(self) -> None: ...
+
+    def __del__(self, is_exiting: Callable[[], bool] = sys.is_finalizing) -> None:
+        if not is_exiting():
+            self._release()
 
 
 ROUTINES: dict[str, Routine] = {}

@@ -3,6 +3,8 @@
 import ctypes
 import gc
 import struct
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -350,3 +352,9 @@ def test_what_is_freed_foreign_or_closed_is_refused(device, touch):
     other.close()
     with pytest.raises(etdist.InputError, match="closed"):
         other.alloc(8)
+
+
+def test_a_device_may_live_until_python_exits():
+    script = "import etdist, os; os.kept = etdist.Device('tiny')"
+    ended = subprocess.run([sys.executable, "-c", script], capture_output=True, check=True)
+    assert ended.stderr == b""
