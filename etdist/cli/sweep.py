@@ -13,8 +13,10 @@ from etdist.cli.terminal import progress_line, remark, show
 from etdist.errors import Error, InputError
 
 if TYPE_CHECKING:
-    from etdist.sweep import Case
+    from etdist.sweep import Case, Sweep
     from etdist.sweep.points import Value
+
+STUDY = "naive-study"
 
 
 @click.command("sweep")
@@ -81,6 +83,7 @@ def command(
     \b
     Examples:
       etdist sweep matmul --vary n=512,1024 --plots plots
+      etdist sweep naive-study
       etdist sweep add.c random:f32:{n} out:b:f32:{n} u64:{n} --vary n=1024..65536:x4
       etdist sweep add.c in:a.npy out:b:f32:4096 u64:4096 -D UNROLL={u} --vary u=1,2,4 --shires 32
     """
@@ -92,6 +95,12 @@ def command(
         raise InputError("give --csv or --json, not both")
     grid = notation.parse_variations(variations)
     flags = options.build_flags(macros, folders)
+    settings |= {"reference": _one_mask(reference), "compare": not no_compare}
+    if kernel == STUDY:
+        if words or flags or flop or reference or tolerance is not None or grid or shires:
+            raise InputError(f"{STUDY} has its own shapes and shires; sweep `naive` for others")
+        _study(plots or Path(), as_csv, as_json, settings)
+        return
     if kernel in BUILT_IN and not Path(kernel).is_file():
         if words or flags or flop or reference or tolerance is not None:
             raise InputError(f"{kernel} brings its own arguments and answer; use --vary for sizes")
@@ -99,19 +108,41 @@ def command(
     elif Path(kernel).suffix or Path(kernel).exists():
         make = _from_words(kernel, words, flags, flop, tolerance, list(grid))
     else:
-        raise InputError(f"{kernel} is neither a file nor one of {', '.join(sorted(BUILT_IN))}")
+        raise InputError(
+            f"{kernel} is neither a file nor one of {', '.join(sorted([*BUILT_IN, STUDY]))}"
+        )
     counts, masks = (None, None) if shires is None else notation.parse_shires(shires)
-    settings |= {"reference": _one_mask(reference), "compare": not no_compare}
     if plots:
         make_folder(plots)
     with progress_line() as progress:
         result = sweep(make, grid, counts, masks, progress=progress, **settings)
 
+    _show(result, as_csv, as_json)
+    if plots and (paths := result.plot(plots, Path(kernel).name)):
+        remark(f"wrote {', '.join(map(str, paths))}")
+    _fail_on(result)
+
+
+def _study(folder: Path, as_csv: bool, as_json: bool, settings: dict[str, Any]) -> None:
+    from etdist.files import make_folder
+    from etdist.sweep import study
+
+    make_folder(folder)
+    with progress_line() as progress:
+        result = study.run(progress=progress, **settings)
+    _show(result, as_csv, as_json)
+    (remark if as_csv or as_json else show)("\n".join(["", *study.compare(result)]))
+    remark(f"wrote {study.plot(result, folder)}")
+    _fail_on(result)
+
+
+def _show(result: Sweep, as_csv: bool, as_json: bool) -> None:
     show(result.to_csv().rstrip("\n") if as_csv else result.to_json() if as_json else str(result))
     if result.resumed:
         remark(f"{result.resumed:,} of the runs were done earlier, and not repeated")
-    if plots and (paths := result.plot(plots, Path(kernel).name)):
-        remark(f"wrote {', '.join(map(str, paths))}")
+
+
+def _fail_on(result: Sweep) -> None:
     if result.failures:
         raise Error(f"{len(result.failures):,} of {len(result.points):,} points failed")
 

@@ -3,9 +3,13 @@
 import inspect
 from collections.abc import Callable
 
+import numpy as np
+
+from etdist.bench.silicon import rig
 from etdist.bench.workloads import LARGEST_SCALE, WORKLOADS
 from etdist.errors import InputError
 from etdist.examples import problems
+from etdist.examples.call import Argument, Output
 from etdist.examples.problem import KERNELS, Problem
 from etdist.examples.problems import HARTS_PER_SHIRE
 from etdist.sweep.case import Case
@@ -60,8 +64,14 @@ def relay(shires: int, stages: int = 16) -> Case:
     return from_problem(problems.relay(shires * HARTS_PER_SHIRE, size("stages", stages)))
 
 
-def tree(shires: int, rounds: int = 100) -> Case:
-    return from_problem(problems.tree(shires * HARTS_PER_SHIRE, size("rounds", rounds)))
+def naive(shires: int, m: int = 1024, k: int = 528, n: int = 128) -> Case:
+    """It counts on all 32 shires."""
+    shape = size("m", m, unit=16), size("k", k, unit=16), size("n", n)
+    w, x = np.split(np.random.default_rng(0).standard_normal((m + n, k), np.float32), [m])
+    # The study repeats its launches, so the result starts in the L3, like any upload.
+    result = Output.starting_as(np.zeros((n, m), np.float32))
+    arguments: list[Argument] = [w, x, result, *map(np.uint64, shape)]
+    return Case(rig.KERNELS / "naive_matmul.c", arguments, (), 2 * m * k * n, [x @ w.T])
 
 
 def _workload(name: str) -> Callable[..., Case]:
@@ -73,9 +83,9 @@ def _workload(name: str) -> Callable[..., Case]:
     return make
 
 
-BUILT_IN: dict[str, Callable[..., Case]] = {name: _workload(name) for name in WORKLOADS} | {
-    make.__name__: make for make in (vecadd, matmul, reduce, gemm, attention, barrier, relay, tree)
-}
+_SIZED = vecadd, matmul, reduce, gemm, attention, barrier, relay, naive
+BUILT_IN: dict[str, Callable[..., Case]] = {name: _workload(name) for name in WORKLOADS}
+BUILT_IN |= {make.__name__: make for make in _SIZED}
 
 
 def parameters_of(make: Callable[..., Case]) -> list[str]:
