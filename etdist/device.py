@@ -1,6 +1,5 @@
 """The chip, as a program sees it."""
 
-import numbers
 import os
 import weakref
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -13,7 +12,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 import configs
-from etdist import layout, runtime, schedules, toolchain
+from etdist import layout, runtime, toolchain
 from etdist.elf import Elf
 from etdist.engines import open_engine
 from etdist.errors import InputError
@@ -22,17 +21,17 @@ from etdist.hunt import search
 from etdist.hunt.findings import Hunt
 from etdist.hunt.trials import Rules
 from etdist.job import Job
-from etdist.launch_options import Tracing, set_tracing, with_stack
+from etdist.launch_options import Tracing
 from etdist.launcher import Launcher
 from etdist.loader import Buffer, Kernel, Loader, number_of
 from etdist.memory import Memory
+from etdist.request import Request
 from etdist.run import Run
 from etdist.streams import Stream
-from etdist.values import MOST_WORD, as_bytes, check_seconds, view_as, whole_number
+from etdist.values import as_bytes, check_seconds, view_as, whole_number
 from memsys.addresses import place_of
 from memsys.store import Store
 from noc.noc import Schedule
-from shires.shire import Entry
 from shires.translate.program import Optimise
 
 
@@ -60,13 +59,11 @@ class Device:
         new_engine = partial(open_engine, engine, self.config, address, optimise, threads)
         self._engine = new_engine()
         self._cores, self._optimise = search.Cores(engine, address, threads), optimise
-        self._layout = layout.Layout(self.config)
         self._memory = Memory(self.config.dram_bytes)
-        self._loader = Loader(self._memory, self._layout)
+        self._loader = Loader(self._memory, layout.Layout(self.config))
         # A second Ray engine would start a second set of actors.
         another = new_engine if engine == "local" else None
         self._launcher = Launcher(self._memory, self._loader, self._engine, another)
-        self._new_buffers: list[Buffer] = []
         self._streams: weakref.WeakSet[Stream] = weakref.WeakSet()
 
     def __enter__(self) -> Self:
@@ -101,8 +98,8 @@ class Device:
     def alloc(self, nbytes: int) -> Buffer:
         """A buffer of zeros."""
         with self._in_use():
-            self._new_buffers.append(self._loader.allocate(nbytes))
-            return self._new_buffers[-1]
+            self._loader.blank_buffers.add(buffer := self._loader.allocate(nbytes))
+            return buffer
 
     def upload(self, data: Any) -> Buffer:
         """A buffer with a copy of an array, in C order, or of any bytes."""
@@ -118,7 +115,7 @@ class Device:
         with self._in_use():
             address, _ = self._loader.part_of(buffer, offset, raw.size)
             self._store.write(place_of(address), raw)
-            self._new_buffers = [each for each in self._new_buffers if each is not buffer]
+            self._loader.blank_buffers.discard(buffer)
 
     def download(
         self,
@@ -176,12 +173,14 @@ class Device:
         if progress is not None and not callable(progress):
             raise InputError(f"progress must be a function of one number, not {progress!r}")
 
+        request = Request(
+            self.config, args, shires, seed, max_instructions, timing, replay, stack, tracing
+        )
+
         def prepare() -> Job:
-            self._launcher.wait_for_room(kernel, self._shire_mask(shires), progress)
-            job = self._prepare(
-                kernel, args, shires, seed, replay, max_instructions, timing, stack, tracing
-            )
-            self._new_buffers = []
+            self._launcher.wait_for_room(kernel, request.mask, progress)
+            job = self._prepare(kernel, request)
+            self._loader.blank_buffers.clear()
             return job
 
         return self._launcher.launch(
@@ -216,7 +215,7 @@ class Device:
         if outputs is not None and not isinstance(outputs, Iterable):
             raise InputError("outputs must be a list of buffers")
         with self._in_use():
-            job = self._prepare(kernel, args, shires, None, None, max_instructions)
+            job = self._prepare(kernel, Request(self.config, args, shires, None, max_instructions))
             buffers = self._loader.buffers if outputs is None else outputs
             rules = Rules(tuple(number_of(each, job) for each in buffers), timeout, self._optimise)
         return search.hunt(job, rules, self._cores, seeds, is_right, shrink_seconds, progress)
@@ -236,70 +235,14 @@ class Device:
         """Serve a launch to GDB, as `etdist.debug.server.serve` does. Buffers stay as they are."""
         from etdist.debug.server import serve
 
+        request = Request(self.config, args, shires, seed, max_instructions, timing)
         with self._in_use():
-            job = self._prepare(kernel, args, shires, seed, None, max_instructions, timing)
+            job = self._prepare(kernel, request)
         return serve(job, port, tell)
 
-    def _prepare(
-        self,
-        kernel: Kernel,
-        args: Any,
-        shires: int | None,
-        seed: int | None,
-        replay: Schedule | None,
-        max_instructions: int | None,
-        timing: bool = False,
-        stack: Buffer | None = None,
-        tracing: Tracing | None = None,
-    ) -> Job:
-        arguments = as_bytes("args", args).tobytes()
-        if len(arguments) > layout.ARGUMENT_BYTES:
-            raise InputError(
-                f"args has {len(arguments):,} bytes; the limit is {layout.ARGUMENT_BYTES:,}"
-            )
-        mask = self._shire_mask(shires)
-        if seed is not None:
-            seed = whole_number("seed", seed, 0, MOST_WORD)
-        if replay is not None:
-            if seed is not None:
-                raise InputError("give a seed or a schedule to replay, not both")
-            schedules.check(replay, mask)
-            if timing and not replay.is_timed:
-                raise InputError("only a timed run's schedule can be replayed with timing")
-        if max_instructions is not None:
-            max_instructions = whole_number("max_instructions", max_instructions, 1, MOST_WORD)
-
+    def _prepare(self, kernel: Kernel, request: Request) -> Job:
         self._launcher.wait_for_room(kernel, 0)
-        self._loader.make_resident(kernel)
-        self._layout.prepare(self._store, arguments, mask)
-        entry = Entry(
-            pc=kernel.loaded.elf.entry + kernel.loaded.shift,
-            arguments=self._layout.arguments,
-            environment=layout.ENVIRONMENT,
-            shire_mask=mask,
-            stack_top=layout.STACK_TOP,
-            stack_bytes=layout.STACK_BYTES,
-        )
-        if stack is not None:
-            entry = with_stack(entry, *self._loader.part_of(stack, 0, None))
-            self._store.clear(place_of(stack.address), stack.nbytes)
-        if tracing is not None:
-            set_tracing(self._store, tracing)
-        schedule = replay or Schedule(seed, first_cycle=self._launcher.cycle, is_timed=bool(timing))
-        return Job(
-            self.config,
-            kernel.loaded,
-            entry,
-            self._store.snapshot(),
-            schedule,
-            max_instructions,
-            buffers=tuple((each.address, each.nbytes) for each in self._loader.buffers),
-            new_buffers=tuple(
-                (each.address, each.nbytes)
-                for each in self._new_buffers
-                if each in self._loader.buffers
-            ),
-        )
+        return request.job(kernel, self._loader, self._store, self._launcher.cycle)
 
     @property
     def _store(self) -> Store:
@@ -310,14 +253,3 @@ class Device:
         with self._memory.lock:
             self._loader.require_open()
             yield
-
-    def _shire_mask(self, shires: int | None) -> int:
-        every = (1 << self.config.shires) - 1
-        if shires is None:
-            return every
-        if not isinstance(shires, numbers.Integral) or not 0 < int(shires) <= every:
-            shown = hex(shires) if isinstance(shires, int) else repr(shires)
-            raise InputError(
-                f"shires must be a mask from 0x1 to {every:#x} on {self.config.name}, not {shown}"
-            )
-        return int(shires)

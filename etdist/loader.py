@@ -58,6 +58,7 @@ class Loader:
         self._memory, self._layout = memory, layout
         self._allocator = Allocator(HOST_MEMORY, layout.host_memory_end)
         self.buffers: dict[Buffer, None] = {}
+        self.blank_buffers: set[Buffer] = set()  # allocated since the last launch, and not written
         self._kernels: dict[Kernel, None] = {}
         # Kernels that cannot move take turns at their link address. These wait, with their bytes.
         self._parked: dict[Kernel, Bytes] = {}
@@ -155,5 +156,6 @@ class Loader:
             del self._kernels[block]
         elif isinstance(block, Buffer):
             del self.buffers[block]
+            self.blank_buffers.discard(block)
         self._allocator.free(block.address)
         self._memory.discard(block.address, block.nbytes)
