@@ -13,6 +13,7 @@ from numpy.typing import DTypeLike, NDArray
 
 import configs
 from etdist import layout, runtime, toolchain
+from etdist.cores import usable_cores
 from etdist.elf import Elf
 from etdist.engines import open_engine
 from etdist.errors import InputError
@@ -59,7 +60,7 @@ class Device:
         new_engine = partial(open_engine, engine, self.config, address, optimise, threads)
         self._engine = new_engine()
         self._cores, self._optimise = search.Cores(engine, address, threads), optimise
-        self._memory = Memory(self.config.dram_bytes)
+        self._memory = Memory(self.config.dram_bytes, threads or usable_cores())
         self._loader = Loader(self._memory, layout.Layout(self.config))
         # A second Ray engine would start a second set of actors.
         another = new_engine if engine == "local" else None

@@ -25,8 +25,8 @@ class Loan:
 
 
 class Memory:
-    def __init__(self, dram_bytes: int) -> None:
-        self._store = Store(dram_bytes)
+    def __init__(self, dram_bytes: int, threads: int) -> None:
+        self._store = Store(dram_bytes, threads)
         self.loans: list[Loan] = []
         self.lock = threading.Condition(threading.RLock())  # for every use, and for its Device
 

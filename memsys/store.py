@@ -1,7 +1,8 @@
 """All memory between launches: DRAM and every L2SCP, as a table of extents."""
 
 import weakref
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +14,7 @@ from noc.native.routines import inlined, routine
 from noc.native.structs import WORD, Struct, Words, pointer_to, reserve
 
 Bytes = NDArray[np.uint8]
+PART_BYTES = 8 << 20
 
 
 class Image(Struct):
@@ -87,8 +89,8 @@ def new_table(dram_bytes: int) -> NDArray[np.int64]:
 
 
 class Store:
-    def __init__(self, dram_bytes: int) -> None:
-        self._pool = host_pool()
+    def __init__(self, dram_bytes: int, threads: int = 1) -> None:
+        self._pool, self._threads = host_pool(), threads
         self.table = new_table(dram_bytes)
         self._table = Words(pointer_to(self.table))
         self.zeros = self._pool.state.zeros
@@ -97,7 +99,7 @@ class Store:
 
     def write(self, place: int, data: Bytes) -> None:
         self._check(place, data.size)
-        _write(self._pool.state, self._table, place, pointer_to(data), data.size)
+        self._copy(_write, place, data)
 
     def clear(self, place: int, nbytes: int) -> None:
         self._check(place, nbytes)
@@ -106,7 +108,7 @@ class Store:
     def read(self, place: int, nbytes: int) -> Bytes:
         self._check(place, nbytes)
         data = np.empty(nbytes, np.uint8)
-        _read(self._pool.state, self._table, place, pointer_to(data), nbytes)
+        self._copy(_read, place, data)
         return data
 
     def snapshot(self) -> Extents:
@@ -125,6 +127,21 @@ class Store:
     def close(self) -> None:
         self._release()
         self._pool.trim()
+
+    def _copy(self, copy_part: Callable[..., None], place: int, data: Bytes) -> None:
+        """Threads take parts that end on extents, so that no two touch the same one."""
+
+        def part(start: int, end: int) -> None:
+            host = pointer_to(data) + start - place
+            copy_part(self._pool.state, self._table, start, host, end - start)
+
+        end = place + data.size
+        if data.size < 2 * PART_BYTES:
+            part(place, end)
+            return
+        cuts = [place, *range((place & -EXTENT) + PART_BYTES, end, PART_BYTES), end]
+        with ThreadPoolExecutor(self._threads) as workers:
+            list(workers.map(part, cuts, cuts[1:]))
 
     def _check(self, place: int, nbytes: int) -> None:
         if not self._release.alive or not 0 <= place <= place + nbytes <= self.table.size * EXTENT:

@@ -358,3 +358,11 @@ def test_a_device_may_live_until_python_exits():
     script = "import etdist, os; os.kept = etdist.Device('tiny')"
     ended = subprocess.run([sys.executable, "-c", script], capture_output=True, check=True)
     assert ended.stderr == b""
+
+
+def test_a_copy_that_threads_share_is_whole(device):
+    data = np.random.default_rng(0).integers(256, size=(20 << 20) + 77, dtype=np.uint8)
+    buffer = device.alloc(data.size + 1001)
+    device.write(buffer, data, offset=1000)
+    np.testing.assert_array_equal(device.download(buffer), np.pad(data, (1000, 1)))
+    buffer.free()
