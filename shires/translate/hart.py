@@ -167,6 +167,10 @@ class Hart:
         self.field("port.clock").store(self.clock)
         return self.call_lean(routine, *arguments)
 
+    def drops_result(self, rd: int) -> bool:
+        """Whether nothing reads what the current instruction leaves in `rd`."""
+        return not rd or self.is_dead(self.next_pc, rd)
+
     def jump(self, target: Value | int, *, is_call: bool) -> None:
         self.exit = Exit(target, is_call=is_call)
 

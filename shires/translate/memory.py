@@ -134,7 +134,7 @@ class Memory:
         rd: int,
     ) -> Value:
         h = self._h
-        is_posted = scope == Scope.GLOBAL and (not rd or h.is_dead(h.next_pc, rd))
+        is_posted = scope == Scope.GLOBAL and h.drops_result(rd)
         return h.call(bypass.atomic, scope, operation, size, address, operand, expected, is_posted)
 
     def fence(self) -> None:

@@ -250,7 +250,7 @@ class _TimedMemory(Memory):
         rd: int,
     ) -> Value:
         h = self._h
-        use = Use.POSTED_ATOMIC if not rd or h.is_dead(h.next_pc, rd) else Use.ATOMIC
+        use = Use.POSTED_ATOMIC if h.drops_result(rd) else Use.ATOMIC
         h.arrival = h.time(accesses.time_bypass, scope, address, use)
         return super().atomic(scope, operation, size, address, operand, expected, rd)
 
