@@ -6,6 +6,7 @@ from click.testing import CliRunner
 import etdist
 from etdist import cli
 from etdist.examples import problems
+from etdist.examples.call import call
 from etdist.examples.problem import KERNELS
 
 PROBLEMS = {
@@ -32,11 +33,19 @@ def test_time_does_not_depend_on_the_tier_or_the_threads(name):
 
 
 def test_a_launch_leaves_no_trace_in_the_next(device):
-    problem = PROBLEMS["stream"]()
-    first = problem.solve(device, timing=True).run
-    PROBLEMS["tensor"]().solve(device, timing=True)
-    assert problem.solve(device).run.timing is None
-    assert problem.solve(device, timing=True).run.timing == first.timing
+    stream, tensor = PROBLEMS["stream"](), PROBLEMS["tensor"]()
+    # Loaded once: each load would move the buffers, and time depends on their addresses.
+    kernels = {each.source: each.load(device) for each in (stream, tensor)}
+
+    def solve(problem, **options):
+        run, (output,) = call(device, kernels[problem.source], problem.arguments, **options)
+        problem.check(output)
+        return run
+
+    first = solve(stream, timing=True)
+    solve(tensor, timing=True)
+    assert solve(stream).timing is None
+    assert solve(stream, timing=True).timing == first.timing
 
 
 def test_a_record_replays_with_its_time_and_can_be_checked(tmp_path):
