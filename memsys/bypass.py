@@ -6,7 +6,15 @@ from memsys.atomics import combine, only_reads, read_word, write_word
 from memsys.home import QUIET_IF_SAME, WANTS_REPLY, at_home, write_home_word
 from memsys.l2 import DIRTY, use_line
 from memsys.observation import Act, Path, Sight, note_access, tell_about_line
-from memsys.ports import end_hart, note_poll, place_or_fault, port_of, protect_code, wake
+from memsys.ports import (
+    end_hart,
+    note_poll,
+    note_word,
+    place_or_fault,
+    port_of,
+    protect_code,
+    wake,
+)
 from memsys.requests import (
     await_posted_atomics,
     await_replies,
@@ -18,7 +26,7 @@ from memsys.requests import (
     request,
     spin_tag,
 )
-from memsys.state import Port, ShireMemory, Wait
+from memsys.state import ANYTHING, Port, ShireMemory, Wait
 from memsys.view import await_line, is_own, let_readers_finish, mark_stale, read_below, write_below
 from noc.messages import Kind, Message, tag_of
 from noc.native.primitives import bits, compare_lines, copy_small, merge_line, signed
@@ -148,6 +156,7 @@ def start_atomic(
     if scope == Scope.LOCAL:
         if not is_dram(place):
             end_hart(port, Cause.STORE_FAULT, address)
+        port.word_count = ANYTHING
         port.replies[lane & 7] = _local_atomic(port, operation, size, place, operand, expected)
         return
     if address < ESR_BASE and scp_shire(address) == OWN_SCP:
@@ -159,8 +168,10 @@ def start_atomic(
         old = read_word(read_below(port, place), size)
         if combine(operation, old, operand, expected) == old:
             note_access(port, Path.HOME | Act.ATOMIC | Act.READ, place, size, 0, 0)
+            note_word(port, place, size, old)
             port.replies[lane & 7] = old
             return
+    port.word_count = ANYTHING
     order_signal(port, 1 << home_of(memory, place))
     note_access(port, Path.HOME | _act(operation, operand, lane != POSTED), place, size, 0, 0)
     if is_own(memory, place):

@@ -67,6 +67,7 @@ class Sight(IntEnum):
 
 
 FENCE = 15  # as the event of a wait
+LONG_SPIN = 4  # so many reads of a flag that give the same
 
 
 class Observation(Struct):

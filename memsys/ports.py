@@ -2,7 +2,7 @@
 
 from memsys.access import Cause
 from memsys.addresses import ABSENT, locate
-from memsys.state import POLLS, Port, ShireMemory, Wait
+from memsys.state import ANYTHING, POLLED_WORDS, POLLS, Port, ShireMemory, Wait
 from noc.native.fibers import switch
 from noc.native.primitives import is_below
 from noc.native.routines import inlined, routine, separate
@@ -10,6 +10,7 @@ from noc.native.structs import offset_of
 
 STACK = offset_of(Port, "stack")
 GUARDED = 2  # in `is_code`: surely an instruction, not a variable among them
+MOST_POLLS_IN_A_LOOP = 128
 
 
 @inlined
@@ -76,7 +77,20 @@ def protect_code(port: Port, address: int, nbytes: int) -> None:
 def note_poll(port: Port, address: int) -> None:
     """An instruction that asks about the same address again is waiting: end the turn soon."""
     slot, key = port.pc >> 2 & POLLS - 1, address ^ port.pc << 24
-    if port.polls[slot] == key:
+    if port.polls[slot] == key or port.kept_poll == key:
         port.limit = 0
+    # The polls of a loop over several flags displace each other, so one is kept for longer.
+    port.polls_since_kept += 1
+    if port.kept_poll == key or port.polls_since_kept > MOST_POLLS_IN_A_LOOP:
+        port.kept_poll, port.polls_since_kept = key, 0
     port.polls[slot] = key
     port.last_poll, port.last_poll_pc = address, port.pc
+
+
+@inlined
+def note_word(port: Port, place: int, size: int, value: int) -> None:
+    """An atomic has read it, and changed nothing."""
+    if port.word_count < POLLED_WORDS:
+        word = port.words[port.word_count]
+        word.place, word.size, word.value, word.pc = place, size, value, port.pc
+    port.word_count = min(port.word_count + 1, ANYTHING)

@@ -18,6 +18,8 @@ BANKS = 4
 COALESCING_ENTRIES = 32
 FRAMES = 2048
 POLLS = 4
+POLLED_WORDS = 4
+ANYTHING = POLLED_WORDS + 1  # as a count of those: the hart does more than read them
 LANES = 8
 # A port's clock counts this much per instruction, which leaves room to order a gather's lanes.
 TICKS = 16
@@ -54,12 +56,20 @@ class L1(Struct):
     data: Annotated[Bytes, L1_SLOTS * LINE]
 
 
+class PolledWord(Struct):
+    place: int
+    size: int
+    value: int
+    pc: int
+
+
 class Port(Struct):
     """A hart, as the memory system sees it."""
 
     pc: int
     clock: int
     limit: int  # the clock at which its turn ends
+    word_count: int  # of those read in this turn
     memory: "ShireMemory"
     l1: L1
     index: int
@@ -76,7 +86,10 @@ class Port(Struct):
     last_poll_pc: int
     fruitless_atomic: int
     replies_due: int
+    kept_poll: int
+    polls_since_kept: int
     polls: Annotated[Words, POLLS]
+    words: Annotated[Array[PolledWord], POLLED_WORDS]
     replies: Annotated[Words, LANES]
     line: Annotated[Bytes, LINE]  # scratch, to compose a write in
     own_l1: Annotated[L1, INLINE]

@@ -19,7 +19,7 @@ from memsys.l1 import (
 )
 from memsys.ports import note_poll
 from memsys.requests import await_replies
-from memsys.state import LANES
+from memsys.state import ANYTHING, LANES
 from noc.native.primitives import copy, copy_small, is_below, lowest_bit
 from noc.native.routines import inlined, routine, separate
 from noc.native.structs import WORD, Words
@@ -54,6 +54,7 @@ def _in_slot(hart: Hart, slot: int, address: int) -> int:
 @separate
 def _load_oddly(hart: Hart, address: int, size: int) -> int:
     if _is_esr(address) and size == WORD:
+        hart.port.word_count = ANYTHING
         Words(hart.lanes.pointer)[0] = read_esr(hart, address)
     else:
         read_bytes(hart.port, address, hart.lanes.pointer, size)
@@ -85,6 +86,7 @@ def store(hart: Hart, address: int, clock: int, site: int) -> None:
     """The bytes are in `hart.lanes`."""
     size = _arrive(hart, clock, site)
     if _is_esr(address) and size == WORD:
+        hart.port.word_count = ANYTHING
         write_esr(hart, address, Words(hart.lanes.pointer)[0])
     elif _fits_line(address, size):
         _in_slot(hart, write_in_line(hart.port, address, hart.lanes.pointer, size), address)

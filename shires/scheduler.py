@@ -2,6 +2,7 @@
 
 from memsys.access import Cause
 from memsys.lifecycle import begin_memory_step, end_memory_step, take_message
+from memsys.polled_words import may_have_news, needs_notices, tell_of_skipped_polls
 from memsys.state import ALL_HARTS, HARTS, TICKS, ShireMemory, Wait
 from noc.dice import one_in, pick, pick_bit
 from noc.messages import Kind, Message, Status, after, first_in, is_in, kind_of, seal
@@ -66,8 +67,31 @@ def wake_spinners(shire: ShireState) -> None:
     else:
         return
     shire.l2_clock_seen = memory.l2_clock
-    memory.runnable |= shire.spinners
-    shire.spinners = 0
+    spinners = shire.spinners
+    while spinners:
+        index = lowest_bit(spinners)
+        spinners &= spinners - 1
+        if may_have_news(shire.harts[index].port):
+            memory.runnable |= 1 << index
+    shire.spinners &= ~memory.runnable
+
+
+@inlined
+def _status_asleep(shire: ShireState) -> int:
+    spinners = shire.spinners
+    while spinners:
+        if needs_notices(shire.harts[lowest_bit(spinners)].port):
+            return Status.WATCHING
+        spinners &= spinners - 1
+    return Status.IDLE
+
+
+@routine
+def _give_up(shire: ShireState) -> None:
+    for index in range(HARTS):
+        if shire.spinners >> index & 1:
+            tell_of_skipped_polls(shire.harts[index].port)
+    end_kernel(shire)
 
 
 @routine
@@ -120,7 +144,7 @@ def _deliver(shire: ShireState, message: Message) -> None:
     memory, kind = shire.memory, kind_of(message)
     if kind == Kind.ABORT:
         if not shire.is_finished:
-            end_kernel(shire)
+            _give_up(shire)
     elif kind == Kind.TIMING:
         take_timing_message(ShireTimer(shire.timer), message)
     elif kind >= Kind.READY:
@@ -146,7 +170,7 @@ def _run(shire: ShireState) -> int:
             wake_spinners(shire)
         if not memory.runnable:
             shire.slice_start = shire.work
-            return Status.WATCHING if shire.spinners else Status.IDLE
+            return _status_asleep(shire)
         if shire.work > step_start:
             if shire.work - shire.slice_start >= link.budget:
                 shire.slice_start = shire.work

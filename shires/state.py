@@ -16,6 +16,7 @@ TENB_LINES = 16
 BARRIERS = 32
 QUEUE = 8
 HINTS = 1024
+TURN_ENDS = 256
 NOBODY = -1
 
 
@@ -97,6 +98,8 @@ class Hart(Struct):
     lanes: Annotated[Bytes, REGISTER_BYTES]  # how slow accesses take and give data
     offsets: Annotated[Bytes, REGISTER_BYTES]
     queue: Annotated[Array[Operation], QUEUE]
+    end_states: Annotated[Words, TURN_ENDS]  # the digests that some earlier turns ended with
+    end_clocks: Annotated[Words, TURN_ENDS]
     # From here on, zeroed for a launch. What a spin must leave unchanged comes first.
     f: Annotated[Bytes, REGISTERS * REGISTER_BYTES]
     x: Annotated[Words, REGISTERS]
@@ -121,6 +124,11 @@ class Hart(Struct):
     turns_since_anchor: int
     anchor_lifetime: int
     rank: int
+    turn_start: int
+    full_turns: int  # in a row
+    repeats: int  # of end states
+    divisor: int  # of the ticks between those
+    period: int  # of its spin, in ticks, or 0
 
 
 class Launch(Struct):

@@ -3,12 +3,14 @@
 from memsys.access import Cause
 from memsys.addresses import is_dram, locate
 from memsys.l1 import digest_dirty_lines
+from memsys.polled_words import has_used_l1
 from memsys.ports import end_hart, give_way, park
-from memsys.state import TICKS, Wait
+from memsys.state import ANYTHING, TICKS, Wait
 from noc.dice import pick
 from noc.native.primitives import call, digest, is_below, scramble
 from noc.native.routines import routine, separate
 from noc.native.structs import WORD, Words, offset_of
+from shires.periods import seek_period, unevenness
 from shires.state import Hart, Region
 from shires.tensor.queue import land_due, land_what_can
 
@@ -24,6 +26,8 @@ def _has_come_round(hart: Hart) -> bool:
     state += digest_dirty_lines(hart.port.l1)
     is_repeat, hart.last_digest = state == hart.last_digest, state
     hart.turns_since_anchor += 1
+    if not is_repeat:
+        hart.port.word_count, hart.period = ANYTHING, 0
     if state == hart.anchor or is_repeat:
         hart.port.memory.changes += state != hart.anchor
         hart.anchor, hart.anchor_lifetime = (
@@ -41,11 +45,12 @@ def _has_come_round(hart: Hart) -> bool:
 @routine
 def _begin_turn(hart: Hart) -> None:
     """Seeded turns start short and grow, so that a long run is not much slower with a seed."""
-    port, length = hart.port, TURN
+    port, length = hart.port, TURN + unevenness(hart)
     if not port.is_spinning and port.memory.is_seeded:
         shortest = min(hart.shire.shortest_turn + port.clock // TICKS // 16, TURN)
-        length = max(shortest, TURN >> pick(port.memory.dice, 16))
-    port.limit = port.clock + length * TICKS
+        length = max(shortest, TURN >> pick(port.memory.dice, 16)) + unevenness(hart)
+    port.limit = port.clock + (hart.period if hart.period else length * TICKS)
+    hart.turn_start, port.word_count = port.clock, 0
 
 
 @separate
@@ -54,7 +59,14 @@ def _end_turn(hart: Hart) -> None:
     hart.has_polled = port.limit == 0
     if hart.queued:
         land_due(hart, port.clock)
-    if _has_come_round(hart):
+    has_come_round = _has_come_round(hart)
+    if has_come_round or hart.has_polled or hart.shire.timer:
+        hart.full_turns = 0
+    else:
+        seek_period(hart, hart.last_digest)
+    if has_come_round:
+        if hart.queued or hart.is_transferring or has_used_l1(port, hart.turn_start):
+            port.word_count = ANYTHING
         if hart.queued:
             land_what_can(hart)
         hart.shire.spinners |= 1 << port.index

@@ -15,11 +15,9 @@ from etdist.check.state import (
     Problem,
     Write,
 )
-from memsys.observation import FENCE, OBSERVATION_BYTES, Act, Observation, Path
+from memsys.observation import FENCE, LONG_SPIN, OBSERVATION_BYTES, Act, Observation, Path
 from noc.native.primitives import compare_lines, scramble
 from noc.native.routines import routine
-
-LONG_SPIN = 4
 
 
 @routine

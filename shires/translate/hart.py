@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from configs import Config
 from memsys.access import Cause
-from memsys.state import TICKS
+from memsys.state import ANYTHING, TICKS
 from noc.native.routines import entry_of
 from noc.native.structs import offset_of
 from shires import csrs, firmware, state, turns
@@ -161,11 +161,16 @@ class Hart:
         ]
         return self.code.call(i64, entry_of(routine).symbol, self.code.parameters[0], *words)
 
-    def call(self, routine: Callable[..., Any], *arguments: Value | int) -> Value:
+    def call_in_spin(self, routine: Callable[..., Any], *arguments: Value | int) -> Value:
         """The same, after telling the hart where it is."""
         self.field("port.pc").store(self.constant(i64, self.pc))
         self.field("port.clock").store(self.clock)
         return self.call_lean(routine, *arguments)
+
+    def call(self, routine: Callable[..., Any], *arguments: Value | int) -> Value:
+        """The same, for a routine that may see or do more than the words that a spin polls."""
+        self.field("port.word_count").store(self.constant(i64, ANYTHING))
+        return self.call_in_spin(routine, *arguments)
 
     def drops_result(self, rd: int) -> bool:
         """Whether nothing reads what the current instruction leaves in `rd`."""

@@ -135,13 +135,15 @@ class Memory:
     ) -> Value:
         h = self._h
         is_posted = scope == Scope.GLOBAL and h.drops_result(rd)
-        return h.call(bypass.atomic, scope, operation, size, address, operand, expected, is_posted)
+        return h.call_in_spin(
+            bypass.atomic, scope, operation, size, address, operand, expected, is_posted
+        )
 
     def fence(self) -> None:
         h = self._h
         owed = h.field("port.store_homes").load(i64) | h.field("port.owes_fence").load(i64)
         with h.code.when(owed.ne(0)):
-            h.call(requests.fence)
+            h.call_in_spin(requests.fence)
 
     @staticmethod
     def _hits(guess: _Guess, type: Type, mask: Value | None) -> Value:

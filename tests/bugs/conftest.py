@@ -24,6 +24,7 @@ class Outcome(NamedTuple):
     wrong: int
     races: list
     failure: etdist.KernelError | None
+    instructions: int
 
     @property
     def is_right(self):
@@ -50,12 +51,14 @@ def launch(tmp_path_factory):
         subprocess.run([GCC, *GCC_FLAGS.split(), *flags, *files, "-o", elf], check=True)
         return device.load(elf)
 
-    def launch(source, name, bug=0, seed=None, build="clang -O2", **options):
+    def launch(source, name, bug=0, seed=None, build="clang -O2", stack_bytes=0, **options):
         kernel, failure = load(source, build), None
         buffers = [device.upload(bytes(nbytes)) for nbytes in (16384, 1024, 64)]
         buffers.append(device.alloc(100))
         function = kernel.loaded.elf.symbols[name] + kernel.loaded.shift
         args = struct.pack("<6Q", function, bug, *(each.address for each in buffers))
+        if stack_bytes:
+            buffers.append(options.setdefault("stack", device.alloc(stack_bytes)))
         try:
             run = device.launch(kernel, args, seed=seed, **{"check": True, "timeout": 60} | options)
         except etdist.KernelError as error:
@@ -63,7 +66,7 @@ def launch(tmp_path_factory):
         right, wrong = device.download(buffers[2], np.uint32)[:2]
         for each in buffers:
             each.free()
-        return Outcome(right, wrong, run.races, failure)
+        return Outcome(right, wrong, run.races, failure, run.instructions)
 
     with etdist.Device("tiny") as device:
         yield launch
