@@ -73,6 +73,8 @@ def _own(blocks: Blocks, clock: Clock, shire: int) -> Block:
 @inlined
 def _join_block(blocks: Blocks, target: Clock, shire: int, theirs: Block) -> None:
     ours, is_ahead, is_behind = Block(target.blocks[shire]), 0, 0
+    if ours.pointer and ours.covers == theirs.serial:
+        return
     # After a barrier, every hart joins the same pair.
     if ours.pointer and theirs.covers != ours.serial:
         for hart in range(HARTS):
@@ -85,6 +87,8 @@ def _join_block(blocks: Blocks, target: Clock, shire: int, theirs: Block) -> Non
         ours = _own(blocks, target, shire)
         for hart in range(HARTS):
             ours.times[hart] = max(ours.times[hart], theirs.times[hart])
+    if is_ahead:
+        ours.covers = theirs.serial  # a poll joins the same clock again and again
 
 
 @routine
