@@ -5,26 +5,30 @@ from collections.abc import Iterable
 import numpy as np
 from numpy.typing import NDArray
 
-from etdist import layout
 from etdist.check.regions import Regions
 from memsys.addresses import LINE, place_of
 from memsys.observation import HART_BITS, Use
 from noc.native.containers import LEAF, Buffer, contents, push, release
 from noc.native.primitives import count_bits
 from noc.native.routines import routine
-from noc.native.structs import Counts, Words, pointer_to, size_of
+from noc.native.structs import Counts, Struct, Words, pointer_to, size_of
 
 Census = tuple[NDArray[np.int64], NDArray[np.uint32]]  # the numbers of leaves, and their entries
 
 ANY_WRITE = Use.WRITTEN | Use.WRITTEN_ATOMICALLY
 PATHS = 15 * Use.FIRST_PATH
-STACKS_END = place_of(layout.STACK_TOP)
-# One stack more, for the last hart to run into.
-STACKS_START = STACKS_END - layout.ALL_STACKS - layout.STACK_BYTES
-STACK_BYTES = layout.STACK_BYTES
 FLAG_MASKS = np.array(
     [sum(0xFF << 8 * n for n in range(8) if polled >> n & 1) for polled in range(256)], np.uint64
 ).view(np.int64)
+
+
+class Stacks(Struct):
+    """A `regions.StackArea`, with places for its addresses."""
+
+    start: int
+    end: int
+    top: int
+    each: int
 
 
 @routine
@@ -54,7 +58,13 @@ def _reads_blank(use: int) -> bool:
 
 @routine
 def _pick(
-    picked: Buffer, leaves: Words, count: int, uses: Counts, edges: Words, blanks: Words
+    picked: Buffer,
+    leaves: Words,
+    count: int,
+    uses: Counts,
+    edges: Words,
+    blanks: Words,
+    stacks: Stacks,
 ) -> None:
     """`edges` and `blanks` are sorted places at which being inside flips."""
     edge = blank = 0
@@ -68,7 +78,7 @@ def _pick(
             blank += 1
         inside = min(edges[edge] - place, LINE) if edge & 1 else 0
         is_blank = blank & 1 and _reads_blank(use)
-        owner = (STACKS_END - 1 - place) // STACK_BYTES if STACKS_START <= place < STACKS_END else 0
+        owner = (stacks.top - 1 - place) // stacks.each if stacks.start <= place < stacks.end else 0
         is_intruded = use & ANY_WRITE and owner > use & HART_BITS
         if inside < LINE or is_blank or is_intruded or _may_race(use):
             push(picked, place)
@@ -88,6 +98,8 @@ def find_suspects(censuses: Iterable[Census], regions: Regions) -> NDArray[np.in
         _add(pointer_to(totals), Words(pointer_to(rows)), pointer_to(counts), len(rows))
 
     empty, edges, blanks = np.zeros(size_of(Buffer), np.uint8), regions.edges(), regions.blanks()
+    *addresses, each = regions.stacks
+    stacks = np.array([*map(place_of, addresses), each], np.int64)
     picked = Buffer(pointer_to(empty))
     _pick(
         picked,
@@ -96,6 +108,7 @@ def find_suspects(censuses: Iterable[Census], regions: Regions) -> NDArray[np.in
         Counts(pointer_to(totals)),
         Words(pointer_to(edges)),
         Words(pointer_to(blanks)),
+        Stacks(pointer_to(stacks)),
     )
     suspects = contents(picked).view(np.int64).reshape(-1, 5).copy()
     release(picked)

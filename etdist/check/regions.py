@@ -2,12 +2,14 @@
 
 import bisect
 from collections.abc import Iterable
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from etdist import layout, trace
 from etdist.job import Job
+from etdist.launch_options import spanned_harts
 from memsys.addresses import (
     DRAM_BASE,
     DRAM_PLACE,
@@ -28,6 +30,24 @@ END = 1 << 62
 Span = tuple[int, int]  # an address and a size
 
 
+class StackArea(NamedTuple):
+    start: int
+    end: int
+    top: int  # of hart 0's stack, even if the area has none for it
+    each: int
+
+    @classmethod
+    def of(cls, job: Job) -> "StackArea":
+        top, each = job.entry.stack_top, job.entry.stack_bytes
+        # One of the usual stacks more, for the last hart to run into.
+        usual = range(MAX_SHIRES * HARTS + 1)
+        harts = usual if top == layout.STACK_TOP else spanned_harts(job.entry.shire_mask)
+        return cls(top - each * harts.stop, top - each * harts.start, top, each)
+
+    def holds(self, address: int) -> bool:
+        return self.start <= address < self.end
+
+
 def _flips(spans: Iterable[Span]) -> NDArray[np.int64]:
     """Where the union of the spans starts and ends, as places. Starts are rounded down to lines."""
     flips: list[int] = []
@@ -43,7 +63,7 @@ def _flips(spans: Iterable[Span]) -> NDArray[np.int64]:
 class Regions:
     def __init__(self, job: Job) -> None:
         self._job, self._layout = job, layout.Layout(job.config)
-        self._buffers = sorted(job.buffers)
+        self._buffers, self.stacks = sorted(job.buffers), StackArea.of(job)
         self._scratchpads = [
             (SCP_BASE + (shire << SCP_BITS), job.config.l2scp_bytes)
             for shire in range(MAX_SHIRES + 1)
@@ -52,7 +72,6 @@ class Regions:
     def edges(self) -> NDArray[np.int64]:
         """Of the memory that a kernel may use."""
         job = self._job
-        stacks = layout.ALL_STACKS + layout.STACK_BYTES
         return _flips(
             [
                 *self._buffers,
@@ -61,7 +80,7 @@ class Regions:
                     job.kernel.start,
                     job.kernel.elf.size + -(job.kernel.start + job.kernel.elf.size) % LINE,
                 ),
-                (layout.STACK_TOP - stacks, stacks),
+                (self.stacks.start, self.stacks.end - self.stacks.start),
                 (trace.CONTROL_BLOCKS, MAX_SHIRES * HARTS * LINE),
                 (self._layout.arguments, layout.ARGUMENT_BYTES),
                 (self._layout.traces, DRAM_BASE + job.config.dram_bytes - self._layout.traces),
@@ -97,15 +116,15 @@ class Regions:
     def is_private(self, address: int) -> bool:
         """Whether it is on a stack or in the arguments, where no flag is likely to be."""
         is_argument = 0 <= address - self._layout.arguments < layout.ARGUMENT_BYTES
-        return is_argument or 0 < layout.STACK_TOP - address <= layout.ALL_STACKS
+        return is_argument or self.stacks.holds(address)
 
     def describe(self, place: int) -> str:
         """A name for the byte, or for what it is nearest to."""
         address, kernel = address_of(place), self._job.kernel
         if address < DRAM_BASE:
             return f"offset {place & (1 << SCP_BITS) - 1:#x} of shire {place >> SCP_BITS}'s L2SCP"
-        if layout.STACK_TOP - layout.ALL_STACKS <= address < layout.STACK_TOP:
-            return f"the stack of hart {(layout.STACK_TOP - 1 - address) // layout.STACK_BYTES}"
+        if self.stacks.holds(address):
+            return f"the stack of hart {(self.stacks.top - 1 - address) // self.stacks.each}"
         if 0 <= address - self._layout.arguments < layout.ARGUMENT_BYTES:
             return f"args+{address - self._layout.arguments}"
         if kernel.start <= address < kernel.start + kernel.elf.size:

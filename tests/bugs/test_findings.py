@@ -39,6 +39,12 @@ def test_the_fixed_kernel_is_right_and_clean(launch, kernel):
         assert outcome.is_right and not outcome.races, (seed, outcome)
 
 
+@pytest.mark.parametrize(("each", "reports"), [(4096, 1), (8192, 0)])
+def test_an_overflow_is_found_in_a_launchs_own_stacks(launch, each, reports):
+    overflows = launch(SOURCE, "deep_stack", 1, stack_bytes=128 * each).reports("stack overflow")
+    assert ["into hart 4's" in report for report in overflows] == [True] * reports
+
+
 def test_a_tensor_store_needs_its_wait_before_the_signal(launch):
     for seed in SEEDS:
         [race] = launch(SOURCE, "narrow_tensor_store", 2, seed).races
