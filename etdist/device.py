@@ -2,18 +2,20 @@
 
 import os
 import weakref
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any, Self, get_args
+from typing import Any, Self, TypeVar, get_args
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 import configs
 from etdist import layout, runtime, toolchain
+from etdist.commands import Command, Launch
 from etdist.cores import usable_cores
+from etdist.dispatcher import Dispatcher
 from etdist.elf import Elf
 from etdist.engines import open_engine
 from etdist.errors import InputError
@@ -23,17 +25,17 @@ from etdist.hunt.findings import Hunt
 from etdist.hunt.trials import Rules
 from etdist.job import Job
 from etdist.launch_options import Tracing
-from etdist.launcher import Launcher
 from etdist.loader import Buffer, Kernel, Loader, number_of
-from etdist.memory import Memory
 from etdist.request import Request
 from etdist.run import Run
-from etdist.streams import Stream
+from etdist.streams import Stream, close_streams
 from etdist.values import as_bytes, check_seconds, view_as, whole_number
 from memsys.addresses import place_of
 from memsys.store import Store
 from noc.noc import Schedule
 from shires.translate.program import Optimise
+
+T = TypeVar("T")
 
 
 class Device:
@@ -57,15 +59,13 @@ class Device:
         if threads is not None:
             threads = whole_number("threads", threads, 1, 1024)
         runtime.load()
-        new_engine = partial(open_engine, engine, self.config, address, optimise, threads)
-        self._engine = new_engine()
+        self._engine = open_engine(engine, self.config, address, optimise, threads)
         self._cores, self._optimise = search.Cores(engine, address, threads), optimise
-        self._memory = Memory(self.config.dram_bytes, threads or usable_cores())
-        self._loader = Loader(self._memory, layout.Layout(self.config))
-        # A second Ray engine would start a second set of actors.
-        another = new_engine if engine == "local" else None
-        self._launcher = Launcher(self._memory, self._loader, self._engine, another)
+        self._store = Store(self.config.dram_bytes, threads or usable_cores())
+        self._dispatcher = Dispatcher(self._engine, self._store)
+        self._loader = Loader(self._store, layout.Layout(self.config), self._dispatcher)
         self._streams: weakref.WeakSet[Stream] = weakref.WeakSet()
+        self._cycle = 0
 
     def __enter__(self) -> Self:
         return self
@@ -75,13 +75,15 @@ class Device:
 
     def close(self) -> None:
         """Abort what the streams have left, wait for other launches, and let go of the memory."""
-        for stream in list(self._streams):
-            stream.close()
-        with self._memory.lock:
+
+        def let_go() -> None:
             if self._loader.is_open:
                 self._loader.is_open = False
-                self._launcher.close()
+                self._engine.close()
                 self._store.close()
+
+        close_streams(self._streams)
+        self._dispatcher.run(Command(let_go, clash=lambda _: "the Device is closing"))
 
     def load(self, kernel: str | os.PathLike[str] | bytes, flags: Sequence[str] = ()) -> Kernel:
         """Load an ELF, from a file or as bytes, or a source file, which is built with `flags`."""
@@ -93,30 +95,38 @@ class Device:
             elf = Elf.parse(toolchain.compile_kernel([path], flags), path.name)
         else:
             elf = Elf.read(path)
-        with self._in_use():
-            return self._loader.load(elf)
+        return self._call(lambda: self._loader.load(elf))
 
     def alloc(self, nbytes: int) -> Buffer:
         """A buffer of zeros."""
-        with self._in_use():
+
+        def alloc() -> Buffer:
             self._loader.blank_buffers.add(buffer := self._loader.allocate(nbytes))
             return buffer
+
+        return self._call(alloc)
 
     def upload(self, data: Any) -> Buffer:
         """A buffer with a copy of an array, in C order, or of any bytes."""
         raw = as_bytes("data to upload", data)
-        with self._in_use():
+
+        def upload() -> Buffer:
             buffer = self._loader.allocate(raw.size)
             self._store.write(place_of(buffer.address), raw)
             return buffer
 
+        return self._call(upload)
+
     def write(self, buffer: Buffer, data: Any, *, offset: int = 0) -> None:
         """Copy an array, in C order, or any bytes into a buffer, `offset` bytes from its start."""
         raw = as_bytes("data to write", data)
-        with self._in_use():
+
+        def write() -> None:
             address, _ = self._loader.part_of(buffer, offset, raw.size)
             self._store.write(place_of(address), raw)
             self._loader.blank_buffers.discard(buffer)
+
+        self._call(write)
 
     def download(
         self,
@@ -127,10 +137,12 @@ class Device:
         nbytes: int | None = None,
     ) -> NDArray[Any]:
         """A copy of the buffer, or of some of its bytes, as a flat array."""
-        with self._in_use():
-            address, nbytes = self._loader.part_of(buffer, offset, nbytes)
-            raw = self._store.read(place_of(address), nbytes)
-        return view_as(raw, dtype)
+
+        def download() -> NDArray[np.uint8]:
+            address, size = self._loader.part_of(buffer, offset, nbytes)
+            return self._store.read(place_of(address), size)
+
+        return view_as(self._call(download), dtype)
 
     def copy(
         self,
@@ -142,15 +154,18 @@ class Device:
         nbytes: int | None = None,
     ) -> None:
         """Copy between buffers. The two parts may overlap."""
-        with self._in_use():
+
+        def copy() -> None:
             data = self.download(source, offset=source_offset, nbytes=nbytes)
             self.write(target, data, offset=offset)
 
+        self._call(copy)
+
     def stream(self) -> Stream:
         """A new queue of copies and launches, which runs beside the program and other streams."""
-        with self._in_use():
-            self._streams.add(stream := Stream(self))
-            return stream
+        self._loader.require_open()
+        self._streams.add(stream := Stream(self, self._dispatcher, self._command_for))
+        return stream
 
     def launch(
         self,
@@ -170,24 +185,24 @@ class Device:
         progress: Callable[[int], object] | None = None,
     ) -> Run:
         """Run a kernel on every hart of the shires in the mask, all by default, and wait for it."""
-        check_seconds("timeout", timeout)
-        if progress is not None and not callable(progress):
-            raise InputError(f"progress must be a function of one number, not {progress!r}")
-
         request = Request(
-            self.config, args, shires, seed, max_instructions, timing, replay, stack, tracing
+            self.config,
+            kernel,
+            args,
+            shires,
+            seed,
+            check=check,
+            timing=timing,
+            stats=stats,
+            stack=stack,
+            tracing=tracing,
+            replay=replay,
+            max_instructions=max_instructions,
+            timeout=timeout,
+            progress=progress,
         )
-
-        def prepare() -> Job:
-            self._launcher.wait_for_room(kernel, request.mask, progress)
-            job = self._prepare(kernel, request)
-            self._loader.blank_buffers.clear()
-            return job
-
-        return self._launcher.launch(
-            prepare,
-            partial(execute, timeout=timeout, on_progress=progress, check=check, stats=stats),
-        )
+        run: Run = self._dispatcher.run(self._command_for(request))
+        return run
 
     def hunt(
         self,
@@ -215,10 +230,11 @@ class Device:
             raise InputError("is_right must be a function that takes a Run")
         if outputs is not None and not isinstance(outputs, Iterable):
             raise InputError("outputs must be a list of buffers")
-        with self._in_use():
-            job = self._prepare(kernel, Request(self.config, args, shires, None, max_instructions))
-            buffers = self._loader.buffers if outputs is None else outputs
-            rules = Rules(tuple(number_of(each, job) for each in buffers), timeout, self._optimise)
+        job = self._job_apart(
+            Request(self.config, kernel, args, shires, max_instructions=max_instructions)
+        )
+        buffers = range(len(job.buffers)) if outputs is None else outputs
+        rules = Rules(tuple(number_of(each, job) for each in buffers), timeout, self._optimise)
         return search.hunt(job, rules, self._cores, seeds, is_right, shrink_seconds, progress)
 
     def debug(
@@ -236,21 +252,54 @@ class Device:
         """Serve a launch to GDB, as `etdist.debug.server.serve` does. Buffers stay as they are."""
         from etdist.debug.server import serve
 
-        request = Request(self.config, args, shires, seed, max_instructions, timing)
-        with self._in_use():
-            job = self._prepare(kernel, request)
-        return serve(job, port, tell)
+        request = Request(
+            self.config,
+            kernel,
+            args,
+            shires,
+            seed,
+            timing=timing,
+            max_instructions=max_instructions,
+        )
+        return serve(self._job_apart(request), port, tell)
 
-    def _prepare(self, kernel: Kernel, request: Request) -> Job:
-        self._launcher.wait_for_room(kernel, 0)
-        return request.job(kernel, self._loader, self._store, self._launcher.cycle)
-
-    @property
-    def _store(self) -> Store:
-        return self._memory.store
-
-    @contextmanager
-    def _in_use(self) -> Iterator[None]:
-        with self._memory.lock:
+    def _call(self, act: Callable[[], T]) -> T:
+        def if_open() -> T:
             self._loader.require_open()
-            yield
+            return act()
+
+        return self._dispatcher.call(if_open)
+
+    def _command_for(self, request: Request) -> Launch:
+        def act() -> Job | Run:
+            request.load(self._loader)
+            job = request.job(self._loader, self._store, self._cycle, self._dispatcher.running)
+            self._loader.blank_buffers.clear()
+            command.on_run = partial(self._note_run, self._cycle)
+            if not request.is_alone:
+                return job
+            limits = request.timeout, command.report
+            return execute(
+                self._engine, self._store, job, *limits, check=request.check, stats=request.stats
+            )
+
+        clash = partial(request.clash, self._loader)
+        command = Launch(act, clash, timeout=request.timeout, progress=request.progress)
+        return command
+
+    def _note_run(self, first_cycle: int, run: Run) -> None:
+        duration = run.cycles if run.timing else run.instructions
+        self._cycle = max(self._cycle, first_cycle + duration)
+
+    def _job_apart(self, request: Request) -> Job:
+        """For a chip of its own, which starts with a copy of memory."""
+
+        def act() -> Job:
+            request.load(self._loader)
+            store = Store(self.config.dram_bytes)
+            store.adopt(self._store.snapshot())
+            job = request.job(self._loader, store, self._cycle, [])
+            return replace(job, memory=store.snapshot())
+
+        job: Job = self._dispatcher.run(Command(act, partial(request.address_clash, self._loader)))
+        return job

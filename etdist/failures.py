@@ -2,7 +2,7 @@
 
 import itertools
 
-from etdist.engines.base import Engine, Progress
+from etdist.engines.base import Engine
 from etdist.errors import Deadlock, KernelError, KernelFault
 from etdist.hangs import Picture, name_harts
 from etdist.job import Job
@@ -39,12 +39,13 @@ STOPS = {
 }
 
 
-def explain(job: Job, progress: Progress, engine: Engine) -> KernelError:
-    reports: list[HartReport] = list(itertools.chain(*engine.ask("report")))
+def explain(job: Job, stop: Stop, retired: int, engine: Engine) -> KernelError:
+    by_shire = engine.ask("report", shires=job.entry.shire_mask)
+    reports: list[HartReport] = list(itertools.chain(*by_shire))
     if faults := [each for each in reports if each.cause]:
         return _fault(job, faults, len(reports) - len(faults))
-    kind = Deadlock if progress.stop == Stop.HUNG else KernelError
-    head = f"{STOPS[progress.stop]} after {progress.retired:,} instructions"
+    kind = Deadlock if stop == Stop.HUNG else KernelError
+    head = f"{STOPS[stop]} after {retired:,} instructions"
     return kind("\n".join([head, *Picture(job, engine).lines(reports)]))
 
 

@@ -78,7 +78,8 @@ class Picture:
             yield from (f"      {detail}" for detail in details)
         if len(groups) > MOST_GROUPS:
             yield f"  and {len(groups) - MOST_GROUPS} more groups"
-        for clash in dict.fromkeys(filter(None, self._engine.ask("barrier_clash"))):
+        clashes = self._engine.ask("barrier_clash", shires=self._job.entry.shire_mask)
+        for clash in dict.fromkeys(filter(None, clashes)):
             uses = [f"for {use.participants} harts at {self._locate(use.pc)}" for use in clash]
             yield f"  barrier {clash[0].number} was in use {uses[0]} and, at once, {uses[1]}"
         launched, shires = len(self._job.shires), self._job.config.shires

@@ -35,6 +35,15 @@ class LoadedElf:
 
 
 @dataclass(frozen=True)
+class Leg:
+    """A stretch of the chip's work, between two pauses for the host."""
+
+    writes: Extents  # what the host changed before it
+    starts: tuple["Job", ...]  # without memory or legs
+    log: bytes | None
+
+
+@dataclass(frozen=True)
 class Job:
     config: Config
     kernel: LoadedElf
@@ -47,6 +56,9 @@ class Job:
     new_buffers: tuple[tuple[int, int], ...] = ()  # those allocated blank since the last launch
     watch: Watch | None = None
     is_counted: bool = False  # for statistics
+    # If the launch shared the chip: all legs since it was idle, with `memory` as it was then.
+    legs: tuple[Leg, ...] = ()
+    number: int = 0  # among the launches that those legs start
 
     @property
     def shires(self) -> list[int]:

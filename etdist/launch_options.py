@@ -1,58 +1,43 @@
-"""A launch's own stacks and tracing, and the other memory that is only that launch's."""
+"""A launch's own stacks and tracing."""
 
 from dataclasses import dataclass, replace
 
-import numpy as np
-
-from configs import Config
-from etdist import layout, trace
+from etdist import trace
 from etdist.errors import InputError
-from etdist.memory import Span
+from etdist.loader import Buffer
 from etdist.values import whole_number
-from memsys.addresses import DRAM_BASE, LINE, place_of
+from memsys.addresses import LINE
 from memsys.state import HARTS
-from memsys.store import Store
-from noc.messages import MAX_SHIRES
 from shires.shire import Entry
 
 LEAST_STACK_BYTES = 256
-CONTROL_BYTES = MAX_SHIRES * HARTS * LINE
 
 
 @dataclass(frozen=True)
 class Tracing:
-    """Which prints and trace events a launch keeps. Each is a mask."""
+    """Masks of the prints and trace events that a launch keeps, and where it keeps them."""
 
     shires: int = 0xFFFF_FFFF
     harts: int = 0xFFFF_FFFF_FFFF_FFFF  # within each shire
     events: int = 0xFFFF_FFFF
     filters: int = 0xFFFF_FFFF
+    buffer: Buffer | None = None
 
     def __post_init__(self) -> None:
-        for name, value in vars(self).items():
-            vars(self)[name] = whole_number(name, value, 0, getattr(Tracing, name))
+        for name in "shires", "harts", "events", "filters":
+            vars(self)[name] = whole_number(name, getattr(self, name), 0, getattr(Tracing, name))
 
 
-def set_tracing(store: Store, tracing: Tracing) -> None:
-    if not isinstance(tracing, Tracing):
-        raise InputError(f"tracing must be an etdist.Tracing, not {type(tracing).__name__}")
-    raw = store.read(place_of(trace.CONTROL_BLOCKS), CONTROL_BYTES)
-    blocks = raw.view(trace.CONTROL_BLOCK).reshape(MAX_SHIRES, HARTS)
-    is_traced = np.outer(_bits(tracing.shires, MAX_SHIRES), _bits(tracing.harts, HARTS))
-    blocks["disabled"][~is_traced] = 1
-    blocks["event_mask"], blocks["filter_mask"] = tracing.events, tracing.filters
-    store.write(place_of(trace.CONTROL_BLOCKS), raw)
+def share_trace_buffer(harts: trace.Numbers, address: int, nbytes: int) -> trace.Parts:
+    _require_room("the trace buffer", nbytes, len(harts), trace.LEAST_PART_BYTES)
+    return trace.Parts.packed(harts, address, nbytes)
 
 
 def with_stack(entry: Entry, address: int, nbytes: int) -> Entry:
     """Share a block among the harts, from the mask's lowest shire to its highest."""
     harts = spanned_harts(entry.shire_mask)
+    _require_room("the stack", nbytes, len(harts), LEAST_STACK_BYTES)
     each = nbytes // len(harts) & -LINE
-    if each < LEAST_STACK_BYTES:
-        raise InputError(
-            f"the stack has {nbytes:,} bytes; "
-            f"{len(harts)} harts need at least {len(harts) * LEAST_STACK_BYTES:,}"
-        )
     return replace(entry, stack_top=address + each * harts.stop, stack_bytes=each)
 
 
@@ -61,16 +46,8 @@ def spanned_harts(shire_mask: int) -> range:
     return range(lowest * HARTS, shire_mask.bit_length() * HARTS)
 
 
-def private_memory(config: Config) -> list[Span]:
-    """Every launch has its own copy of these, at the same addresses."""
-    arguments = layout.Layout(config).arguments
-    return [
-        (layout.STACK_TOP - layout.ALL_STACKS, layout.ALL_STACKS),
-        (trace.CONTROL_BLOCKS, CONTROL_BYTES),
-        (layout.ENVIRONMENT, LINE),
-        (arguments, DRAM_BASE + config.dram_bytes - arguments),  # and the trace buffers
-    ]
-
-
-def _bits(mask: int, count: int) -> list[bool]:
-    return [bool(mask >> n & 1) for n in range(count)]
+def _require_room(what: str, nbytes: int, harts: int, each: int) -> None:
+    if nbytes < harts * each:
+        raise InputError(
+            f"{what} has {nbytes:,} bytes; {harts} harts need {harts * each:,} or more"
+        )

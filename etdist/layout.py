@@ -1,16 +1,18 @@
 """The firmware's part of memory: what it puts there before a launch, and reads back after."""
 
+import re
 import struct
-from typing import Any
+from collections.abc import Iterator
 
 import numpy as np
 
 from configs import Config
 from etdist import trace
-from memsys.addresses import DRAM_BASE, EXTENT, place_of
+from memsys.addresses import DRAM_BASE, EXTENT, LINE, place_of
 from memsys.state import HARTS
 from memsys.store import Store
 from noc.messages import MAX_SHIRES
+from shires.shire import Entry
 
 ENVIRONMENT = 0x9000_7740
 ABI_VERSION = (0, 1, 0, 0)
@@ -32,29 +34,59 @@ class Layout:
         # Buffers leave room for kernels below them.
         self.first_buffer = min(0x80_1000_0000, HOST_MEMORY + config.dram_bytes // 32)
 
-    def prepare(self, store: Store, arguments: bytes, shire_mask: int) -> None:
-        """What the last launch left on the stacks goes too, or it could change this one's order."""
-        environment = struct.pack("<4HQI", *ABI_VERSION, shire_mask, self._config.mhz)
-        store.clear(place_of(STACK_TOP - ALL_STACKS), ALL_STACKS)
-        store.clear(place_of(self.arguments), EXTENT + self._all_traces)
-        store.write(place_of(self.arguments), np.frombuffer(arguments, np.uint8))
-        store.write(place_of(ENVIRONMENT), np.frombuffer(environment, np.uint8))
-        blocks = trace.control_blocks(self.traces, TRACE_BYTES, shire_mask)
-        store.write(place_of(trace.CONTROL_BLOCKS), blocks)
-        store.write(place_of(self.traces), trace.buffer_header(TRACE_BYTES, shire_mask))
+    def entry(self, pc: int, shire_mask: int, slot: int = 0) -> Entry:
+        """Launches that run at once have a slot each."""
+        arguments, environment = self.arguments + slot * ARGUMENT_BYTES, ENVIRONMENT + slot * LINE
+        return Entry(pc, arguments, environment, shire_mask, STACK_TOP, STACK_BYTES)
 
-    def prints(self, store: Store, shire_mask: int) -> list[tuple[int, str]]:
-        return trace.read_prints(*self._trace_buffer(store, shire_mask))
+    def own_parts(self, harts: trace.Numbers) -> trace.Parts:
+        """For a launch that brings no trace buffer."""
+        sizes = np.full(len(harts), TRACE_BYTES)
+        return trace.Parts(harts, self.traces + TRACE_BYTES * harts, sizes)
 
-    def entries(self, store: Store, shire_mask: int) -> dict[int, list[trace.Entry]]:
-        return trace.read_entries(*self._trace_buffer(store, shire_mask))
+    def prepare(self, store: Store, entry: Entry, arguments: bytes, busy: int = 0) -> None:
+        """What is left over on idle shires goes too, or it could change this launch's order."""
+        for first, end in _stretches(~busy & (1 << MAX_SHIRES) - 1):
+            store.clear(place_of(STACK_TOP - end * STACK_BYTES), (end - first) * STACK_BYTES)
+        for first, end in _stretches(~busy & (1 << self._config.shires) - 1):
+            store.clear(place_of(self.traces + first * TRACE_BYTES), (end - first) * TRACE_BYTES)
+        environment = struct.pack("<4HQI", *ABI_VERSION, entry.shire_mask, self._config.mhz)
+        store.write(place_of(entry.environment), np.frombuffer(environment, np.uint8))
+        padded = arguments.ljust(ARGUMENT_BYTES, b"\0")
+        store.write(place_of(entry.arguments), np.frombuffer(padded, np.uint8))
 
-    def _trace_buffer(self, store: Store, shire_mask: int) -> tuple[Any, ...]:
-        blocks = store.read(place_of(trace.CONTROL_BLOCKS), MAX_SHIRES * HARTS * 64)
-        return (
-            blocks,
-            self.traces,
-            TRACE_BYTES,
-            shire_mask,
-            lambda address, nbytes: store.read(place_of(address), nbytes),
-        )
+    def begin_trace(self, store: Store, parts: trace.Parts, *masks: int, busy: int = 0) -> None:
+        blocks = trace.control_blocks(parts, *masks)
+        for first, end in _stretches(~busy & (1 << MAX_SHIRES) - 1):
+            place = place_of(trace.CONTROL_BLOCKS) + first * LINE
+            store.write(place, blocks[first * LINE : end * LINE])
+        if len(parts.harts):
+            store.write(place_of(int(parts.bases[0])), trace.buffer_header(parts))
+
+    def trace_parts(self, store: Store, shire_mask: int) -> trace.Parts:
+        """Of a launch that is about to begin."""
+        memory = range(HOST_MEMORY, self.traces + self._all_traces)
+        return trace.Parts.found_in(_control_blocks(store), shire_mask, memory)
+
+    def end_trace(self, store: Store, parts: trace.Parts) -> bool:
+        """Complete a trace buffer that the launch brought, and say whether there is one."""
+        is_brought = bool((parts.bases < self.traces).any())
+        if is_brought:
+            for address, size in trace.used_sizes(parts, _control_blocks(store)):
+                store.write(place_of(address), size)
+        return is_brought
+
+
+def trace_memory(store: Store) -> tuple[trace.Bytes, trace.Reader]:
+    """What `trace` needs to read a launch's entries."""
+    return _control_blocks(store), lambda address, nbytes: store.read(place_of(address), nbytes)
+
+
+def _control_blocks(store: Store) -> trace.Bytes:
+    return store.read(place_of(trace.CONTROL_BLOCKS), MAX_SHIRES * HARTS * LINE)
+
+
+def _stretches(shire_mask: int) -> Iterator[tuple[int, int]]:
+    """The first hart, and the one after the last, of each row of shires in the mask."""
+    for row in re.finditer("1+", f"{shire_mask:b}"[::-1]):
+        yield row.start() * HARTS, row.end() * HARTS

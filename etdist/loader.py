@@ -1,7 +1,10 @@
 """Buffers and kernels, and where they go in device memory."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass, field
 from numbers import Integral
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -10,20 +13,25 @@ from etdist.elf import Elf
 from etdist.errors import InputError
 from etdist.job import Job, LoadedElf
 from etdist.layout import HOST_MEMORY, Layout
-from etdist.memory import Memory
 from etdist.values import MOST_WORD, whole_number
 from memsys.addresses import LINE, PAGE, place_of
-from memsys.store import Bytes
+from memsys.store import Bytes, Store
+
+if TYPE_CHECKING:
+    from etdist.dispatcher import Dispatcher
 
 
 @dataclass(frozen=True, eq=False)
 class Block:
     address: int
     nbytes: int
-    _loader: "Loader" = field(repr=False)
+    _loader: Loader = field(repr=False)
 
     def free(self) -> None:
         self._loader.free(self)
+
+    def is_known_to(self, job: Job) -> bool:
+        return job.kernel.start == self.address or (self.address, self.nbytes) in job.buffers
 
     def overlaps(self, address: int, nbytes: int) -> bool:
         return (
@@ -54,27 +62,32 @@ def number_of(buffer: Buffer | int, job: Job) -> int:
 
 
 class Loader:
-    def __init__(self, memory: Memory, layout: Layout) -> None:
-        self._memory, self._layout = memory, layout
+    """Only the dispatcher's commands may use it, but for `free`."""
+
+    def __init__(self, store: Store, layout: Layout, dispatcher: Dispatcher) -> None:
+        self._store, self._layout, self._dispatcher = store, layout, dispatcher
         self._allocator = Allocator(HOST_MEMORY, layout.host_memory_end)
         self.buffers: dict[Buffer, None] = {}
         self.blank_buffers: set[Buffer] = set()  # allocated since the last launch, and not written
         self._kernels: dict[Kernel, None] = {}
         # Kernels that cannot move take turns at their link address. These wait, with their bytes.
         self._parked: dict[Kernel, Bytes] = {}
+        self._freed: list[Block] = []  # their memory waits for the launches that may use it
         self.is_open = True
 
     def allocate(self, nbytes: int) -> Buffer:
+        self._reclaim()
         alignment = PAGE if isinstance(nbytes, int) and nbytes >= PAGE else LINE
         # A spare line after each, so that running off its end is not a use of the next.
         room = nbytes + LINE if isinstance(nbytes, Integral) and nbytes >= 0 else nbytes
         address = self._allocator.allocate(room, alignment, self._layout.first_buffer)
         buffer = Buffer(address, int(nbytes), self)
         self.buffers[buffer] = None
-        self._memory.store.clear(place_of(address), buffer.nbytes + -buffer.nbytes % LINE)
+        self._store.clear(place_of(address), buffer.nbytes + -buffer.nbytes % LINE)
         return buffer
 
     def load(self, elf: Elf) -> Kernel:
+        self._reclaim()
         start = elf.start
         is_placed = self._allocator.reserve(start, elf.size)
         if not is_placed and elf.relocatable:
@@ -89,7 +102,7 @@ class Loader:
             self._place(kernel, image)
         else:
             self._parked[kernel] = image
-            if not self._memory.loans:  # else it waits for its first launch
+            if not self._dispatcher.running:  # else it waits for its first launch
                 self.make_resident(kernel)
         return kernel
 
@@ -97,13 +110,16 @@ class Loader:
         """The kernels that must make way before this one can run."""
         if kernel not in self._parked:
             return []
-        return [each for each in self._kernels if each.overlaps(kernel.address, kernel.nbytes)]
+        placed = [*self._kernels, *(each for each in self._freed if isinstance(each, Kernel))]
+        return [each for each in placed if each.overlaps(kernel.address, kernel.nbytes)]
 
     def make_resident(self, kernel: Kernel) -> None:
+        self._reclaim()
         if kernel not in self._parked:
             return
         for other in self.rivals(kernel):
-            self._parked[other] = self._memory.store.read(place_of(other.address), other.nbytes)
+            self._parked[other] = self._store.read(place_of(other.address), other.nbytes)
+            del self._kernels[other]
             self._release(other)
         if not self._allocator.reserve(kernel.address, kernel.nbytes):
             raise InputError(
@@ -138,24 +154,30 @@ class Loader:
             raise InputError(f"the {what} at {block.address:#x} has been freed")
 
     def free(self, block: Block) -> None:
-        with self._memory.lock:
-            if not self.is_open:
+        self._dispatcher.call(lambda: self._free(block) if self.is_open else None)
+
+    def _free(self, block: Block) -> None:
+        self.require(block, type(block))
+        if isinstance(block, Buffer):
+            del self.buffers[block]
+            self.blank_buffers.discard(block)
+        elif isinstance(block, Kernel):
+            if self._parked.pop(block, None) is not None:
                 return
-            self.require(block, type(block))
-            if isinstance(block, Kernel) and block in self._parked:
-                del self._parked[block]
-            else:
+            del self._kernels[block]
+        self._freed.append(block)
+        self._reclaim()
+
+    def _reclaim(self) -> None:
+        for block in list(self._freed):
+            if not any(map(block.is_known_to, self._dispatcher.running)):
+                self._freed.remove(block)
                 self._release(block)
 
     def _place(self, kernel: Kernel, image: Bytes) -> None:
         self._kernels[kernel] = None
-        self._memory.store.write(place_of(kernel.address), image)
+        self._store.write(place_of(kernel.address), image)
 
     def _release(self, block: Block) -> None:
-        if isinstance(block, Kernel):
-            del self._kernels[block]
-        elif isinstance(block, Buffer):
-            del self.buffers[block]
-            self.blank_buffers.discard(block)
         self._allocator.free(block.address)
-        self._memory.discard(block.address, block.nbytes)
+        self._store.clear(place_of(block.address), block.nbytes)

@@ -14,6 +14,7 @@ from etdist.job import Job
 from etdist.loader import Buffer, number_of
 from etdist.stats import Stats
 from etdist.timing import Timing
+from etdist.trace import Parts
 from etdist.values import view_as
 from memsys.addresses import place_of
 from memsys.store import Extents, Store
@@ -28,7 +29,10 @@ class Run:
     schedule: Schedule
     job: Job = field(repr=False)
     changes: list[Extents] = field(repr=False)
-    races: list[Race] = field(repr=False)  # empty unless the launch was checked
+    traces: Parts = field(repr=False, compare=False)
+    races: list[Race] = field(
+        default_factory=list, repr=False
+    )  # empty unless the launch was checked
     timing: Timing | None = field(default=None, repr=False)  # None unless the launch was timed
     stats: Stats | None = field(default=None, repr=False)  # None unless the launch asked
 

@@ -19,6 +19,10 @@ Column = NDArray[np.int64]
 def check(schedule: object, shire_mask: int) -> None:
     if not isinstance(schedule, Schedule):
         raise InputError(f"replay takes a run's `schedule`, not {type(schedule).__name__}")
+    if schedule.is_shared:
+        raise InputError(
+            "that run shared the chip with other launches or copies; repeat it with etdist.replay"
+        )
     if schedule.seed is not None:
         whole_number("the seed", schedule.seed, 0, MOST_WORD)
     whole_number("the first cycle", schedule.first_cycle, 0, MOST_WORD)
@@ -27,12 +31,12 @@ def check(schedule: object, shire_mask: int) -> None:
         for edge in window:
             whole_number("a window's edge", edge, 0, MOST_WORD)
     if schedule.log is not None:
-        _check_log(schedule.log, shire_mask)
+        check_log(schedule.log, shire_mask)
 
 
-def divergence(schedule: Schedule, followed: bytes) -> Divergence:
-    """`followed` is the log of the replay, which repeats the schedule's as far as it goes."""
-    events, nodes, _ = columns(schedule.log or b"")
+def divergence(log: bytes, followed: bytes) -> Divergence:
+    """`followed` is the log of the replay, which repeats `log` as far as it goes."""
+    events, nodes, _ = columns(log)
     position = len(followed) // ENTRY_BYTES
     starts = nodes[:position][events[:position] == Event.START]
     total = np.count_nonzero(events == Event.START)
@@ -55,18 +59,20 @@ def columns(log: bytes) -> tuple[Column, Column, Column]:
     return heads & 255, heads >> 8, values
 
 
-def _check_log(log: object, shire_mask: int) -> None:
+def check_log(log: object, shire_mask: int) -> None:
     if not isinstance(log, bytes) or len(log) % ENTRY_BYTES:
         raise InputError("the schedule's log is not a list of entries")
     events, nodes, values = columns(log)
     is_abort = events == Event.ABORT
+    aborts = is_abort.cumsum()
+    is_reason = (values >= Stop.HUNG) & (values <= Stop.FAULTED) | (values == Stop.PAUSED)
     is_valid = (
         (nodes >= 0)
         & (nodes <= SERVICE)
         & (
             (events == Event.POST)
-            | (events == Event.START) & (values > 0) & (values <= MOST_BUDGET)
-            | is_abort & (values >= Stop.HUNG) & (values <= Stop.FAULTED) & (is_abort.cumsum() == 1)
+            | (events == Event.START) & (values >= 1 - aborts) & (values <= MOST_BUDGET)
+            | is_abort & is_reason & (aborts == 1)
         )
     )
     if not is_valid.all():

@@ -1,10 +1,8 @@
 """The Device behind the pytest fixture."""
 
-from typing import Any
-
+from etdist.commands import Launch
 from etdist.device import Device
-from etdist.errors import KernelError
-from etdist.loader import Kernel
+from etdist.request import Request
 from etdist.run import Run
 
 
@@ -16,19 +14,11 @@ class SeededDevice(Device):
         self._seed = seed
         self.last_run: Run | None = None
 
-    def launch(
-        self,
-        kernel: Kernel,
-        args: Any = b"",
-        shires: int | None = None,
-        seed: int | None = None,
-        **options: Any,
-    ) -> Run:
-        if seed is None and options.get("replay") is None:
-            seed = self._seed
-        try:
-            self.last_run = run = super().launch(kernel, args, shires, seed, **options)
-        except KernelError as error:
-            self.last_run = error.run
-            raise
-        return run
+    def _command_for(self, request: Request) -> Launch:
+        if request.seed is None and request.replay is None:
+            request.seed = self._seed
+        return super()._command_for(request)
+
+    def _note_run(self, first_cycle: int, run: Run) -> None:
+        super()._note_run(first_cycle, run)
+        self.last_run = run

@@ -8,12 +8,18 @@ from __future__ import annotations
 
 import struct
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+Bytes = NDArray[np.uint8]
+Numbers = NDArray[np.int64]
+Reader = Callable[[int, int], Bytes]
+
 CONTROL_BLOCKS = 0x80_04F2_3000
+LEAST_PART_BYTES = 256  # room for the header and the longest print
+MOST_PART_BYTES = 64 << 20
 
 _SHIRES, _HARTS_PER_SHIRE = 32, 64
 CONTROL_BLOCK = np.dtype(
@@ -32,6 +38,7 @@ CONTROL_BLOCK = np.dtype(
     ]
 )
 _FULL_HEADER, _SHORT_HEADER = 64, 4
+_USED_SIZE_OFFSET = 12
 _EVERYTHING = 0xFFFF_FFFF
 _MAGIC, _VERSION, _USER_BUFFER = 0x7654_3210, (0, 6, 0), 3
 
@@ -53,70 +60,89 @@ class Entry(NamedTuple):
     end: int
 
 
-def control_blocks(base: int, part_bytes: int, shire_mask: int) -> NDArray[np.uint8]:
+class Parts(NamedTuple):
+    """Of the buffer, one for each hart that is traced."""
+
+    harts: Numbers
+    bases: Numbers
+    sizes: Numbers
+
+    @classmethod
+    def packed(cls, harts: Numbers, address: int, nbytes: int) -> Parts:
+        """As the vendor's firmware shares a buffer out."""
+        size = min(nbytes // max(len(harts), 1), MOST_PART_BYTES) & -_FULL_HEADER
+        return cls(harts, address + size * np.arange(len(harts)), np.full(len(harts), size))
+
+    @classmethod
+    def found_in(cls, raw_blocks: Bytes, shire_mask: int, memory: range) -> Parts:
+        """Before a launch. A record may hold anything there, so impossible parts are left out."""
+        harts = harts_of(shire_mask)
+        blocks = raw_blocks.view(CONTROL_BLOCK)
+        bases, sizes = (blocks[name][harts].astype(np.int64) for name in ("base", "size"))
+        is_possible = (sizes >= LEAST_PART_BYTES) & (sizes <= MOST_PART_BYTES)
+        is_possible &= (bases >= memory.start) & (bases <= memory.stop - sizes)
+        kept = is_possible & (blocks["disabled"][harts] == 0)
+        return cls(harts[kept], bases[kept], sizes[kept])
+
+    @property
+    def header_sizes(self) -> Numbers:
+        return np.where(np.arange(len(self.harts)) == 0, _FULL_HEADER, _SHORT_HEADER)
+
+    def ends(self, blocks_after: Bytes) -> Numbers:
+        offsets: Numbers = blocks_after.view(CONTROL_BLOCK)["offset"][self.harts].astype(np.int64)
+        return offsets
+
+
+def harts_of(shire_mask: int, hart_mask: int = -1) -> Numbers:
+    shires = np.flatnonzero(shire_mask >> np.arange(_SHIRES) & 1)
+    indices = np.array([n for n in range(_HARTS_PER_SHIRE) if hart_mask >> n & 1], np.int64)
+    return np.add.outer(shires * _HARTS_PER_SHIRE, indices).reshape(-1)
+
+
+def control_blocks(parts: Parts, events: int = _EVERYTHING, filters: int = _EVERYTHING) -> Bytes:
     """The bytes at CONTROL_BLOCKS before a launch: 64 for each of the 2048 harts."""
-    harts = _harts(shire_mask)
+    harts = parts.harts
     blocks = np.zeros(_SHIRES * _HARTS_PER_SHIRE, CONTROL_BLOCK)
     blocks["disabled"] = 1
     blocks["disabled"][harts] = 0
-    blocks["base"][harts] = base + part_bytes * np.arange(len(harts))
-    blocks["size"][harts] = blocks["threshold"][harts] = part_bytes
-    blocks["offset"][harts] = _header_sizes(len(harts))
-    blocks["event_mask"][harts] = blocks["filter_mask"][harts] = _EVERYTHING
+    blocks["base"][harts] = parts.bases
+    blocks["size"][harts] = blocks["threshold"][harts] = parts.sizes
+    blocks["offset"][harts] = parts.header_sizes
+    blocks["event_mask"][harts], blocks["filter_mask"][harts] = events, filters
     blocks["has_short_header"][harts[1:]] = 1
     return blocks.view(np.uint8)
 
 
-def buffer_header(part_bytes: int, shire_mask: int) -> NDArray[np.uint8]:
+def buffer_header(parts: Parts) -> Bytes:
     """What the first part starts with."""
-    parts = len(_harts(shire_mask))
-    fields = (_MAGIC, *_VERSION, _USER_BUFFER, _FULL_HEADER, part_bytes, parts)
+    fields = (_MAGIC, *_VERSION, _USER_BUFFER, _FULL_HEADER, parts.sizes[0], len(parts.harts))
     return np.frombuffer(struct.pack("<I4H2IH", *fields), np.uint8)
 
 
-def read_prints(
-    blocks_after: NDArray[np.uint8],
-    base: int,
-    part_bytes: int,
-    shire_mask: int,
-    read: Callable[[int, int], NDArray[np.uint8]],
-) -> list[tuple[int, str]]:
+def used_sizes(parts: Parts, blocks_after: Bytes) -> Iterator[tuple[int, Bytes]]:
+    """What the firmware writes into the parts' headers at the end, and where."""
+    ends = parts.ends(blocks_after).astype("<u4").view(np.uint8).reshape(-1, 4)
+    addresses = parts.bases + _USED_SIZE_OFFSET * (parts.header_sizes == _FULL_HEADER)
+    return zip(addresses.tolist(), ends, strict=True)
+
+
+def read_prints(parts: Parts, blocks_after: Bytes, read: Reader) -> list[tuple[int, str]]:
     """(hart, text) in hart order. `read(address, nbytes)` is called only for harts that wrote."""
-    parts = _parts(blocks_after, base, part_bytes, shire_mask, read)
-    return [(hart, text) for part, end, hart in parts for text in _texts(part, end, hart)]
+    used = _used(parts, blocks_after, read)
+    return [(hart, text) for part, end, hart in used for text in _texts(part, end, hart)]
 
 
-def read_entries(*buffer: Any) -> dict[int, list[Entry]]:
-    """By hart, since its part last started over. The arguments are those of `read_prints`."""
-    return {
-        hart: list(_entries(part, 0, min(end, len(part)))) for part, end, hart in _parts(*buffer)
-    }
+def read_entries(parts: Parts, blocks_after: Bytes, read: Reader) -> dict[int, list[Entry]]:
+    """By hart, since its part last started over."""
+    used = _used(parts, blocks_after, read)
+    return {hart: list(_entries(part, 0, min(end, len(part)))) for part, end, hart in used}
 
 
-def _parts(
-    blocks_after: NDArray[np.uint8],
-    base: int,
-    part_bytes: int,
-    shire_mask: int,
-    read: Callable[[int, int], NDArray[np.uint8]],
-) -> Iterator[tuple[bytes, int, int]]:
+def _used(parts: Parts, blocks_after: Bytes, read: Reader) -> Iterator[tuple[bytes, int, int]]:
     """Each used part without its header, where its entries end, and its hart."""
-    harts = _harts(shire_mask)
-    starts = _header_sizes(len(harts))
-    ends = blocks_after.reshape(-1).view(CONTROL_BLOCK)["offset"][harts]
-    for index in np.flatnonzero(ends != starts).tolist():
-        hart, start = int(harts[index]), int(starts[index])
-        part = read(base + index * part_bytes, part_bytes)[start:].tobytes()
-        yield part, int(ends[index]) - start, hart
-
-
-def _harts(shire_mask: int) -> NDArray[np.intp]:
-    selected = (shire_mask >> np.arange(_SHIRES) & 1).astype(bool)
-    return np.flatnonzero(selected.repeat(_HARTS_PER_SHIRE))
-
-
-def _header_sizes(parts: int) -> NDArray[np.int64]:
-    return np.where(np.arange(parts) == 0, _FULL_HEADER, _SHORT_HEADER)
+    starts, ends = parts.header_sizes, parts.ends(blocks_after)
+    for hart, base, size, start, end in np.array([*parts, starts, ends]).T[ends != starts].tolist():
+        yield read(base, size)[start:].tobytes(), end - start, hart
 
 
 def _texts(part: bytes, end: int, hart: int) -> list[str]:

@@ -13,7 +13,7 @@ from memsys.view import ViewPage, take_lines, take_notice
 from noc.dice import pick, pick_bit
 from noc.messages import NODES, Kind, Link, Message, kind_of, source_of
 from noc.native.containers import clear_table, close_table, open_table, release
-from noc.native.primitives import fill
+from noc.native.primitives import copy, fill
 from noc.native.routines import inlined, routine
 from noc.native.structs import WORD, Words, size_of
 
@@ -42,16 +42,25 @@ def close_memory(memory: ShireMemory) -> None:
 
 
 @routine
-def reset_memory(memory: ShireMemory, zeros: int, table: Words) -> None:
+def take_image(memory: ShireMemory, zeros: int, table: Words) -> None:
+    """With no message in flight, and every home's changes in the image. The caches stay."""
     reset_home(memory.home, zeros, table)
     clear_table(memory.pages)
+    copy(memory.acked_before.pointer, memory.acked.pointer, NODES * WORD)
+    memory.frames_taken = 0
+    memory.changes += 1
+
+
+@routine
+def reset_memory(memory: ShireMemory, zeros: int, table: Words) -> None:
     fill(memory.l2_sets.pointer, 0, (memory.l2_set_mask + 1) * SET_BYTES)
     fill(memory.coalescing.pointer, 0, BANKS * COALESCING_ENTRIES * WORD)
     for home in range(NODES):
         memory.sent[home] = memory.acked[home] = memory.atomics_sent[home] = 0
+    take_image(memory, zeros, table)
     memory.ack_waiters = memory.fetched = memory.changes = memory.writer_spins = 0
     memory.storing_harts = 0
-    memory.l2_clock = memory.next_displaced = memory.frames_taken = memory.frames_fetching = 0
+    memory.l2_clock = memory.next_displaced = memory.frames_fetching = 0
     memory.unacked_homes = memory.unacked_atomic_homes = memory.held.used = memory.held_pages = 0
 
 
@@ -76,7 +85,8 @@ def take_message(memory: ShireMemory, message: Message) -> None:
     elif kind == Kind.REPLY:
         take_reply(memory, message)
     elif kind == Kind.ACK:
-        take_ack(memory, source_of(message), message.detail)
+        home = source_of(message)
+        take_ack(memory, home, memory.acked_before[home] + message.detail)
     else:
         memory.changes += serve(memory.home, message)
 

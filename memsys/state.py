@@ -155,6 +155,7 @@ class ShireMemory(Struct):
 
     sent: Annotated[Words, NODES]  # requests to each home
     acked: Annotated[Words, NODES]
+    acked_before: Annotated[Words, NODES]  # a home counts from 0 with each new image
     atomics_sent: Annotated[Words, NODES]  # `sent`, as of the last posted atomic
     unacked_homes: int
     unacked_atomic_homes: int

@@ -75,6 +75,15 @@ class Extents:
         extents = [duplicate(host_pool().state, source) for source in sources]
         return cls(numbers, np.array(extents, np.int64))
 
+    def since(self, earlier: "Extents") -> "Extents":
+        """What turns one snapshot into this one."""
+        numbers = np.union1d(self.numbers, earlier.numbers)
+        old, new = np.zeros((2, len(numbers)), np.int64)
+        old[numbers.searchsorted(earlier.numbers)] = earlier.extents
+        new[numbers.searchsorted(self.numbers)] = self.extents
+        host_pool().add_users(new[new != old], 1)
+        return Extents(numbers[new != old], new[new != old])
+
     def __iter__(self) -> Iterator[tuple[int, Bytes]]:
         memory = host_pool().memory
         for number, extent in zip(self.numbers.tolist(), self.extents.tolist(), strict=True):

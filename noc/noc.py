@@ -1,8 +1,8 @@
 """The NoC as engines see it, and the schedules that it follows and records."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from noc import router, schedules
 from noc.dice import ALWAYS, NEVER, Dice, DiceCount, seed_dice
@@ -15,6 +15,9 @@ from noc.router import Router, Stop
 
 NO_LIMIT = 1 << 62
 SHAPE_BITS = 0xFFFFFFFF
+# A run in slices pauses after this many steps or instructions.
+SLICE_STEPS = 1 << 10
+SLICE_INSTRUCTIONS = 1 << 20
 
 
 @dataclass(frozen=True)
@@ -27,10 +30,17 @@ class Schedule:
     log: bytes | None = field(default=None, repr=False)
     first_cycle: int = 0  # where the cycle counter starts
     is_timed: bool = False
+    is_shared: bool = False  # with other launches or the host, so that only a record repeats it
 
     def seed_dice(self, dice: Dice, node: int) -> None:
         window = NEVER if self.seed is None else self.windows.get(node, ALWAYS)
         seed_dice(dice, self.seed or 0, node, *window)
+
+
+class TeamStart(NamedTuple):
+    shires: int
+    retired: int = 0
+    max_instructions: int | None = None
 
 
 class Observer(Protocol):
@@ -56,11 +66,12 @@ class Noc(Owner):
         self,
         links: Mapping[int, Link],
         schedule: Schedule,
-        max_instructions: int | None,
+        teams: Sequence[TeamStart],
         *,
         same_memory: bool,
         observer: Observer | None = None,
         is_counted: bool = False,
+        is_sliced: bool = False,
     ) -> None:
         """A replay on the `same_memory` must repeat every byte, any other only the traffic."""
         state = self.state
@@ -73,7 +84,14 @@ class Noc(Owner):
             link.status = Status.IDLE
         state.shires = state.ready = sum(1 << node for node in links if node != SERVICE)
         state.budget = self._budget
-        state.max_instructions = min(max_instructions or NO_LIMIT, NO_LIMIT)
+        state.team_count = len(teams)
+        for index, (shires, retired, limit) in enumerate(teams):
+            team = state.teams[index]
+            team.shires, team.retired = shires, retired
+            team.max_instructions = min(limit or NO_LIMIT, NO_LIMIT)
+        state.pause_at_step = state.pause_at_retired = NO_LIMIT
+        if is_sliced:
+            self.next_slice()
         state.is_seeded, state.is_timed = schedule.seed is not None, schedule.is_timed
         schedule.seed_dice(state.dice, SERVICE)
         state.is_replay = schedule.log is not None
@@ -93,11 +111,19 @@ class Noc(Owner):
     def pump(self) -> None:
         schedules.pump(self.state)
 
-    def request_stop(self, reason: Stop) -> None:
+    def request_stop(self, reason: Stop, team: int = 0) -> None:
+        self.state.requested_subject = team
         self.state.requested_stop = reason
 
-    def abort(self) -> None:
-        router.abort(self.state)
+    def next_slice(self) -> None:
+        """Go on after a pause, exactly as if there had been none."""
+        state = self.state
+        state.pause_at_step = state.steps + SLICE_STEPS
+        state.pause_at_retired = state.retired + SLICE_INSTRUCTIONS
+        state.stop = state.requested_stop = Stop.NONE
+
+    def abort(self, reason: Stop, team: int) -> None:
+        router.abort(self.state, reason, team)
 
     def dice_count(self) -> DiceCount:
         return DiceCount.of(self.state.dice)

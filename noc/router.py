@@ -12,13 +12,15 @@ from noc.native.routines import inlined, routine
 from noc.native.structs import INLINE, Array, Struct, Words
 from noc.tally import count_step
 
+MOST_TEAMS = 4  # the firmware has that many slots for launches
+
 
 class Event(IntEnum):
     """A log entry is two words: the event plus its node times 256, and a value."""
 
     START = 0  # the value is the budget
     POST = 1  # the outbox's digest
-    ABORT = 2  # the reason
+    ABORT = 2  # the reason; in place of a node, it has a team's number
 
 
 class Stop(IntEnum):
@@ -32,6 +34,17 @@ class Stop(IntEnum):
     INTERRUPTED = 5
     FAULTED = 6  # the harts that were left had their time to finish
     DIVERGED = 7
+    PAUSED = 8  # for the host, or because one team of several has finished
+
+
+class Team(Struct):
+    """The shires of one launch."""
+
+    shires: int
+    retired: int
+    max_instructions: int
+    retired_at_fault: int
+    steps_at_fault: int
 
 
 class Router(Struct):
@@ -56,9 +69,12 @@ class Router(Struct):
     is_aborted: int
     retired: int
     steps: int
-    max_instructions: int
-    retired_at_fault: int
-    steps_at_fault: int
+    pause_at_retired: int
+    pause_at_step: int
+    teams: Annotated[Array[Team], MOST_TEAMS]
+    team_count: int
+    subject: int  # the team that `stop` is about
+    requested_subject: int
     budget: int
     cursor: int
     is_seeded: int
@@ -76,6 +92,15 @@ class Router(Struct):
 @inlined
 def link_of(router: Router, node: int) -> Link:
     return Link(router.links[node])
+
+
+@routine
+def team_of(router: Router, node: int) -> Team:
+    """The service counts with the first."""
+    for index in range(1, router.team_count):
+        if router.teams[index].shires >> node & 1:
+            return router.teams[index]
+    return router.teams[0]
 
 
 @routine
@@ -138,19 +163,25 @@ def post(router: Router, node: int) -> None:
         move(router.pending[to], link.outbox[to])
     link.addressed = link.outbox_bytes = 0
 
+    team = team_of(router, node)
     router.retired += link.retired
-    if link.faults and not router.steps_at_fault:
-        router.retired_at_fault, router.steps_at_fault = router.retired, router.steps
+    team.retired += link.retired
+    if link.faults and not team.steps_at_fault:
+        team.retired_at_fault, team.steps_at_fault = team.retired, router.steps
 
 
 @routine
-def abort(router: Router) -> None:
-    """Go on after a stop, telling every shire to give up and write its caches back."""
-    _log(router, Event.ABORT, 0, router.stop)
-    for node in range(SERVICE):
-        if (router.shires & ~router.finished) >> node & 1:
-            compose(router.pending[node], head_of(Kind.ABORT, SERVICE, 0), 0, 0, 0)
-            router.ready |= 1 << node
+def abort(router: Router, reason: int, team: int) -> None:
+    """Go on after a stop, with no more turns for any hart, until no message is in flight.
+
+    Unless it is a pause, the team's shires give up and write their caches back.
+    """
+    _log(router, Event.ABORT, team, reason)
+    shires = 0 if reason == Stop.PAUSED else router.teams[team].shires & ~router.finished
+    router.ready |= shires
+    while shires:
+        compose(router.pending[lowest_bit(shires)], head_of(Kind.ABORT, SERVICE, 0), 0, 0, 0)
+        shires &= shires - 1
     router.is_aborted = True
     router.stop = Stop.NONE
 

@@ -6,7 +6,7 @@ from noc.native.containers import length
 from noc.native.locks import acquire, sleep, unlock, wake_one
 from noc.native.primitives import call, lowest_bit, next_bit
 from noc.native.routines import routine
-from noc.router import Event, Router, Stop, link_of, post, start
+from noc.router import Event, Router, Stop, Team, link_of, post, start, team_of
 from noc.tally import thread_time
 
 WAIT = -1  # for a running step to end
@@ -19,27 +19,45 @@ GRACE_STEPS = 20_000
 FIRST_BUDGET_BITS = 15
 LAST_BUDGET_BITS = 24
 TIMED_BUDGET = 1 << 23
+LEAST_ROUNDS = 8  # in the first slice, since a pause undoes the fetches in flight
+
+
+@routine
+def _reason_of_team(router: Router, team: Team) -> int:
+    if not team.shires & ~router.finished:
+        return Stop.PAUSED
+    if team.steps_at_fault and (
+        team.retired > team.retired_at_fault + GRACE_INSTRUCTIONS
+        or router.steps > team.steps_at_fault + GRACE_STEPS
+    ):
+        return Stop.FAULTED
+    return Stop.INSTRUCTION_LIMIT if team.retired > team.max_instructions else Stop.NONE
 
 
 @routine
 def _reason_to_stop(router: Router) -> int:
+    is_ending = router.is_aborted or router.finished == router.shires
     if not router.ready | router.running:
-        return Stop.FINISHED if router.finished == router.shires else Stop.HUNG
-    if router.is_aborted or router.finished == router.shires:
+        return Stop.FINISHED if is_ending else Stop.HUNG
+    if is_ending:
         return Stop.NONE
-    if router.steps_at_fault and (
-        router.retired > router.retired_at_fault + GRACE_INSTRUCTIONS
-        or router.steps > router.steps_at_fault + GRACE_STEPS
-    ):
-        return Stop.FAULTED
-    if router.retired > router.max_instructions:
-        return Stop.INSTRUCTION_LIMIT
-    return router.requested_stop
+    for index in range(router.team_count):
+        reason = _reason_of_team(router, router.teams[index])
+        if reason:
+            router.subject = index
+            return reason
+    if router.requested_stop:
+        router.subject = router.requested_subject
+        return router.requested_stop
+    is_due = router.steps >= router.pause_at_step or router.retired >= router.pause_at_retired
+    return Stop.PAUSED if is_due and router.rounds >= LEAST_ROUNDS else Stop.NONE
 
 
 @routine
-def _capped(router: Router, budget: int) -> int:
-    return max(1, min(budget, router.max_instructions - router.retired))
+def _start(router: Router, node: int, budget: int) -> int:
+    team = team_of(router, node)
+    capped = max(1, min(budget, team.max_instructions - team.retired))
+    return start(router, node, 0 if router.is_aborted else capped)
 
 
 @routine
@@ -59,7 +77,7 @@ def _next_free(router: Router) -> int:
     else:
         node = next_bit(ready, router.cursor)
         router.cursor = node + 1
-    return start(router, node, _capped(router, router.budget))
+    return _start(router, node, router.budget)
 
 
 @routine
@@ -102,9 +120,7 @@ def _next_seeded(router: Router) -> int:
     node = lowest_bit(router.chosen)
     router.chosen &= router.chosen - 1
     most = 1 << min(FIRST_BUDGET_BITS + router.rounds // 8, LAST_BUDGET_BITS)
-    return start(
-        router, node, _capped(router, most if router.is_even else most >> pick(router.dice, 8))
-    )
+    return _start(router, node, most if router.is_even else most >> pick(router.dice, 8))
 
 
 @routine
@@ -121,7 +137,7 @@ def _next_timed(router: Router) -> int:
         router.chosen = router.ready & 1 << SERVICE if router.ready >> SERVICE else router.ready
     node = lowest_bit(router.chosen)
     router.chosen &= router.chosen - 1
-    return start(router, node, _capped(router, TIMED_BUDGET))
+    return _start(router, node, TIMED_BUDGET)
 
 
 @routine
@@ -141,14 +157,15 @@ def _next_scripted(router: Router) -> int:
     while True:
         position = length(router.log)
         if position >= length(router.script):
-            ended = not router.ready | router.running and router.finished == router.shires
+            ended = _reason_to_stop(router) == Stop.FINISHED
             reason: int = Stop.FINISHED if ended else Stop.DIVERGED
             break
         event, node = router.script.data[position] & 255, router.script.data[position] >> 8
         value = router.script.data[position + 1]
         if event == Event.ABORT:
-            is_false = value == Stop.FAULTED and not router.steps_at_fault
-            is_false |= value == Stop.HUNG and router.ready != 0
+            router.subject = min(node, router.team_count - 1)
+            is_false = value == Stop.FAULTED and not router.teams[router.subject].steps_at_fault
+            is_false |= node != router.subject or (value == Stop.HUNG and router.ready != 0)
             reason = Stop.DIVERGED if is_false else value
             break
         if router.requested_stop and not router.is_aborted:

@@ -157,13 +157,16 @@ def _deliver(shire: ShireState, message: Message) -> None:
             index = pick_bit(memory.dice, memory.fetched)
             memory.fetched &= ~(1 << index)
             memory.runnable |= 1 << index
-            take_turn(shire, shire.harts[index])
+            if shire.link.budget:
+                take_turn(shire, shire.harts[index])
 
 
 @routine
 def _run(shire: ShireState) -> int:
     link, memory, step_start = shire.link, shire.memory, shire.work
     while not shire.is_finished:
+        if not link.budget:
+            return Status.IDLE  # it only takes messages, while the chip comes to a stop
         if shire.spinners and (
             not memory.runnable or shire.turns > shire.spinners_woken_at + SPINNERS_REST
         ):

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from configs import Config
 from memsys.addresses import LINE
 from memsys.home import take_changes
-from memsys.lifecycle import close_memory, open_memory
+from memsys.lifecycle import close_memory, open_memory, take_image
 from memsys.observation import watch_lines
 from memsys.pool import host_pool
 from memsys.state import FRAMES, HARTS, WAYS, Frame, L2Set, Wait
@@ -43,6 +43,15 @@ class Entry:
     shire_mask: int
     stack_top: int
     stack_bytes: int
+
+
+@dataclass(frozen=True)
+class Scene:
+    """What lies around a shire."""
+
+    zeros: int  # these two point to the image of memory
+    table: int
+    launched: int  # the mask of all shires that run a kernel
 
 
 @dataclass(frozen=True)
@@ -85,9 +94,7 @@ class Shire(Owner):
         close_memory(self._memory)
         close_link(self.link)
 
-    def begin(
-        self, program: Program, entry: Entry, schedule: Schedule, zeros: int, table: int
-    ) -> None:
+    def begin(self, program: Program, entry: Entry, schedule: Schedule, scene: Scene) -> None:
         """The first step does the rest, on whichever core takes it."""
         self.take_changes()
         self._program, self.state.code, self.state.is_fresh = program, program.code, True
@@ -95,13 +102,18 @@ class Shire(Owner):
         launch.entry, launch.first_cycle = entry.pc, schedule.first_cycle
         launch.arguments, launch.environment = entry.arguments, entry.environment
         launch.stack_top, launch.stack_bytes = entry.stack_top, entry.stack_bytes
-        launch.zeros, launch.table = zeros, Words(table)
-        memory.launched, memory.is_seeded = entry.shire_mask, schedule.seed is not None
+        launch.zeros, launch.table = scene.zeros, Words(scene.table)
+        memory.launched, memory.is_seeded = scene.launched, schedule.seed is not None
         schedule.seed_dice(memory.dice, self.link.node)
         self.link.step = entry_of(timed_step if schedule.is_timed else step).pointer
         self.state.timer = 0
         if schedule.is_timed:
             self._timed.begin()
+
+    def resume(self, scene: Scene) -> None:
+        """Go on with the same kernel, after a pause."""
+        self._memory.launched = scene.launched
+        take_image(self._memory, scene.zeros, Words(scene.table))
 
     @functools.cached_property
     def _timed(self) -> TimedShire:

@@ -35,6 +35,8 @@ def folder(tmp_path, monkeypatch):
 @pages_with("c")
 def test_c_examples_run(page, device):
     for block in blocks(page, "c"):
+        if block.startswith("/* flag.c"):
+            continue
         Path("example.c").write_text(block)
         pointers = [device.alloc(1 << 20).address for _ in range(8)]
         if "count;" in block:

@@ -82,7 +82,7 @@ class Regions:
                 ),
                 (self.stacks.start, self.stacks.end - self.stacks.start),
                 (trace.CONTROL_BLOCKS, MAX_SHIRES * HARTS * LINE),
-                (self._layout.arguments, layout.ARGUMENT_BYTES),
+                (self._job.entry.arguments, layout.ARGUMENT_BYTES),
                 (self._layout.traces, DRAM_BASE + job.config.dram_bytes - self._layout.traces),
             ]
         )
@@ -115,7 +115,7 @@ class Regions:
 
     def is_private(self, address: int) -> bool:
         """Whether it is on a stack or in the arguments, where no flag is likely to be."""
-        is_argument = 0 <= address - self._layout.arguments < layout.ARGUMENT_BYTES
+        is_argument = 0 <= address - self._job.entry.arguments < layout.ARGUMENT_BYTES
         return is_argument or self.stacks.holds(address)
 
     def describe(self, place: int) -> str:
@@ -125,8 +125,8 @@ class Regions:
             return f"offset {place & (1 << SCP_BITS) - 1:#x} of shire {place >> SCP_BITS}'s L2SCP"
         if self.stacks.holds(address):
             return f"the stack of hart {(self.stacks.top - 1 - address) // self.stacks.each}"
-        if 0 <= address - self._layout.arguments < layout.ARGUMENT_BYTES:
-            return f"args+{address - self._layout.arguments}"
+        if 0 <= address - self._job.entry.arguments < layout.ARGUMENT_BYTES:
+            return f"args+{address - self._job.entry.arguments}"
         if kernel.start <= address < kernel.start + kernel.elf.size:
             name, offset = kernel.elf.symbol_at(address - kernel.shift) or (
                 kernel.elf.name,

@@ -5,8 +5,6 @@ import threading
 from collections.abc import Callable, Collection
 from typing import NamedTuple
 
-from etdist import failures
-from etdist.engines.base import Progress
 from etdist.engines.probed import ProbedEngine
 from etdist.errors import KernelError
 from etdist.job import Job
@@ -90,15 +88,11 @@ class Player(ProbedEngine):
         self._abandon()
         super().close()
 
-    def advance(self, seconds: float) -> Progress:
-        progress = super().advance(seconds)
-        if progress.stop and progress.stop != Stop.DIVERGED and not self._is_free:
-            if progress.stop != Stop.FINISHED or progress.has_faults:
-                self.failure = failures.explain(self.job, progress, self)
-            running = self.probes.running
-            hart = getattr(self.failure, "hart", running.id if running.pointer else self.harts[0])
+    def _at_end(self, failure: KernelError | None) -> None:
+        if not self._is_free:
+            self.failure, running = failure, self.probes.running
+            hart = getattr(failure, "hart", running.id if running.pointer else self.harts[0])
             self._hold(Pause(Reason.NONE, hart, self.probes.tick + 1))
-        return progress
 
     def _abandon(self) -> None:
         if self._thread:

@@ -2,35 +2,48 @@
 
 from typing import Any, NamedTuple, Protocol
 
-from etdist.job import Job
+from etdist.engines.setup import Stage
 from memsys.store import Extents, Store
 from noc.noc import Noc
 from noc.router import Stop
 
+EVERY_SHIRE = -1
+
+
+class TeamProgress(NamedTuple):
+    retired: int
+    has_faults: bool
+    has_finished: bool
+
 
 class Progress(NamedTuple):
     stop: Stop  # NONE while the run goes on
-    retired: int
+    subject: int  # the team that it stopped for
     steps: int
-    has_faults: bool
+    teams: list[TeamProgress]
+    is_replay: bool  # until it leaves its log
 
     @classmethod
     def of(cls, noc: Noc) -> "Progress":
         state = noc.state
-        return cls(Stop(state.stop), state.retired, state.steps, state.steps_at_fault != 0)
+        teams = [
+            TeamProgress(team.retired, team.steps_at_fault != 0, not team.shires & ~state.finished)
+            for team in (state.teams[index] for index in range(state.team_count))
+        ]
+        return cls(Stop(state.stop), state.subject, state.steps, teams, bool(state.is_replay))
 
 
 class Engine(Protocol):
-    def begin(self, job: Job, store: Store) -> None:
-        """`store` holds `job.memory`, and stays as it is until `finish`."""
+    def begin(self, stage: Stage, store: Store) -> None:
+        """`store` holds `stage.memory`, and stays as it is until `finish`."""
 
     def advance(self, seconds: float) -> Progress:
         """Wait until the run stops, or for about that long."""
 
-    def request_stop(self, reason: Stop) -> None: ...
+    def request_stop(self, reason: Stop, team: int = 0) -> None: ...
 
-    def ask(self, method: str, *arguments: Any) -> list[Any]:
-        """Call a method of each `Shire` of a stopped run."""
+    def ask(self, method: str, *arguments: Any, shires: int = EVERY_SHIRE) -> list[Any]:
+        """Call a method of each `Shire` of a stopped run that is in the mask."""
 
     def ask_noc(self, method: str, *arguments: Any) -> Any:
         """Call a method of the `Noc` of a stopped run."""
@@ -38,8 +51,8 @@ class Engine(Protocol):
     def ask_service(self, method: str, *arguments: Any) -> Any:
         """Call a method of the `MemoryService` of a stopped run."""
 
-    def abort(self) -> None:
-        """Make a stopped run go on, only to write its caches back."""
+    def go_on(self, method: str, *arguments: Any) -> None:
+        """Call a method of the `Noc` that makes a stopped run go on."""
 
     def finish(self) -> list[Extents]:
         """The memory that changed."""

@@ -5,8 +5,8 @@ from typing import Any
 
 from configs import Config
 from etdist.cores import usable_cores
-from etdist.engines.base import Progress
-from etdist.engines.setup import NocSetup, ShireSetup
+from etdist.engines.base import EVERY_SHIRE, Progress
+from etdist.engines.setup import NocSetup, ShireSetup, Stage
 from etdist.job import Job
 from memsys.service import MemoryService
 from memsys.store import Extents, Store
@@ -14,7 +14,7 @@ from noc.messages import SERVICE
 from noc.native.structs import pointer_to
 from noc.noc import Noc
 from noc.router import Stop
-from shires.shire import Shire
+from shires.shire import Scene, Shire
 from shires.translate.program import Optimise
 
 # A few milliseconds: long enough to be worth bringing a shire into the host's cache.
@@ -28,24 +28,25 @@ class LocalEngine:
         self._workers = futures.ThreadPoolExecutor(self._threads, "etdist")
         self._noc, self._service = Noc(STEP_INSTRUCTIONS), MemoryService(config)
         self._shires: dict[int, Shire] = {}
-        self._launched: list[Shire] = []
+        self._launched: dict[int, Shire] = {}
         self._pumps: list[futures.Future[None]] = []
 
-    def begin(self, job: Job, store: Store) -> None:
-        self.request_stop(Stop.INTERRUPTED)  # a second Ctrl-C does not wait for the last run
+    def begin(self, stage: Stage, store: Store) -> None:
+        self._noc.request_stop(Stop.INTERRUPTED)  # a second Ctrl-C does not wait for the last run
         futures.wait(self._pumps)
         self._store = store  # the pumps may outlast its owner
-        setup = self._set_up(job)
-        image = store.zeros, pointer_to(store.table)
-        self._service.begin(*image, job.timed_start)
-        links = {SERVICE: self._service.link}
-        for index in job.shires:
-            if index not in self._shires:
-                self._shires[index] = Shire(self._config, index)
-            setup.begin(self._shires[index], *image)
-            links[index] = self._shires[index].link
-        self._launched = [self._shires[index] for index in job.shires]
-        NocSetup.of(job).begin(self._noc, links)
+        scene = Scene(store.zeros, pointer_to(store.table), stage.launched)
+        self._service.begin(scene.zeros, scene.table, stage.leader.timed_start)
+        self._launched = {}
+        for job in stage.jobs:
+            begin = self._set_up(job).begin if stage.starts(job) else Shire.resume
+            for index in job.shires:
+                if index not in self._shires:
+                    self._shires[index] = Shire(self._config, index)
+                self._launched[index] = self._shires[index]
+                begin(self._shires[index], scene)
+        links = {index: shire.link for index, shire in self._launched.items()}
+        NocSetup.of(stage).begin(self._noc, {SERVICE: self._service.link, **links})
         self._pump()
 
     def advance(self, seconds: float) -> Progress:
@@ -53,11 +54,12 @@ class LocalEngine:
         progress = Progress.of(self._noc)
         return progress._replace(stop=Stop.NONE) if is_running else progress
 
-    def request_stop(self, reason: Stop) -> None:
-        self._noc.request_stop(reason)
+    def request_stop(self, reason: Stop, team: int = 0) -> None:
+        self._noc.request_stop(reason, team)
 
-    def ask(self, method: str, *arguments: Any) -> list[Any]:
-        return [getattr(shire, method)(*arguments) for shire in self._launched]
+    def ask(self, method: str, *arguments: Any, shires: int = EVERY_SHIRE) -> list[Any]:
+        asked = (shire for index, shire in self._launched.items() if shires >> index & 1)
+        return [getattr(shire, method)(*arguments) for shire in asked]
 
     def ask_noc(self, method: str, *arguments: Any) -> Any:
         return getattr(self._noc, method)(*arguments)
@@ -65,8 +67,8 @@ class LocalEngine:
     def ask_service(self, method: str, *arguments: Any) -> Any:
         return getattr(self._service, method)(*arguments)
 
-    def abort(self) -> None:
-        self._noc.abort()
+    def go_on(self, method: str, *arguments: Any) -> None:
+        self.ask_noc(method, *arguments)
         self._pump()
 
     def finish(self) -> list[Extents]:
@@ -75,7 +77,7 @@ class LocalEngine:
     def close(self) -> None:
         self.request_stop(Stop.INTERRUPTED)
         self._workers.shutdown()
-        self._shires, self._launched = {}, []
+        self._shires, self._launched = {}, {}
 
     def _set_up(self, job: Job) -> ShireSetup:
         return ShireSetup.of(job, self._optimise)

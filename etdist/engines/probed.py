@@ -32,9 +32,10 @@ class ProbedEngine(LocalEngine):
         self._error: BaseException | None = None
 
     def run(self, progress: OnProgress | None = None) -> tuple[Run, KernelError | None]:
-        self._error = None
+        self._error, self._is_stopping = None, False
+        store = self.job.new_store()
         try:
-            return execute(self, self.job.new_store(), self.job, None, progress), None
+            return execute(self, store, self.job, None, progress, on_end=self._at_end), None
         except KernelError as failure:
             return failure.run, failure
         finally:
@@ -47,13 +48,17 @@ class ProbedEngine(LocalEngine):
     def hart(self, number: int) -> Hart:
         return self.shire(number // HARTS).harts[number % HARTS]
 
-    def request_stop(self, reason: Stop) -> None:
+    def request_stop(self, reason: Stop, team: int = 0) -> None:
         self._is_stopping = True
-        super().request_stop(reason)
+        super().request_stop(reason, team)
+
+    def _at_end(self, failure: KernelError | None) -> None:
+        """The job has come to its end. If it is stopped, its caches are still as they were."""
 
     def _set_up(self, job: Job) -> ShireSetup:
-        self._is_stopping = False
-        return replace(super()._set_up(job), program=self.program)
+        """Launches that shared the chip with the job run without probes."""
+        is_probed = job.number == self.job.number
+        return replace(super()._set_up(job), program=self.program if is_probed else None)
 
     def _pause(self, reason: Reason) -> None:
         if self._is_stopping:

@@ -8,10 +8,36 @@ from configs import Config
 from etdist import runtime
 from etdist.check.observer import RaceChecker
 from etdist.job import Job
+from memsys.store import Extents
 from noc.messages import Link
-from noc.noc import Noc, Schedule
-from shires.shire import Entry, Shire, Watch
+from noc.noc import Noc, Schedule, TeamStart
+from shires.shire import Entry, Scene, Shire, Watch
 from shires.translate.program import Cache, Optimise, Program
+
+
+@dataclass(frozen=True)
+class Stage:
+    """What an engine runs in one leg. Each job has a team."""
+
+    jobs: tuple[Job, ...]
+    teams: tuple[TeamStart, ...]
+    starting: int  # a mask of shires; the others go on where the last leg left them
+    memory: Extents
+    log: bytes | None
+    is_sliced: bool
+    number: int  # of the leg
+
+    @property
+    def launched(self) -> int:
+        return sum(team.shires for team in self.teams)
+
+    @property
+    def leader(self) -> Job:
+        """Its schedule is the NoC's. A job that is timed, watched or counted runs alone."""
+        return next((job for job in self.jobs if job.schedule.seed is not None), self.jobs[0])
+
+    def starts(self, job: Job) -> bool:
+        return bool(job.entry.shire_mask & self.starting)
 
 
 @dataclass(frozen=True)
@@ -32,33 +58,37 @@ class ShireSetup:
         code, guarded = job.kernel.code, job.kernel.instructions
         return cls(code, optimise, job.entry, schedule, job.watch, timed_chip, guarded)
 
-    def begin(self, shire: Shire, zeros: int, table: int, cache: Cache | None = None) -> None:
-        """`zeros` and `table` point to the image of memory in the shire's process."""
+    def begin(self, shire: Shire, scene: Scene, cache: Cache | None = None) -> None:
         program = self.program or _program(
             self.code, cache or runtime.cache(), self.optimise, self.timed_chip, self.guarded
         )
-        shire.begin(program, self.entry, self.schedule, zeros, table)
+        shire.begin(program, self.entry, self.schedule, scene)
         shire.observe(self.watch)
 
 
 @dataclass(frozen=True)
 class NocSetup:
     schedule: Schedule
-    max_instructions: int | None
+    teams: tuple[TeamStart, ...]
     is_exact_replay: bool
     watch: Watch | None
     dram_bytes: int
     is_counted: bool
+    is_sliced: bool
 
     @classmethod
-    def of(cls, job: Job) -> "NocSetup":
+    def of(cls, stage: Stage) -> "NocSetup":
+        job = stage.leader
+        # With one seed for all legs, the same shires would sit out the start of each.
+        seed = None if job.schedule.seed is None else job.schedule.seed ^ stage.number
         return cls(
-            job.schedule,
-            job.max_instructions,
+            replace(job.schedule, seed=seed, log=stage.log),
+            stage.teams,
             job.is_exact_replay,
             job.watch,
             job.config.dram_bytes,
             job.is_counted,
+            stage.is_sliced,
         )
 
     def begin(self, noc: Noc, links: Mapping[int, Link]) -> None:
@@ -66,10 +96,11 @@ class NocSetup:
         noc.begin(
             links,
             self.schedule,
-            self.max_instructions,
+            self.teams,
             same_memory=self.is_exact_replay,
             observer=checker,
             is_counted=self.is_counted,
+            is_sliced=self.is_sliced,
         )
 
 

@@ -16,6 +16,7 @@ from etdist.job import Job
 from etdist.layout import ARGUMENT_BYTES, Layout
 from etdist.record import file
 from etdist.run import Run
+from etdist.trace import harts_of
 from memsys.access import Cause
 from memsys.addresses import EXTENT, place_of
 from memsys.store import Store
@@ -104,10 +105,10 @@ class Runner:
             return job
         store = job.new_store()
         arguments = store.read(place_of(job.entry.arguments), ARGUMENT_BYTES).tobytes()
-        Layout(job.config).prepare(store, arguments, shire_mask)
-        return replace(
-            job, entry=replace(job.entry, shire_mask=shire_mask), memory=store.snapshot()
-        )
+        places, entry = Layout(job.config), replace(job.entry, shire_mask=shire_mask)
+        places.prepare(store, entry, arguments)
+        places.begin_trace(store, places.own_parts(harts_of(shire_mask)))
+        return replace(job, entry=entry, memory=store.snapshot())
 
     def _sites(self, error: KernelError) -> frozenset[Site]:
         return frozenset(

@@ -17,11 +17,12 @@ from etdist.files import replacing
 from etdist.job import Job
 from etdist.record import header
 from memsys.addresses import EXTENT
-from memsys.store import Extents, Store
+from memsys.store import Bytes, Extents, Store
 
-FORMAT = 1
+FORMAT = 2
 MAGIC = b"\x94" + msgpack.packb("etdist record")  # an array of four, and its first item
 NUMBER = np.dtype("<i8")
+LEG_SHIFT = 32  # an extent's number has its leg above that
 PART_EXTENTS = 16
 MOST_PART_BYTES = PART_EXTENTS * (NUMBER.itemsize + EXTENT)
 MOST_HEADER_BYTES = (1 << 31) - 1
@@ -45,7 +46,7 @@ def load(path: Path) -> Record:
     try:
         with path.open("rb") as file:
             record = read(file)
-        if record.job.schedule.log is None:
+        if record.job.schedule.log is None and not record.job.legs:
             raise InputError("is damaged: it has no log")
         return record
     except OSError as error:
@@ -61,10 +62,15 @@ def write(job: Job, file: BinaryIO) -> None:
     described = packer.pack({"simulator": this_simulator(), **header.describe(job)})
     if len(described) > MOST_HEADER_BYTES:
         raise InputError("the run's schedule is too long for a record")
-    parts = -(-len(job.memory.numbers) // PART_EXTENTS)
+    memories = [job.memory, *(leg.writes for leg in job.legs[1:])]
+    parts = -(-sum(len(each.numbers) for each in memories) // PART_EXTENTS)
     file.write(MAGIC + packer.pack(FORMAT) + packer.pack(compressor.compress(described)))
     file.write(packer.pack_array_header(parts))
-    extents = iter(job.memory)
+    extents = (
+        (leg << LEG_SHIFT | number, data)
+        for leg, memory in enumerate(memories)
+        for number, data in memory
+    )
     for _ in range(parts):
         numbers, data = zip(*itertools.islice(extents, PART_EXTENTS), strict=True)
         part = b"".join([np.array(numbers, NUMBER).data, *data])
@@ -100,10 +106,10 @@ def _read_body(items: msgpack.Unpacker) -> Record:
     simulator, config = header.field(described, "simulator", str), header.read_config(described)
     runtime.load()
     parts = (_expand(items.unpack(), MOST_PART_BYTES) for _ in range(items.read_array_header()))
-    memory = _read_memory(parts, config)
+    memories = _read_memories(parts, config, header.count_legs(described))
     if items.read_bytes(1):
         raise InputError("it goes on after its end")
-    return Record(header.read_job(described, memory), simulator)
+    return Record(header.read_job(described, memories), simulator)
 
 
 def _expand(frame: object, most: int) -> bytes:
@@ -115,16 +121,26 @@ def _expand(frame: object, most: int) -> bytes:
     return zstandard.ZstdDecompressor().decompress(frame, allow_extra_data=False)
 
 
-def _read_memory(parts: Iterator[bytes], config: Config) -> Extents:
-    store, last = Store(config.dram_bytes), -1
+def _read_memories(parts: Iterator[bytes], config: Config, legs: int) -> dict[int, Extents]:
+    memories = {}
+    for leg, extents in itertools.groupby(_extents(parts), lambda each: each[0] >> LEG_SHIFT):
+        store = Store(config.dram_bytes)
+        for number, data in extents:
+            if leg >= legs or (own := number - (leg << LEG_SHIFT)) >= store.table.size:
+                raise InputError(f"extent {number} is outside the chip's memory")
+            store.write(own * EXTENT, data)
+        memories[leg] = store.snapshot()
+    return memories
+
+
+def _extents(parts: Iterator[bytes]) -> Iterator[tuple[int, Bytes]]:
+    last = -1
     for part in parts:
         count, rest = divmod(len(part), NUMBER.itemsize + EXTENT)
         if rest:
             raise InputError("a part of its memory has the wrong size")
         extents = np.frombuffer(part, np.uint8, offset=count * NUMBER.itemsize).reshape(-1, EXTENT)
         for number, data in zip(np.frombuffer(part, NUMBER, count).tolist(), extents, strict=True):
-            if not last < number < store.table.size:
-                raise InputError(f"extent {number} is out of order, or outside the chip's memory")
-            store.write(number * EXTENT, data)
-            last = number
-    return store.snapshot()
+            if number <= last:
+                raise InputError(f"extent {number} is out of order")
+            yield (last := number), data

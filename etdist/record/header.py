@@ -7,12 +7,12 @@ import configs
 from etdist import schedules
 from etdist.elf import Elf
 from etdist.errors import InputError
-from etdist.job import Job, LoadedElf
+from etdist.job import Job, Leg, LoadedElf
 from etdist.launch_options import spanned_harts
 from etdist.layout import ARGUMENT_BYTES, HOST_MEMORY, Layout
 from etdist.values import MOST_WORD, whole_number
 from memsys.addresses import DRAM_BASE, ESR_BASE, PAGE, SCP_BASE, USER_DRAM
-from memsys.store import Extents
+from memsys.store import NO_EXTENTS, Extents
 from noc.noc import Schedule
 from shires.shire import Entry
 
@@ -20,17 +20,32 @@ T = TypeVar("T")
 
 
 def describe(job: Job) -> dict[str, Any]:
-    elf, schedule = job.kernel.elf, job.schedule
+    """The logs of a shared run are in its legs."""
+    starts = [start for leg in job.legs for start in leg.starts]
+    kernels = list({id(each.kernel): each.kernel for each in starts}.values())
+
+    def start(each: Job) -> dict[str, Any]:
+        return {"kernel": kernels.index(each.kernel), **_describe_launch(each)}
+
+    legs = [{"starts": list(map(start, leg.starts)), "log": leg.log} for leg in job.legs]
+    shared = {"kernels": list(map(_describe_kernel, kernels)), "legs": legs, "number": job.number}
     return {
         "config": job.config.as_dict(),
-        "kernel": {
-            "name": elf.name.encode(errors="replace").decode(),
-            "elf": elf.data,
-            "start": job.kernel.start,
-        },
-        "entry": dataclasses.asdict(job.entry),
         "buffers": job.buffers,
         "new_buffers": job.new_buffers,
+        **(shared if legs else {"kernel": _describe_kernel(job.kernel), **_describe_launch(job)}),
+    }
+
+
+def _describe_kernel(kernel: LoadedElf) -> dict[str, Any]:
+    name = kernel.elf.name.encode(errors="replace").decode()
+    return {"name": name, "elf": kernel.elf.data, "start": kernel.start}
+
+
+def _describe_launch(job: Job) -> dict[str, Any]:
+    schedule = job.schedule
+    return {
+        "entry": dataclasses.asdict(job.entry),
         "max_instructions": job.max_instructions,
         "schedule": {
             "seed": schedule.seed,
@@ -49,29 +64,57 @@ def read_config(header: object) -> configs.Config:
         raise InputError(f"its config: {error}") from None
 
 
-def read_job(header: dict[str, Any], memory: Extents) -> Job:
+def count_legs(header: dict[str, Any]) -> int:
+    return len(field(header, "legs", list)) if "legs" in header else 1
+
+
+def read_job(header: dict[str, Any], memories: dict[int, Extents]) -> Job:
+    """By leg, `memories` has the first one's memory, and what the host wrote before the others."""
     config = read_config(header)
     end = Layout(config).host_memory_end
-    kernel = _kernel(field(header, "kernel", dict), end)
-    entry = _entry(field(header, "entry", dict), config, kernel)
-    schedule = _schedule(field(header, "schedule", dict))
+    if "legs" in header:
+        job = _shared_job(header, config, memories)
+    else:
+        job = _launch(header, config, _kernel(field(header, "kernel", dict), end))
+    return dataclasses.replace(
+        job,
+        memory=memories.get(0, NO_EXTENTS),
+        buffers=_buffers(_rows(header, "buffers", 2), job.kernel, end),
+        new_buffers=_buffers(_rows(header, "new_buffers", 2), job.kernel, end),
+    )
+
+
+def _shared_job(header: object, config: configs.Config, memories: dict[int, Extents]) -> Job:
+    end = Layout(config).host_memory_end
+    kernels = [_kernel(each, end) for each in field(header, "kernels", list)]
+
+    def start(table: dict[str, Any]) -> Job:
+        job = _launch(table, config, kernels[_number(table, "kernel", 0, len(kernels) - 1)])
+        if job.schedule.is_timed:
+            raise InputError("a timed launch cannot share the chip")
+        return job
+
+    legs = tuple(
+        Leg(
+            memories.get(number, NO_EXTENTS) if number else NO_EXTENTS,
+            tuple(map(start, field(table, "starts", list))),
+            field(table, "log", bytes),
+        )
+        for number, table in enumerate(field(header, "legs", list))
+    )
+    starts = [each for leg in legs for each in leg.starts]
+    number = _number(header, "number", 0, len(starts) - 1)
+    return dataclasses.replace(starts[number], legs=legs, number=number)
+
+
+def _launch(table: dict[str, Any], config: configs.Config, kernel: LoadedElf) -> Job:
+    entry = _entry(field(table, "entry", dict), config, kernel)
+    schedule = _schedule(field(table, "schedule", dict))
     schedules.check(schedule, entry.shire_mask)
-    limit = header.get("max_instructions")
+    limit = table.get("max_instructions")
     if limit is not None:
         limit = whole_number("max_instructions", limit, 1, MOST_WORD)
-    buffers = _buffers(_rows(header, "buffers", 2), kernel, end)
-    new_buffers = _buffers(_rows(header, "new_buffers", 2), kernel, end)
-    return Job(
-        config,
-        kernel,
-        entry,
-        memory,
-        schedule,
-        limit,
-        is_exact_replay=True,
-        buffers=buffers,
-        new_buffers=new_buffers,
-    )
+    return Job(config, kernel, entry, NO_EXTENTS, schedule, limit, is_exact_replay=True)
 
 
 def field(table: object, key: str, kind: type[T]) -> T:

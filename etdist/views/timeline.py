@@ -14,11 +14,12 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from etdist import trace
 from etdist.engines.probed import ProbedEngine
 from etdist.errors import InputError
 from etdist.execution import OnProgress
 from etdist.files import replacing
-from etdist.layout import Layout
+from etdist.layout import trace_memory
 from etdist.record.replaying import Source, record_of
 from etdist.run import Run
 from etdist.values import whole_number
@@ -96,7 +97,7 @@ class _Timeline:
         self._is_timed, self._locate = bool(run.timing), functools.cache(run.job.kernel.locate)
         self._unit = 1 / (CYCLE * run.job.config.mhz) if run.timing else 1e-3  # in microseconds
         self._image = run.job.kernel.elf.image(run.job.kernel.start)
-        self._entries = Layout(run.job.config).entries(run.new_store(), run.job.entry.shire_mask)
+        self._entries = trace.read_entries(run.traces, *trace_memory(run.new_store()))
         self.is_whole = engine.probes.slice_count <= MOST_SLICES
         self._slices = defaultdict(list)
         for row in engine.program.slices[: engine.probes.slice_count].tolist():

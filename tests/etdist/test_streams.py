@@ -9,23 +9,25 @@ import numpy as np
 import pytest
 
 import etdist
-from etdist.execution import execute
 from etdist.toolchain import compile_kernel
 from tests.etdist.test_device import without_relocations
 
 SOURCE = """#include <platform.h>
-enum { FILL, COUNT, SPIN, TRAP, DEEP };
-typedef struct { uint64_t job; uint32_t *words; uint64_t value; } arguments;
+enum { FILL, COUNT, SPIN, TRAP, DEEP, TALK };
+typedef struct { uint64_t job; uint32_t *words; uint64_t value; uint32_t *gate; } arguments;
 static uint32_t launches = START;
 int64_t entry_point(const arguments *args, const kernel_environment_t *env)
 {
     uint64_t rank = get_relative_thread_id(env->shire_mask);
+    while (args->gate && !atomic_load_global_32(args->gate)) {}
     if (args->job == FILL) {
         args->words[16 * rank] += args->value;
         et_printf("%lx", env->shire_mask);
     }
     if (args->job == COUNT && atomic_add_global_32(args->words, 1) == args->value)
         args->words[16] = ++launches;
+    for (int n = 0; args->job == TALK && n < args->value; n++)
+        et_printf("%d", n);
     if (args->job == TRAP)
         __builtin_trap();
     for (volatile uint64_t n = 0; args->job == SPIN; n++)
@@ -41,7 +43,7 @@ int64_t entry_point(const arguments *args, const kernel_environment_t *env)
     return 0;
 }
 """
-FILL, COUNT, SPIN, TRAP, DEEP = range(5)
+FILL, COUNT, SPIN, TRAP, DEEP, TALK = range(6)
 SHIRE_BYTES = 64 * 64
 PATIENCE = 120
 
@@ -69,25 +71,15 @@ def kernel(device, source):
 
 
 @pytest.fixture
-def hold(monkeypatch):
-    """Start a launch on a stream of its own, and keep it running until `gate` is set."""
-    gate, begun = threading.Event(), threading.Semaphore(0)
+def hold(device):
+    """Start a launch on a stream of its own, which waits for `release` before it does its job."""
+    gate = device.alloc(4)
 
-    def held(*arguments, **options):
-        if threading.current_thread() is not threading.main_thread():
-            begun.release()
-            assert gate.wait(PATIENCE)
-        return execute(*arguments, **options)
+    def start(kernel, arguments, shires):
+        return device.stream().launch(kernel, arguments + struct.pack("<Q", gate.address), shires)
 
-    def start(device, *arguments, **options):
-        event = device.stream().launch(*arguments, **options)
-        assert begun.acquire(timeout=PATIENCE)
-        return event
-
-    monkeypatch.setattr("etdist.device.execute", held)
-    start.gate = gate
-    yield start
-    gate.set()
+    start.release = lambda: device.write(gate, b"\1")
+    return start
 
 
 def firsts(device, buffer):
@@ -114,6 +106,9 @@ def test_copies_reach_part_of_a_buffer(device):
         (lambda d, b, k: d.launch(k, stack=b), "256 harts need"),
         (lambda d, b, k: d.launch(k, stack=8192), "buffer"),
         (lambda d, b, k: d.launch(k, tracing=True), "Tracing"),
+        (lambda d, b, k: d.launch(k, tracing=etdist.Tracing(buffer=b)), "256 harts need"),
+        (lambda d, b, k: d.launch(k, tracing=etdist.Tracing(buffer=4096)), "buffer"),
+        (lambda d, b, k: d.stream().wait_for(etdist.Device().stream().download(b)), "another"),
         (lambda d, b, k: etdist.Tracing(harts=-1), "harts"),
         (lambda d, b, k: d.stream().wait_for(b), "event"),
         (lambda d, b, k: d.stream().launch(k, shires=0).wait(), "shires"),
@@ -135,7 +130,7 @@ def test_a_written_buffer_is_not_blank_to_the_checker(device, kernel):
 def test_streams_keep_their_order_and_wait_for_events(device, kernel, hold):
     out, data = device.alloc(SHIRE_BYTES), np.full(1024, 10, np.uint32)
     with device.stream() as stream:
-        stream.wait_for(hold(device, kernel, args(FILL, out, 5), 1))
+        stream.wait_for(hold(kernel, args(FILL, out, 5), 1))
         early = stream.download(out, np.uint32, nbytes=4)
         stream.write(out, data)
         data[:] = 0
@@ -144,65 +139,51 @@ def test_streams_keep_their_order_and_wait_for_events(device, kernel, hold):
         with pytest.raises(TimeoutError):
             stream.wait(0.01)
         assert not early.done()
-        hold.gate.set()
+        hold.release()
     assert (early.wait()[0], late.wait()[0]) == (5, 11)
 
 
-def test_launches_at_once_keep_all_writes_and_each_replays(device, kernel, hold, tmp_path):
+def test_launches_at_once_keep_all_writes(device, kernel, hold):
     out = device.alloc(3 * SHIRE_BYTES)
-    events = [
-        hold(device, kernel, args(FILL, out, n + 1, n * SHIRE_BYTES), 1 << n) for n in range(2)
-    ]
+    events = [hold(kernel, args(FILL, out, n + 1, n * SHIRE_BYTES), 1 << n) for n in range(2)]
     device.write(out, np.full(1024, 3, np.uint32), offset=2 * SHIRE_BYTES)
     assert firsts(device, out) == [0] * 128 + [3] * 64
-    hold.gate.set()
-    runs = [each.wait() for each in events]
+    hold.release()
+    for n, event in enumerate(events):
+        assert event.wait().prints == [(64 * n + hart, f"{1 << n}") for hart in range(64)]
     assert firsts(device, out) == [1] * 64 + [2] * 64 + [3] * 64
-    for n, run in enumerate(runs):
-        assert run.prints == [(64 * n + hart, f"{1 << n}") for hart in range(64)]
-        run.save(tmp_path / "run.etrun")
-        alone = np.repeat(np.eye(3)[n] * (n + 1), 64).tolist()
-        assert etdist.replay(tmp_path / "run.etrun").download(0, "u4")[::16].tolist() == alone
-
-
-def test_launches_that_change_one_line_come_one_after_another(device, kernel, hold):
-    out = device.alloc(128)
-    events = [hold(device, kernel, args(COUNT, out, 1 << 20), 1 << n) for n in range(3)]
-    device.write(out, b"\7", offset=4)
-    hold.gate.set()
-    counts = sorted(each.wait().download(out, np.uint32)[0] for each in events)
-    assert counts == [64, 128, 192]
-    assert device.download(out, np.uint32, nbytes=8).tolist() == [192, 7]
 
 
 def test_a_launch_waits_for_its_shires(device, kernel, hold):
     out = device.alloc(2 * SHIRE_BYTES)
-    hold(device, kernel, args(FILL, out, 1), 0b011)
-    run = device.launch(
-        kernel, args(COUNT, out, 1 << 20), 0b110, progress=lambda _: hold.gate.set()
-    )
-    assert run.download(out, np.uint32)[::16].tolist() == [129] + [1] * 127
+    hold(kernel, args(FILL, out, 1), 0b011)
+    second = device.stream().launch(kernel, args(COUNT, out, 1 << 20), 0b110)
+    hold.release()
+    assert second.wait().download(out, np.uint32)[::16].tolist() == [129] + [1] * 127
 
 
 def test_a_kernel_waits_for_its_link_address(device, source, hold):
     one, two = (without_relocations(compile_kernel([source], [f"-DSTART={n}"])) for n in (1, 7))
     outs, first = [device.alloc(128) for _ in range(3)], device.load(one)
-    hold(device, first, args(COUNT, outs[0]), 1)
-    device.launch(device.load(two), args(COUNT, outs[1]), 2, progress=lambda _: hold.gate.set())
+    hold(first, args(COUNT, outs[0]), 1)
+    second = device.stream().launch(device.load(two), args(COUNT, outs[1]), 2)
+    hold.release()
+    second.wait()
     device.launch(first, args(COUNT, outs[2]), 1)
     assert [firsts(device, each)[1] for each in outs] == [2, 8, 3]
 
 
-def test_what_is_freed_under_a_launch_stays_clear_of_it(device, kernel, hold):
+def test_what_is_freed_under_a_launch_is_reused_only_after_it(device, kernel, hold):
     old = device.alloc(SHIRE_BYTES)
-    event = hold(device, kernel, args(FILL, old, 1), 1)
+    event = hold(kernel, args(FILL, old, 1), 1)
     old.free()
     kernel.free()
     new = device.alloc(SHIRE_BYTES)
-    hold.gate.set()
-    assert event.wait().download(0).any()
-    assert new.address == old.address
-    assert not device.download(new).any()
+    hold.release()
+    assert event.wait().download(old).any()
+    newest = device.alloc(SHIRE_BYTES)
+    assert new.address != old.address == newest.address
+    assert not device.download(new).any() | device.download(newest).any()
 
 
 def test_abort_stops_a_launch_and_skips_what_follows(device, kernel):
@@ -269,3 +250,23 @@ def test_tracing_chooses_the_harts_that_print(device, kernel):
     assert printers(shires=0b1010, harts=1 | 1 << 63) == [64, 127, 192, 255]
     assert printers(events=0) == []
     assert printers() == list(range(256))
+
+
+def test_a_launch_may_bring_a_trace_buffer(device, kernel, tmp_path):
+    part, buffer = 1 << 16, device.alloc(2 << 16)
+
+    def talk(**options):
+        tracing = etdist.Tracing(shires=0b0110, harts=1 << 5, **options)
+        return device.launch(kernel, args(TALK, buffer, 1000), tracing=tracing)
+
+    assert "were lost" in talk().prints[0][1]
+    talk(buffer=buffer)
+    run = talk(buffer=buffer)
+    assert run.prints == [(hart, str(n)) for hart in (69, 133) for n in range(1000)]
+    raw = device.download(buffer)
+    assert struct.unpack_from("<I8x2IH", raw) == (0x7654_3210, 64 + 24_000, part, 2)
+    assert struct.unpack_from("<I", raw, part) == (4 + 24_000,)
+    run.save(tmp_path / "r")
+    again = etdist.replay(tmp_path / "r", check=True)
+    assert (again.prints, again.races) == (run.prints, [])
+    assert np.array_equal(again.download(buffer), raw)

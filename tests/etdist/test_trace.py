@@ -7,13 +7,14 @@ import pytest
 from etdist import trace
 
 BASE, PART, MASK = 0x80_0400_0000, 512, 0b1010
+PARTS = trace.Parts.packed(trace.harts_of(MASK), BASE, 128 * PART + 100)
 
 
 class Launch:
     """Memory after the firmware's set-up, and harts that append to it as the SDK does."""
 
     def __init__(self):
-        self.blocks = trace.control_blocks(BASE, PART, MASK)
+        self.blocks = trace.control_blocks(PARTS)
         self.buffer = np.zeros(128 * PART, np.uint8)
         self.cycle = 1000
         self.reads = []
@@ -36,7 +37,7 @@ class Launch:
         return self.buffer[address - BASE :][:nbytes]
 
     def prints(self):
-        return trace.read_prints(self.blocks, BASE, PART, MASK, self.read)
+        return trace.read_prints(PARTS, self.blocks, self.read)
 
 
 def test_control_blocks_have_the_vendors_layout():
@@ -51,7 +52,7 @@ def test_control_blocks_have_the_vendors_layout():
 
 
 def test_the_buffer_header_has_the_vendors_layout():
-    header = struct.unpack("<I3HH2IH", trace.buffer_header(PART, MASK))
+    header = struct.unpack("<I3HH2IH", trace.buffer_header(PARTS))
     assert header == (0x7654_3210, 0, 6, 0, 3, 64, PART, 128)
 
 

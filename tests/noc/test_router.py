@@ -9,7 +9,7 @@ from etdist import runtime
 from noc.messages import EVERY_SHIRE, SERVICE, Kind, Link, Status, close_link, seal, send
 from noc.native.containers import contents
 from noc.native.structs import pointer_to, reserve, size_of
-from noc.noc import Noc, Schedule
+from noc.noc import Noc, Schedule, TeamStart
 from noc.router import Stop
 from noc.schedules import OVER, WAIT
 
@@ -25,7 +25,8 @@ class Network:
         for node, link in self.links.items():
             link.node = node
         self.noc = Noc(1000)
-        self.noc.begin(self.links, schedule, None, same_memory=same_memory)
+        teams = [TeamStart(sum(1 << node for node in SHIRES))]
+        self.noc.begin(self.links, schedule, teams, same_memory=same_memory)
         self.inboxes = {node: [] for node in self.links}
 
     def run(self, behave, host_seed=0):

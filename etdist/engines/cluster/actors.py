@@ -51,9 +51,16 @@ class Shire(_Node):
         super().__init__(config, shires.shire.Shire(config, index))
         self._cache = SharedCache()
 
-    def begin(self, launch: int, setup: ShireSetup, image: Image, translator: Any) -> None:
+    def begin(
+        self, launch: int, setup: ShireSetup | None, image: Image, launched: int, translator: Any
+    ) -> None:
+        """Without a `setup`, it goes on with its kernel."""
         self._launch, self._cache.translator = launch, translator
-        setup.begin(self._part, *self._mapper.map(image), cache=self._cache)
+        scene = shires.shire.Scene(*self._mapper.map(image), launched)
+        if setup:
+            setup.begin(self._part, scene, self._cache)
+        else:
+            self._part.resume(scene)
 
 
 class MemoryService(_Node):

@@ -8,16 +8,15 @@ from typing import Any
 import ray
 
 from configs import Config
-from etdist.engines.base import Progress
+from etdist.engines.base import EVERY_SHIRE, Progress
 from etdist.engines.cluster import actors, nodes
 from etdist.engines.cluster.crew import START_SECONDS, Crew
 from etdist.engines.cluster.images import Publisher
 from etdist.engines.cluster.placement import place
 from etdist.engines.cluster.translations import Translator
 from etdist.engines.ray_session import session
-from etdist.engines.setup import NocSetup, ShireSetup
+from etdist.engines.setup import NocSetup, ShireSetup, Stage
 from etdist.errors import ClusterError
-from etdist.job import Job
 from memsys.store import Extents, Store
 from noc.mesh import Mesh
 from noc.messages import SERVICE
@@ -34,36 +33,39 @@ class RayEngine:
         self._session.enter_context(session(address))
         self._crew, self._publisher = Crew(), Publisher()
         self._cpu_kinds: dict[str, str] = {}  # by node
-        self._shires: list[Any] = []
+        self._shires: dict[int, Any] = {}
         self._launch = 0
 
-    def begin(self, job: Job, store: Store) -> None:
-        crew = self._crew
+    def begin(self, stage: Stage, store: Store) -> None:
+        crew, indices = self._crew, [index for job in stage.jobs for index in job.shires]
         crew.require_head()
-        self._start_actors(job.shires)
+        self._start_actors(indices)
         self._launch += 1
-        self._shires = [crew[_name(index)] for index in job.shires]
-        image = ray.put(self._publisher.publish(job.memory))
-        setup = ray.put(ShireSetup.of(job, self._optimise))
-        stepped = {**dict(zip(job.shires, self._shires, strict=True)), SERVICE: crew[THE_SERVICE]}
+        self._shires = {index: crew[_name(index)] for index in indices}
+        image = ray.put(self._publisher.publish(stage.memory))
+        stepped = {**self._shires, SERVICE: crew[THE_SERVICE]}
         calls = [
-            crew[THE_NOC].begin.remote(self._launch, NocSetup.of(job), stepped),
-            crew[THE_SERVICE].begin.remote(self._launch, image, job.timed_start),
+            crew[THE_NOC].begin.remote(self._launch, NocSetup.of(stage), stepped),
+            crew[THE_SERVICE].begin.remote(self._launch, image, stage.leader.timed_start),
         ]
-        for name in map(_name, job.shires):
-            translator = crew[self._translator_for(crew.node_of(name))]
-            calls.append(crew[name].begin.remote(self._launch, setup, image, translator))
+        for job in stage.jobs:
+            setup = ray.put(ShireSetup.of(job, self._optimise)) if stage.starts(job) else None
+            for name in map(_name, job.shires):
+                translator = crew[self._translator_for(crew.node_of(name))]
+                begin = crew[name].begin
+                calls.append(begin.remote(self._launch, setup, image, stage.launched, translator))
         crew.wait(calls)
 
     def advance(self, seconds: float) -> Progress:
         progress: Progress = self._crew.wait([self._crew[THE_NOC].advance.remote(seconds)])[0]
         return progress
 
-    def request_stop(self, reason: Stop) -> None:
-        self.ask_noc("request_stop", reason)
+    def request_stop(self, reason: Stop, team: int = 0) -> None:
+        self.ask_noc("request_stop", reason, team)
 
-    def ask(self, method: str, *arguments: Any) -> list[Any]:
-        return self._crew.wait([shire.ask.remote(method, *arguments) for shire in self._shires])
+    def ask(self, method: str, *arguments: Any, shires: int = EVERY_SHIRE) -> list[Any]:
+        asked = (shire for index, shire in self._shires.items() if shires >> index & 1)
+        return self._crew.wait([shire.ask.remote(method, *arguments) for shire in asked])
 
     def ask_noc(self, method: str, *arguments: Any) -> Any:
         return self._crew.wait([self._crew[THE_NOC].ask.remote(method, *arguments)])[0]
@@ -71,16 +73,17 @@ class RayEngine:
     def ask_service(self, method: str, *arguments: Any) -> Any:
         return self._crew.wait([self._crew[THE_SERVICE].ask.remote(method, *arguments)])[0]
 
-    def abort(self) -> None:
-        self.ask_noc("abort")
+    def go_on(self, method: str, *arguments: Any) -> None:
+        self.ask_noc(method, *arguments)
 
     def finish(self) -> list[Extents]:
-        calls = [home.finish.remote() for home in (self._crew[THE_SERVICE], *self._shires)]
+        homes = self._crew[THE_SERVICE], *self._shires.values()
+        calls = [home.finish.remote() for home in homes]
         return [parcel.unpack() for parcel in self._crew.wait(calls)]
 
     def close(self) -> None:
         with self._session:
-            self._publisher, self._shires = Publisher(), []
+            self._publisher, self._shires = Publisher(), {}
             self._crew.dismiss()
 
     def _start_actors(self, shires: Sequence[int]) -> None:

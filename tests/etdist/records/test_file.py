@@ -27,7 +27,10 @@ class Parts:
         self.path = path
         self.magic, self.format, header, self.memory = msgpack.unpackb(path.read_bytes())
         self.header = msgpack.unpackb(zstandard.decompress(header))
-        self.log = np.frombuffer(self.header["schedule"]["log"], "<i8").reshape(-1, 2)
+
+    @property
+    def log(self):
+        return np.frombuffer(self.header["schedule"]["log"], "<i8").reshape(-1, 2)
 
     def write(self):
         header = compress(msgpack.packb(self.header))
@@ -69,7 +72,7 @@ def test_a_record_of_the_first_format_still_opens():
         (file.MAGIC[:5], "is cut short"),
         (FORMAT_1.read_bytes()[:-1], "is cut short"),
         (FORMAT_1.read_bytes() + b"\n", "goes on after its end"),
-        (file.MAGIC + b"\x02anything", "has format 2, and this etdist reads up to 1"),
+        (file.MAGIC + b"\x03anything", "has format 3, and this etdist reads up to 2"),
         (file.MAGIC + b"\x01\xdd\xff\xff\xff\xff", "is damaged"),
     ],
     ids=range(8),
