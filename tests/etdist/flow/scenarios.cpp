@@ -1,17 +1,5 @@
-/* Small uses of the library. The arguments pick one, so that they all share a build. */
-#include <etdist/flow.h>
-
-using namespace flow;
-
-struct Arguments {
-    uint32_t *out;
-    const float *in;
-    uint32_t scenario, p[9];
-
-    Group group(uint32_t at) const { return {p[at], p[at + 1], p[at + 2]}; }
-};
-
-#define SCENARIO(name) static __attribute__((noinline)) void name(Chip &chip, const Arguments &args)
+/* Each part of the library in turn. */
+#include "scenarios.h"
 
 /* The order of the values matters to it. */
 static uint32_t mix(uint32_t hash, uint32_t value) { return hash * 31 + value; }
@@ -174,6 +162,8 @@ SCENARIO(misuse)
     Port<uint32_t> values(chip);
     if (args.p[0] == 0 || (args.p[0] == 1 && my_shire() == 1))
         Tiles more(chip, args.p[0] ? 1 : 10000, Layout::sharded);
+    if (args.p[0] == 10)
+        values.emit(1, me());
     chip.start();
     switch (me() == 0 ? args.p[0] : 0) {
     case 2: Semaphore{chip}; break;
@@ -187,10 +177,38 @@ SCENARIO(misuse)
     }
 }
 
-extern "C" int64_t entry_point(const Arguments *args, const kernel_environment_t *env)
+/* Each hart but the ends consumes from one buffer, and produces into the next. */
+SCENARIO(chain)
 {
-    static constexpr decltype(&buffer) SCENARIOS[] = {buffer, tiles, semaphore, port, reduce, scan, inbox, threads, misuse};
-    Chip chip(env);
-    SCENARIOS[args->scenario](chip, *args);
-    return 0;
+    Group links = args.group(0);
+    uint32_t index = links.my_index(), hash = 0;
+    CircularBuffer<uint32_t> out(chip, 2, me(), me() + links.stride, Per(args.p[3]));
+    auto in = out.between(me() - links.stride, me());
+    chip.start();
+    for (uint32_t i = 0; links.has_me() && i < 7; i++) {
+        uint32_t value = i;
+        if (index)
+            value = in.wait(), in.pop();
+        if (index + 1 < links.size)
+            out.reserve() = value + 100, out.push();
+        report(args, hash = mix(hash, value));
+    }
 }
+
+static Thread visit_pool(Home<uint32_t> visits, Group pool)
+{
+    co_await at(visits, 0);
+    co_await at(pool);
+    visits[me()]++;
+}
+
+SCENARIO(pool)
+{
+    Home<uint32_t> visits(chip, hart_count(), Layout::interleaved);
+    Threads runner(chip);
+    chip.start();
+    runner.run(args.p[3], [&](uint32_t) { return visit_pool(visits, args.group(0)); });
+    visits.save(args.out);
+}
+
+ENTRY_POINT(buffer, tiles, semaphore, port, reduce, scan, inbox, threads, misuse, chain, pool)

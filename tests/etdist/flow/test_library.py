@@ -1,32 +1,15 @@
 import functools
 import re
-from pathlib import Path
 
 import numpy as np
 import pytest
 
 import etdist
-from etdist.examples.call import Output, call
 
-SOURCE = Path(__file__).with_name("scenarios.cpp")
-SCENARIOS = re.findall(r"^SCENARIO\((\w+)\)", SOURCE.read_text(), re.MULTILINE)
-MASK, HARTS = 0b1101, 192
+HARTS = 192
 TILES = np.arange(16 * 16 * 7, dtype=np.float32)
+PER_HART, PER_SHIRE = 0, 6
 each_seed = pytest.mark.parametrize("seed", [None, 1, 2])
-
-
-@pytest.fixture(scope="module")
-def play(device):
-    kernel = device.load(SOURCE)
-
-    def play(scenario, *numbers, seed=None):
-        fields = map(np.uint32, [SCENARIOS.index(scenario), *numbers, *[0] * (9 - len(numbers))])
-        arguments = [Output(TILES.shape, np.uint32), TILES, *fields]
-        run, [out] = call(device, kernel, arguments, shires=MASK, seed=seed, check=True, timeout=20)
-        assert not run.races, run.races[0]
-        return out, [text for _, text in run.prints]
-
-    return play
 
 
 def members(first, size, stride):
@@ -68,6 +51,20 @@ def test_an_empty_buffer_holds_up_its_consumer_whatever_the_last_launch_left(pla
 
 
 @each_seed
+@pytest.mark.parametrize(("links", "per"), [((5, 3, 64), PER_SHIRE), ((60, 9, 1), PER_HART)])
+def test_buffers_form_a_chain(play, links, per, seed):
+    out, _ = play("chain", *links, per, seed=seed)
+    firsts = range(0, 100 * links[1], 100)
+    assert out[members(*links)].tolist() == [mixed(range(first, first + 7)) for first in firsts]
+
+
+def test_two_buffers_in_one_place_are_named(play):
+    with pytest.raises(etdist.KernelFault, match=r"scenarios\.cpp") as failure:
+        play("chain", 0, 3, 2, PER_SHIRE)
+    assert "add Per::minion or Per::hart" in failure.value.run.prints[0][1]
+
+
+@each_seed
 @pytest.mark.parametrize(("layout", "shires"), [(0, "0120120"), (1, "0001112")])
 def test_tiles_pass_through_each_layout(play, layout, shires, seed):
     out, prints = play("tiles", 7, layout, seed=seed)
@@ -90,7 +87,7 @@ def test_a_port_reaches_a_group_round_after_round(play, seed):
     assert out[:HARTS].tolist() == [mixed(range(first, first + 3)) for first in firsts]
 
 
-GROUPS = [(7, 1, 1), (63, 2, 1), (1, 8, 25), (3, 13, 14)]
+GROUPS = [(7, 1, 1), (63, 2, 1), (1, 8, 25), (3, 13, 14), (0, HARTS, 1)]
 
 
 @pytest.mark.parametrize("group", GROUPS, ids=str)
@@ -131,6 +128,12 @@ def test_threads_get_through_full_inboxes(play, count, in_flight, inbox, seed):
     np.testing.assert_array_equal(out[HARTS : 2 * HARTS].view(np.float32), visits / 2)
 
 
+def test_threads_from_one_home_spread_over_a_pool(play):
+    pool = 70, 5, 20
+    out, _ = play("pool", *pool, 35)
+    assert out[members(*pool)].tolist() == [7] * 5
+
+
 def test_the_size_of_a_threads_state_is_reported_and_limited(play):
     _, prints = play("threads", 1, 4, 256, 1, 1)
     size = int(re.fullmatch(r"flow: a thread's state is (\d+) of 256 bytes\n", prints[0])[1])
@@ -154,6 +157,7 @@ def test_the_size_of_a_threads_state_is_reported_and_limited(play):
                 "needs a reserve() before it",
                 "no hart of rank 192",
                 "no slot 1, as 1 were declared",
+                "call start() after the declarations",
             ]
         )
     ),

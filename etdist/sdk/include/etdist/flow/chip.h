@@ -25,6 +25,7 @@ public:
     uint64_t read() const { return atomic_load_global_64(&value); }
     void set(uint64_t to) { atomic_store_global_64(&value, to); }
     uint64_t add(uint64_t amount) { return atomic_add_global_64(&value, amount); }
+    uint64_t exchange(uint64_t to) { return atomic_exchange_global_64(&value, to); }
     void post(uint64_t amount) { asm volatile("amoaddg.d zero, %0, (%1)" : : "r"(amount), "r"(&value) : "memory"); }
     void await(uint64_t least) const
     {
@@ -65,7 +66,6 @@ class Chip {
     static constexpr uint32_t SIGNATURE = detail::LINE, FIRST_COUNTER = 2 * detail::LINE;
     uint32_t counters_end = FIRST_COUNTER, data_start = detail::SCRATCHPAD_BYTES;
     uint64_t mask;
-    bool has_started = false;
 
     static detail::Counter *counter(uint32_t shire, uint32_t offset)
     {
@@ -76,6 +76,7 @@ public:
     explicit Chip(const kernel_environment_t *env) : mask(env->shire_mask)
     {
         uint32_t shires = 0;
+        detail::here = {};
         for (uint32_t id = 0; mask >> id; id++)
             if (mask >> id & 1)
                 detail::here.shire_ids[shires++] = id;
@@ -88,7 +89,7 @@ public:
     {
         uint32_t left = data_start - counters_end;
         bytes = detail::whole_lines(bytes);
-        detail::require(!has_started, "flow: declare everything before start()\n");
+        detail::require(!detail::here.has_started, "flow: declare everything before start()\n");
         detail::require(bytes <= left, "flow: %lu bytes do not fit in the L2 scratchpad, which has %u left\n", bytes, left);
         return are_counters ? (counters_end += bytes) - bytes : data_start -= bytes;
     }
@@ -105,7 +106,7 @@ public:
         barrier();
         detail::require(counter(index ? my_shire() : 0, SIGNATURE)->read() == signature,
                         "flow: every hart must make the same declarations\n");
-        has_started = true;
+        detail::here.has_started = true;
     }
 
     /* For every hart of the launch. */

@@ -3,7 +3,6 @@
 #pragma once
 
 #include <etdist/flow/slots.h>
-#include <etdist/flow/tiles.h>
 
 namespace flow {
 
@@ -11,6 +10,7 @@ template <class T> class CircularBuffer {
     detail::Slots<T> values;
     /* For each slot, or a hart that is far ahead would make up for one that is behind. */
     detail::Slots<detail::Counter> pushes, pops;
+    detail::Slots<detail::Counter> users; /* which buffer's pushes, and pops, an instance counts */
     Group producers, consumers;
     uint32_t capacity;
 
@@ -22,6 +22,11 @@ template <class T> class CircularBuffer {
 
     T &take(Cursor &cursor, const detail::Slots<detail::Counter> &signals, uint64_t due) const
     {
+        if (!cursor.lap && !cursor.slot) {
+            uint64_t ours = (producers.first + 1ULL) << 32 | consumers.first;
+            uint64_t theirs = users.at(me(), &signals == &pops)->exchange(ours);
+            detail::require(!theirs || theirs == ours, "flow: two buffers share a place; add Per::minion or Per::hart\n");
+        }
         signals.at(me(), cursor.slot)->await(due);
         cursor.is_held = true;
         return *values.at(producers.first, cursor.slot);
@@ -31,8 +36,8 @@ template <class T> class CircularBuffer {
     {
         detail::require(cursor.is_held, "flow: push() needs a reserve() before it, and pop() a wait()\n");
         tile_barrier();
-        if constexpr (!std::is_same_v<std::remove_all_extents_t<T>, Tile>)
-            detail::hand_over(values.at(producers.first, cursor.slot), sizeof(T));
+        if constexpr (!detail::ARE_TILES<T>)
+            detail::hand_over(*values.at(producers.first, cursor.slot));
         signals.post(to, cursor.slot);
         cursor = cursor.slot + 1 < capacity ? Cursor{cursor.lap, cursor.slot + 1} : Cursor{cursor.lap + 1};
     }
@@ -40,9 +45,18 @@ template <class T> class CircularBuffer {
 public:
     /* Harts may name different groups, to make one buffer for each shire, minion or hart. */
     CircularBuffer(Chip &chip, uint32_t capacity, Group producers, Group consumers, Per per = Per::shire)
-        : values(chip, per, capacity), pushes(chip, per, capacity), pops(chip, per, capacity),
+        : values(chip, per, capacity), pushes(chip, per, capacity), pops(chip, per, capacity), users(chip, per, 2),
           producers(producers), consumers(consumers), capacity(capacity)
     {
+        detail::require(capacity, "flow: a circular buffer needs at least one slot\n");
+    }
+
+    /* The buffer that other harts named in this declaration, for a hart in the middle of a chain. */
+    CircularBuffer between(Group its_producers, Group its_consumers) const
+    {
+        CircularBuffer other = *this;
+        other.producers = its_producers, other.consumers = its_consumers, other.back = other.front = {};
+        return other;
     }
 
     /* Waits while the buffer is full. */

@@ -18,11 +18,21 @@ inline uint32_t member_index(Group group)
     return group.my_index();
 }
 
+/* `op(a, b)` returns the merge, or else makes it in a. */
+template <class T, class Op> void merge(T &a, const T &b, Op op)
+{
+    if constexpr (std::is_void_v<decltype(op(a, b))>)
+        op(a, b);
+    else
+        a = op(a, b);
+}
+
 } // namespace detail
 
 template <class T> class Reduction {
     Group group;
     Via via;
+    Per per;
     Port<T> port;
 
     /* How many send to the first of so many members. */
@@ -31,22 +41,28 @@ template <class T> class Reduction {
         return via == Via::owner ? members - 1 : via == Via::tree ? detail::levels(members) : members > 1;
     }
 
+    /* Slots for a large group at every hart would not fit, so a shire then has one for each sender. */
+    bool shares_slots() const { return via == Via::owner && group.size > shire_count() + 1; }
+    uint32_t slot_for(uint32_t nth) const { return shares_slots() ? group[nth + 1] >> uint32_t(per) : nth; }
+
 public:
     Reduction(Chip &chip, Group group, Via via, Per per = Per::hart)
-        : group(group), via(via), port(chip, fan_in(group.size), per)
+        : group(group), via(via), per(per),
+          port(chip, shares_slots() ? hart_count() >> uint32_t(per) : fan_in(group.size), shares_slots() ? Per::shire : per)
     {
     }
 
-    /* True for the first member, whose value is then the whole. `op(a, b)` merges b into a.
-     * The others go on at once, so a large value flows as a pipeline if it is reduced in pieces. */
+    /* True for the first member, whose value is then the whole. The others go on at once,
+     * so a large value flows as a pipeline if it is reduced in pieces. */
     template <class Op> bool reduce(T &value, Op op) const
     {
         uint32_t index = detail::member_index(group), rest = group.size - index;
         uint32_t step = via == Via::owner ? index : via == Via::tree ? index & -index : 1;
         uint32_t merged_here = !index || via == Via::ring ? rest : via == Via::owner ? 1 : step < rest ? step : rest;
-        port.wait(fan_in(merged_here), [&](const T &part) { op(value, part); });
+        for (uint32_t nth = 0; nth < fan_in(merged_here); nth++)
+            port.wait_at(slot_for(nth), [&](const T &part) { detail::merge(value, part, op); });
         if (index)
-            port.emit(value, group[index - step], via == Via::owner ? index - 1 : detail::levels(step));
+            port.emit(value, group[index - step], via == Via::owner ? slot_for(index - 1) : detail::levels(step));
         return !index;
     }
 };
@@ -69,8 +85,8 @@ public:
             if (index >= distance)
                 port.wait_at(level, [&](const T &earlier) {
                     T with_before = earlier, with_value = earlier;
-                    op(with_before, before);
-                    op(with_value, value);
+                    detail::merge(with_before, before, op);
+                    detail::merge(with_value, value, op);
                     before = with_before, value = with_value;
                 });
         }

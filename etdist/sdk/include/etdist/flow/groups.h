@@ -15,7 +15,8 @@ namespace detail {
 /* Not in an object that a thread could carry off to another hart. */
 inline constinit thread_local struct Place {
     Rank rank;
-    uint32_t shires;
+    uint32_t shires, pool_moves;
+    bool has_started;
     uint8_t shire_ids[MOST_SHIRES];
 } here{};
 

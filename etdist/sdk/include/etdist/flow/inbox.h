@@ -30,7 +30,9 @@ public:
     detail::Condition room_for(Ticket ticket) const
     {
         uint64_t number = ticket.number;
-        return {consumed.at(ticket.to), number < capacity ? 0 : number + 1 - capacity};
+        if (number < capacity)
+            return {consumed.at(me()), 0}; /* which holds, and needs no trip over the mesh */
+        return {consumed.at(ticket.to), number + 1 - capacity};
     }
 
     detail::Condition mail() const { return {stamps.at(me(), next % capacity), next + 1}; }
@@ -47,19 +49,25 @@ public:
     void fill(const T &value, Ticket ticket) const
     {
         uint32_t slot = ticket.number % capacity;
-        detail::deliver(values.at(ticket.to, slot), value);
+        detail::deliver(*values.at(ticket.to, slot), value);
         stamps.at(ticket.to, slot)->set(uint64_t{ticket.number} + 1);
     }
 
-    /* Waits while the inbox is empty. */
-    T wait()
+    /* Waits while the inbox is empty, and lends the oldest value to `use`. */
+    template <class Use> void wait(Use use)
     {
         mail().await();
-        uint32_t slot = next++ % capacity;
-        T value = *values.at(me(), slot);
-        detail::hand_over(values.at(me(), slot), sizeof(T));
+        const T &value = *values.at(me(), next++ % capacity);
+        use(value);
+        detail::hand_over(value);
         consumed.at(me())->set(next);
-        return value;
+    }
+
+    T wait()
+    {
+        T result;
+        wait([&](const T &value) { result = value; });
+        return result;
     }
 };
 

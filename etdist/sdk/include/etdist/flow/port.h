@@ -24,7 +24,7 @@ public:
         while (mine->read()) {}
         mine->set(to.size);
         for (uint32_t i = 0; i < to.size; i++) {
-            detail::deliver(values.at(to[i], slot), value);
+            detail::deliver(*values.at(to[i], slot), value);
             senders.at(to[i], slot)->set(me() + 1);
         }
     }
@@ -38,7 +38,7 @@ public:
         while (!(mark = sender->read())) {}
         use(*value);
         sender->set(0);
-        detail::hand_over(value, sizeof(T));
+        detail::hand_over(*value);
         unread.at(mark - 1, slot)->post(-1);
     }
 

@@ -1,8 +1,7 @@
-/* Storage that passes from hart to hart, and the cache operations that make that safe. */
+/* Storage that passes from hart to hart. */
 #pragma once
 
-#include <etdist/flow/chip.h>
-#include <type_traits>
+#include <etdist/flow/values.h>
 
 namespace flow {
 
@@ -25,6 +24,7 @@ public:
 
     T *at(Rank hart, uint32_t slot = 0) const
     {
+        require(here.has_started, "flow: call start() after the declarations\n");
         require(hart < hart_count(), "flow: the launch has no hart of rank %u\n", hart);
         require(slot < count, "flow: there is no slot %u, as %u were declared\n", slot, count);
         uint32_t instance = hart % HARTS_PER_SHIRE >> shift;
@@ -41,22 +41,6 @@ public:
         }
     }
 };
-
-/* Writes these scratchpad lines back and drops them. Every hart does so when it has finished with
- * a slot, be it as writer or reader. So the next one to get the slot never has an old copy. */
-inline void hand_over(const void *start, uint32_t bytes)
-{
-    FENCE
-    evict(to_L2, start, bytes - 1);
-    WAIT_CACHEOPS
-}
-
-template <class T> void deliver(T *slot, const T &value)
-{
-    static_assert(std::is_trivially_copyable_v<T>, "a value travels as its bytes");
-    __builtin_memcpy_inline(slot, &value, sizeof(T));
-    hand_over(slot, sizeof(T));
-}
 
 } // namespace detail
 } // namespace flow

@@ -18,7 +18,9 @@ public:
     Home(Chip &chip, uint32_t count, Layout layout, const T *initial = nullptr)
         : spread(count, hart_count(), layout), offset(chip.allocate(bytes_each() * HARTS_PER_SHIRE))
     {
-        for_mine([&](uint32_t index, T &item) { item = initial ? initial[index] : T{}; });
+        for_mine([&](uint32_t index, T &item) {
+            initial ? detail::copy_value(item, initial[index]) : detail::clear_value(item);
+        });
     }
 
     Rank place_of(uint32_t index) const { return spread.owner(index); }
@@ -46,11 +48,16 @@ public:
     /* Every hart writes out its own items. Global stores, as neighbours share cache lines. */
     void save(T *to) const
     {
-        static_assert(alignof(T) % 4 == 0, "items are saved in whole words");
         using Word [[gnu::may_alias]] = uint32_t;
         for_mine([&](uint32_t index, const T &item) {
-            for (uint32_t word = 0; word < sizeof(T) / 4; word++)
-                atomic_store_global_32((uint32_t *)(to + index) + word, ((const Word *)&item)[word]);
+            if constexpr (detail::ARE_TILES<T>)
+                detail::copy_value(to[index], item);
+            else if constexpr (alignof(T) % 4 == 0)
+                for (uint32_t word = 0; word < sizeof(T) / 4; word++)
+                    atomic_store_global_32((uint32_t *)(to + index) + word, ((const Word *)&item)[word]);
+            else
+                for (uint32_t byte = 0; byte < sizeof(T); byte++)
+                    atomic_store_global_8((uint8_t *)(to + index) + byte, ((const uint8_t *)&item)[byte]);
         });
     }
 };
@@ -78,7 +85,7 @@ public:
         for (uint32_t start = me() % HARTS_PER_SHIRE * RUN; start < spread.each; start += HARTS_PER_SHIRE * RUN) {
             uint32_t end = start;
             for (uint32_t index; end < start + RUN && (index = spread.item(my_part(), end)) < count; end++)
-                items()[end] = from[index];
+                detail::copy_value(items()[end], from[index]);
             if (end > start)
                 detail::hand_over(items() + start, (end - start) * sizeof(T));
         }

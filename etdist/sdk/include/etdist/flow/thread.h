@@ -13,9 +13,14 @@ namespace detail {
 /* An update of a home's item. Without `apply`, it tells that the thread itself has arrived. */
 struct Command {
     void (*apply)(void *item, uint64_t operand);
-    uint64_t operand;
+    uint64_t operand; /* the amount, or the address of a large one */
     uint32_t item; /* scratchpad addresses have 32 bits */
     uint32_t thread;
+};
+
+/* An amount that is too large for a command. It stays where it is until the home has room. */
+struct Parcel {
+    void (*send)(const Parcel *, void *locker);
 };
 
 /* Where the next thread of this hart is born. */
@@ -24,6 +29,8 @@ inline constinit thread_local struct Cradle {
     uint32_t room, needed;
 } cradle{};
 
+inline constinit thread_local uint32_t emit_room = 0;
+
 } // namespace detail
 
 struct Thread {
@@ -31,6 +38,12 @@ struct Thread {
         detail::Command command;
         Inbox<detail::Command>::Ticket ticket;
         uint32_t next_blocked, emits, bytes;
+        bool has_parcel; /* then the operand points to it, until it is sent */
+
+        void emit(Rank to, uint32_t item, decltype(command.apply) apply, uint64_t operand, bool is_parcel)
+        {
+            ticket.to = to, command = {apply, operand, item, command.thread}, has_parcel = is_parcel;
+        }
 
         static void *operator new(size_t bytes)
         {
@@ -66,30 +79,75 @@ struct [[nodiscard("co_await it")]] Move {
     void await_resume() const {}
 };
 
-template <class T> struct [[nodiscard("co_await it")]] Addition {
-    static_assert(sizeof(T) <= sizeof(Command::operand), "to add a larger value, go to its home with at()");
+template <class T> struct [[nodiscard("co_await it")]] SmallAddition {
     Rank to;
     uint32_t item;
-    T amount;
+    char bytes[sizeof(T)];
 
     static void apply(void *item, uint64_t operand)
     {
         T amount;
         __builtin_memcpy(&amount, &operand, sizeof(T));
-        *static_cast<T *>(item) += amount;
+        add_value(*static_cast<T *>(item), amount);
     }
-
-    Addition operator+=(T value) const { return {to, item, value}; }
 
     bool await_ready() const { return false; }
     void await_suspend(std::coroutine_handle<Thread::promise_type> thread) const
     {
-        Command &command = thread.promise().command;
-        command.apply = apply, command.item = item;
-        __builtin_memcpy(&command.operand, &amount, sizeof(T));
-        thread.promise().ticket.to = to;
+        uint64_t operand = 0;
+        __builtin_memcpy(&operand, bytes, sizeof(T));
+        thread.promise().emit(to, item, apply, operand, false);
     }
     void await_resume() const {}
+};
+
+template <class T> struct [[nodiscard("co_await it")]] LargeAddition : Parcel {
+    Rank to;
+    uint32_t item;
+    std::conditional_t<IS_TILE<T>, TileView, const T &> amount;
+
+    static void send_amount(const Parcel *parcel, void *locker)
+    {
+        const auto &amount = static_cast<const LargeAddition *>(parcel)->amount;
+        if constexpr (IS_TILE<T>)
+            tile_barrier(), write_tile(amount, *static_cast<T *>(locker));
+        else
+            copy_value(*static_cast<T *>(locker), amount);
+        hand_over(*static_cast<T *>(locker));
+    }
+
+    static void apply(void *item, uint64_t locker)
+    {
+        add_value(*static_cast<T *>(item), *reinterpret_cast<T *>(locker));
+        hand_over(*reinterpret_cast<T *>(locker));
+    }
+
+    bool await_ready() const { return false; }
+    void await_suspend(std::coroutine_handle<Thread::promise_type> thread) const
+    {
+        require(sizeof(T) <= emit_room, "flow: an emitted value is %lu bytes, but emit_bytes is %u\n", sizeof(T), emit_room);
+        thread.promise().emit(to, item, apply, uint64_t(static_cast<const Parcel *>(this)), true);
+    }
+    void await_resume() const {}
+};
+
+template <class T> struct [[nodiscard("add to it with +=")]] Target {
+    Rank to;
+    uint32_t item;
+
+    SmallAddition<T> operator+=(const T &amount) const
+        requires(sizeof(T) <= sizeof(uint64_t))
+    {
+        SmallAddition<T> addition{to, item, {}};
+        __builtin_memcpy(addition.bytes, &amount, sizeof(T));
+        return addition;
+    }
+
+    LargeAddition<T> operator+=(decltype(LargeAddition<T>::amount) amount) const
+        requires(sizeof(T) > sizeof(uint64_t))
+    {
+        return {{LargeAddition<T>::send_amount}, to, item, amount};
+    }
 };
 
 } // namespace detail
@@ -97,13 +155,17 @@ template <class T> struct [[nodiscard("co_await it")]] Addition {
 /* co_await at(state, i) goes on where state[i] is. */
 template <class State> detail::Move at(const State &state, uint32_t index) { return {state.place_of(index)}; }
 
-/* co_await at(pool) goes on at one of the pool's harts. */
-inline detail::Move at(Group pool) { return {pool.has_me() ? me() : pool[me() % pool.size]}; }
+/* co_await at(pool) goes on at one of the pool's harts, which a hart picks in turn. */
+inline detail::Move at(Group pool)
+{
+    detail::require(pool.size, "flow: the pool is empty\n");
+    return {pool.has_me() ? me() : pool[(me() + detail::here.pool_moves++) % pool.size]};
+}
 
 /* co_await (emit(home, i) += value) sends the value, and goes on where it is. */
-template <class T> detail::Addition<T> emit(const Home<T> &home, uint32_t index)
+template <class T> detail::Target<T> emit(const Home<T> &home, uint32_t index)
 {
-    return {home.place_of(index), uint32_t(uint64_t(home.address_of(index))), T{}};
+    return {home.place_of(index), uint32_t(uint64_t(home.address_of(index)))};
 }
 
 } // namespace flow

@@ -10,6 +10,7 @@ struct Limits {
     uint32_t state_bytes = 256; /* of one thread */
     uint32_t in_flight = 2;     /* threads that one hart has started and that have not ended */
     uint32_t inbox = 8;         /* commands waiting at one hart */
+    uint32_t emit_bytes = 64;   /* of one emitted value */
 };
 
 class Threads {
@@ -19,6 +20,7 @@ class Threads {
 
     const Chip &chip;
     uint32_t frame_bytes, in_flight, frames;
+    uint32_t locker_bytes, lockers_each, lockers;
     Inbox<detail::Command> inbox;
     /* At a thread's birthplace. It has grown by SETTLED once the thread has ended, and all that it
      * emitted has been consumed. */
@@ -34,6 +36,13 @@ class Threads {
     uint32_t offset_of(uint32_t thread) const { return frames + thread * frame_bytes; }
     Handle handle_of(uint32_t thread) const { return Handle::from_address(et_shire_l2scp_local(offset_of(thread))); }
     detail::Counter *account_of(uint32_t thread) const { return accounts.at(thread / in_flight, thread % in_flight); }
+
+    /* Room for a parcel, beside each slot of an inbox. */
+    void *locker_of(Inbox<detail::Command>::Ticket ticket) const
+    {
+        uint32_t locker = ticket.to % HARTS_PER_SHIRE * lockers_each + ticket.number % lockers_each;
+        return detail::in_scratchpad<void>(ticket.to / HARTS_PER_SHIRE, lockers + locker * locker_bytes);
+    }
 
     /* A hart uses its thread numbers in turn. */
     uint32_t number_of(uint64_t birth) const { return me() * in_flight + birth % in_flight; }
@@ -89,16 +98,26 @@ class Threads {
         if (!promise.command.apply)
             return send_away(thread);
         promise.emits++;
+        if (promise.has_parcel) {
+            auto parcel = reinterpret_cast<const detail::Parcel *>(promise.command.operand);
+            void *locker = locker_of(promise.ticket);
+            parcel->send(parcel, locker);
+            promise.command.operand = uint64_t(locker);
+        }
         inbox.fill(promise.command, promise.ticket);
         resume(thread);
     }
 
     void receive()
     {
-        detail::Command command = inbox.wait();
+        detail::Command command;
+        inbox.wait([&](const detail::Command &oldest) {
+            command = oldest;
+            if (command.apply)
+                command.apply(reinterpret_cast<void *>(uint64_t{command.item}), command.operand);
+        });
         if (!command.apply)
             return resume(command.thread);
-        command.apply(reinterpret_cast<void *>(uint64_t{command.item}), command.operand);
         account_of(command.thread)->post(1);
     }
 
@@ -119,7 +138,9 @@ class Threads {
 public:
     explicit Threads(Chip &chip, Limits limits = {})
         : chip(chip), frame_bytes(detail::whole_lines(limits.state_bytes)), in_flight(limits.in_flight),
-          frames(chip.allocate(uint64_t{frame_bytes} * in_flight * hart_count())), inbox(chip, limits.inbox),
+          frames(chip.allocate(uint64_t{frame_bytes} * in_flight * hart_count())),
+          locker_bytes(detail::whole_lines(limits.emit_bytes)), lockers_each(limits.inbox),
+          lockers(chip.allocate(uint64_t{locker_bytes} * lockers_each * HARTS_PER_SHIRE)), inbox(chip, limits.inbox),
           accounts(chip, Per::hart, in_flight), idle_harts(chip, Per::shire), idle_shires(chip, Per::shire)
     {
         detail::require(in_flight, "flow: in_flight must be at least 1\n");
@@ -130,6 +151,7 @@ public:
     template <class Start> void run(uint32_t count, Start start)
     {
         chip.barrier();
+        detail::emit_room = locker_bytes;
         for (uint64_t index = me(); index < count; index += hart_count()) {
             serve_until(number_is_free(births));
             uint32_t thread = number_of(births++);

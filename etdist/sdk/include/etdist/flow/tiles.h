@@ -16,6 +16,7 @@ class alignas(detail::LINE) Tile {
 public:
     Tile(const Tile &) = delete;
     Tile &operator=(const Tile &) = delete;
+    ~Tile() {} /* so a struct that holds one cannot travel as its bytes */
 };
 
 /* A tile of its own, or one within a matrix. */
@@ -24,6 +25,9 @@ struct TileView {
 
     TileView(const Tile &tile) : address(uint64_t(&tile)), stride(detail::LINE) {}
     TileView(uint64_t address, uint64_t stride) : address(address), stride(stride) {}
+
+    /* An f register holds half a row. */
+    uint64_t half_row(uint64_t half) const { return address + half / 2 * stride + half % 2 * 32; }
 };
 
 /* A row-major matrix of floats in DRAM, indexed by tile. */
@@ -79,15 +83,28 @@ inline void read_tile(TileView from, Tile &to)
 }
 
 /* Starts a copy to anywhere. Nothing tells when a tensor store has arrived, so this uses none. */
-inline void write_tile(const Tile &from, TileView to)
+inline void write_tile(TileView from, TileView to)
 {
     for (uint64_t half = 0; half < 2 * TILE_ROWS; half++) {
         float lanes;
         asm volatile("flwg.ps %0, (%1)\n fswg.ps %0, (%2)"
                      : "=&f"(lanes)
-                     : "r"(uint64_t(&from) + 32 * half), "r"(to.address + half / 2 * to.stride + half % 2 * 32)
+                     : "r"(from.half_row(half)), "r"(to.half_row(half))
                      : "memory");
     }
+}
+
+/* Adds as floats, and is not atomic. */
+inline void add_tile(TileView sum, TileView part)
+{
+    for (uint64_t half = 0; half < 2 * TILE_ROWS; half++) {
+        float ours, theirs;
+        asm volatile("flwg.ps %0, (%2)\n flwg.ps %1, (%3)\n fadd.ps %0, %0, %1\n fswg.ps %0, (%2)"
+                     : "=&f"(ours), "=&f"(theirs)
+                     : "r"(sum.half_row(half)), "r"(part.half_row(half))
+                     : "memory");
+    }
+    FENCE
 }
 
 /* Waits for all the caller's reads, writes and products of tiles. */
@@ -100,7 +117,7 @@ inline void tile_barrier()
 }
 
 /* A sum of fp32 tile products, for hart 0 of a minion. It takes all the f registers, so the hart
- * must compute no float, and call no write_tile, from its declaration to its store. */
+ * must compute no float, and write or add no tile, from its declaration to its store. */
 class Accumulator {
     uint64_t products = 0;
 
