@@ -9,6 +9,7 @@ import click
 from click.core import ParameterSource
 
 from etdist.cli import options
+from etdist.cli.kernel import Target, kernel_options
 from etdist.cli.outcome import show_outcome
 from etdist.cli.replay import keep_record
 from etdist.cli.terminal import remark
@@ -19,8 +20,7 @@ if TYPE_CHECKING:
 
 
 @click.command("debug")
-@click.argument("path", metavar="KERNEL|RECORD", type=click.Path(path_type=Path, readable=False))
-@click.argument("words", metavar="[ARGUMENT]...", nargs=-1)
+@kernel_options("KERNEL|RECORD")
 @click.option(
     "--port",
     type=click.IntRange(0, 65535),
@@ -28,14 +28,9 @@ if TYPE_CHECKING:
     metavar="N",
     help="The port on 127.0.0.1. The default is any that is free.",
 )
-@options.shires
 @options.seed
-@options.config
-@options.macros
-@options.folders
-@options.max_instructions
 @options.timing
-def command(path: Path, port: int, **kernel_options: Any) -> None:
+def command(target: Target, port: int, **launch_options: Any) -> None:
     """Debug a kernel or a record with GDB, forwards and backwards.
 
     This prints the command that connects GDB. The ARGUMENTs are as for `etdist run`.
@@ -47,12 +42,13 @@ def command(path: Path, port: int, **kernel_options: Any) -> None:
     """
     from etdist.debug.server import serve
 
+    path, context = target.path, click.get_current_context()
     is_record = _is_record(path)
-    source_of = click.get_current_context().get_parameter_source
-    if is_record and ParameterSource.COMMANDLINE in map(source_of, kernel_options):
+    sources = map(context.get_parameter_source, context.params.keys() - {"path", "port"})
+    if is_record and ParameterSource.COMMANDLINE in sources:
         raise InputError(f"{path} is a record, which fixes the launch; only --port goes with it")
     try:
-        run = serve(path, port, _invite) if is_record else _launch(path, port, **kernel_options)
+        run = serve(path, port, _invite) if is_record else _launch(target, port, **launch_options)
     except KernelError as error:
         if not is_record:
             error.add_note(keep_record(error.run))
@@ -77,25 +73,15 @@ def _invite(gdb_command: str) -> None:
     remark(f"waiting for GDB. In another terminal, run:\n  {gdb_command}")
 
 
-def _launch(
-    path: Path,
-    port: int,
-    words: tuple[str, ...],
-    config: str,
-    macros: tuple[str, ...],
-    folders: tuple[str, ...],
-    **launch_options: Any,
-) -> Run | None:
-    from etdist.cli.arguments import KernelArguments
+def _launch(target: Target, port: int, **launch_options: Any) -> Run | None:
     from etdist.examples.call import placed
-    from etdist.files import check_outputs
 
-    arguments = KernelArguments.parse(words)
-    check_outputs(arguments.outputs, inputs=[path, Path(config), *arguments.inputs])
-    with options.open_device(config, "local", None) as device:
-        kernel = device.load(path, flags=["-g", *options.build_flags(macros, folders)])
-        with placed(device, arguments.values) as (args, outputs):
-            run = device.debug(kernel, args, port=port, tell=_invite, **launch_options)
-            if run:
-                arguments.save([run.download(b, o.dtype).reshape(o.shape) for b, o in outputs])
+    arguments = target.arguments([])
+    with (
+        target.loaded(flags=["-g"]) as (device, kernel),
+        placed(device, arguments.values) as (args, outputs),
+    ):
+        run = device.debug(kernel, args, port=port, tell=_invite, **launch_options)
+        if run:
+            arguments.save([run.download(b, o.dtype).reshape(o.shape) for b, o in outputs])
     return run

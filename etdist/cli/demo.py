@@ -24,11 +24,9 @@ _MENU = "\n".join(f"  {name:<10} {inspect.getdoc(demo)}" for name, demo in _ALL.
 @options.shires
 @options.seed
 @options.config
-@options.engine
-@options.address
+@options.cluster
 @options.timing
-@options.check
-@options.as_json
+@options.checking
 @options.stats
 def command(
     names: tuple[str, ...],

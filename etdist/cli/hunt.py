@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 from pathlib import Path
+from typing import Any
 
 import click
 
 from etdist.cli import FAILURE, options
+from etdist.cli.kernel import Target, kernel_options
 from etdist.cli.replay import keep_record
 from etdist.cli.terminal import progress_line, show
 
 
 @click.command("hunt")
-@click.argument("kernel", type=click.Path(path_type=Path, readable=False))
-@click.argument("words", metavar="[ARGUMENT]...", nargs=-1)
+@kernel_options()
 @click.option(
     "--seeds", type=click.IntRange(min=1), default=20, metavar="N", help="How many, 20 by default."
 )
@@ -27,30 +28,18 @@ from etdist.cli.terminal import progress_line, show
     metavar="SECONDS",
     help="Shrink a failure for at most that long, 60 by default.",
 )
-@options.shires
-@options.config
-@options.engine
-@options.address
-@options.macros
-@options.folders
-@options.max_instructions
+@options.cluster
 @options.timeout
 @options.record
 def command(
-    kernel: Path,
-    words: tuple[str, ...],
+    target: Target,
     seeds: int,
     seed: int,
     shrink: float,
-    shires: int | None,
-    config: str,
     engine: str,
     address: str | None,
-    macros: tuple[str, ...],
-    folders: tuple[str, ...],
-    max_instructions: int | None,
-    timeout: float | None,
     record: Path | None,
+    **launch_options: Any,
 ) -> None:
     """Look for a schedule under which a kernel fails, or gives another answer.
 
@@ -62,28 +51,25 @@ def command(
       etdist hunt kernel.c in:a.npy out:b.npy:f32:1024
       etdist hunt kernel.elf zeros:4096 --seeds 1000 --engine ray
     """
-    from etdist.cli.arguments import KernelArguments
     from etdist.examples.call import placed
-    from etdist.files import check_outputs
     from etdist.loader import number_of
 
-    arguments = KernelArguments.parse(words)
-    check_outputs([record] if record else [], inputs=[kernel, Path(config), *arguments.inputs])
-    with options.open_device(config, engine, address) as device:
-        loaded = device.load(kernel, flags=options.build_flags(macros, folders))
-        with placed(device, arguments.values) as (args, outputs), progress_line() as progress:
-            buffers = [buffer for buffer, _ in outputs]
-            hunt = device.hunt(
-                loaded,
-                args,
-                shires,
-                range(seed, seed + seeds),
-                outputs=buffers or None,
-                shrink_seconds=shrink,
-                max_instructions=max_instructions,
-                timeout=timeout,
-                progress=progress,
-            )
+    arguments = target.arguments([record], saves=False)
+    with (
+        target.loaded(engine, address) as (device, loaded),
+        placed(device, arguments.values) as (args, outputs),
+        progress_line() as progress,
+    ):
+        buffers = [buffer for buffer, _ in outputs]
+        hunt = device.hunt(
+            loaded,
+            args,
+            seeds=range(seed, seed + seeds),
+            outputs=buffers or None,
+            shrink_seconds=shrink,
+            progress=progress,
+            **launch_options,
+        )
     if not hunt.failure:
         show(str(hunt))
         return

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import contextlib
+import functools
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -14,16 +16,38 @@ if TYPE_CHECKING:
     from etdist.device import Device
 
 
-def _parse_mask(_context: click.Context, _option: click.Parameter, text: str | None) -> int | None:
+Decorator = Callable[[Callable[..., None]], Callable[..., None]]
+PATH = click.Path(path_type=Path, readable=False)
+WIDEST_MASK = (1 << 64) - 1
+
+
+def several(*options: Decorator) -> Decorator:
+    return lambda command: functools.reduce(lambda inner, add: add(inner), options[::-1], command)
+
+
+def gathered(name: str, kind: Any, *options: Decorator) -> Decorator:
+    """The command gets those that are fields of the named tuple `kind` as one parameter."""
+
+    def decorate(command: Callable[..., None]) -> Callable[..., None]:
+        @functools.wraps(command)
+        def gather(**parameters: Any) -> None:
+            parameters[name] = kind(*map(parameters.pop, kind._fields))
+            command(**parameters)
+
+        return several(*options)(gather)
+
+    return decorate
+
+
+def parse_mask(_context: click.Context, option: click.Parameter, text: str | None) -> int | None:
     if text is None:
         return None
-    try:
-        mask = int(text, 0)
-    except ValueError:
-        mask = 0
-    if mask <= 0:
-        raise InputError(f"--shires {text}: give a mask with a bit per shire, such as 0xF or 0b101")
-    return mask
+    with contextlib.suppress(ValueError):
+        if 0 < (mask := int(text, 0)) <= WIDEST_MASK:
+            return mask
+    raise InputError(
+        f"{option.opts[0]} {text}: give a mask with a bit for each, such as 0xF or 0b101"
+    )
 
 
 config = click.option(
@@ -44,7 +68,7 @@ address = click.option(
 shires = click.option(
     "--shires",
     metavar="MASK",
-    callback=_parse_mask,
+    callback=parse_mask,
     help="The shires to run on, a bit each, such as 0xF. The default is all.",
 )
 seed = click.option(
@@ -68,13 +92,16 @@ stats = click.option(
 )
 record = click.option(
     "--record",
-    type=click.Path(path_type=Path, readable=False),
+    type=PATH,
     metavar="FILE",
     help="Save the record there. By default, a failure's gets a new name in this folder.",
 )
 check = click.option("--check", is_flag=True, help="Look for races. Any finding fails the command.")
 timing = click.option("--timing", is_flag=True, help="Predict how long the chip would take.")
 as_json = click.option("--json", "as_json", is_flag=True, help="Check, and print JSON.")
+cluster = several(engine, address)
+building = several(macros, folders)
+checking = several(check, as_json)
 
 
 def build_flags(macros: Sequence[str], folders: Sequence[str]) -> list[str]:

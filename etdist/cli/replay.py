@@ -23,20 +23,18 @@ LONGEST_STEM = 50  # so that any file system takes the name
 
 
 @click.command("replay")
-@click.argument("path", metavar="FILE", type=click.Path(path_type=Path, readable=False))
+@click.argument("path", metavar="FILE", type=options.PATH)
 @click.option(
     "--buffer",
     "wanted",
-    type=(click.IntRange(min=0), click.Path(path_type=Path, readable=False)),
+    type=(click.IntRange(min=0), options.PATH),
     multiple=True,
     metavar="N FILE",
     help="Save the bytes of the launch's buffer N, counted from 0.",
 )
-@options.engine
-@options.address
+@options.cluster
 @options.timeout
-@options.check
-@options.as_json
+@options.checking
 @view_options
 def command(
     path: Path,
@@ -64,7 +62,7 @@ def command(
     from etdist.record.replaying import replay
 
     files = KernelArguments(outputs=[file for _, file in wanted])
-    check_outputs(files.outputs + views.outputs, inputs=[path])
+    check_outputs(files.outputs + views.outputs(), inputs=[path])
     record = load(path)
     numbers = [number_of(number, record.job) for number, _ in wanted]
     failure = None

@@ -7,6 +7,7 @@ from pathlib import Path
 import click
 
 from etdist.cli import options
+from etdist.cli.kernel import Target, kernel_options
 from etdist.cli.outcome import fail_on, show_outcome
 from etdist.cli.replay import keep_record
 from etdist.cli.terminal import progress_line, remark
@@ -15,31 +16,19 @@ from etdist.errors import KernelError
 
 
 @click.command("run")
-@click.argument("kernel", type=click.Path(path_type=Path, readable=False))
-@click.argument("words", metavar="[ARGUMENT]...", nargs=-1)
-@options.shires
+@kernel_options()
 @options.seed
-@options.config
-@options.engine
-@options.address
-@options.macros
-@options.folders
-@options.max_instructions
+@options.cluster
 @options.timeout
 @options.record
 @options.timing
-@options.check
-@options.as_json
+@options.checking
 @options.stats
 @view_options
 def command(
-    kernel: Path,
-    words: tuple[str, ...],
-    config: str,
+    target: Target,
     engine: str,
     address: str | None,
-    macros: tuple[str, ...],
-    folders: tuple[str, ...],
     record: Path | None,
     check: bool,
     as_json: bool,
@@ -64,16 +53,10 @@ def command(
       etdist run hello.c --shires 0x1 --check
       etdist run vecadd.c in:a.npy in:b.npy out:c.npy:u32:4096 u64:4096
     """
-    from etdist.cli.arguments import KernelArguments
     from etdist.examples.call import call
-    from etdist.files import check_outputs
 
-    arguments = KernelArguments.parse(words)
-    written = [*arguments.outputs, *filter(None, [record])]
-    check_outputs(written + views.outputs, inputs=[kernel, Path(config), *arguments.inputs])
-
-    with options.open_device(config, engine, address) as device:
-        loaded = device.load(kernel, flags=options.build_flags(macros, folders))
+    arguments = target.arguments([record, *views.outputs()])
+    with target.loaded(engine, address) as (device, loaded):
         try:
             with progress_line() as progress:
                 run, outputs = call(
@@ -101,6 +84,9 @@ def command(
     views.show(run, as_json)
     if run.stats:
         remark(str(run.stats))
+    written = [*arguments.outputs, *filter(None, [record])]
     saved = f"; wrote {', '.join(map(str, written))}" if written else ""
-    remark(f"{kernel}: {run.instructions:,} instructions in {run.seconds_on_host:.2f} s{saved}")
+    remark(
+        f"{target.path}: {run.instructions:,} instructions in {run.seconds_on_host:.2f} s{saved}"
+    )
     fail_on(run.races)

@@ -1,0 +1,57 @@
+"""A kernel and its arguments, as `run`, `hunt` and `debug` take them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+import click
+
+from etdist.cli import options
+
+if TYPE_CHECKING:
+    from etdist.cli.arguments import KernelArguments
+    from etdist.device import Device
+    from etdist.loader import Kernel
+
+
+class Target(NamedTuple):
+    path: Path
+    words: tuple[str, ...]
+    config: str
+    macros: tuple[str, ...]
+    folders: tuple[str, ...]
+
+    def arguments(self, others: Sequence[Path | None], *, saves: bool = True) -> KernelArguments:
+        """Refuses a file to write, among its outputs or the `others`, that would do harm."""
+        from etdist.cli.arguments import KernelArguments
+        from etdist.files import check_outputs
+
+        arguments = KernelArguments.parse(self.words)
+        written = [*arguments.outputs * saves, *filter(None, others)]
+        check_outputs(written, inputs=[self.path, Path(self.config), *arguments.inputs])
+        return arguments
+
+    @contextmanager
+    def loaded(
+        self, engine: str = "local", address: str | None = None, flags: Sequence[str] = ()
+    ) -> Iterator[tuple[Device, Kernel]]:
+        with options.open_device(self.config, engine, address) as device:
+            flags = [*flags, *options.build_flags(self.macros, self.folders)]
+            yield device, device.load(self.path, flags)
+
+
+def kernel_options(metavar: str = "KERNEL") -> options.Decorator:
+    """The command gets `target`, `shires` and `max_instructions`."""
+    return options.gathered(
+        "target",
+        Target,
+        click.argument("path", metavar=metavar, type=options.PATH),
+        click.argument("words", metavar="[ARGUMENT]...", nargs=-1),
+        options.shires,
+        options.config,
+        options.building,
+        options.max_instructions,
+    )
