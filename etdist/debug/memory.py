@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from etdist.check.regions import Regions
+from etdist.debug import in_flight
 from etdist.engines.probed import ProbedEngine
 from etdist.hangs import copies_of
 from memsys.addresses import DRAM_PLACE, LINE
@@ -16,7 +16,7 @@ from shires.inspection import Copy, copies_in
 
 def read(engine: ProbedEngine, hart: int, address: int, nbytes: int) -> bytes:
     """What plain loads would get, as far as there is memory. No cache is disturbed."""
-    regions, data = Regions(engine.job), b""
+    regions, data = engine.regions, b""
     for line in range(address & -LINE, min(address + nbytes, 1 << 63), LINE):
         if (place := regions.place_for(hart, line)) < 0:
             break
@@ -30,6 +30,8 @@ def _line(engine: ProbedEngine, hart: int, address: int, place: int) -> bytes:
         return borrow(data_of(l1, slot), LINE).tobytes()
     below = peek(shire.memory, place)
     data = bytearray(borrow(below, LINE) if below else copies_of(engine, place)[-1].data)
+    if not below:
+        in_flight.land_on(data, engine, hart // HARTS, place)
     for copy in copies_in(shire, place):
         for start in _starts(copy) if copy.level == "L2" else []:
             data[start : start + PIECE] = copy.data[start : start + PIECE]
@@ -41,7 +43,7 @@ def _starts(copy: Copy) -> list[int]:
 
 
 def show_line(engine: ProbedEngine, hart: int, address: int) -> Iterator[str]:
-    regions, line = Regions(engine.job), address & -LINE
+    regions, line = engine.regions, address & -LINE
     if not 0 <= line < 1 << 63 or (place := regions.place_for(hart, line)) < 0:
         yield f"{address:#x} is not memory"
         return

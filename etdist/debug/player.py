@@ -1,10 +1,13 @@
 """Plays a job from pause to pause. On one thread, the same job always passes the same ticks."""
 
+import functools
 import queue
 import threading
 from collections.abc import Callable, Collection
 from typing import NamedTuple
 
+from etdist.debug import memory, registers
+from etdist.debug.conditions import may_hold
 from etdist.engines.probed import ProbedEngine
 from etdist.errors import KernelError
 from etdist.job import Job
@@ -23,6 +26,7 @@ class Point(NamedTuple):
     address: int
     nbytes: int = 0
     touches: int = 0
+    conditions: tuple[bytes, ...] = ()  # one of which must hold
 
 
 class Pause(NamedTuple):
@@ -37,6 +41,7 @@ class Player(ProbedEngine):
         super().__init__(job, self._on_probe)
         self.failure: KernelError | None = None  # once the run has come to its end
         self._watched: list[Point] = []
+        self._breakpoints: dict[int, Point] = {}
         self._pauses: queue.SimpleQueue[Pause | BaseException | None] = queue.SimpleQueue()
         self._may_go_on = threading.Semaphore(0)
         self._thread: threading.Thread | None = None
@@ -58,10 +63,10 @@ class Player(ProbedEngine):
     def set_points(self, points: Collection[Point]) -> None:
         self.program.marks[:] = 0
         self._watched = [point for point in points if point.touches]
-        for point in points:
-            if not point.touches:
-                self.program.mark(point.address, Mark.BREAKPOINT)
-        for index, (address, nbytes, touches) in enumerate(self._watched):
+        self._breakpoints = {point.address & -2: point for point in points if not point.touches}
+        for address in self._breakpoints:
+            self.program.mark(address, Mark.BREAKPOINT)
+        for index, (address, nbytes, touches, _) in enumerate(self._watched):
             slot = self.probes.watchpoints[index]
             slot.start, slot.end, slot.touches = address, address + nbytes, touches
         self.probes.watchpoint_count = len(self._watched)
@@ -119,8 +124,20 @@ class Player(ProbedEngine):
         if reason == Reason.WATCHPOINT:
             point = self._watched[probes.watchpoint]
         elif reason == Reason.BREAKPOINT:
-            point = Point(probes.harts[probes.subject].pc)
+            point = self._breakpoints[probes.harts[probes.subject].pc]
+            if not self._is_met(point, probes.subject):
+                if probes.tick < probes.pause_at:
+                    return
+                reason, point = Reason.TICK, None
         self._hold(Pause(reason, probes.subject, probes.tick, point))
+
+    def _is_met(self, point: Point, number: int) -> bool:
+        hart, read = self.hart(number), functools.partial(memory.read, self, number)
+
+        def register(index: int) -> int:
+            return registers.ALL[index].value(hart)
+
+        return not point.conditions or any(may_hold(c, register, read) for c in point.conditions)
 
     def _hold(self, pause: Pause) -> None:
         self._pauses.put(pause)

@@ -17,6 +17,7 @@ from etdist.run import Run
 from etdist.values import whole_number
 
 LOOPBACK = "127.0.0.1"
+READ_ONLY = "set may-write-memory off"  # or a refused write reads like a bad address
 
 
 def serve(source: Source | Job, port: int = 0, tell: Callable[[str], object] = print) -> Run | None:
@@ -32,7 +33,7 @@ def serve(source: Source | Job, port: int = 0, tell: Callable[[str], object] = p
     with listener, closing(Player(job)) as player, tempfile.TemporaryDirectory() as folder:
         (symbols := Path(folder, "kernel.elf")).write_bytes(job.kernel.elf.data)
         target = f"target remote {LOOPBACK}:{listener.getsockname()[1]}"
-        tell(shlex.join(["gdb-multiarch", str(symbols), "-ex", target]))
+        tell(shlex.join(["gdb-multiarch", str(symbols), "-ex", READ_ONLY, "-ex", target]))
         peer, _ = listener.accept()
         listener.close()
         goes_on = False

@@ -29,7 +29,8 @@ class Session:
             return missed[0]
         if stepped is not None and player.hart(stepped).port.waits_for == Wait.ENDED:
             return Pause(Reason.ENDED, stepped, player.pause.tick)
-        lifted = self._last_points - self.points if only is not None else set()
+        kept = {point[:3] for point in self.points}  # perhaps with other conditions
+        lifted = {each for each in self._last_points if only is not None and each[:3] not in kept}
         self._last_points = set(self.points)
         player.set_points(self.points | lifted)
         if stepped is not None:

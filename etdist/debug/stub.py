@@ -16,7 +16,7 @@ from shires.probes.state import MOST_WATCHPOINTS, Reason, Touch
 
 FEATURES = (
     f"PacketSize={LONGEST_PACKET:x};QStartNoAckMode+;qXfer:features:read+;qXfer:threads:read+;"
-    "swbreak+;vContSupported+;ReverseContinue+;ReverseStep+"
+    "swbreak+;vContSupported+;ReverseContinue+;ReverseStep+;ConditionalBreakpoints+"
 )
 WATCHES = {Touch.WRITE: "watch", Touch.READ: "rwatch", Touch.READ | Touch.WRITE: "awatch"}
 TOUCHES = dict(zip("01234", (0, 0, *WATCHES), strict=True))  # by the type in a Z packet
@@ -26,6 +26,7 @@ SIGNALS = {
     **dict.fromkeys((Cause.SELF_ABORT, Cause.ERROR_RETURN, Cause.BREAKPOINT), SIGABRT),
 }
 OK, ERROR, UNSUPPORTED = "OK", "E01", ""
+READ_ONLY = "E.etdist lets nothing be written, since debugging does not change the run"
 HELP = """monitor line ADDRESS  every copy of that line, in L1s, L2s and the L3
 monitor insn          this hart's next instruction, ET's own included"""
 
@@ -85,7 +86,7 @@ class Stub:
                 nbytes = min(nbytes, LONGEST_PACKET // 2)
                 return memory.read(self._player, self._hart, address, nbytes).hex() or ERROR
             case "G" | "P" | "M" | "X":
-                return ERROR  # a write would change the run
+                return READ_ONLY
             case "Z" | "z":
                 return self._set_point(name == "Z", *rest.split(",", 2))
             case "vCont?":
@@ -122,15 +123,17 @@ class Stub:
         head = f'<thread id="{hart + 1:x}" name="hart {hart}">'
         return f"{head}shire {hart // HARTS}, {state}</thread>"
 
-    def _set_point(self, is_inserted: bool, kind: str, address: str, nbytes: str) -> str:
+    def _set_point(self, is_inserted: bool, kind: str, address: str, rest: str) -> str:
         points, touches = self._session.points, TOUCHES[kind]
-        point = Point(int(address, 16), int(nbytes, 16) if touches else 0, touches)
+        nbytes, _, rest = rest.partition(";")
+        conditions = tuple(map(bytes.fromhex, re.findall(r"X[0-9a-f]+,([0-9a-f]+)", rest)))
+        point = Point(int(address, 16), int(nbytes, 16) if touches else 0, touches, conditions)
+        points -= {each for each in points if each[:3] == point[:3]}
         if not is_inserted:
-            points.discard(point)
-        elif touches and sum(bool(each.touches) for each in points) >= MOST_WATCHPOINTS // 2:
+            return OK
+        if touches and sum(bool(each.touches) for each in points) >= MOST_WATCHPOINTS // 2:
             return ERROR  # as many again may be lifted for a step
-        else:
-            points.add(point)
+        points.add(point)
         return OK
 
     def _resume(self, actions: list[str]) -> str:

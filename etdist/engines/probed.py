@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from etdist import runtime
+from etdist.check.regions import Regions
 from etdist.engines.local import LocalEngine
 from etdist.engines.setup import ShireSetup
 from etdist.errors import KernelError
@@ -11,6 +12,7 @@ from etdist.execution import OnProgress, execute
 from etdist.job import Job
 from etdist.run import Run
 from memsys.state import HARTS
+from noc.native.containers import Buffer
 from noc.router import Stop
 from shires.probes.program import NEVER, ProbedProgram
 from shires.probes.state import Reason
@@ -26,7 +28,7 @@ class ProbedEngine(LocalEngine):
         self.program = ProbedProgram(
             setup.code, runtime.cache(), setup.timed_chip, setup.guarded, self._pause
         )
-        self.probes = self.program.probes
+        self.probes, self.regions = self.program.probes, Regions(job)
         self.harts = [shire * HARTS + index for shire in job.shires for index in range(HARTS)]
         self._is_stopping = False
         self._error: BaseException | None = None
@@ -47,6 +49,10 @@ class ProbedEngine(LocalEngine):
 
     def hart(self, number: int) -> Hart:
         return self.shire(number // HARTS).harts[number % HARTS]
+
+    def ordered_for(self, node: int) -> Buffer:
+        """Its next inbox."""
+        return self._noc.state.pending[node]
 
     def request_stop(self, reason: Stop, team: int = 0) -> None:
         self._is_stopping = True

@@ -110,6 +110,12 @@ def probe_access(hart: Hart, touch: int, address: int, size: int) -> None:
     _tick(hart, probes, reason, hart.id)
 
 
+@separate
+def probe_row(hart: Hart, touch: int, address: int, size: int) -> None:
+    """Of a tensor or cache operation, as it lands. The runtime calls this, not translated code."""
+    probe_access(hart, touch, address, size)
+
+
 @routine
 def probe_lanes(hart: Hart, touch: int, base: int, size: int, mask: int) -> None:
     """The offsets are in `hart.offsets`."""

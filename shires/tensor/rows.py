@@ -1,7 +1,7 @@
 """What tensor and cache operations do to memory when they land."""
 
 from memsys.access import Cause
-from memsys.addresses import ABSENT, ALL_BYTES, LINE, SCP_BITS, byte_mask, locate
+from memsys.addresses import ABSENT, ALL_BYTES, LINE, SCP_BASE, SCP_BITS, byte_mask, locate
 from memsys.cache_ops import prefetch_line, push_down
 from memsys.l1 import MISSING, read_through_l2, zero_line
 from memsys.l2 import PIECE, coalesce, read_line
@@ -12,6 +12,8 @@ from noc.native.primitives import bits, copy, lowest_bit, signed
 from noc.native.routines import external, inlined, routine, separate
 from shires.isa.csrs import Csr
 from shires.l1_control import is_locked
+from shires.probes.routines import probe_row
+from shires.probes.state import Touch
 from shires.state import SCRATCHPAD_LINES, Hart, TensorError
 
 _arrange = external("tensor_arrange", 4)
@@ -30,9 +32,16 @@ def is_tenb(control: int) -> bool:
 
 
 @inlined
-def _place(hart: Hart, address: int) -> int:
+def _probe(hart: Hart, address: int, touch: int, nbytes: int) -> None:
+    if hart.shire.code.probes:
+        probe_row(hart, touch, address, nbytes)
+
+
+@inlined
+def _place(hart: Hart, address: int, touch: int, nbytes: int) -> int:
     """Negative after a fault, which ends the operation without a trap."""
     memory = hart.port.memory
+    _probe(hart, address, touch, nbytes)
     place = locate(memory.geometry, memory.index, address)
     if place < 0:
         if place == ABSENT:
@@ -60,7 +69,7 @@ def _read_rows(
     port, memory = hart.port, hart.port.memory
     while rows:
         n = lowest_bit(rows)
-        place = _place(hart, address + n * stride)
+        place = _place(hart, address + n * stride, Touch.READ, LINE)
         if place < 0:
             break
         source = read_line(memory, place)
@@ -115,13 +124,14 @@ def land_scratchpad_load(hart: Hart, control: int, x31: int, rows: int) -> None:
     _fetch_rows(hart, address, stride, _counted(control, rows))
     for n in range(count):
         if rows >> n & 1:
-            place, offset = _place(hart, address + n * stride), (first + n) * LINE
+            place, offset = _place(hart, address + n * stride, Touch.READ, LINE), (first + n) * LINE
             if place < 0:
                 return
             if offset >= memory.geometry.scp_bytes:
                 end_hart(port, Cause.BUS_ERROR, offset)
-            copy(port.line.pointer, read_below(port, place), LINE)
             target = memory.index << SCP_BITS | offset
+            _probe(hart, SCP_BASE + target, Touch.WRITE, LINE)
+            copy(port.line.pointer, read_below(port, place), LINE)
             note_access(port, Path.HOME | Act.READ | Act.TENSOR, place, LINE, 0, port.line.pointer)
             note_access(
                 port, Path.HOME | Act.WRITE | Act.TENSOR, target, LINE, 0, port.line.pointer
@@ -147,7 +157,7 @@ def land_store(hart: Hart, control: int, x31: int) -> None:
     start, stride = signed(control, 48) & -alignment, signed(x31, 48) & -alignment
     for n in range(bits(control, 51, 4) + 1):
         address = start + n * stride & -nbytes
-        place = _place(hart, address)
+        place = _place(hart, address, Touch.WRITE, nbytes)
         if place < 0:
             return
         protect_code(hart.port, address, nbytes)
@@ -158,10 +168,11 @@ def land_store(hart: Hart, control: int, x31: int) -> None:
 @routine
 def land_cache_op(hart: Hart, csr: int, control: int, x31: int, rows: int) -> None:
     port, level = hart.port, bits(control, 58, 2)
+    touch = Touch.READ | Touch.WRITE * (csr != Csr.PREFETCH_VA)
     for n in range(bits(control, 0, 4) + 1):
         if rows >> n & 1:
             address = line_address(control) + n * line_address(x31)
-            place = _place(hart, address)
+            place = _place(hart, address, touch, LINE)
             if place < 0:
                 return
             if csr == Csr.PREFETCH_VA:

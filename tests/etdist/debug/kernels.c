@@ -4,6 +4,7 @@
 #include <etsoc/isa/cacheops.h>
 #include <etsoc/isa/fcc.h>
 #include <etsoc/isa/hart.h>
+#include <etsoc/isa/tensors.h>
 #include <trace/trace_umode.h>
 
 #define FUNCTION static __attribute__((noinline, unused))
@@ -59,6 +60,32 @@ FUNCTION void signal(volatile uint32_t *data)
         Trace_Value_u32(etdist_own_trace(), 5, 77);
         fcc_send(0, THREAD_0, FCC_0, 1);
     }
+}
+
+FUNCTION void tensors(volatile uint32_t *data)
+{
+    if (get_hart_id() != 0)
+        return;
+    __asm__ volatile("fbci.pi f0, 7; fbci.pi f1, 7" ::: "f0", "f1");
+    tensor_store(0, 0, 3, 0, (uint64_t)(data + 16), 0, 64);
+    tensor_wait(TENSOR_STORE_WAIT);
+    tensor_load(false, false, 0, 0, 0, (uint64_t)data, 0, 2, 64, 0);
+    tensor_wait(TENSOR_LOAD_WAIT_0);
+    evict_va(false, to_L3, (uint64_t)(data + 48), 0, 64, 0);
+    WAIT_CACHEOPS
+    atomic_add_global_32(data + 64, 5);
+}
+
+FUNCTION void note(uint32_t amount)
+{
+    volatile int on_stack = amount;
+    total += amount; /* busy */
+}
+
+FUNCTION void busy(volatile uint32_t *data)
+{
+    for (int n = -3; n < 10; n++)
+        note(n);
 }
 
 FUNCTION void fault(volatile uint32_t *data)

@@ -12,10 +12,13 @@ from contextlib import contextmanager
 
 import numpy as np
 import pytest
+from click.testing import CliRunner
 
 import etdist
 from etdist import views
+from etdist.cli import main
 from etdist.debug.server import serve
+from tests.etdist.sharing.rig import Rig
 
 needs_gdb = pytest.mark.skipif(not shutil.which("gdb-multiarch"), reason="needs gdb-multiarch")
 
@@ -109,7 +112,8 @@ def test_each_hart_sees_its_own_copy_and_nothing_can_be_written(launch, line_of)
         r"L1 of hart 1 +dirty 0000003c .*\n +L2 of shire 0 +clean 00000000 .*\n +L3 +00000000", text
     )
     assert "0x10 is not memory" in text
-    assert text.count("Cannot access memory") == 2 and "Could not write register" in text
+    assert "Writing to memory is not allowed" in text and "does not change the run" in text
+    assert text.count("Cannot access memory") == 1
     assert outcome.result() is None
 
 
@@ -163,6 +167,72 @@ def test_no_hit_is_lost_while_a_hart_waits_on_the_breakpoint(launch):
     text, _ = debug(run, f"break *0x{atomic}\n{hits}continue")
     assert values(text) == ["0", "1", "2"]
     assert "exited normally" in text
+
+
+@needs_gdb
+@pytest.mark.parametrize("options", [{}, {"seed": 1}, {"seed": 2}, {"timing": True}])
+def test_watchpoints_see_tensor_and_cache_operations(launch, options):
+    run = launch("tensors", **options)
+    word = [f"*(int *){run.job.buffers[0][0] + 64 * line}" for line in range(5)]
+    script = f"watch {word[1]}\nrwatch {word[2]}\nawatch {word[3]}\nwatch {word[4]}\n"
+    text, outcome = debug(run, script + "continue\n" * 5)
+    assert re.findall(r"hit Hardware.* watchpoint (\d)", text) == ["1", "2", "3", "4"]
+    assert re.findall(r"New value = (\d+)", text) == ["7", "5"]
+    assert outcome.result().schedule == run.schedule
+
+
+@needs_gdb
+@pytest.mark.parametrize(
+    "condition",
+    [
+        "$hartid == 70 && (int)amount == -2",
+        "$hartid == 70 && on_stack == -2",
+        "!($hartid ^ 70) && (int)amount / 2 == -1 && (int)amount % 2 == 0",
+        "$hartid >> 1 == 35 && ~$hartid & 1 && (total > 1 << 30 || amount < 0) && -amount * 3 == 6",
+    ],
+)
+def test_gdb_hears_only_of_hits_whose_condition_holds(launch, line_of, condition):
+    script = f"break {line_of('busy')} if {condition}\n"
+    script += "set debug remote on\ncontinue\nset debug remote off\n"
+    text, _ = debug(
+        launch("busy", shires=2),
+        script + "print $hartid\nprint (int)amount\nstepi 3\nreverse-continue\nprint (int)amount",
+    )
+    assert values(text) == ["70", "-2", "-2"]
+    assert text.count("swbreak:;") == 1
+
+
+@needs_gdb
+def test_one_launch_of_a_shared_run_can_be_debugged():
+    with etdist.Device("tiny") as device:
+        run = Rig(device).ping_pong()[1]
+    script = (
+        "break await if value == 5\ncontinue\nprint $hartid\nreverse-continue\ndelete\ncontinue"
+    )
+    text, outcome = debug(run, script)
+    assert values(text) == ["64"] and "exited normally" in text
+    assert outcome.result().prints == run.prints
+
+
+@needs_gdb
+def test_a_record_from_ray_works_with_gdb_and_every_view(kernels, tmp_path):
+    def command(*words):
+        result = CliRunner().invoke(main, list(map(str, words)), catch_exceptions=False)
+        assert result.exit_code == 0, result.output
+        return result.stdout
+
+    record, timeline = tmp_path / "r.etrun", tmp_path / "t.json"
+    shown = "--profile", "--log", "64", "--trace", timeline
+    kernel = kernels, "-DKERNEL=meet", "zeros:4096", "--config=tiny"
+    on_ray = command("run", *kernel, "--engine=ray", "--record", record, *shown)
+    first = timeline.read_text()
+    assert "hart 64" in on_ray and "kernels.c:" in on_ray and "hart 127" in first
+    assert (command("replay", record, *shown), timeline.read_text()) == (on_ray, first)
+    script = (
+        "break meet if $hartid == 65\ncontinue\nprint $hartid\nreverse-continue\ndelete\ncontinue"
+    )
+    text, _ = debug(record, script)
+    assert values(text) == ["65"] and "No more reverse" in text and "exited normally" in text
 
 
 @needs_gdb
