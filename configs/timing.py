@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 MESH_NODES = [*map(str, range(33)), *(f"m{n}" for n in range(8))]
-MOST_STOPS = 64
+MESH_SIDE = 8  # at most
 
 # By the end of a key: whether it is whole, and its range.
 _RANGES = {
@@ -65,6 +65,7 @@ def _mesh(rows: object) -> tuple[str, ...]:
     stops = " ".join(rows).split()
     if sorted(stop for stop in stops if stop != ".") != sorted(MESH_NODES):
         raise ValueError("mesh must name each of 0 to 32 and m0 to m7 once, with dots for the rest")
-    if len({len(row.split()) for row in rows}) != 1 or len(stops) > MOST_STOPS:
-        raise ValueError(f"mesh must be a rectangle of at most {MOST_STOPS} stops")
+    widths = {len(row.split()) for row in rows}
+    if len(widths) != 1 or max(len(rows), *widths) > MESH_SIDE:
+        raise ValueError(f"mesh must be a rectangle of at most {MESH_SIDE} by {MESH_SIDE} stops")
     return tuple(rows)

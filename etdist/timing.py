@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from configs import Config
 from etdist.engines.base import Engine
 from etdist.job import Job
 from memsys.addresses import LINE
@@ -19,6 +20,7 @@ from shires.timing.shire import LastHart
 class Timing:
     cycles: int  # the launch's overhead included
     seconds: float
+    awaited_seconds: float  # what a host that awaits this launch alone sees, on average
     breakdown: dict[str, int]  # the cycles of the hart that ends last, by cause
     links: dict[Hop, int] = field(repr=False)  # bytes from one stop of the mesh to the next
     stops: dict[str, Stop] = field(repr=False)  # x and y of shires 0 to 32, and of m0 to m7
@@ -32,6 +34,13 @@ class Timing:
         shares = [f"{name} {n / self.cycles:.0%}" for name, n in parts if 200 * n > self.cycles]
         total = f"{self.cycles:,} cycles, {self.seconds * 1e6:,.1f} us on the chip"
         return f"{total}: {', '.join(shares)}"
+
+
+def _awaited(config: Config, seconds: float) -> float:
+    """The launch comes at any moment of the host's idle sleep, after which it polls faster."""
+    sleep, poll = config.timing["host_idle_poll_ns"] / 1e9, config.timing["host_poll_ns"] / 1e9
+    asleep = 1 - seconds / sleep if seconds < sleep else 0  # the chance, as the launch ends
+    return float(seconds + asleep * (sleep - seconds) / 2 + (1 - asleep) * poll / 2)
 
 
 def read_timing(job: Job, engine: Engine) -> Timing:
@@ -59,4 +68,5 @@ def read_timing(job: Job, engine: Engine) -> Timing:
             links[start, end] += out * LINE
             links[end, start] += back * LINE
     cycles = sum(breakdown.values())
-    return Timing(cycles, cycles / (config.mhz * 1e6), breakdown, dict(+links), mesh.stops)
+    seconds = cycles / (config.mhz * 1e6)
+    return Timing(cycles, seconds, _awaited(config, seconds), breakdown, dict(+links), mesh.stops)

@@ -63,6 +63,7 @@ class Router(Struct):
     running: int
     unposted: int  # stepped, but their outboxes wait for their place in the order
     chosen: int  # for this round, and not yet started
+    last_round: int
     observer: Link
     stop: int
     requested_stop: int

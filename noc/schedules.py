@@ -81,12 +81,18 @@ def _next_free(router: Router) -> int:
 
 
 @routine
+def _are_busy(router: Router, nodes: int) -> bool:
+    for node in range(NODES):
+        if nodes >> node & 1 and link_of(router, node).status != Status.BUSY:
+            return False
+    return True
+
+
+@routine
 def _only_computes(router: Router) -> bool:
     """Whether a long run is where every shire that can run has just used its budget up."""
-    for node in range(NODES):
-        if router.ready >> node & 1 and link_of(router, node).status != Status.BUSY:
-            return False
-    return FIRST_BUDGET_BITS + router.rounds // 8 >= LAST_BUDGET_BITS
+    is_long = FIRST_BUDGET_BITS + router.rounds // 8 >= LAST_BUDGET_BITS
+    return is_long and _are_busy(router, router.ready)
 
 
 @routine
@@ -125,7 +131,10 @@ def _next_seeded(router: Router) -> int:
 
 @routine
 def _next_timed(router: Router) -> int:
-    """The shires and the service alternate, so that the service sees a whole round at once."""
+    """The shires and the service alternate, so that the service sees a whole round at once.
+
+    While no shire needs its answer, the service settles one round as they run the next.
+    """
     if not router.chosen:
         if router.running:
             return WAIT
@@ -134,9 +143,11 @@ def _next_timed(router: Router) -> int:
         router.stop = _reason_to_stop(router)
         if router.stop:
             return OVER
-        router.chosen = router.ready & 1 << SERVICE if router.ready >> SERVICE else router.ready
-    node = lowest_bit(router.chosen)
-    router.chosen &= router.chosen - 1
+        shires = (router.ready | router.last_round) & router.shires
+        must_wait = router.ready >> SERVICE and not _are_busy(router, shires)
+        router.chosen = router.last_round = 1 << SERVICE if must_wait else router.ready
+    node = next_bit(router.chosen, SERVICE)
+    router.chosen &= ~(1 << node)
     return _start(router, node, TIMED_BUDGET)
 
 

@@ -2,13 +2,13 @@
 
 from typing import Annotated
 
-from noc.native.primitives import is_below
+from noc.native.primitives import is_below, prefetch
 from noc.native.routines import inlined, separate
-from noc.native.structs import Struct, Words
+from noc.native.structs import WORD, Struct, Words
 
 PAGE_BITS = 11
 PAGE = 1 << PAGE_BITS  # instants
-PAGES = 4096
+PAGES = 1024
 
 
 class Calendar(Struct):
@@ -19,9 +19,15 @@ class Calendar(Struct):
 
 
 @inlined
-def _end_of(calendar: Calendar, page: int) -> int:
+def end_of(calendar: Calendar, page: int) -> int:
     end, start = calendar.ends[page & PAGES - 1], page << PAGE_BITS
     return end if is_below(end - start - 1, PAGE) else start
+
+
+@inlined
+def look_ahead(calendar: Calendar, page: int) -> None:
+    """The ring has left the host's cache by the time that it comes round."""
+    prefetch(calendar.ends.pointer + (page + 64 & PAGES - 1) * WORD)
 
 
 @separate
@@ -31,7 +37,7 @@ def _book_across_pages(calendar: Calendar, time: int, cost: int) -> int:
     while cost or start < 0:
         if calendar.full_from <= page < calendar.full_until:
             page = calendar.full_until
-        end = _end_of(calendar, page)
+        end = end_of(calendar, page)
         room = (page + 1 << PAGE_BITS) - end
         if room and start < 0:
             start = end
@@ -49,17 +55,11 @@ def _book_across_pages(calendar: Calendar, time: int, cost: int) -> int:
 
 
 @inlined
-def first_room(calendar: Calendar, time: int) -> int:
-    """About when a booking would start."""
-    is_full = calendar.full_from <= time >> PAGE_BITS < calendar.full_until
-    return calendar.full_until << PAGE_BITS if is_full else time
-
-
-@inlined
 def book(calendar: Calendar, time: int, cost: int) -> int:
     """When the service starts."""
     page = time >> PAGE_BITS
-    end = _end_of(calendar, page)
+    end = end_of(calendar, page)
+    look_ahead(calendar, page)
     if end + cost >= page + 1 << PAGE_BITS:
         return _book_across_pages(calendar, time, cost)
     calendar.ends[page & PAGES - 1] = end + cost

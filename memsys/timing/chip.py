@@ -10,13 +10,14 @@ from configs import Config
 from memsys.addresses import DRAM_BASE, LINE, place_of
 from memsys.state import WAYS
 from memsys.timing.costs import Costs, costs_of
+from memsys.timing.queues import SPAN_BYTES, SPANS
 from memsys.timing.records import CAUSES, HOMES
+from memsys.timing.strands import Strand
 from memsys.timing.tags import TagSet
 from memsys.timing.uncore import preload
-from memsys.timing.weave import ALL_HARTS, Strand, Weave, close_weave, open_weave
+from memsys.timing.weave import ALL_HARTS, Weave, open_weave
 from noc.mesh import NODES
 from noc.messages import Link
-from noc.native.routines import Owner
 from noc.native.structs import WORD, Array, Words, borrow, offset_of, pointer_to, reserve, size_of
 
 
@@ -31,25 +32,24 @@ class ChipTimes(NamedTuple):
     traffic: NDArray[np.int64]  # lines, by asker, home and direction
 
 
-class TimedChip(Owner):
+class TimedChip:
     def __init__(self, config: Config, link: Link) -> None:
         self._sets = HOMES * (config.timing["l3_bytes"] // (WAYS * LINE))
         self._costs, self._link = costs_of(config), link
         self._memory = reserve(size_of(Weave) + self._sets * size_of(TagSet), huge_pages=True)
+        self._spans = reserve(SPANS * SPAN_BYTES, huge_pages=True)
         self.weave = Weave(pointer_to(self._memory))
 
     def begin(self, start: ChipStart) -> None:
-        self._memory[offset_of(Weave, "link") :] = 0
+        self._memory[:] = 0
         weave, uncore = self.weave, self.weave.uncore
         weave.link, uncore.costs = self._link, Costs(pointer_to(self._costs))
         uncore.sets, uncore.set_mask = Array(weave.pointer + size_of(Weave)), self._sets - 1
+        uncore.queues.ring = Array(pointer_to(self._spans))
         open_weave(weave, start.shire_mask)
         ranges = np.array(start.in_l3, np.int64)
         ranges[:, 0] += place_of(DRAM_BASE) - DRAM_BASE
         preload(uncore, Words(pointer_to(ranges)), len(ranges))
-
-    def _release(self) -> None:
-        close_weave(self.weave)
 
     def times(self) -> ChipTimes:
         strands = _words(self.weave.strands.pointer, ALL_HARTS * size_of(Strand) // WORD)

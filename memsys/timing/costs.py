@@ -7,15 +7,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from configs import Config
+from configs.timing import MESH_SIDE
 from memsys.addresses import LINE
 from noc.mesh import NODES, Hop, Mesh
 from noc.native.routines import inlined
-from noc.native.structs import LAYOUTS, Bytes, Struct, offset_of, pointer_to, size_of
+from noc.native.structs import LAYOUTS, Bytes, Counts, Struct, pointer_to, size_of
 
 CYCLE = 64  # instants
 NEVER = 1 << 60
-LINKS = 256
-LONGEST_ROUTE = 64
+LINKS = 4 * MESH_SIDE * MESH_SIDE
+OUT, BACK = 0, 1
 
 
 class Costs(Struct):
@@ -29,9 +30,10 @@ class Costs(Struct):
     l1_fill: int
     second_hart: int
     bypass: int
-    bypass_store: int
     atomic: int
     bank: int
+    bank_merge: int
+    bank_atomic: int
     sub_bank_miss: int
     read_buffer_lines: int
     read_buffer_saves: int
@@ -48,11 +50,14 @@ class Costs(Struct):
     dram_refresh_period: int
     dram_refresh: int
     dram_line: int
+    dram_turn: int
     tensor_lines_in_flight: int
     tensor_start: int
     tensor_b_in_scratchpad: int
     tensor_int8_b_line: int
     tensor_store: int
+    tensor_transpose: int
+    tensor_interleave: int
     credit: int
     remote_credit: int
     barrier: int
@@ -63,7 +68,7 @@ class Costs(Struct):
     crossbar: int
     remote_transfer: int
     hops: Annotated[Bytes, NODES * NODES]
-    routes: Annotated[Bytes, NODES * NODES * LONGEST_ROUTE]  # links; bit 0 turns one round
+    routes: Annotated[Counts, NODES * NODES * 2]  # by asker, home and direction
 
 
 CONTROLLERS = 16
@@ -83,6 +88,17 @@ def in_instants(config: Config) -> dict[str, int]:
     return values
 
 
+def _pack(route: list[Hop]) -> int:
+    """For its leg along x, and then along y: the first link of that lane, and a mask of links."""
+    packed = LINKS // 2 << 16
+    for (x, y), (next_x, next_y) in route:
+        leg, lane, position = (0, y, x) if y == next_y else (1, x, y)
+        is_backward = next_x + next_y < x + y
+        first = ((2 * leg + is_backward) * MESH_SIDE + lane) * MESH_SIDE
+        packed |= (first | 1 << 8 + position) << 16 * leg
+    return packed
+
+
 @functools.lru_cache(maxsize=16)
 def costs_of(config: Config) -> NDArray[Any]:
     """The memory of a `Costs`."""
@@ -91,14 +107,12 @@ def costs_of(config: Config) -> NDArray[Any]:
     for name, field in LAYOUTS[Costs].items():
         if not field.is_inline:
             setattr(costs, name, values[name])
-    mesh, numbers = Mesh(config.timing["mesh"]), dict[Hop, int]()
-    hops, routes = memory[offset_of(Costs, "hops") :], memory[offset_of(Costs, "routes") :]
+    mesh = Mesh(config.timing["mesh"])
     for pair in range(NODES * NODES):
         route = mesh.route(*divmod(pair, NODES))
-        hops[pair] = len(route)
-        for n, hop in enumerate(route):
-            both_ways = numbers.setdefault((min(hop), max(hop)), 2 * len(numbers))
-            routes[pair * LONGEST_ROUTE + n] = both_ways + (hop[0] > hop[1])
+        costs.hops[pair] = len(route)
+        costs.routes[2 * pair + OUT] = _pack(route)
+        costs.routes[2 * pair + BACK] = _pack([(end, start) for start, end in route])
     return memory
 
 

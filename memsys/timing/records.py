@@ -10,46 +10,70 @@ from memsys.addresses import DRAM_PLACE, LINE, SCP_BITS
 from noc.messages import Kind, Link, send
 from noc.native.primitives import bits
 from noc.native.routines import inlined
+from noc.native.structs import Struct, size_of
 
 FIRST_DRAM_LINE = DRAM_PLACE // LINE
 HOMES = 32
 
 
+# A hart is *calm* while nothing delays its reads. It then logs one in this many, for them all.
+# A prime, so that no stride hides from it.
+SAMPLE = 11
+
+
+class Trip(IntEnum):
+    """What a `Record` tells of."""
+
+    READ = 0
+    SAMPLED_READ = 1
+    FOLLOW = 2  # a line that is already on its way to the L2
+    WRITE = 3
+    SIGNAL = 4  # a write that others may be waiting for
+    ATOMIC = 5
+    POSTED_ATOMIC = 6
+    TO_DRAM = 7
+    WAIT = 8
+
+
 class Note(IntEnum):
     """The low 4 bits of a tag. The message's detail is a time."""
 
-    # A hart's log, in its own time. The tag goes on with hart, 6 bits, slot, 6, and event, 5.
-    # The subject is a line's number, and from bit 30 on how long the hart thinks it takes.
-    READ = 0
-    FOLLOW = 1  # a line that is already on its way to the L2
-    WRITE = 2
-    SIGNAL = 3  # a write that others may be waiting for
-    ATOMIC = 4
-    POSTED_ATOMIC = 5
-    TO_DRAM = 6
-    WAIT = 7
+    # From a shire. The tag goes on with the hart, and the subject counts the payload's records.
+    LOG = 0
     # From a shire: its earliest hart's time. The subject is the others' floor that it waits for.
-    FLOOR = 8
-    IN_FLIGHT = 9  # the earliest time at which it may have woken another shire
+    FLOOR = 1
+    IN_FLIGHT = 2  # the earliest time at which it may have woken another shire
     # From the weave.
-    LAG = 10  # the tag goes on with the hart; the subject counts the records woven
-    OTHERS = 11  # the floor of the other shires
-    WRITTEN = 12  # the subject is a line of this shire's L2SCP
+    LAG = 3  # the tag goes on with the hart, and if it is calm. The subject counts its records
+    OTHERS = 4  # the floor of the other shires
+    WRITTEN = 5  # the subject is a line of this shire's L2SCP
     # Between shires, ahead of the message that they date.
-    CREDIT = 13
-    TRANSFER = 14
+    CREDIT = 6
+    TRANSFER = 7
+
+
+class Record(Struct):
+    """An entry of a hart's log, in its own time."""
+
+    head: int  # from the low end: trip 4 bits, slot 6, event 5, and the time
+    subject: int  # a line's number, and then how long the hart thinks it takes
+
+
+RECORD = size_of(Record)
+LINE_BITS = 30
 
 
 class Queue(IntEnum):
-    """Each has some slots for lines in flight. With one of the first three full, a hart stalls."""
+    """Each has some slots for lines in flight. With one of the first four full, a hart stalls."""
 
     MISS = 0
-    BYPASS = 1
-    WRITE = 2
-    LOAD = 3
-    TENB = 4
-    BACKGROUND = 5
-    EVICTION = 6
+    SHARED_MISS = 1  # the sibling misses too, so a slot is taken for twice as long
+    BYPASS = 2
+    WRITE = 3
+    LOAD = 4
+    TENB = 5
+    BACKGROUND = 6
+    EVICTION = 7
 
 
 QUEUES = len(Queue)
@@ -76,6 +100,54 @@ class Spent(IntEnum):
 
 
 CAUSES = len(Spent)
+
+
+@inlined
+def write_record(
+    record: Record, trip: int, slot: int, event: int, line: int, time: int, done: int
+) -> None:
+    record.head = trip | slot << 4 | event << 10 | time << 15
+    record.subject = line | done - time << LINE_BITS
+
+
+@inlined
+def trip_of(record: Record) -> int:
+    return bits(record.head, 0, 4)
+
+
+@inlined
+def slot_of(record: Record) -> int:
+    return bits(record.head, 4, 6)
+
+
+@inlined
+def event_of(record: Record) -> int:
+    return bits(record.head, 10, 5)
+
+
+@inlined
+def time_of(record: Record) -> int:
+    return record.head >> 15
+
+
+@inlined
+def line_in(record: Record) -> int:
+    return bits(record.subject, 0, LINE_BITS)
+
+
+@inlined
+def duration_of(record: Record) -> int:
+    return record.subject >> LINE_BITS
+
+
+@inlined
+def slot_free_at(slot: int, start: int, done: int) -> int:
+    return done + (done - start) * (slot // SLOTS_EACH == Queue.SHARED_MISS)
+
+
+@inlined
+def lines_of(trip: int) -> int:
+    return SAMPLE if trip == Trip.SAMPLED_READ else 1
 
 
 @inlined

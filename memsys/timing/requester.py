@@ -3,25 +3,30 @@
 from typing import Annotated
 
 from memsys.state import BANKS
+from memsys.timing.banks import Bank
 from memsys.timing.calendar import Calendar
-from memsys.timing.costs import NEVER, Costs
+from memsys.timing.costs import Costs
 from memsys.timing.records import (
     CAUSES,
     EVENTS,
     QUEUES,
+    RECORD,
     SLOTS,
     SLOTS_EACH,
     Note,
+    Record,
     Spent,
-    send_note,
+    Trip,
+    write_record,
 )
 from memsys.timing.tags import TagSet
-from noc.messages import SERVICE, Link
-from noc.native.routines import inlined, routine
+from noc.messages import SERVICE, Kind, Link, send
+from noc.native.primitives import copy
+from noc.native.routines import inlined, routine, separate
 from noc.native.structs import Array, Struct, Words
 
 SIGNAL_SETS = 64
-RECENT_READS = 8192
+MOST_UNSENT = 32
 SUB_BANKS = 4 * BANKS
 
 
@@ -31,11 +36,12 @@ class ShireCache(Struct):
     sets: Array[TagSet]
     set_mask: int
     last_signal: int
+    far_reads: int
+    last_crowd: int  # when a tensor load last queued long at a sub-bank
     rivals: int  # the harts at work, for each bank
     uses: Annotated[Words, BANKS]  # counts of the accesses that each read buffer has not served
-    recent_reads: Annotated[Words, RECENT_READS]  # by time and line: the line, then the wait
     signals: Annotated[Array[TagSet], SIGNAL_SETS]  # lines of its L2SCP that were lately written
-    banks: Annotated[Array[Calendar], BANKS]
+    banks: Annotated[Array[Bank], BANKS]
     sub_banks: Annotated[Array[Calendar], SUB_BANKS]
 
 
@@ -45,22 +51,37 @@ class Requester(Struct):
     cache: ShireCache
     index: int
     logged: int
+    sent: int
     woven: int
+    is_calm: int
     far_events: int  # a mask of those that the weave may delay
+    left_shire: int  # a mask of the events that have, since their last wait
     charged_until: int
     waited: int
     spent: Annotated[Words, CAUSES]
     next_slots: Annotated[Words, QUEUES]
     slots: Annotated[Words, SLOTS]  # when each is free
     events: Annotated[Words, EVENTS]  # when each is over
+    unsent: Annotated[Array[Record], MOST_UNSENT]
+
+
+@separate
+def send_log(me: Requester) -> None:
+    count, me.sent = me.logged - me.sent, me.logged
+    tag, nbytes = Note.LOG | me.index << 4, count * RECORD
+    copy(
+        send(me.cache.link, SERVICE, Kind.TIMING, tag, count, 0, nbytes), me.unsent.pointer, nbytes
+    )
 
 
 @inlined
-def log(me: Requester, note: int, slot: int, event: int, line: int, time: int, done: int) -> None:
-    tag = note | me.index << 4 | slot << 10 | event << 16
-    send_note(me.cache.link, SERVICE, tag, line | done - time << 30, time)
+def log(me: Requester, trip: int, slot: int, event: int, line: int, time: int, done: int) -> None:
+    write_record(me.unsent[me.logged - me.sent], trip, slot, event, line, time, done)
     me.logged += 1
     me.far_events |= 1 << event
+    me.left_shire |= 1 << event
+    if me.logged - me.sent == MOST_UNSENT:
+        send_log(me)
 
 
 @inlined
@@ -72,19 +93,27 @@ def take_slot(me: Requester, queue: int, depth: int) -> int:
 
 @inlined
 def first_free_slot(me: Requester, queue: int, depth: int) -> int:
-    first = NEVER
-    for slot in range(queue * SLOTS_EACH, queue * SLOTS_EACH + depth):
-        first = min(first, me.slots[slot] << 6 | slot)
-    return first & 63
+    best = queue * SLOTS_EACH
+    first = me.slots[best]
+    # In a form that LLVM leaves scalar: a wide load would stall on the slot that was stored last.
+    for slot in range(best + 1, best + depth):
+        best, first = slot if me.slots[slot] < first else best, min(first, me.slots[slot])
+    return best
+
+
+@inlined
+def uncharged(me: Requester, until: int) -> int:
+    """The part of a wait that the caller must put down to a cause. Overlaps count once."""
+    wait = max(0, until - max(me.now, me.charged_until))
+    me.waited += wait
+    me.charged_until = max(me.charged_until, until)
+    return wait
 
 
 @inlined
 def charge(me: Requester, until: int, cause: int) -> None:
-    """Waits that overlap count once."""
-    wait = max(0, until - max(me.now, me.charged_until))
+    wait = uncharged(me, until)
     me.spent[cause] += wait
-    me.waited += wait
-    me.charged_until = max(me.charged_until, until)
 
 
 @inlined
@@ -99,16 +128,22 @@ def extend_event(me: Requester, event: int, time: int) -> None:
 
 
 @inlined
-def depend_on(me: Requester, event: int, time: int) -> bool:
-    """The hart lags if the event is not truly over by that time. Returns whether it might."""
-    is_far = me.far_events >> event & 1 != 0
-    if is_far:
-        log(me, Note.WAIT, 0, event, 0, time, time)
+def depend_on(me: Requester, event: int, time: int) -> None:
+    """The hart lags if the event is not truly over by that time."""
+    if me.far_events >> event & 1:
+        log(me, Trip.WAIT, 0, event, 0, time, time)
         me.far_events &= ~(1 << event)
-    return is_far
+
+
+@inlined
+def has_left_shire(me: Requester, event: int) -> bool:
+    """Since this was last asked."""
+    has_left = me.left_shire >> event & 1 != 0
+    me.left_shire &= ~(1 << event)
+    return has_left
 
 
 @routine
 def await_event(me: Requester, event: int, cause: int) -> None:
-    is_far = depend_on(me, event, max(me.now, me.events[event]))
-    stall(me, me.events[event], Spent.L3 if is_far else cause)
+    depend_on(me, event, max(me.now, me.events[event]))
+    stall(me, me.events[event], Spent.L3 if has_left_shire(me, event) else cause)

@@ -4,11 +4,11 @@ Times are the requester's own, and a line is a place divided by 64.
 """
 
 from memsys.state import BANKS
+from memsys.timing.banks import share_read
 from memsys.timing.calendar import PAGE_BITS, book
 from memsys.timing.costs import CYCLE, over_mesh
-from memsys.timing.records import UNAWAITED, Note, Queue, home_node, is_in_dram
+from memsys.timing.records import SAMPLE, SLOTS_EACH, UNAWAITED, Queue, Trip, home_node, is_in_dram
 from memsys.timing.requester import (
-    RECENT_READS,
     SIGNAL_SETS,
     SUB_BANKS,
     Requester,
@@ -19,7 +19,6 @@ from memsys.timing.requester import (
 )
 from memsys.timing.tags import (
     DIRTY,
-    HELD,
     MISSING,
     STAMP_SHIFT,
     TagSet,
@@ -30,11 +29,11 @@ from memsys.timing.tags import (
     stamp,
     way_of,
 )
-from noc.native.primitives import bits
 from noc.native.routines import inlined, routine, separate
 
 # A hit this soon after a fill may yet have to wait for it, if the line came from DRAM.
 JUST_FILLED = 64 * CYCLE
+LONG_QUEUE = 128 * CYCLE
 
 
 @inlined
@@ -48,8 +47,13 @@ def is_own_scratchpad(cache: ShireCache, line: int) -> bool:
 
 
 @inlined
+def occupy_bank(me: Requester, line: int, time: int, cost: int) -> int:
+    return book(me.cache.banks[line & BANKS - 1].calendar, time + me.lag, cost) - me.lag
+
+
+@inlined
 def at_bank(me: Requester, line: int, time: int) -> int:
-    return book(me.cache.banks[line & BANKS - 1], time + me.lag, me.cache.costs.bank) - me.lag
+    return occupy_bank(me, line, time, me.cache.costs.bank)
 
 
 @inlined
@@ -74,12 +78,12 @@ def _date_of(cache: ShireCache, line: int) -> int:
 
 
 @routine
-def write_home(me: Requester, note: int, line: int, time: int, event: int) -> None:
+def write_home(me: Requester, trip: int, line: int, time: int, event: int) -> None:
     """A posted write. It holds a slot only while something beyond the shire is busy."""
     cache = me.cache
     done = time + cache.costs.l2 + beyond_shire(cache, line)
     slot = take_slot(me, Queue.WRITE, cache.costs.writes_in_flight)
-    log(me, note, slot, event, line, time, time)
+    log(me, trip, slot, event, line, time, time)
     extend_event(me, event, done)
 
 
@@ -94,21 +98,16 @@ def _make_room(me: Requester, line: int, time: int) -> int:
     way = oldest(set_of(me.cache, line))
     victim = replace(set_of(me.cache, line), way, line)
     if victim != MISSING:
-        write_home(me, Note.WRITE, victim, time, UNAWAITED)
+        write_home(me, Trip.WRITE, victim, time, UNAWAITED)
     return way
 
 
 @inlined
 def _read_bank(me: Requester, line: int, time: int) -> int:
-    """Harts that read one line at about the same time share the read, through the read buffer."""
-    cache, page = me.cache, time + me.lag >> PAGE_BITS
-    index, start = (page << 6 | (line ^ line >> 5) & 63) & RECENT_READS - 1, page << PAGE_BITS
-    key = bits(page >> 7, 0, 12) << 31 | HELD | line
-    if bits(cache.recent_reads[index], 0, 43) == key and cache.costs.read_buffer_lines:
-        return max(time, start + (cache.recent_reads[index] >> 43) * CYCLE - me.lag)
-    time = at_bank(me, line, time)
-    cache.recent_reads[index] = key | (time + me.lag - start) // CYCLE << 43
-    return time
+    cache = me.cache
+    if not cache.costs.read_buffer_lines:
+        return at_bank(me, line, time)
+    return share_read(cache.banks[line & BANKS - 1], line, time + me.lag, cache.costs.bank) - me.lag
 
 
 @inlined
@@ -131,21 +130,35 @@ def _follow(me: Requester, line: int, way: int, time: int, done: int, slot: int,
     # Harts take turns, so the one that filled it may well have asked after this one.
     done = max(done, min(since, done + beyond_shire(me.cache, line)))
     ways.times[way] = min(since, done) + me.lag
-    log(me, Note.FOLLOW, slot, event, line, time, done)
+    me.left_shire |= 1 << event
+    if not me.is_calm:
+        log(me, Trip.FOLLOW, slot, event, line, time, done)
     return done
+
+
+@inlined
+def _at_sub_bank(me: Requester, line: int, time: int, slot: int) -> int:
+    cache, time = me.cache, time + me.lag
+    start = book(cache.sub_banks[line & SUB_BANKS - 1], time, cache.costs.sub_bank_miss)
+    if start - time > LONG_QUEUE and slot >= Queue.LOAD * SLOTS_EACH:
+        cache.last_crowd = time
+    return start - me.lag
 
 
 @separate
 def _read_beyond(me: Requester, line: int, time: int, slot: int, event: int) -> int:
     cache = me.cache
-    start, latency = at_bank(me, line, time), cache.costs.l2 + beyond_shire(cache, line)
+    latency = cache.costs.l2 + beyond_shire(cache, line)
     if is_in_dram(line):
-        way, sub_bank = _make_room(me, line, time), cache.sub_banks[line & SUB_BANKS - 1]
+        way, done = _make_room(me, line, time), _at_sub_bank(me, line, time, slot) + latency
         _use(cache, line, way)
-        start = book(sub_bank, start + me.lag, cache.costs.sub_bank_miss) - me.lag
-        set_of(cache, line).times[way] = start + latency + me.lag
-    done = start + latency
-    log(me, Note.READ, slot, event, line, time, done)
+        set_of(cache, line).times[way] = done + me.lag
+    else:
+        done = at_bank(me, line, time) + latency
+    cache.far_reads += 1
+    me.left_shire |= 1 << event
+    if not me.is_calm or not cache.far_reads % SAMPLE:
+        log(me, Trip.READ + me.is_calm, slot, event, line, time, done)
     return done
 
 
@@ -181,7 +194,7 @@ def write(me: Requester, line: int, time: int, event: int) -> int:
         ways.tags[way] |= DIRTY
         ways.times[way] = max(ways.times[way], done + me.lag) if is_signal else 0
     elif not is_own_scratchpad(cache, line):
-        write_home(me, Note.SIGNAL if is_signal else Note.WRITE, line, time, event)
+        write_home(me, Trip.SIGNAL if is_signal else Trip.WRITE, line, time, event)
     elif is_signal:
         date_scratchpad_line(cache, line, done + me.lag)
     return done
@@ -191,4 +204,4 @@ def write(me: Requester, line: int, time: int, event: int) -> int:
 def push_out(me: Requester, line: int, time: int, keeps_copy: bool, event: int) -> None:
     """From the L2 to the L3."""
     if clean(set_of(me.cache, line), line, keeps_copy):
-        write_home(me, Note.SIGNAL, line, time, event)
+        write_home(me, Trip.SIGNAL, line, time, event)

@@ -1,22 +1,31 @@
-"""What the shires share: mesh links, homes with their L3 slices, and DRAM. Times are true ones."""
+"""What the shires share: mesh links, homes with their L3 slices, and DRAM. Times are true ones.
+
+A request joins all its queues as it sets out, and waits for the longest. A delay is *marked*: its
+low bits say what it is spent on.
+"""
 
 from typing import Annotated
 
 from memsys.state import BANKS, WAYS
-from memsys.timing.calendar import Calendar, book, first_room
-from memsys.timing.costs import CONTROLLERS, LINKS, LONGEST_ROUTE, Costs, over_mesh
-from memsys.timing.records import HOMES, Note, Spent, home_node, is_in_dram
+from memsys.timing.costs import BACK, CONTROLLERS, OUT, Costs
+from memsys.timing.dram import Dram, join_controller, memory_shire, read_row
+from memsys.timing.queues import (
+    FIRST_ATOMIC_UNIT,
+    FIRST_BANK,
+    FIRST_CONTROLLER,
+    Queues,
+    join,
+    join_links,
+)
+from memsys.timing.records import HOMES, Spent, Trip, home_node, is_in_dram, lines_of
 from memsys.timing.tags import DIRTY, MISSING, TagSet, clean, enter, oldest, replace, stamp, way_of
-from noc.mesh import FIRST_MEMORY_SHIRE, NODES
-from noc.native.primitives import bits, is_below, scramble
+from noc.mesh import NODES
+from noc.native.primitives import bits
 from noc.native.routines import inlined, routine, separate
-from noc.native.structs import Array, Struct, Words
+from noc.native.structs import INLINE, Array, Struct, Words
 
-DRAM_BANKS = 8 * CONTROLLERS
 SIGNAL_SETS = 1024
-OUT, BACK = 0, 1
-# One request in this many, at random, books the links and the home's bank for all of them.
-SAMPLE = 4
+CAUSE_MASK = 7
 
 
 class Uncore(Struct):
@@ -24,60 +33,15 @@ class Uncore(Struct):
     sets: Array[TagSet]
     set_mask: int
     uses: int
-    # The last request's longest wait, and what for.
-    longest: int
-    cause: int
-    refresh: int  # the start of the last one before the last read
-    rows: Annotated[Words, DRAM_BANKS]  # the one that is open, until the refresh after `row_times`
-    row_times: Annotated[Words, DRAM_BANKS]
+    dram: Annotated[Dram, INLINE]
+    queues: Annotated[Queues, INLINE]
     traffic: Annotated[Words, NODES * NODES * 2]  # lines, by asker, home and direction
     signals: Annotated[Array[TagSet], SIGNAL_SETS]  # L2SCP lines that were lately written
-    links: Annotated[Array[Calendar], LINKS]
-    banks: Annotated[Array[Calendar], (HOMES + 1) * BANKS]
-    atomics: Annotated[Array[Calendar], HOMES + 1]
-    controllers: Annotated[Array[Calendar], CONTROLLERS]
 
 
 @inlined
-def _wait(uncore: Uncore, time: int, until: int, cause: int) -> int:
-    if until - time > uncore.longest:
-        uncore.longest, uncore.cause = until - time, cause
-    return max(time, until)
-
-
-@separate
-def _book_route(uncore: Uncore, pair: int, direction: int, line: int, time: int) -> int:
-    """Only lines count towards a link's load. Returns the time plus the queueing."""
-    costs, until, bank = uncore.costs, time, bits(line, 5, 2) if is_in_dram(line) else line & 3
-    for n in range(costs.hops[pair]):
-        link = uncore.links[costs.routes[pair * LONGEST_ROUTE + n] ^ direction]
-        until = book(link, until, SAMPLE * costs.link)
-    time = _wait(uncore, time, until, Spent.MESH)
-    until = book(uncore.banks[home_node(line) * BANKS + bank], time, SAMPLE * costs.bank)
-    return _wait(uncore, time, until, Spent.L3)
-
-
-@routine
-def _at_dram(uncore: Uncore, line: int, direction: int, time: int) -> int:
-    """When the controller takes it."""
-    memory_shire = FIRST_MEMORY_SHIRE + (line & 7)
-    uncore.traffic[2 * (home_node(line) * NODES + memory_shire) + direction] += 1
-    return book(uncore.controllers[line & CONTROLLERS - 1], time, uncore.costs.dram_line)
-
-
-@routine
-def _read_dram(uncore: Uncore, line: int, time: int) -> int:
-    costs, bank, row = uncore.costs, line & DRAM_BANKS - 1, line >> 12
-    time = _at_dram(uncore, line, BACK, time)
-    if not is_below(time - uncore.refresh, costs.dram_refresh_period):
-        uncore.refresh = time - time % max(1, costs.dram_refresh_period)
-    refresh = uncore.refresh
-    time, latency = max(time, refresh + costs.dram_refresh), costs.dram
-    if uncore.row_times[bank] > refresh:
-        is_open = uncore.rows[bank] == row
-        latency += -min(latency, costs.dram_open_row_saves) if is_open else costs.dram_row_conflict
-    uncore.rows[bank], uncore.row_times[bank] = row, time
-    return time + latency + over_mesh(costs, home_node(line), FIRST_MEMORY_SHIRE + (line & 7))
+def marked(time: int, cause: int) -> int:
+    return time & ~CAUSE_MASK | cause & CAUSE_MASK
 
 
 @inlined
@@ -97,51 +61,75 @@ def preload(uncore: Uncore, ranges: Words, count: int) -> None:
             uncore.uses += 1
 
 
-@separate
-def _wait_for_line(uncore: Uncore, ways: TagSet, way: int, line: int, time: int) -> int:
-    if ways.tags[way] & DIRTY:
-        return _wait(uncore, time, ways.times[way], Spent.BARRIER)
-    # The request that filled it may have been woven first, and yet be the later one.
-    own_fill = first_room(uncore.controllers[line & CONTROLLERS - 1], time) + 2 * uncore.costs.dram
-    ways.times[way] = min(ways.times[way], own_fill)
-    return _wait(uncore, time, ways.times[way], Spent.DRAM)
+@inlined
+def _at_dram(uncore: Uncore, line: int, direction: int, lines: int, offset: int) -> int:
+    uncore.traffic[2 * ((line & HOMES - 1) * NODES + memory_shire(line)) + direction] += lines
+    ahead = join_controller(uncore.dram, uncore.queues, uncore.costs, line, direction == OUT, lines)
+    return marked(ahead - offset, Spent.DRAM)
 
 
 @inlined
-def _at_home(uncore: Uncore, note: int, line: int, time: int) -> int:
-    ways, is_write = home_set(uncore, line), note == Note.WRITE or note == Note.SIGNAL
+def _on_the_way(uncore: Uncore, trip: int, shire: int, line: int, offset: int) -> int:
+    """Only lines count towards a link's load."""
+    costs, queues, home = uncore.costs, uncore.queues, home_node(line)
+    route = 2 * (shire * NODES + home) + (BACK if trip <= Trip.SAMPLED_READ else OUT)
+    uncore.traffic[route] += lines_of(trip)
+    at_links = join_links(queues, costs.routes[route], lines_of(trip) * costs.link)
+    bank = bits(line, 5, 2) if is_in_dram(line) else line & BANKS - 1
+    at_home = join(queues, FIRST_BANK + home * BANKS + bank, lines_of(trip) * costs.bank)
+    if trip >= Trip.ATOMIC:
+        at_home = max(at_home, join(queues, FIRST_ATOMIC_UNIT + home, costs.home_atomic))
+    return max(0, max(marked(at_links - offset, Spent.MESH), marked(at_home - offset, Spent.L3)))
+
+
+@inlined
+def _and_until(delay: int, arrival: int, time: int, cause: int) -> int:
+    """The longer of the two waits names the cause."""
+    return marked(time - arrival, cause if time - arrival > 2 * delay else delay)
+
+
+@separate
+def _await_line(uncore: Uncore, ways: TagSet, way: int, line: int, arrival: int, delay: int) -> int:
+    if ways.tags[way] & DIRTY:
+        return _and_until(delay, arrival, ways.times[way], Spent.BARRIER)
+    # The request that filled it may have been woven in an earlier round, and yet be the later one.
+    queue = uncore.queues.span.work[FIRST_CONTROLLER + (line & CONTROLLERS - 1)]
+    ways.times[way] = min(ways.times[way], arrival + delay + queue + 2 * uncore.costs.dram)
+    return _and_until(delay, arrival, ways.times[way], Spent.DRAM)
+
+
+@separate
+def _evict(uncore: Uncore, line: int, offset: int) -> int:
+    if not clean(home_set(uncore, line), line, False):
+        return 0
+    return marked(max(0, _at_dram(uncore, line, OUT, 1, offset)) + uncore.costs.dram, Spent.DRAM)
+
+
+@inlined
+def serve(uncore: Uncore, trip: int, shire: int, line: int, offset: int, arrival: int) -> int:
+    """The marked delay of a request that sets out at this offset in the current span.
+
+    On an idle chip, it would reach the line's home at `arrival`.
+    """
+    if trip == Trip.TO_DRAM:
+        return _evict(uncore, line, offset)
+    delay = 0 if trip == Trip.FOLLOW else _on_the_way(uncore, trip, shire, line, offset)
+    ways, is_write = home_set(uncore, line), trip == Trip.WRITE or trip == Trip.SIGNAL
     way = way_of(ways, line)
     if way == MISSING:
         way = oldest(ways)
         victim = replace(ways, way, line)
         if is_in_dram(victim):
-            time = _wait(uncore, time, _at_dram(uncore, victim, OUT, time), Spent.DRAM)
+            delay = max(delay, _at_dram(uncore, victim, OUT, lines_of(trip), offset))
         if is_in_dram(line) and not is_write:
-            ways.times[way] = time = _wait(uncore, time, _read_dram(uncore, line, time), Spent.DRAM)
+            delay = max(delay, _at_dram(uncore, line, BACK, lines_of(trip), offset))
+            ways.times[way] = read_row(uncore.dram, uncore.costs, line, arrival + delay)
+            delay = _and_until(delay, arrival, ways.times[way], Spent.DRAM)
+    elif ways.times[way] > arrival + delay and not is_write and trip != Trip.POSTED_ATOMIC:
+        delay = _await_line(uncore, ways, way, line, arrival, delay)
     uncore.uses += 1
     stamp(ways, way, uncore.uses)
-    if ways.times[way] > time and not is_write and note != Note.POSTED_ATOMIC:
-        time = _wait_for_line(uncore, ways, way, line, time)
-    if note >= Note.WRITE:
+    if trip >= Trip.WRITE:
         ways.tags[way] |= DIRTY
-        ways.times[way] = max(ways.times[way], time) if note != Note.WRITE else 0
-    return time
-
-
-@inlined
-def serve(uncore: Uncore, note: int, shire: int, line: int, time: int) -> int:
-    """`time` is when the request would reach the line's home on an idle chip. Adds the waits."""
-    costs, home = uncore.costs, home_node(line)
-    uncore.longest, uncore.cause = 0, Spent.L3
-    if note == Note.TO_DRAM:
-        if clean(home_set(uncore, line), line, False):
-            return _wait(uncore, time, _at_dram(uncore, line, OUT, time) + costs.dram, Spent.DRAM)
-        return time
-    if note != Note.FOLLOW:
-        pair, direction = shire * NODES + home, BACK if note == Note.READ else OUT
-        uncore.traffic[2 * pair + direction] += 1
-        if not scramble(uncore.uses) >> 40 & SAMPLE - 1:
-            time = _book_route(uncore, pair, direction, line, time)
-    if note >= Note.ATOMIC:
-        time = _wait(uncore, time, book(uncore.atomics[home], time, costs.home_atomic), Spent.L3)
-    return _at_home(uncore, note, line, time)
+        ways.times[way] = max(ways.times[way], arrival + delay) if trip != Trip.WRITE else 0
+    return delay

@@ -3,51 +3,48 @@
 from typing import Annotated
 
 from memsys.state import HARTS
-from memsys.timing.costs import NEVER, over_mesh
+from memsys.timing.costs import CYCLE, NEVER, over_mesh
+from memsys.timing.queues import SPAN, SPAN_BITS, move_to
 from memsys.timing.records import (
-    CAUSES,
-    EVENTS,
-    RESULT,
-    SLOTS,
+    RECORD,
+    SAMPLE,
     SLOTS_EACH,
     Note,
     Queue,
+    Record,
+    Trip,
+    duration_of,
     home_node,
     is_in_dram,
+    line_in,
     send_note,
+    slot_of,
+    trip_of,
 )
-from memsys.timing.tags import NUMBER
-from memsys.timing.uncore import Uncore, home_set, serve
-from noc.messages import HEADER, MAX_SHIRES, Link, Message, source_of, tag_of
-from noc.native.containers import Buffer, extend, release
-from noc.native.primitives import bits, copy, lowest_bit, prefetch
-from noc.native.routines import inlined, routine
-from noc.native.structs import INLINE, Array, Struct, Words
+from memsys.timing.strands import (
+    Strand,
+    add_to_log,
+    catch_up,
+    complete,
+    lag_imposed,
+    next_part,
+    start_of,
+    warm,
+)
+from memsys.timing.uncore import Uncore, home_set, marked, serve
+from noc.messages import MAX_SHIRES, Link, Message, source_of, tag_of
+from noc.native.primitives import lowest_bit, prefetch
+from noc.native.routines import inlined, routine, separate
+from noc.native.structs import INLINE, Array, Counts, Struct, Words
 
 ALL_HARTS = MAX_SHIRES * HARTS
-STRAND_BITS = 11
-# A hart's records are replayed this many at a time; calendars forgive the disorder.
-BATCH_BYTES = 16 * HEADER
-# A true time here is a multiple of this, plus the cause of its delay.
-CAUSE_MASK = 7
-
-
-class Strand(Struct):
-    """A hart."""
-
-    position: int
-    lag: int
-    # Its last two results: when it expects them, and the lags that they impose from then on.
-    expected: Annotated[Words, 2]
-    imposed: Annotated[Words, 2]
-    spent: Annotated[Words, CAUSES]
-    slots: Annotated[Words, SLOTS]
-    events: Annotated[Words, EVENTS]
+SPOKES = 1024
+# A hart is calm after this many records in a round, if their mean delay was this at most.
+FEWEST_CALM, CALM_DELAY = 16, 4 * CYCLE
+LOOK_AHEAD = 4 * RECORD
 
 
 class Weave(Struct):
-    logs: Annotated[Array[Buffer], ALL_HARTS]
-    # From here on, zeroed for a launch.
     link: Link
     last_done: int
     in_flight: int
@@ -56,81 +53,12 @@ class Weave(Struct):
     floors: Annotated[Words, MAX_SHIRES]
     wanted: Annotated[Words, MAX_SHIRES]
     told: Annotated[Words, MAX_SHIRES]
-    heap: Annotated[Words, ALL_HARTS + 1]  # from 1: the time of a next record, and then the strand
+    arrivals: Annotated[Counts, ALL_HARTS]  # the strands that have a log in this round
+    # A wheel of lists of strands, by the span of their next records. Each link is a number plus 1.
+    spokes: Annotated[Counts, SPOKES]
+    behind: Annotated[Counts, ALL_HARTS]
     strands: Annotated[Array[Strand], ALL_HARTS]
     uncore: Annotated[Uncore, INLINE]
-
-
-@inlined
-def _raise_lag(strand: Strand, marked_lag: int) -> None:
-    lag = marked_lag & ~CAUSE_MASK
-    if lag > strand.lag:
-        strand.spent[marked_lag & CAUSE_MASK] += lag - strand.lag
-        strand.lag = lag
-
-
-@inlined
-def _hold_until(strand: Strand, time: int, marked: int) -> None:
-    _raise_lag(strand, (marked & ~CAUSE_MASK) - time & ~CAUSE_MASK | marked & CAUSE_MASK)
-
-
-@inlined
-def _need_results(strand: Strand, time: int) -> None:
-    for n in range(2):
-        if strand.expected[n] <= time:
-            _raise_lag(strand, strand.imposed[n])
-
-
-@inlined
-def _start_of(strand: Strand, record: Message) -> int:
-    tag, time = tag_of(record), record.detail
-    slot = bits(tag, 10, 6)
-    _need_results(strand, time)
-    if tag & 15 == Note.WAIT:
-        _hold_until(strand, time, strand.events[bits(tag, 16, 5)])
-        return time + strand.lag
-    if slot < Queue.LOAD * SLOTS_EACH:
-        _hold_until(strand, time, strand.slots[slot])
-    return max(time + strand.lag, strand.slots[slot] & ~CAUSE_MASK)
-
-
-@inlined
-def _replay(weave: Weave, number: int, record: Message, start: int) -> None:
-    strand, uncore, tag = weave.strands[number], weave.uncore, tag_of(record)
-    note, slot, event = tag & 15, bits(tag, 10, 6), bits(tag, 16, 5)
-    line, duration, costs = record.subject & NUMBER, record.subject >> 30, uncore.costs
-    shire, home = number // HARTS, home_node(line)
-    one_way = costs.l2 + costs.l3 + over_mesh(costs, shire, home) >> 1
-    # A follower's line set out before it asked.
-    arrival = start + (max(0, duration - one_way) if note == Note.FOLLOW else one_way)
-    served = serve(uncore, note, shire, line, arrival)
-    done = start + duration + served - arrival
-    cause = uncore.cause if uncore.longest else strand.slots[slot] & CAUSE_MASK
-    strand.slots[slot] = done & ~CAUSE_MASK | cause
-    if not duration:
-        done += 2 * one_way
-    weave.last_done = max(weave.last_done, done)
-    strand.events[event] = max(strand.events[event], done & ~CAUSE_MASK | cause)
-    if event == RESULT:
-        _raise_lag(strand, strand.imposed[0])
-        strand.expected[0], strand.imposed[0] = strand.expected[1], strand.imposed[1]
-        strand.expected[1] = record.detail + duration
-        strand.imposed[1] = done - strand.expected[1] & ~CAUSE_MASK | cause
-    is_signal = Note.SIGNAL <= note <= Note.POSTED_ATOMIC
-    if is_signal and not is_in_dram(line) and home < MAX_SHIRES and weave.wanted[home]:
-        send_note(weave.link, home, Note.WRITTEN, line, served)
-
-
-@inlined
-def _sink(weave: Weave, position: int, entry: int) -> None:
-    heap = weave.heap
-    while 2 * position <= weave.queued:
-        child = 2 * position
-        child += heap[min(child + 1, weave.queued)] < heap[child]
-        if entry <= heap[child]:
-            break
-        heap[position], position = heap[child], child
-    heap[position] = entry
 
 
 @inlined
@@ -144,47 +72,115 @@ def take_note(weave: Weave, message: Message) -> None:
         weave.in_flight = min(weave.in_flight, message.detail)
         weave.woven_shires |= 1 << shire
     else:
-        number = shire * HARTS + bits(tag, 4, 6)
-        strand = weave.strands[number]
-        if not weave.logs[number].used:
+        number = shire * HARTS + (tag >> 4)
+        if add_to_log(weave.strands[number], message):
+            weave.arrivals[weave.queued] = number
             weave.queued += 1
-            weave.heap[weave.queued] = message.detail + strand.lag << STRAND_BITS | number
-        copy(extend(weave.logs[number], HEADER), message.pointer, HEADER)
 
 
 @inlined
+def _replay(weave: Weave, strand: Strand, shire: int, record: Record, start: int) -> None:
+    costs, trip, line = weave.uncore.costs, trip_of(record), line_in(record)
+    duration, home = duration_of(record), home_node(line)
+    round_trip = costs.l2 + costs.l3 + over_mesh(costs, shire, home)
+    # A follower's line set out before it asked.
+    arrival = start + (
+        max(0, duration - (round_trip >> 1)) if trip == Trip.FOLLOW else round_trip >> 1
+    )
+    delay = serve(weave.uncore, trip, shire, line, start & SPAN - 1, arrival)
+    strand.delays += delay
+    if trip == Trip.SAMPLED_READ:
+        # A unit's other slots would share the delays of the lines that this one stands for.
+        is_alone = slot_of(record) < Queue.LOAD * SLOTS_EACH
+        delay = marked(
+            delay * (SAMPLE if is_alone else SAMPLE // costs.tensor_lines_in_flight), delay
+        )
+    done = marked(start + duration + delay, delay if delay else strand.slots[slot_of(record)])
+    acknowledged = done if duration else done + round_trip
+    weave.last_done = max(weave.last_done, acknowledged)
+    complete(strand, record, start, done, acknowledged)
+    if not is_in_dram(line) and Trip.SIGNAL <= trip <= Trip.POSTED_ATOMIC:
+        _tell_owner(weave, line, arrival + delay)
+
+
+@separate
+def _tell_owner(weave: Weave, line: int, time: int) -> None:
+    if home_node(line) < MAX_SHIRES and weave.wanted[home_node(line)]:
+        send_note(weave.link, home_node(line), Note.WRITTEN, line, time)
+
+
+@inlined
+def _put_on_wheel(weave: Weave, number: int) -> None:
+    spoke = weave.strands[number].start >> SPAN_BITS & SPOKES - 1
+    weave.behind[number], weave.spokes[spoke] = weave.spokes[spoke], number + 1
+
+
+@separate
 def _finish(weave: Weave, number: int) -> None:
     strand, shire = weave.strands[number], number // HARTS
-    _need_results(strand, NEVER)
-    tag = Note.LAG | number % HARTS << 4
-    send_note(weave.link, shire, tag, weave.logs[number].used // HEADER, strand.lag)
+    catch_up(strand, lag_imposed(strand, NEVER))
+    is_calm = strand.records >= FEWEST_CALM and strand.delays <= strand.records * CALM_DELAY
+    tag = Note.LAG | number % HARTS << 4 | is_calm << 10
+    send_note(weave.link, shire, tag, strand.records, strand.lag)
     weave.woven_shires |= 1 << shire
-    weave.logs[number].used = strand.position = 0
+    strand.records = strand.delays = 0
+    weave.queued -= 1
+
+
+@routine
+def _enter_part(weave: Weave, strand: Strand) -> Record:
+    first = next_part(strand)
+    for pointer in range(first.pointer, min(first.pointer + LOOK_AHEAD, strand.end), RECORD):
+        prefetch(home_set(weave.uncore, line_in(Record(pointer))).pointer)
+    return first
+
+
+@inlined
+def _advance(weave: Weave, number: int, until: int) -> None:
+    strand = weave.strands[number]
+    record, start = strand.record, strand.start
+    while start < until:
+        coming = Record(min(record.pointer + LOOK_AHEAD, strand.end - RECORD))
+        prefetch(home_set(weave.uncore, line_in(coming)).pointer)
+        prefetch(record.pointer + 3 * LOOK_AHEAD)
+        if trip_of(record) != Trip.WAIT:
+            _replay(weave, strand, number // HARTS, record, start)
+        record = Record(record.pointer + RECORD)
+        if record.pointer == strand.end:
+            if not strand.next_part.pointer:
+                _finish(weave, number)
+                return
+            record = _enter_part(weave, strand)
+        start = start_of(strand, record)
+    strand.record, strand.start = record, start
+    _put_on_wheel(weave, number)
+
+
+@routine
+def _first_span(weave: Weave) -> int:
+    first = NEVER
+    for n in range(weave.queued):
+        number = weave.arrivals[n]
+        strand = weave.strands[number]
+        strand.record = _enter_part(weave, strand)
+        strand.start = start_of(strand, strand.record)
+        first = min(first, strand.start)
+        _put_on_wheel(weave, number)
+    return first >> SPAN_BITS
 
 
 @routine
 def _replay_logs(weave: Weave) -> None:
-    heap = weave.heap
-    for position in range(weave.queued // 2, 0, -1):
-        _sink(weave, position, heap[position])
+    span = _first_span(weave)
     while weave.queued:
-        number = bits(heap[1], 0, STRAND_BITS)
-        strand = weave.strands[number]
-        first, end = strand.position, min(strand.position + BATCH_BYTES, weave.logs[number].used)
-        log, strand.position = weave.logs[number].data.pointer, end
-        for position in range(first, end, HEADER):
-            prefetch(home_set(weave.uncore, Message(log + position).subject & NUMBER).pointer)
-        for position in range(first, end, HEADER):
-            record = Message(log + position)
-            start = _start_of(strand, record)
-            if tag_of(record) & 15 != Note.WAIT:
-                _replay(weave, number, record, start)
-        if end < weave.logs[number].used:
-            _sink(weave, 1, _start_of(strand, Message(log + end)) << STRAND_BITS | number)
-        else:
-            _finish(weave, number)
-            weave.queued -= 1
-            _sink(weave, 1, heap[weave.queued + 1])
+        link, weave.spokes[span & SPOKES - 1] = weave.spokes[span & SPOKES - 1], 0
+        if link:
+            move_to(weave.uncore.queues, span)
+        span += 1
+        while link:
+            number, link = link - 1, weave.behind[link - 1]
+            warm(weave.strands[max(0, link - 1)])
+            _advance(weave, number, span << SPAN_BITS)
 
 
 @routine
@@ -212,16 +208,8 @@ def end_round(weave: Weave) -> None:
 @routine
 def open_weave(weave: Weave, launched: int) -> None:
     weave.in_flight = NEVER
-    for number in range(ALL_HARTS):
-        weave.logs[number].used = 0
     for shire in range(MAX_SHIRES):
         weave.floors[shire] = NEVER
     while launched:
         weave.wanted[lowest_bit(launched)] = NEVER  # 0 marks a shire that is not launched
         launched &= launched - 1
-
-
-@routine
-def close_weave(weave: Weave) -> None:
-    for number in range(ALL_HARTS):
-        release(weave.logs[number])

@@ -10,6 +10,16 @@ free = external("free", 1)
 identity = primitive("identity", 1, "ret i64 %a0")
 _POINTERS = "%first = inttoptr i64 %a0 to ptr\n%second = inttoptr i64 %a1 to ptr\n"
 
+
+def _spread(name: str, word: str, lanes: int) -> str:
+    """LLVM text that puts a word's low half in each lane."""
+    vector = f"<{lanes} x i32>"
+    return f"""%half = trunc i64 {word} to i32
+    %one = insertelement {vector} poison, i32 %half, i32 0
+    {name} = shufflevector {vector} %one, {vector} poison, {vector} zeroinitializer
+    """
+
+
 # (target, source, nbytes), and (target, byte, nbytes)
 copy = primitive(
     "copy",
@@ -59,6 +69,50 @@ find_in_four = primitive(
     %mask = bitcast <4 x i1> %equal to i4
     %index = call i4 @llvm.cttz(i4 %mask, i1 0)
     %n = zext i4 %index to i64
+    ret i64 %n""",
+)
+# (pointer, word): the index of the word's low half among the sixteen there, or 16.
+find_in_sixteen = primitive(
+    "find_in_sixteen",
+    2,
+    _POINTERS
+    + _spread("%wanted", "%a1", 16)
+    + """%words = load <16 x i32>, ptr %first, align 4
+    %equal = icmp eq <16 x i32> %words, %wanted
+    %mask = bitcast <16 x i1> %equal to i16
+    %index = call i16 @llvm.cttz(i16 %mask, i1 0)
+    %n = zext i16 %index to i64
+    ret i64 %n""",
+)
+# (pointer, index, word). It stores all sixteen, since a wide load would stall on a narrow store.
+put_in_sixteen = primitive(
+    "put_in_sixteen",
+    3,
+    _POINTERS
+    + _spread("%new", "%a2", 16)
+    + """%words = load <16 x i32>, ptr %first, align 4
+    %bit = shl i64 1, %a1
+    %low = trunc i64 %bit to i16
+    %mask = bitcast i16 %low to <16 x i1>
+    %changed = select <16 x i1> %mask, <16 x i32> %new, <16 x i32> %words
+    store <16 x i32> %changed, ptr %first, align 4
+    ret i64 0""",
+)
+# (pointer, mask, amount): adds to some of eight counts. Returns the greatest that they had.
+add_to_lanes = primitive(
+    "add_to_lanes",
+    3,
+    _POINTERS
+    + _spread("%amounts", "%a2", 8)
+    + """%counts = load <8 x i32>, ptr %first, align 4
+    %low = trunc i64 %a1 to i8
+    %mask = bitcast i8 %low to <8 x i1>
+    %sums = add <8 x i32> %counts, %amounts
+    %changed = select <8 x i1> %mask, <8 x i32> %sums, <8 x i32> %counts
+    store <8 x i32> %changed, ptr %first, align 4
+    %chosen = select <8 x i1> %mask, <8 x i32> %counts, <8 x i32> zeroinitializer
+    %most = call i32 @llvm.vector.reduce.umax(<8 x i32> %chosen)
+    %n = zext i32 %most to i64
     ret i64 %n""",
 )
 prefetch = primitive(

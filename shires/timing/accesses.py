@@ -8,19 +8,30 @@ from memsys.atomics import read_word
 from memsys.l1 import MISSING, find_slot
 from memsys.ports import give_way
 from memsys.state import LANES
-from memsys.timing.records import FENCE, RESULT, SLOTS_EACH, UNAWAITED, Note, Queue, Spent
+from memsys.timing.records import (
+    FENCE,
+    RESULT,
+    SLOTS_EACH,
+    UNAWAITED,
+    Queue,
+    Spent,
+    Trip,
+    slot_free_at,
+)
 from memsys.timing.requester import (
     Requester,
     await_event,
-    charge,
     extend_event,
+    has_left_shire,
     log,
     take_slot,
+    uncharged,
 )
 from memsys.timing.shire_cache import (
     at_bank,
     beyond_shire,
     is_own_scratchpad,
+    occupy_bank,
     read,
     write,
 )
@@ -33,7 +44,7 @@ BYPASS_SLOT = Queue.BYPASS * SLOTS_EACH
 
 
 class Use(IntEnum):
-    """The odd ones are posted. The last three are in the order of their `Note`s."""
+    """The odd ones are posted. The last three are in the order of their `Trip`s."""
 
     LOAD = 0
     STORE = 1
@@ -47,20 +58,14 @@ def line_of(hart: Hart, address: int) -> int:
     return locate(hart.port.memory.geometry, hart.port.memory.index, address) >> 6
 
 
-@separate
-def _charge_far_trip(me: Requester, line: int, done: int) -> None:
-    costs = me.cache.costs
-    charge(me, min(done, me.now + costs.l2 + costs.l1_fill), Spent.L1_MISS)
-    charge(me, min(done, done - beyond_shire(me.cache, line) + costs.l3), Spent.L3)
-    charge(me, done, Spent.MESH)
-
-
 @inlined
-def _charge_trip(me: Requester, line: int, done: int, logged: int) -> None:
-    if me.logged == logged:
-        charge(me, done, Spent.L1_MISS)
-    else:
-        _charge_far_trip(me, line, done)
+def _charge_trip(me: Requester, done: int, is_far: bool) -> None:
+    costs, wait = me.cache.costs, uncharged(me, done)
+    beyond = max(0, min(wait, done - me.now - costs.l2 - costs.l1_fill)) * is_far
+    me.spent[Spent.L1_MISS] += wait - beyond
+    if is_far:
+        me.spent[Spent.L3] += min(beyond, costs.l3)
+        me.spent[Spent.MESH] += max(0, beyond - costs.l3)
 
 
 @inlined
@@ -72,7 +77,7 @@ def fill_l1(hart: Hart, way: int, address: int, time: int, slot: int, event: int
         write(me, line_of(hart, timer.lines[way]), time, UNAWAITED)
     done += costs.l1_fill + (me.index & 1) * costs.second_hart
     timer.lines[way], timer.arrivals[way], timer.dirty[way] = address & -LINE, done, False
-    me.slots[slot] = done
+    me.slots[slot] = slot_free_at(slot, time, done)
     return done
 
 
@@ -81,11 +86,13 @@ def _through_l1(hart: Hart, way: int, address: int, use: int) -> int:
     timer = timer_of(hart)
     me = timer.me
     if timer.lines[way] != address & -LINE:
-        slot, logged = take_slot(me, Queue.MISS, me.cache.costs.misses_in_flight), me.logged
+        slot = take_slot(me, timer.miss_queue, me.cache.costs.misses_in_flight)
         me.now = max(me.now, me.slots[slot])
-        done = fill_l1(hart, way, address, me.now, slot, FENCE if use else RESULT)
+        event = FENCE if use else RESULT
+        done = fill_l1(hart, way, address, me.now, slot, event)
+        timer.missing += done - me.now
         extend_event(me, FENCE, done)
-        _charge_trip(me, hart.port.l1.places[way] >> 6, done, logged)
+        _charge_trip(me, done, has_left_shire(me, event))
     timer.dirty[way] |= use
     return timer.arrivals[way]
 
@@ -119,6 +126,14 @@ def end_bypass(me: Requester, done: int) -> int:
     return done
 
 
+@inlined
+def _merge(me: Requester, line: int, time: int, use: int) -> int:
+    """What changing part of a line costs its bank, on top of the plain read and write."""
+    costs = me.cache.costs
+    in_all = costs.bank_merge if use == Use.STORE else costs.bank_atomic
+    return occupy_bank(me, line, time, max(0, in_all - costs.bank * (1 + (use == Use.ATOMIC))))
+
+
 @routine
 def time_bypass(hart: Hart, scope: int, address: int, use: int) -> int:
     """Comes ahead of the access itself, which others may see."""
@@ -134,21 +149,21 @@ def time_bypass(hart: Hart, scope: int, address: int, use: int) -> int:
         timer.must_be_first = not is_near
         if not is_near or time >= timer.deadline:
             give_way(hart.port)
-    event, logged = FENCE if is_posted else RESULT, me.logged
-    extra = costs.bypass_store if use == Use.STORE else costs.atomic * (use >= Use.ATOMIC)
+    event = FENCE if is_posted else RESULT
+    extra = costs.atomic * (use >= Use.ATOMIC)
     if is_near and is_posted:
-        done = write(me, line, time, FENCE)
+        done = write(me, line, _merge(me, line, time, use), FENCE)
     elif is_near:
         done = read(me, line, time, BYPASS_SLOT, event)
         if use == Use.ATOMIC:
-            write(me, line, done - costs.l2, FENCE)
+            done = write(me, line, _merge(me, line, done - costs.l2, use), FENCE)
     else:
         done = at_bank(me, line, time) + costs.l2 + beyond_shire(me.cache, line)
-        note = Note.SIGNAL + use - Use.STORE if use else Note.READ
-        log(me, note, BYPASS_SLOT, event, line, time, done + costs.bypass + extra)
+        trip = Trip.SIGNAL + use - Use.STORE if use else Trip.READ
+        log(me, trip, BYPASS_SLOT, event, line, time, done + costs.bypass + extra)
     if use and not is_near:
         note_in_flight(hart)
-    _charge_trip(me, line, done + costs.bypass + extra, logged)
+    _charge_trip(me, done + costs.bypass + extra, has_left_shire(me, event))
     return end_bypass(me, done + costs.bypass + extra)
 
 

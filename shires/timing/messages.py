@@ -1,5 +1,6 @@
 """What a shire does with the messages of a timed run."""
 
+from memsys.state import HARTS
 from memsys.timing.records import Note
 from memsys.timing.shire_cache import date_scratchpad_line
 from noc.messages import Message, tag_of
@@ -7,13 +8,18 @@ from noc.native.routines import routine
 from shires.timing.state import ShireTimer
 from shires.timing.sync import date_credits, date_transfer
 
+ENOUGH = 16  # records, to expect that the next ones fare the same
+
 
 @routine
 def take_timing_message(shire: ShireTimer, message: Message) -> None:
     note, rest, time = tag_of(message) & 15, tag_of(message) >> 4, message.detail
     if note == Note.LAG:
-        shire.timers[rest].me.lag = time
-        shire.timers[rest].me.woven += message.subject
+        timer = shire.timers[rest & HARTS - 1]
+        me = timer.me
+        timer.lag_per_record = (time - me.lag) // message.subject * (message.subject >= ENOUGH)
+        me.lag, me.is_calm = time, rest >= HARTS
+        me.woven += message.subject
     elif note == Note.OTHERS:
         shire.others = time
     elif note == Note.WRITTEN:

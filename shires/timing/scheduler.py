@@ -5,22 +5,27 @@ The *floor* is the time of the earliest hart that is not waiting for another.
 
 from memsys.state import BANKS, HARTS, Wait
 from memsys.timing.costs import CYCLE, NEVER
-from memsys.timing.records import Note, send_note
+from memsys.timing.records import Note, Queue, send_note
+from memsys.timing.requester import send_log
 from noc.messages import SERVICE, Status
 from noc.native.primitives import count_bits, next_bit
 from noc.native.routines import inlined, routine
 from shires.scheduler import SPINNERS_REST, begin_step, end_step, take_turn, wake_spinners
 from shires.state import ShireState
-from shires.timing.state import ShireTimer, Timer, is_settled, true_time
+from shires.timing.state import ShireTimer, Timer, is_settled, likely_time, true_time
 from shires.timing.system import time_kernel_end
 
 # How far a hart may run past its shire's floor, and past the other shires'. Both grow with the time
 # since harts last met, which keeps the error of running out of order a small part of that time.
 SHORTEST_TURN, LONGEST_TURN = 128 * CYCLE, 8192 * CYCLE
-NARROWEST_WINDOW, WIDEST_WINDOW = 1024 * CYCLE, 32768 * CYCLE
+SHORT_TURN = 512 * CYCLE
+NARROWEST_WINDOW, WIDEST_WINDOW = 1024 * CYCLE, 262144 * CYCLE
 # For a hart that polls, or does a global atomic.
 NEAR = 64 * CYCLE
-MOST_UNWOVEN = 256
+MOST_UNWOVEN = 2048
+FULL_OUTBOX = 256 << 10
+# A step has about as many far reads as came before it, so that harts soon learn if they are calm.
+FEWEST_READS, MOST_READS = 2048, 65536
 # Each pass starts at another hart, since whoever books a bank first gets it.
 ROTATION = 23
 
@@ -37,7 +42,7 @@ def _floor(shire: ShireState, clock: ShireTimer) -> int:
     floor = NEVER
     for index in range(HARTS):
         if _is_active(shire, index):
-            floor = min(floor, true_time(clock.timers[index]))
+            floor = min(floor, likely_time(clock.timers[index]))
     return floor
 
 
@@ -47,7 +52,9 @@ def _measure_share(timer: Timer) -> None:
     elapsed, busy = true_time(timer) - timer.true_mark, timer.me.now - timer.me.waited
     if elapsed >= SHORTEST_TURN:
         timer.share = min(max((busy - timer.busy_mark) * CYCLE // elapsed, 0), CYCLE)
-        timer.true_mark, timer.busy_mark = true_time(timer), busy
+        timer.misses_rarely = 2 * timer.missing < timer.me.now - timer.own_mark
+        timer.true_mark, timer.own_mark = true_time(timer), timer.me.now
+        timer.busy_mark, timer.missing = busy, 0
 
 
 @inlined
@@ -56,7 +63,9 @@ def _take_timed_turn(shire: ShireState, clock: ShireTimer, index: int, edge: int
     is_gone = not _is_active(shire, index ^ 1)
     is_alone = is_gone and true_time(sibling) <= true_time(timer)
     timer.pace = CYCLE if is_alone else CYCLE + sibling.share
-    timer.deadline, timer.must_be_first = edge - timer.me.lag, False
+    timer.miss_queue = Queue.MISS if is_alone or sibling.misses_rarely else Queue.SHARED_MISS
+    timer.deadline = timer.me.now + timer.load_lead + edge - likely_time(timer)
+    timer.must_be_first = False
     take_turn(shire, shire.harts[index])
     timer.must_be_first |= shire.harts[index].has_polled
     _measure_share(timer)
@@ -65,8 +74,10 @@ def _take_timed_turn(shire: ShireState, clock: ShireTimer, index: int, edge: int
 @routine
 def _pass(shire: ShireState, clock: ShireTimer, floor: int) -> int:
     """Returns 0 if any hart ran, else the floor of the other shires that would let one."""
-    quiet = floor - clock.last_sync
-    edge = floor + min(max(quiet >> 2, SHORTEST_TURN), LONGEST_TURN)
+    quiet = floor - max(clock.last_sync, clock.cache.last_crowd)
+    turn = min(max(quiet >> 2, SHORTEST_TURN), LONGEST_TURN)
+    edge = floor + turn
+    clock.splits_loads = turn <= SHORT_TURN
     window = min(max(quiet, NARROWEST_WINDOW), WIDEST_WINDOW)
     wanted, remaining, index = NEVER, shire.memory.runnable, clock.passes * ROTATION
     clock.passes += 1
@@ -75,7 +86,7 @@ def _pass(shire: ShireState, clock: ShireTimer, floor: int) -> int:
         index = next_bit(remaining, index)
         remaining &= ~(1 << index)
         timer = clock.timers[index]
-        time, lead = true_time(timer), NEAR if timer.must_be_first else window
+        time, lead = likely_time(timer), NEAR if timer.must_be_first else window
         if time >= min(edge, floor + lead) or timer.me.logged - timer.me.woven > MOST_UNWOVEN:
             continue
         if timer.must_settle and not is_settled(timer):
@@ -90,6 +101,9 @@ def _pass(shire: ShireState, clock: ShireTimer, floor: int) -> int:
 
 @inlined
 def _report(shire: ShireState, clock: ShireTimer, floor: int, wanted: int) -> None:
+    for index in range(HARTS):
+        if clock.timers[index].me.logged != clock.timers[index].me.sent:
+            send_log(clock.timers[index].me)
     send_note(shire.link, SERVICE, Note.FLOOR, wanted, floor)
     if clock.in_flight < NEVER:
         send_note(shire.link, SERVICE, Note.IN_FLIGHT, 0, clock.in_flight)
@@ -100,14 +114,18 @@ def _report(shire: ShireState, clock: ShireTimer, floor: int, wanted: int) -> No
 @routine
 def _run(shire: ShireState, clock: ShireTimer) -> int:
     memory, start, wanted = shire.memory, shire.work, 0
+    reads = clock.cache.far_reads
+    most_reads = reads + min(max(reads, FEWEST_READS), MOST_READS)
     while not wanted and not shire.is_finished:
         if shire.spinners and (
             not memory.runnable or shire.turns > shire.spinners_woken_at + SPINNERS_REST
         ):
             wake_spinners(shire)
-        if shire.work - start >= shire.link.budget:
+        is_full = shire.link.outbox_bytes > FULL_OUTBOX or clock.cache.far_reads > most_reads
+        if shire.work - start >= shire.link.budget or is_full:
             _report(shire, clock, _floor(shire, clock), NEVER)
-            return Status.BUSY
+            # A busy shire may run on before it hears from the weave.
+            return Status.BUSY if clock.in_flight == NEVER else Status.EAGER
         wanted = _pass(shire, clock, _floor(shire, clock))
     if shire.is_finished:
         if not clock.has_ended:

@@ -23,6 +23,8 @@ class Timer(Struct):
     me: Annotated[Requester, INLINE]
     deadline: int  # of its turn
     pace: int  # the time that an issue slot takes it, with its sibling competing
+    miss_queue: int
+    missing: int  # how long its misses have held handlers, since `own_mark`
     ready: Annotated[Words, FIRST_MASK + 8]  # when each register may be used
     # The L1 as it was before the access that is being timed. The first two go by the same hints.
     lines: Annotated[Words, L1_SLOTS]
@@ -30,7 +32,11 @@ class Timer(Struct):
     dirty: Annotated[Words, L1_SLOTS]
     share: int  # the part of a cycle in which it lately was not waiting
     true_mark: int  # when that was measured, and how long it had been busy by then
+    own_mark: int
     busy_mark: int
+    misses_rarely: int
+    load_lead: int  # how far a load that it has paused is ahead of it
+    lag_per_record: int  # in the last round
     must_settle: int
     must_be_first: int
     multiplier_free: int
@@ -47,6 +53,7 @@ class ShireTimer(Struct):
     in_flight: int
     last_sync: int
     passes: int
+    splits_loads: int  # turns are shorter than a tensor load that misses
     has_ended: int
     last_joins: Annotated[Words, BARRIERS]
     timers: Annotated[Array[Timer], HARTS]
@@ -69,18 +76,32 @@ def true_time(timer: Timer) -> int:
 
 
 @inlined
+def likely_time(timer: Timer) -> int:
+    """The true time, with a guess at what the weave has yet to add."""
+    unwoven = timer.me.logged - timer.me.woven
+    return true_time(timer) + timer.load_lead + unwoven * timer.lag_per_record
+
+
+@inlined
 def is_settled(timer: Timer) -> bool:
     return timer.me.logged == timer.me.woven
 
 
 @routine
-def settle_time(hart: Hart) -> int:
-    """Wait to learn the true time, which another hart or the kernel itself is about to see."""
+def await_weave(hart: Hart) -> None:
     timer = timer_of(hart)
     while not is_settled(timer):
         timer.must_settle = True
         give_way(hart.port)
     timer.must_settle = False
+
+
+@routine
+def settle_time(hart: Hart) -> int:
+    """Wait to learn the true time, which another hart or the kernel itself is about to see."""
+    await_weave(hart)
+    timer = timer_of(hart)
+    timer.me.is_calm = False
     ShireTimer(hart.shire.timer).last_sync = true_time(timer)
     return true_time(timer)
 

@@ -3,7 +3,7 @@
 from memsys.l1 import slot_count
 from memsys.state import HARTS, WAYS
 from memsys.timing.costs import CYCLE
-from memsys.timing.records import FENCE, SLOTS_EACH, UNAWAITED, Note, Queue, Spent
+from memsys.timing.records import FENCE, SLOTS_EACH, UNAWAITED, Queue, Spent, Trip
 from memsys.timing.requester import Requester, await_event, log, take_slot
 from memsys.timing.shire_cache import at_bank, write
 from memsys.timing.tags import DIRTY, NUMBER
@@ -14,7 +14,7 @@ from shires.isa.csrs import Csr
 from shires.state import Hart, ShireState
 from shires.tensor.queue import Event
 from shires.timing.accesses import line_of
-from shires.timing.state import ShireTimer, settle_time, timer_of, true_time
+from shires.timing.state import ShireTimer, await_weave, settle_time, timer_of, true_time
 from shires.timing.sync import time_barrier, time_seeing_credits, time_taking_credit
 from shires.timing.tensors import (
     time_cache_op,
@@ -81,7 +81,7 @@ def _write_l2_back(me: Requester, time: int) -> None:
             if tags[way] & DIRTY:
                 line, slot = tags[way] & NUMBER, take_slot(me, Queue.EVICTION, SLOTS_EACH)
                 start = at_bank(me, line, time)
-                log(me, Note.WRITE, slot, FENCE, line, start, start)
+                log(me, Trip.WRITE, slot, FENCE, line, start, start)
                 me.events[FENCE] = max(me.events[FENCE], start)
             tags[way] = 0
 
@@ -98,8 +98,10 @@ def time_system_call(hart: Hart, number: int) -> None:
     if number == Call.RETURN:
         for event in range(Event.QUANTISE + 1):
             _wait_for(me, event)
+        await_weave(hart)
     else:
         me.now += me.cache.costs.system_call
+        settle_time(hart)
 
 
 @routine

@@ -4,15 +4,15 @@ from memsys.access import Level
 from memsys.addresses import LINE
 from memsys.l1 import MISSING, find_slot, slot_count
 from memsys.ports import give_way
-from memsys.state import BANKS
 from memsys.timing.calendar import book
 from memsys.timing.costs import CYCLE
-from memsys.timing.records import SLOTS_EACH, UNAWAITED, Note, Queue, Spent, is_in_dram
+from memsys.timing.records import SLOTS_EACH, UNAWAITED, Queue, Spent, Trip, is_in_dram
 from memsys.timing.requester import depend_on, extend_event, first_free_slot, log, stall, take_slot
 from memsys.timing.shire_cache import (
     at_bank,
     beyond_shire,
     is_own_scratchpad,
+    occupy_bank,
     push_out,
     read,
     set_of,
@@ -21,7 +21,7 @@ from memsys.timing.shire_cache import (
 )
 from memsys.timing.tags import clean
 from noc.native.primitives import bits, lowest_bit, signed
-from noc.native.routines import inlined, routine
+from noc.native.routines import inlined, routine, separate
 from shires.isa.csrs import Csr
 from shires.state import REGISTER_BYTES, REGISTERS, Hart
 from shires.tensor.issue import INT8, TRANSFORMS
@@ -72,36 +72,72 @@ def _shares_read(hart: Hart, control: int) -> bool:
     return control >> 62 & 1 != 0 and hart.port.index >> 1 & 7 != first
 
 
-@routine
-def time_load(hart: Hart, control: int, x31: int) -> None:
-    me, transform, rows = timer_of(hart).me, bits(control, 59, 3), _rows(hart, control)
-    costs, count, shift = me.cache.costs, bits(control, 0, 4) + 1, 0
-    queue, event = Queue.LOAD + 0, Event.LOAD + (x31 & 1)
-    if is_tenb(control):
-        queue, event, rows = Queue.TENB, Event.TENB_LOAD, -1
-    elif transform >= TRANSPOSE8:
-        count, rows = LINE >> transform - TRANSPOSE8, -1
-    elif transform:
-        shift = 2 if transform == INTERLEAVE8 else 1
-    address, stride, is_shared = (
-        line_address(control),
-        line_address(x31),
-        _shares_read(hart, control),
-    )
-    _enter_unit(hart, queue)
-    done, logged, is_one_bank = 0, me.logged, not stride & BANKS * LINE - 1
-    for n in range(count << shift):
-        if is_one_bank and me.logged - logged >= costs.tensor_lines_in_flight:
-            # Minions that crowd one bank share it evenly, and so stay in step and crowd the next.
-            logged = me.logged
-            give_way(hart.port)
-        line = line_of(hart, address + n * stride)
-        if line >= 0 and rows >> (n >> shift) & 1:
+@separate
+def _pause_load(hart: Hart, time: int) -> None:
+    """Minions that crowd one sub-bank share it evenly, and so stay in step."""
+    timer = timer_of(hart)
+    timer.load_lead = time - timer.me.now
+    give_way(hart.port)
+    timer.load_lead = 0
+
+
+@inlined
+def _load_lines(hart: Hart, control: int, x31: int, lines: int, start: int) -> int:
+    """Returns when the last has come."""
+    timer = timer_of(hart)
+    me, done = timer.me, start
+    costs, is_shared = me.cache.costs, _shares_read(hart, control)
+    queue = Queue.TENB if is_tenb(control) else Queue.LOAD
+    event = _load_event(control, x31)
+    while lines:
+        line = line_of(hart, line_address(control) + lowest_bit(lines) * line_address(x31))
+        lines &= lines - 1
+        if line >= 0:
             slot = first_free_slot(me, queue, costs.tensor_lines_in_flight)
-            time = max(me.now, me.slots[slot])
+            time = max(start, me.slots[slot])
+            if time > timer.deadline and ShireTimer(hart.shire.timer).splits_loads:
+                _pause_load(hart, time)
             me.slots[slot] = time + costs.l2 if is_shared else read(me, line, time, slot, event)
             done = max(done, me.slots[slot])
-    extend_event(me, event, done)
+    return done
+
+
+@inlined
+def _load_event(control: int, x31: int) -> int:
+    return Event.TENB_LOAD if is_tenb(control) else Event.LOAD + (x31 & 1)
+
+
+@routine
+def _load_arranged(hart: Hart, control: int, x31: int) -> int:
+    """The lines pass through a small buffer in groups, and each group waits for the last."""
+    timer, transform, rows = timer_of(hart), bits(control, 59, 3), _rows(hart, control)
+    costs, time = timer.me.cache.costs, max(timer.me.now, timer.admissions[Queue.LOAD])
+    size, moves = 4 if transform == INTERLEAVE8 else 2, costs.tensor_interleave
+    if transform >= TRANSPOSE8:
+        size, moves, rows = 8 >> transform - TRANSPOSE8, costs.tensor_transpose, 0xFF
+    for event in range(Event.LOAD, Event.LOAD + 2):
+        depend_on(timer.me, event, time)
+    while rows:
+        group = (1 << size) - 1 << lowest_bit(rows) * size
+        rows &= rows - 1
+        time = _load_lines(hart, control, x31, group, time)
+        depend_on(timer.me, _load_event(control, x31), time)
+        time += moves
+    for slot in range(Queue.LOAD * SLOTS_EACH, (Queue.LOAD + 1) * SLOTS_EACH):
+        timer.me.slots[slot] = time
+    return time
+
+
+@routine
+def time_load(hart: Hart, control: int, x31: int) -> None:
+    me = timer_of(hart).me
+    _enter_unit(hart, Queue.TENB if is_tenb(control) else Queue.LOAD)
+    if bits(control, 59, 3) and not is_tenb(control):
+        done = _load_arranged(hart, control, x31)
+    else:
+        rows = _rows(hart, bits(control, 0, 4) if is_tenb(control) else control)
+        done = _load_lines(hart, control, x31, rows, me.now)
+    extend_event(me, _load_event(control, x31), done)
 
 
 @routine
@@ -116,7 +152,7 @@ def time_scratchpad_load(hart: Hart, control: int, x31: int) -> None:
             slot = take_slot(me, Queue.BACKGROUND, costs.tensor_lines_in_flight)
             time = max(me.now, me.slots[slot])
             me.slots[slot] = at_bank(me, line, time) + costs.l2 + beyond_shire(me.cache, line)
-            log(me, Note.READ, slot, event, line, time, me.slots[slot])
+            log(me, Trip.READ, slot, event, line, time, me.slots[slot])
             extend_event(me, event, me.slots[slot])
 
 
@@ -173,11 +209,11 @@ def time_store(hart: Hart, control: int, x31: int) -> None:
         line = line_of(hart, address)
         if line >= 0:
             time = book(port, time + me.lag, each) - me.lag
-            book(cache.banks[line & BANKS - 1], time + me.lag, cache.costs.bank * nbytes // LINE)
+            occupy_bank(me, line, time, cache.costs.bank * nbytes // LINE)
             # The piece that ends a line is taken to complete it.
             if not is_own_scratchpad(cache, line) and not address + nbytes & LINE - 1:
                 clean(set_of(cache, line), line, False)
-                write_home(me, Note.WRITE, line, time, UNAWAITED)
+                write_home(me, Trip.WRITE, line, time, UNAWAITED)
             time += each
     timer.store_unit_free, me.events[Event.STORE] = time, time + cache.costs.l2
     if not is_from_scratchpad(control):
@@ -200,7 +236,7 @@ def _push_down(hart: Hart, address: int, line: int, level: int, keeps_copy: bool
         done = max(done, at_bank(me, line, time) + costs.l2)
         push_out(me, line, done - costs.l2, keeps_copy, Event.CACHE_OP)
     if level == Level.MEMORY:
-        write_home(me, Note.TO_DRAM, line, time, Event.CACHE_OP)
+        write_home(me, Trip.TO_DRAM, line, time, Event.CACHE_OP)
     extend_event(me, Event.CACHE_OP, done)
 
 
@@ -220,13 +256,15 @@ def _prefetch(hart: Hart, address: int, line: int, level: int, event: int) -> No
         me.slots[slot] = read(me, line, time, slot, event)
     else:
         me.slots[slot] = time + me.cache.costs.l2 + beyond_shire(me.cache, line)
-        log(me, Note.READ, slot, event, line, time, me.slots[slot])
+        log(me, Trip.READ, slot, event, line, time, me.slots[slot])
     extend_event(me, event, me.slots[slot])
 
 
 @routine
 def time_cache_op(hart: Hart, csr: int, control: int, x31: int) -> None:
     level, rows = bits(control, 58, 2), _rows(hart, control)
+    # A line that it evicts may be a flag, whose next read must wait for the writer.
+    timer_of(hart).me.is_calm &= csr == Csr.PREFETCH_VA
     _enter_unit(hart, Queue.BACKGROUND if csr == Csr.PREFETCH_VA else Queue.EVICTION)
     while rows:
         address = line_address(control) + lowest_bit(rows) * line_address(x31)

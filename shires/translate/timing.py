@@ -158,7 +158,6 @@ class TimedHart(Hart):
 
     def syscall(self, *arguments: Value) -> Value:
         self.time(system.time_system_call, arguments[0])
-        self.time(settle_time)
         result = super().syscall(*arguments)
         self.adopt_time()
         return result

@@ -13,7 +13,8 @@ Kind = IntEnum(
     start=0,
 )
 CHIP = (1 << SHIRES) - 1
-# The measurements of flags and of a lone atomic do not say which homes they used.
+NEIGHBOUR = 24  # of shire 0
+# The measurement of a lone atomic does not say which home it used.
 SOME_HOMES = range(0, SHIRES, 5)
 
 
@@ -33,7 +34,7 @@ def synchronisation(rig: Rig) -> Iterator[Figure]:
     yield figure("send and receive, tree edge", 68, cost(Kind.TRANSFER, 1))
     yield figure("send and receive, in a shire", 114, cost(Kind.TRANSFER, 9))
     yield figure("credit round trip, in a shire", 120, cost(Kind.CREDIT, 9))
-    for shire in (24, 31):
+    for shire in (NEIGHBOUR, 31):
         hops, other = rig.hops(0, shire), 32 * shire
         yield figure(f"send and receive, {hops} hops", 150 + 12 * hops, cost(Kind.TRANSFER, other))
         cycles = cost(Kind.POLLED_CREDIT, other)
@@ -42,7 +43,7 @@ def synchronisation(rig: Rig) -> Iterator[Figure]:
     yield figure("reduce and broadcast, 1024 minions", 1393, cost(Kind.TREE, 10, CHIP))
     yield figure("shire barrier", 233, cost(Kind.SHIRE_BARRIER))
     yield figure("chip barrier", 5018, cost(Kind.CHIP_BARRIER, 0, CHIP))
-    trips = [cost(Kind.FLAG, 32, home=home) for home in SOME_HOMES]
+    trips = [cost(Kind.FLAG, 32 * NEIGHBOUR, home=home) for home in range(SHIRES)]
     yield figure("flag round trip, best homes", 355, min(trips))
     yield figure("flag round trip, worst homes", 690, max(trips))
     trips = [cost(Kind.ATOMIC, 32, 0b10, home=home) for home in SOME_HOMES]

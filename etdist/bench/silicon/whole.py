@@ -52,7 +52,9 @@ def kernels(rig: Rig) -> Iterator[Figure]:
     for n, shires, measured in (64, 1, 310), (512, 1, 68_000), (512, SHIRES, 2370):
         matrix = _matrix(n, n)
         run = rig.run("sgemm", matrix, matrix, Scratch(matrix.nbytes), n, shires=(1 << shires) - 1)
-        yield Figure(f"sgemm, n = {n}, {shires} shires", "us", measured, run.seconds * 1e6)
+        assert run.timing
+        model = run.timing.awaited_seconds * 1e6
+        yield Figure(f"sgemm, n = {n}, {shires * 64} harts", "us", measured, model)
     for name, memory, distance, stages, measured in (
         ("DRAM", Scratch(64 * MB), 0, 4, 48.4),
         ("own scratchpad", 0, 0, 2, 1484),

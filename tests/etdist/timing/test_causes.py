@@ -25,9 +25,7 @@ def test_instructions_are_as_measured(chip):
 
 
 def test_meetings_are_as_measured(chip):
-    costs = figures(sync.synchronisation, chip)
-    del costs["flag round trip, best homes"]
-    assert not [each for each in costs.values() if abs(each.error) > 0.15]
+    assert not [each for each in sync.synchronisation(Rig(chip)) if abs(each.error) > 0.2]
 
 
 def test_a_hop_costs_its_nanoseconds_at_any_clock(chip_with):

@@ -21,31 +21,41 @@ static void scalar(const float *a, const float *b, float *c, uint64_t element)
     atomic_store_local_32((uint32_t *)c + element, __builtin_bit_cast(uint32_t, sum));
 }
 
-/* f16 on hold `rows` by `columns` registers of sums. */
-#define PACKED(name, rows, columns, each_row, each_column)                                          \
+/* f16 on hold `rows` by `columns` registers of sums. A pass of the loop takes `steps` values of k. */
+#define PACKED(name, rows, columns, steps, pitch, each_row, each_column)                            \
     static void name(const float *a, const float *b, float *c, uint64_t tile)                       \
     {                                                                                               \
+        enum { PITCH = pitch };                                                                     \
         uint64_t row = tile / (N / 8 / columns) * rows, column = tile % (N / 8 / columns) * 8 * columns; \
-        const float *from_a = a + row * N, *from_b = b + column;                                    \
-        _Pragma("nounroll") for (uint64_t k = 0; k < N; k++, from_a++, from_b += N) {               \
-            each_row(BROADCAST) each_column(LOAD) each_row(each_column##_TIMES)                     \
+        const float *from_a = a + row * PITCH, *from_b = b + column;                                \
+        _Pragma("nounroll") for (uint64_t k = 0; k < N; k += steps, from_a += steps, from_b += steps * N) { \
+            each_column(LOAD, 0) each_row(BROADCAST, 0)                                             \
+            if (steps == 2) {                                                                       \
+                each_column(LOAD, 1) each_row(BROADCAST, 1)                                         \
+            }                                                                                       \
+            each_row(each_column##_TIMES, 0)                                                        \
+            if (steps == 2) {                                                                       \
+                each_row(each_column##_TIMES, 1)                                                    \
+            }                                                                                       \
         }                                                                                           \
         for (uint64_t n = 0; n < rows * columns; n++)                                               \
             asm volatile("fswl.ps f16, (%0)" : : "r"(c + (row + n / columns) * N + column + n % columns * 8)); \
     }
-#define BROADCAST(i) asm volatile("fbc.ps f%1, 0(%0)" : : "r"(from_a + i * N), "n"(i));
-#define LOAD(j) asm volatile("flw.ps f%1, %2(%0)" : : "r"(from_b), "n"(4 + j), "n"(32 * j));
-#define FMA(i, j) asm volatile("fmadd.ps f%0, f%1, f%2, f%0" : : "n"(16 + 4 * i + j), "n"(i), "n"(4 + j));
-#define ONE(each) each(0)
-#define TWO(each) each(0) each(1)
-#define FOUR(each) each(0) each(1) each(2) each(3)
-#define ONE_TIMES(i) FMA(i, 0)
-#define TWO_TIMES(i) FMA(i, 0) FMA(i, 1)
-#define FOUR_TIMES(i) FMA(i, 0) FMA(i, 1) FMA(i, 2) FMA(i, 3)
+#define BROADCAST(i, k) asm volatile("fbc.ps f%1, %2(%0)" : : "r"(from_a + i * PITCH), "n"(8 * k + i), "n"(4 * k));
+#define LOAD(j, k) asm volatile("flw.ps f%1, %2(%0)" : : "r"(from_b + k * N), "n"(8 * k + 4 + j), "n"(32 * j));
+#define FMA(i, j, k) \
+    asm volatile("fmadd.ps f%0, f%1, f%2, f%0" : : "n"(16 + 4 * i + j), "n"(8 * k + i), "n"(8 * k + 4 + j));
+#define ONE(each, k) each(0, k)
+#define TWO(each, k) each(0, k) each(1, k)
+#define FOUR(each, k) each(0, k) each(1, k) each(2, k) each(3, k)
+#define ONE_TIMES(i, k) FMA(i, 0, k)
+#define TWO_TIMES(i, k) FMA(i, 0, k) FMA(i, 1, k)
+#define FOUR_TIMES(i, k) FMA(i, 0, k) FMA(i, 1, k) FMA(i, 2, k) FMA(i, 3, k)
 
-PACKED(one_by_8, 1, 1, ONE, ONE)
-PACKED(two_by_16, 2, 2, TWO, TWO)
-PACKED(four_by_32, 4, 4, FOUR, FOUR)
+PACKED(one_by_8, 1, 1, 1, N, ONE, ONE)
+PACKED(two_by_16, 2, 2, 2, N, TWO, TWO)
+/* Without the padding, four rows of A and a line of B would evict each other from an L1 set. */
+PACKED(four_by_32, 4, 4, 2, N + WORDS_PER_LINE, FOUR, FOUR)
 
 static void tensor(const float *a, const float *b, float *c, uint64_t tile, bool overlaps)
 {

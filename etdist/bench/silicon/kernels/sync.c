@@ -2,6 +2,7 @@
 #include "probe.h"
 
 enum { TRANSFER, RING, TREE, CREDIT, POLLED_CREDIT, SHIRE_BARRIER, CHIP_BARRIER, FLAG, ATOMIC, HOT_LINE };
+enum { SAME_HOME = 32 * WORDS_PER_LINE }; /* words from one flag to the other */
 
 typedef struct {
     result *results;
@@ -40,9 +41,9 @@ static inline void bounce_flag(bool sends_first, uint32_t *flags, uint32_t round
 {
     if (sends_first)
         atomic_store_global_32(flags, round);
-    while (atomic_load_global_32(flags + sends_first * WORDS_PER_LINE) != round) {}
+    while (atomic_load_global_32(flags + sends_first * SAME_HOME) != round) {}
     if (!sends_first)
-        atomic_store_global_32(flags + WORDS_PER_LINE, round);
+        atomic_store_global_32(flags + SAME_HOME, round);
 }
 
 /* The first round only brings the harts together. */
