@@ -44,6 +44,19 @@ def make_folder(path: Path) -> None:
             pass
 
 
+def copy_files(sources: Sequence[Path], folder: Path) -> None:
+    """Copy all or, if one would replace a file that differs, none."""
+    make_folder(folder)
+    contents = {folder / source.name: source.read_bytes() for source in sources}
+    for path, content in contents.items():
+        with _explained(path):
+            if path.exists() and path.read_bytes() != content:
+                raise InputError(f"{path} exists, and differs from the copy; name another folder")
+    for path, content in contents.items():
+        with replacing(path) as file:
+            file.write(content)
+
+
 @contextlib.contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:
     with _explained(path):

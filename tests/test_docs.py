@@ -1,4 +1,4 @@
-"""The manual's examples run. One that starts with a comment naming a file is saved as that."""
+"""The manual's C and Python examples run."""
 
 import re
 import struct
@@ -22,6 +22,20 @@ def blocks(page, language):
     return re.findall(rf"^```(?:{language})\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)
 
 
+def named_blocks(page):
+    """Those whose first line is a comment with a file name, or that follow a line with one."""
+    pattern = r"^([^\n]*)\n\n```(?:c|toml|python)\n(.*?)^```"
+    for before, block in re.findall(pattern, page.read_text(), re.DOTALL | re.MULTILINE):
+        if name := re.match(r"(?:/\*|#) (\w+\.\w+)", block) or re.search(r"`(\w+\.c)`", before):
+            yield name[1], block
+
+
+def save_files(page):
+    Path("mm.c").write_text(f'#include "{KERNELS / "matmul.c"}"\n')  # stands for the reader's own
+    for name, block in named_blocks(page):
+        Path(name).write_text(block)
+
+
 def pages_with(language):
     pages = [page for page in PAGES if blocks(page, language) and page.name != "architecture.md"]
     return pytest.mark.parametrize("page", pages, ids=lambda page: page.name)
@@ -35,12 +49,12 @@ def folder(tmp_path, monkeypatch):
 @pages_with("c")
 def test_c_examples_run(page, device):
     for block in blocks(page, "c"):
-        if block.startswith("/* flag.c"):
-            continue
+        if "struct arguments { uint32_t *flag" in block:
+            continue  # it waits for the page's other launches
         Path("example.c").write_text(block)
         pointers = [device.alloc(1 << 20).address for _ in range(8)]
-        if "count;" in block:
-            pointers[1] = 1000
+        if "count" in block:
+            pointers[1:3] = 1000, 16
         args = struct.pack("<8Q", *pointers)
         assert device.launch(device.load("example.c"), args, timeout=60).instructions
 
@@ -49,10 +63,7 @@ def test_c_examples_run(page, device):
 def test_python_examples_run(page, monkeypatch):
     """A page's examples run in order. They may assume a Device and a kernel."""
     monkeypatch.setattr("etdist.debug.server.serve", lambda run, port: None)  # it waits for GDB
-    for block in blocks(page, "c|toml"):
-        if name := re.match(r"(?:/\*|#) (\S+\.\w+)", block):
-            Path(name[1]).write_text(block)
-    Path("mm.c").write_text(f'#include "{KERNELS / "matmul.c"}"\n')
+    save_files(page)
     Path("adds_one.c").write_text(ADDS_ONE)
     with etdist.Device("small") as dev:
         total = dev.alloc(4)

@@ -58,5 +58,6 @@ def main() -> None:
     \b
     Examples:
       etdist demo
-      etdist run kernel.c in:a.npy out:b.npy:f32:1024 u64:1024
+      etdist demo --copy kernels
+      etdist run kernels/hello.c --shires 0x1
     """

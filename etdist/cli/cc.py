@@ -30,8 +30,9 @@ def command(context: click.Context, words: tuple[str, ...]) -> None:
 
     \b
     Examples:
-      etdist cc kernel.c
-      etdist cc -O3 -Iinclude -DTILE=16 main.cpp helpers.S -o kernel.elf
+      etdist demo --copy kernels
+      etdist cc kernels/hello.c
+      etdist cc -O3 -g -DPACKED kernels/vecadd.c -o packed.elf
     """
     if "-h" in words:
         click.echo(context.get_help())

@@ -37,8 +37,10 @@ def command(target: Target, port: int, **launch_options: Any) -> None:
 
     \b
     Examples:
-      etdist debug hello.c --shires 0x1
-      etdist debug kernel.etrun --port 3333
+      etdist demo --copy kernels
+      etdist debug kernels/hello.c --shires 0x1
+      etdist run kernels/hello.c --shires 0x1 --record hello.etrun
+      etdist debug hello.etrun --port 3333
     """
     from etdist.debug.server import serve
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import inspect
 import textwrap
+from pathlib import Path
 
 import click
 
@@ -14,6 +15,7 @@ from etdist.cli.terminal import remark, show
 from etdist.examples.demos import DEMOS, Stage
 from etdist.examples.flow_demos import FLOW_DEMOS
 from etdist.examples.problem import KERNELS
+from etdist.files import copy_files
 
 _ALL = DEMOS | FLOW_DEMOS
 _MENU = "\n".join(f"  {name:<10} {inspect.getdoc(demo)}" for name, demo in _ALL.items())
@@ -28,6 +30,9 @@ _MENU = "\n".join(f"  {name:<10} {inspect.getdoc(demo)}" for name, demo in _ALL.
 @options.timing
 @options.checking
 @options.stats
+@click.option(
+    "--copy", type=options.PATH, metavar="FOLDER", help="Copy their sources there, and run none."
+)
 def command(
     names: tuple[str, ...],
     shires: int | None,
@@ -39,6 +44,7 @@ def command(
     check: bool,
     as_json: bool,
     stats: bool,
+    copy: Path | None,
 ) -> None:
     """Run example kernels, and check them against NumPy.
 
@@ -46,9 +52,14 @@ def command(
 
     \b
     Examples:
-      etdist demo
-      etdist demo race --shires 0b101 --seed 7 --check
+      etdist demo matmul --timing
+      etdist demo race --shires 0b101 --seed 7
+      etdist demo --copy kernels
     """
+    if copy:
+        copy_files(sorted(KERNELS.iterdir()), copy)
+        remark(f"copied the kernels to {copy}")
+        return
     say = remark if as_json else show
     with options.open_device(config, engine, address) as device:
         stage = Stage(device, shires, seed, check or as_json, timing, stats)
@@ -57,7 +68,9 @@ def command(
             for line in _ALL[name](stage):
                 say(textwrap.indent(line, "  "))
     if not names:
-        say(f"\nThe kernels are in {KERNELS}. To run your own, see `etdist run --help`.")
+        say(
+            "\n`etdist demo --copy kernels` gives you the sources. To run one, see `etdist run -h`."
+        )
     for run in stage.racy_runs:
         keep_record(run)
     races = [race for run in stage.racy_runs for race in run.races]

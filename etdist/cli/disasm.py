@@ -22,8 +22,9 @@ def command(kernel: Path) -> None:
     KERNEL is an ELF, or a source file to build first.
 
     \b
-    Example:
-      etdist disasm kernel.elf
+    Examples:
+      etdist demo --copy kernels
+      etdist disasm kernels/vecadd.c
     """
     from etdist.elf import Elf
     from etdist.toolchain import SOURCE_SUFFIXES, compile_kernel

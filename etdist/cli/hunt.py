@@ -48,8 +48,8 @@ def command(
 
     \b
     Examples:
-      etdist hunt kernel.c in:a.npy out:b.npy:f32:1024
-      etdist hunt kernel.elf zeros:4096 --seeds 1000 --engine ray
+      etdist demo --copy kernels
+      etdist hunt kernels/race.c out:w.npy:u32:1024 u64:16 --shires 0x1 --seeds 100
     """
     from etdist.examples.call import placed
     from etdist.loader import number_of

@@ -52,8 +52,9 @@ def command(
 
     \b
     Examples:
-      etdist replay kernel.etrun --check
-      etdist replay kernel.etrun --buffer 2 c.bin
+      etdist demo --copy kernels
+      etdist run kernels/race.c zeros:4096 u64:16 --shires 0x1 --record r.etrun
+      etdist replay r.etrun --check --buffer 0 words.bin
     """
     from etdist.cli.arguments import KernelArguments
     from etdist.files import check_outputs

@@ -50,8 +50,9 @@ def command(
 
     \b
     Examples:
-      etdist run hello.c --shires 0x1 --check
-      etdist run vecadd.c in:a.npy in:b.npy out:c.npy:u32:4096 u64:4096
+      etdist demo --copy kernels
+      etdist run kernels/hello.c --shires 0x1 --check
+      etdist run kernels/vecadd.c random:u32:64 random:u32:64 out:c.npy:u32:64 u64:64
     """
     from etdist.examples.call import call
 

@@ -84,8 +84,9 @@ def command(
     Examples:
       etdist sweep matmul --vary n=512,1024 --plots plots
       etdist sweep naive-study
-      etdist sweep add.c random:f32:{n} out:b:f32:{n} u64:{n} --vary n=1024..65536:x4
-      etdist sweep add.c in:a.npy out:b:f32:4096 u64:4096 -D UNROLL={u} --vary u=1,2,4 --shires 32
+      etdist demo --copy kernels
+      etdist sweep kernels/vecadd.c random:u32:{n} random:u32:{n} \\
+          out:c:u32:{n} u64:{n} --vary n=1024..65536:x4
     """
     from etdist.files import make_folder
     from etdist.sweep import notation, sweep

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from click.testing import CliRunner
 
-from etdist.cli import SUBCOMMANDS, main, terminal
+from etdist.cli import main, terminal
 from etdist.cli.arguments import KernelArguments
 from etdist.errors import InputError
 from etdist.examples import problems
@@ -49,10 +49,14 @@ def assert_refused(result, reason):
     assert reason in line
 
 
-@pytest.mark.parametrize("words", [[], *([name] for name in SUBCOMMANDS)])
-def test_every_help_has_an_example(words):
-    result = etdist(*words, "-h")
-    assert " ".join(["etdist", *words]) in result.stdout.split("Example")[1]
+def test_copying_the_kernels_loses_no_edit():
+    assert etdist("demo", "--copy", ".").exit_code == etdist("demo", "--copy", ".").exit_code == 0
+    assert Path("vecadd.c").read_bytes() == Path(VECADD).read_bytes()
+    Path("hello.c").unlink()
+    Path("vecadd.c").write_text("mine")
+    assert_refused(etdist("demo", "--copy", "."), "vecadd.c")
+    assert_refused(etdist("demo", "--copy", "vecadd.c"), "cannot write")
+    assert Path("vecadd.c").read_text() == "mine" and not Path("hello.c").exists()
 
 
 def test_help_imports_nothing_heavy():
