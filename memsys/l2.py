@@ -4,7 +4,7 @@ from memsys.addresses import ALL_BYTES, LINE, is_dram
 from memsys.observation import Act, Path, note_access, note_fill, note_move
 from memsys.state import BANKS, COALESCING_ENTRIES, WAYS, L2Set, Port, ShireMemory
 from memsys.view import is_own, mark_stale, peek, write_below
-from noc.native.primitives import bits, compare_lines, copy, find_in_four, merge_line
+from noc.native.primitives import bits, compare_lines, copy, find_in_four, merge_line, prefetch
 from noc.native.routines import inlined, routine, separate
 from noc.native.structs import Words
 
@@ -133,6 +133,7 @@ def use_line(memory: ShireMemory, line: int, dirty: int) -> int:
     source = peek(memory, line)
     if not source:
         return 0
+    prefetch(source + 2 * LINE)  # a short turn ends before the host has seen a stream
     way = _make_room(memory, line)
     target = _data(memory, line, way)
     _use(memory, ways, way, dirty)

@@ -69,9 +69,9 @@ class Requester(Struct):
 def send_log(me: Requester) -> None:
     count, me.sent = me.logged - me.sent, me.logged
     tag, nbytes = Note.LOG | me.index << 4, count * RECORD
-    copy(
-        send(me.cache.link, SERVICE, Kind.TIMING, tag, count, 0, nbytes), me.unsent.pointer, nbytes
-    )
+    if count:
+        payload = send(me.cache.link, SERVICE, Kind.TIMING, tag, count, 0, nbytes)
+        copy(payload, me.unsent.pointer, nbytes)
 
 
 @inlined

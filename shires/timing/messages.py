@@ -5,7 +5,7 @@ from memsys.timing.records import Note
 from memsys.timing.shire_cache import date_scratchpad_line
 from noc.messages import Message, tag_of
 from noc.native.routines import routine
-from shires.timing.state import ShireTimer
+from shires.timing.state import ShireTimer, likely_time
 from shires.timing.sync import date_credits, date_transfer
 
 ENOUGH = 16  # records, to expect that the next ones fare the same
@@ -20,6 +20,7 @@ def take_timing_message(shire: ShireTimer, message: Message) -> None:
         timer.lag_per_record = (time - me.lag) // message.subject * (message.subject >= ENOUGH)
         me.lag, me.is_calm = time, rest >= HARTS
         me.woven += message.subject
+        shire.likely_times[me.index] = likely_time(timer)
     elif note == Note.OTHERS:
         shire.others = time
     elif note == Note.WRITTEN:

@@ -5,14 +5,15 @@ The *floor* is the time of the earliest hart that is not waiting for another.
 
 from memsys.state import BANKS, HARTS, Wait
 from memsys.timing.costs import CYCLE, NEVER
-from memsys.timing.records import Note, Queue, send_note
+from memsys.timing.records import Note, send_note
 from memsys.timing.requester import send_log
 from noc.messages import SERVICE, Status
-from noc.native.primitives import count_bits, next_bit
+from noc.native.primitives import count_bits, lowest_bit, next_bit
 from noc.native.routines import inlined, routine
 from shires.scheduler import SPINNERS_REST, begin_step, end_step, take_turn, wake_spinners
 from shires.state import ShireState
-from shires.timing.state import ShireTimer, Timer, is_settled, likely_time, true_time
+from shires.timing.pacing import measure_share, share_minion
+from shires.timing.state import ShireTimer, is_settled, likely_time
 from shires.timing.system import time_kernel_end
 
 # How far a hart may run past its shire's floor, and past the other shires'. Both grow with the time
@@ -31,44 +32,38 @@ ROTATION = 23
 
 
 @inlined
-def _is_active(shire: ShireState, index: int) -> bool:
-    if shire.memory.runnable >> index & 1:
-        return True
-    return Wait.LINE <= shire.harts[index].port.waits_for <= Wait.REPLY
+def _active(shire: ShireState, clock: ShireTimer) -> int:
+    return shire.memory.runnable | clock.awaiting_memory
 
 
 @inlined
 def _floor(shire: ShireState, clock: ShireTimer) -> int:
-    floor = NEVER
+    floor, active = NEVER, _active(shire, clock)
     for index in range(HARTS):
-        if _is_active(shire, index):
-            floor = min(floor, likely_time(clock.timers[index]))
+        floor = min(floor, clock.likely_times[index] | NEVER * (~active >> index & 1))
     return floor
 
 
-@inlined
-def _measure_share(timer: Timer) -> None:
-    """Siblings run the same code in step, so only waits for memory and the like free the slot."""
-    elapsed, busy = true_time(timer) - timer.true_mark, timer.me.now - timer.me.waited
-    if elapsed >= SHORTEST_TURN:
-        timer.share = min(max((busy - timer.busy_mark) * CYCLE // elapsed, 0), CYCLE)
-        timer.misses_rarely = 2 * timer.missing < timer.me.now - timer.own_mark
-        timer.true_mark, timer.own_mark = true_time(timer), timer.me.now
-        timer.busy_mark, timer.missing = busy, 0
+@routine
+def _after_turn(shire: ShireState, clock: ShireTimer, index: int) -> None:
+    """Keeps what each pass reads of all harts in one place, for the host's cache."""
+    timer, bit = clock.timers[index], 1 << index
+    clock.likely_times[index] = likely_time(timer)
+    awaits = Wait.LINE <= shire.harts[index].port.waits_for <= Wait.REPLY
+    clock.awaiting_memory = clock.awaiting_memory & ~bit | bit * awaits
+    clock.with_unsent |= bit * (timer.me.logged != timer.me.sent)
 
 
 @inlined
 def _take_timed_turn(shire: ShireState, clock: ShireTimer, index: int, edge: int) -> None:
-    timer, sibling = clock.timers[index], clock.timers[index ^ 1]
-    is_gone = not _is_active(shire, index ^ 1)
-    is_alone = is_gone and true_time(sibling) <= true_time(timer)
-    timer.pace = CYCLE if is_alone else CYCLE + sibling.share
-    timer.miss_queue = Queue.MISS if is_alone or sibling.misses_rarely else Queue.SHARED_MISS
-    timer.deadline = timer.me.now + timer.load_lead + edge - likely_time(timer)
+    timer = clock.timers[index]
+    share_minion(timer, clock.timers[index ^ 1], _active(shire, clock) >> (index ^ 1) & 1 != 0)
+    timer.deadline = timer.me.now + timer.load_lead + edge - clock.likely_times[index]
     timer.must_be_first = False
     take_turn(shire, shire.harts[index])
     timer.must_be_first |= shire.harts[index].has_polled
-    _measure_share(timer)
+    measure_share(timer)
+    _after_turn(shire, clock, index)
 
 
 @routine
@@ -85,9 +80,11 @@ def _pass(shire: ShireState, clock: ShireTimer, floor: int) -> int:
     while remaining and not shire.is_finished:
         index = next_bit(remaining, index)
         remaining &= ~(1 << index)
-        timer = clock.timers[index]
-        time, lead = likely_time(timer), NEAR if timer.must_be_first else window
-        if time >= min(edge, floor + lead) or timer.me.logged - timer.me.woven > MOST_UNWOVEN:
+        timer, time = clock.timers[index], clock.likely_times[index]
+        if time >= edge:
+            continue
+        lead = NEAR if timer.must_be_first else window
+        if time >= floor + lead or timer.me.logged - timer.me.woven > MOST_UNWOVEN:
             continue
         if timer.must_settle and not is_settled(timer):
             continue
@@ -101,9 +98,9 @@ def _pass(shire: ShireState, clock: ShireTimer, floor: int) -> int:
 
 @inlined
 def _report(shire: ShireState, clock: ShireTimer, floor: int, wanted: int) -> None:
-    for index in range(HARTS):
-        if clock.timers[index].me.logged != clock.timers[index].me.sent:
-            send_log(clock.timers[index].me)
+    while clock.with_unsent:
+        send_log(clock.timers[lowest_bit(clock.with_unsent)].me)
+        clock.with_unsent &= clock.with_unsent - 1
     send_note(shire.link, SERVICE, Note.FLOOR, wanted, floor)
     if clock.in_flight < NEVER:
         send_note(shire.link, SERVICE, Note.IN_FLIGHT, 0, clock.in_flight)
@@ -130,6 +127,7 @@ def _run(shire: ShireState, clock: ShireTimer) -> int:
     if shire.is_finished:
         if not clock.has_ended:
             time_kernel_end(shire)
+            _after_turn(shire, clock, 0)
         clock.has_ended = True
         _report(shire, clock, NEVER, NEVER)
         return Status.FINISHED
@@ -141,7 +139,13 @@ def _run(shire: ShireState, clock: ShireTimer) -> int:
 def timed_step(shire: ShireState) -> None:
     clock = ShireTimer(shire.timer)
     clock.in_flight, changes = NEVER, shire.memory.changes
+    turns = shire.turns
     begin_step(shire)
+    # A hart runs as soon as its line comes.
+    may_have_run = clock.awaiting_memory if shire.turns != turns else 0
+    while may_have_run:
+        _after_turn(shire, clock, lowest_bit(may_have_run))
+        may_have_run &= may_have_run - 1
     if shire.spinners and shire.memory.changes != changes:
         wake_spinners(shire)
     end_step(shire, _run(shire, clock))

@@ -55,6 +55,9 @@ class ShireTimer(Struct):
     passes: int
     splits_loads: int  # turns are shorter than a tensor load that misses
     has_ended: int
+    awaiting_memory: int  # masks of harts
+    with_unsent: int
+    likely_times: Annotated[Words, HARTS]
     last_joins: Annotated[Words, BARRIERS]
     timers: Annotated[Array[Timer], HARTS]
     cache: Annotated[ShireCache, INLINE]

@@ -1,0 +1,26 @@
+"""What a hart's sibling leaves it of their minion. Each is judged by its last turn."""
+
+from memsys.timing.costs import CYCLE
+from memsys.timing.records import Queue
+from noc.native.routines import inlined
+from shires.timing.state import Timer, true_time
+
+SHORTEST_MEASURE = 128 * CYCLE
+
+
+@inlined
+def share_minion(timer: Timer, sibling: Timer, is_sibling_active: bool) -> None:
+    is_alone = not is_sibling_active and true_time(sibling) <= true_time(timer)
+    timer.pace = CYCLE if is_alone else CYCLE + sibling.share
+    timer.miss_queue = Queue.MISS if is_alone or sibling.misses_rarely else Queue.SHARED_MISS
+
+
+@inlined
+def measure_share(timer: Timer) -> None:
+    """Siblings run the same code in step, so only waits for memory and the like free the slot."""
+    elapsed, busy = true_time(timer) - timer.true_mark, timer.me.now - timer.me.waited
+    if elapsed >= SHORTEST_MEASURE:
+        timer.share = min(max((busy - timer.busy_mark) * CYCLE // elapsed, 0), CYCLE)
+        timer.misses_rarely = 2 * timer.missing < timer.me.now - timer.own_mark
+        timer.true_mark, timer.own_mark = true_time(timer), timer.me.now
+        timer.busy_mark, timer.missing = busy, 0
