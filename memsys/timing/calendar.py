@@ -8,7 +8,7 @@ from noc.native.structs import WORD, Struct, Words
 
 PAGE_BITS = 11
 PAGE = 1 << PAGE_BITS  # instants
-PAGES = 1024
+PAGES = 512
 
 
 class Calendar(Struct):

@@ -18,7 +18,7 @@ from shires.timing.system import time_kernel_end
 
 # How far a hart may run past its shire's floor, and past the other shires'. Both grow with the time
 # since harts last met, which keeps the error of running out of order a small part of that time.
-SHORTEST_TURN, LONGEST_TURN = 128 * CYCLE, 8192 * CYCLE
+SHORTEST_TURN, LONGEST_TURN = 128 * CYCLE, 4096 * CYCLE
 SHORT_TURN = 512 * CYCLE
 NARROWEST_WINDOW, WIDEST_WINDOW = 1024 * CYCLE, 262144 * CYCLE
 # For a hart that polls, or does a global atomic.
