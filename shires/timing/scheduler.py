@@ -109,6 +109,20 @@ def _report(shire: ShireState, clock: ShireTimer, floor: int, wanted: int) -> No
 
 
 @routine
+def _end(shire: ShireState, clock: ShireTimer) -> int:
+    """The firmware's work starts at the true time of the last hart."""
+    unsettled = 0
+    for index in range(0 if clock.has_ended else HARTS):
+        unsettled += not is_settled(clock.timers[index])
+    if not clock.has_ended and not unsettled:
+        time_kernel_end(shire)
+        _after_turn(shire, clock, 0)
+        clock.has_ended = True
+    _report(shire, clock, NEVER, NEVER)
+    return Status.FINISHED if clock.has_ended else Status.IDLE
+
+
+@routine
 def _run(shire: ShireState, clock: ShireTimer) -> int:
     memory, start, wanted = shire.memory, shire.work, 0
     reads = clock.cache.far_reads
@@ -125,12 +139,7 @@ def _run(shire: ShireState, clock: ShireTimer) -> int:
             return Status.BUSY if clock.in_flight == NEVER else Status.EAGER
         wanted = _pass(shire, clock, _floor(shire, clock))
     if shire.is_finished:
-        if not clock.has_ended:
-            time_kernel_end(shire)
-            _after_turn(shire, clock, 0)
-        clock.has_ended = True
-        _report(shire, clock, NEVER, NEVER)
-        return Status.FINISHED
+        return _end(shire, clock)
     _report(shire, clock, _floor(shire, clock), wanted)
     return Status.WATCHING if shire.spinners else Status.IDLE
 

@@ -91,20 +91,13 @@ def is_settled(timer: Timer) -> bool:
 
 
 @routine
-def await_weave(hart: Hart) -> None:
+def settle_time(hart: Hart) -> int:
+    """Wait to learn the true time, which another hart or the kernel itself is about to see."""
     timer = timer_of(hart)
     while not is_settled(timer):
         timer.must_settle = True
         give_way(hart.port)
-    timer.must_settle = False
-
-
-@routine
-def settle_time(hart: Hart) -> int:
-    """Wait to learn the true time, which another hart or the kernel itself is about to see."""
-    await_weave(hart)
-    timer = timer_of(hart)
-    timer.me.is_calm = False
+    timer.must_settle = timer.me.is_calm = False
     ShireTimer(hart.shire.timer).last_sync = true_time(timer)
     return true_time(timer)
 

@@ -14,7 +14,7 @@ from shires.isa.csrs import Csr
 from shires.state import Hart, ShireState
 from shires.tensor.queue import Event
 from shires.timing.accesses import line_of
-from shires.timing.state import ShireTimer, await_weave, settle_time, timer_of, true_time
+from shires.timing.state import ShireTimer, settle_time, timer_of, true_time
 from shires.timing.sync import time_barrier, time_seeing_credits, time_taking_credit
 from shires.timing.tensors import (
     time_cache_op,
@@ -98,7 +98,6 @@ def time_system_call(hart: Hart, number: int) -> None:
     if number == Call.RETURN:
         for event in range(Event.QUANTISE + 1):
             _wait_for(me, event)
-        await_weave(hart)
     else:
         me.now += me.cache.costs.system_call
         settle_time(hart)
