@@ -40,7 +40,7 @@ from noc.native.structs import INLINE, Array, Counts, Struct, Words
 ALL_HARTS = MAX_SHIRES * HARTS
 SPOKES = 1024
 # A hart is calm after this many records in a round, if their mean delay was this at most.
-FEWEST_CALM, CALM_DELAY = 16, 4 * CYCLE
+FEWEST_CALM, CALM_DELAY = 16, 8 * CYCLE
 LOOK_AHEAD = 4 * RECORD
 
 

@@ -84,7 +84,7 @@ find_in_sixteen = primitive(
     %n = zext i16 %index to i64
     ret i64 %n""",
 )
-# (pointer, index, word). It stores all sixteen, since a wide load would stall on a narrow store.
+# (pointer, index, word). The stores below are whole: a load would stall on a narrow or masked one.
 put_in_sixteen = primitive(
     "put_in_sixteen",
     3,
@@ -95,7 +95,7 @@ put_in_sixteen = primitive(
     %low = trunc i64 %bit to i16
     %mask = bitcast i16 %low to <16 x i1>
     %changed = select <16 x i1> %mask, <16 x i32> %new, <16 x i32> %words
-    store <16 x i32> %changed, ptr %first, align 4
+    store volatile <16 x i32> %changed, ptr %first, align 4
     ret i64 0""",
 )
 # (pointer, mask, amount): adds to some of eight counts. Returns the greatest that they had.
@@ -109,7 +109,7 @@ add_to_lanes = primitive(
     %mask = bitcast i8 %low to <8 x i1>
     %sums = add <8 x i32> %counts, %amounts
     %changed = select <8 x i1> %mask, <8 x i32> %sums, <8 x i32> %counts
-    store <8 x i32> %changed, ptr %first, align 4
+    store volatile <8 x i32> %changed, ptr %first, align 4
     %chosen = select <8 x i1> %mask, <8 x i32> %counts, <8 x i32> zeroinitializer
     %most = call i32 @llvm.vector.reduce.umax(<8 x i32> %chosen)
     %n = zext i32 %most to i64

@@ -20,7 +20,7 @@ from memsys.timing.shire_cache import (
     write_home,
 )
 from memsys.timing.tags import clean
-from noc.native.primitives import bits, lowest_bit, signed
+from noc.native.primitives import bits, lowest_bit, prefetch, signed
 from noc.native.routines import inlined, routine, separate
 from shires.isa.csrs import Csr
 from shires.state import REGISTER_BYTES, REGISTERS, Hart
@@ -93,6 +93,7 @@ def _load_lines(hart: Hart, control: int, x31: int, lines: int, start: int) -> i
         line = line_of(hart, line_address(control) + lowest_bit(lines) * line_address(x31))
         lines &= lines - 1
         if line >= 0:
+            prefetch(set_of(me.cache, line + 4 * line_address(x31) // LINE).pointer)
             slot = first_free_slot(me, queue, costs.tensor_lines_in_flight)
             time = max(start, me.slots[slot])
             if time > timer.deadline and ShireTimer(hart.shire.timer).splits_loads:

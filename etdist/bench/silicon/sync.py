@@ -49,6 +49,10 @@ def synchronisation(rig: Rig) -> Iterator[Figure]:
     trips = [cost(Kind.ATOMIC, 32, 0b10, home=home) for home in SOME_HOMES]
     yield figure("global atomic, alone", 216, statistics.mean(trips))
     yield figure("global atomic, hot line", 10, cost(Kind.HOT_LINE, 0, CHIP) / MINIONS)
-    for name, size, measured in ("pairs", 2, 2992), ("rings of 8", 8, 1120):
+    for name, size, measured in (
+        ("pairs", 2, 2992),
+        ("rings of 8", 8, 1120),
+        ("rings of 32", 32, 1120),
+    ):
         cycles = cost(Kind.RING, size, registers=32)
         yield Figure(f"1 KB messages in {name}", "GB/s", measured, rig.per_ns(MINIONS * KB, cycles))

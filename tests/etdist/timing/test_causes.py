@@ -1,12 +1,17 @@
 """Changing a parameter of the chip moves the figures that depend on it, by as much as it should."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 
-from etdist.bench.silicon import compute, memory, sync
-from etdist.bench.silicon.rig import MB, Rig
+from etdist.bench.silicon import compute, memory, sync, whole
+from etdist.bench.silicon.rig import KB, KERNELS, MB, Rig
 from etdist.examples import problems
+from etdist.examples.call import Output, Scratch, call
 from memsys.access import Level
+
+PROBES = Path(__file__).with_name("probes.c")
 
 
 def figures(group, device):
@@ -26,6 +31,14 @@ def test_instructions_are_as_measured(chip):
 
 def test_meetings_are_as_measured(chip):
     assert not [each for each in sync.synchronisation(Rig(chip)) if abs(each.error) > 0.2]
+
+
+def test_multiplies_are_as_measured(chip):
+    assert not [each for each in compute.multiplies(Rig(chip)) if abs(each.error) > 0.1]
+
+
+def test_whole_kernels_are_as_measured(chip):
+    assert not [each for each in whole.kernels(Rig(chip)) if abs(each.error) > 0.2]
 
 
 def test_a_hop_costs_its_nanoseconds_at_any_clock(chip_with):
@@ -78,3 +91,63 @@ def test_atomics_on_one_line_overlap_their_trips(device, tmp_path, scope, most, 
     )
     run = device.launch(device.load(source), shires=1, timing=True)
     assert 2 <= run.timing.kernel_cycles / (64 * 50) < most
+
+
+def probe(device, kernel, *arguments):
+    fields = [np.uint64(each) if isinstance(each, int) else each for each in arguments]
+    return call(device, kernel, [Output((64, 8), np.int64), *fields], shires=1, timing=True)
+
+
+def cycles_of(device, kernel, *arguments):
+    """What each hart that timed itself measured."""
+    (cycles,) = probe(device, kernel, *arguments).outputs
+    return cycles[cycles > 0]
+
+
+@pytest.fixture(scope="module")
+def load_probe(device):
+    return lambda name: device.load(PROBES, [f"-I{KERNELS}", f"-DPROBE={name}"])
+
+
+@pytest.mark.parametrize("memory", [np.zeros(256 * KB, np.uint8), Scratch(256 * KB)])
+def test_a_transposing_load_has_two_lines_in_flight_not_four(device, load_probe, memory):
+    kernel = load_probe("tensor_loads")
+    plain, transposed = (cycles_of(device, kernel, memory, each)[0] for each in (0, 7))
+    assert 1.9 < transposed / plain < 2.6
+
+
+@pytest.mark.parametrize("memory", [np.zeros(256 * KB, np.uint8), Scratch(256 * KB)])
+def test_siblings_share_their_miss_handlers(device, load_probe, memory):
+    kernel = load_probe("stream")
+    alone, together = (cycles_of(device, kernel, memory, each).mean() for each in (1, 2))
+    assert together / alone == pytest.approx(2, rel=0.15)
+
+
+def test_reads_from_dram_cost_the_same_after_a_long_calm(device, load_probe):
+    kernel, lines = load_probe("walk_on"), 32768
+
+    def cycles(in_l3, in_dram):
+        return cycles_of(
+            device, kernel, np.zeros(4 * MB, np.uint8), in_l3, Scratch(4 * MB), in_dram
+        )
+
+    apart = cycles(lines, 0) + cycles(0, lines)
+    assert cycles(lines, lines)[0] == pytest.approx(apart[0], rel=0.02)
+
+
+def test_a_calm_run_still_counts_its_traffic(device, load_probe):
+    def traffic(lines):
+        run = probe(device, load_probe("walk_on"), np.zeros(4 * MB, np.uint8), lines, 0, 0).run
+        return sum(run.timing.links.values())
+
+    assert traffic(65536) / traffic(2048) == pytest.approx(32, rel=0.05)
+
+
+def test_dram_is_slower_when_it_turns_between_reads_and_writes(chip_with):
+    def cycles(turn):
+        slow = {"dram_gbps": 8, "dram_turn_ns": turn, "l3_bytes": 1024}
+        with chip_with(timing=slow, l2_bytes=32 * KB) as device:
+            return problems.vecadd(400_000).solve(device, timing=True).run.timing.kernel_cycles
+
+    # A line takes 128 ns, one in four is a write, and a write turns the bus twice at most.
+    assert 1.2 < cycles(128) / cycles(0) <= 1.55

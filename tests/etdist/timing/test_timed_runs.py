@@ -1,5 +1,6 @@
 import json
 
+import numpy as np
 import pytest
 from click.testing import CliRunner
 
@@ -104,3 +105,10 @@ def test_the_command_prints_the_time():
     assert "us on the chip: launch" in CliRunner().invoke(cli.main, words).stdout
     report = json.loads(CliRunner().invoke(cli.main, [*words, "--json"]).stdout)
     assert sum(report["breakdown"].values()) == report["cycles"]
+
+
+def test_a_host_that_awaits_a_short_launch_mostly_waits_for_its_own_poll(device):
+    timing = device.launch(device.load(KERNELS / "hello.c"), shires=1, timing=True).timing
+    moments = np.linspace(0, 560e-6, 10_001)
+    seen = np.where(moments > timing.seconds, moments, timing.seconds + 25e-6)
+    assert timing.awaited_seconds == pytest.approx(seen.mean(), rel=0.001)
