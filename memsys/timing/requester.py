@@ -37,7 +37,7 @@ class ShireCache(Struct):
     set_mask: int
     last_signal: int
     far_reads: int
-    last_crowd: int  # when a tensor load last queued long at a sub-bank
+    last_meeting: int  # of harts, or of a crowd of tensor loads at one sub-bank
     rivals: int  # the harts at work, for each bank
     uses: Annotated[Words, BANKS]  # counts of the accesses that each read buffer has not served
     signals: Annotated[Array[TagSet], SIGNAL_SETS]  # lines of its L2SCP that were lately written
@@ -48,6 +48,7 @@ class ShireCache(Struct):
 class Requester(Struct):
     now: int
     lag: int
+    deadline: int  # of its turn
     cache: ShireCache
     index: int
     logged: int

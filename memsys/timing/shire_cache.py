@@ -121,12 +121,20 @@ def _read_hit(me: Requester, line: int, way: int, time: int) -> int:
     return _read_bank(me, line, time) + costs.l2
 
 
+@inlined
+def _after_writer(me: Requester, done: int, written: int) -> int:
+    """A hart that has had to wait lets the writer go on before it acts on what it read."""
+    if written > done:
+        me.deadline, me.cache.last_meeting = min(me.deadline, written), written + me.lag
+    return max(done, written)
+
+
 @separate
 def _follow(me: Requester, line: int, way: int, time: int, done: int, slot: int, event: int) -> int:
     ways = set_of(me.cache, line)
     since = ways.times[way] - me.lag
     if ways.tags[way] & DIRTY:
-        return max(done, since)
+        return _after_writer(me, done, since)
     # Harts take turns, so the one that filled it may well have asked after this one.
     done = max(done, min(since, done + beyond_shire(me.cache, line)))
     ways.times[way] = min(since, done) + me.lag
@@ -141,7 +149,7 @@ def _at_sub_bank(me: Requester, line: int, time: int, slot: int) -> int:
     cache, time = me.cache, time + me.lag
     start = book(cache.sub_banks[line & SUB_BANKS - 1], time, cache.costs.sub_bank_miss)
     if start - time > LONG_QUEUE and slot >= Queue.LOAD * SLOTS_EACH:
-        cache.last_crowd = time
+        cache.last_meeting = time
     return start - me.lag
 
 
@@ -169,7 +177,7 @@ def read(me: Requester, line: int, time: int, slot: int, event: int) -> int:
     if is_own_scratchpad(cache, line):
         done = _read_bank(me, line, time) + cache.costs.l2
         if cache.last_signal > done + me.lag:
-            done = max(done, _date_of(cache, line) - me.lag)
+            done = _after_writer(me, done, _date_of(cache, line) - me.lag)
         return done
     way = way_of(set_of(cache, line), line)
     if way == MISSING:

@@ -147,7 +147,7 @@ def time_bypass(hart: Hart, scope: int, address: int, use: int) -> int:
         # What it returns depends on who was first, so it waits for the harts that are behind.
         settle_time(hart)
         timer.must_be_first = not is_near
-        if not is_near or time >= timer.deadline:
+        if not is_near or time >= timer.me.deadline:
             give_way(hart.port)
     event = FENCE if is_posted else RESULT
     extra = costs.atomic * (use >= Use.ATOMIC)

@@ -58,7 +58,7 @@ def _after_turn(shire: ShireState, clock: ShireTimer, index: int) -> None:
 def _take_timed_turn(shire: ShireState, clock: ShireTimer, index: int, edge: int) -> None:
     timer = clock.timers[index]
     share_minion(timer, clock.timers[index ^ 1], _active(shire, clock) >> (index ^ 1) & 1 != 0)
-    timer.deadline = timer.me.now + timer.load_lead + edge - clock.likely_times[index]
+    timer.me.deadline = timer.me.now + timer.load_lead + edge - clock.likely_times[index]
     timer.must_be_first = False
     take_turn(shire, shire.harts[index])
     timer.must_be_first |= shire.harts[index].has_polled
@@ -69,7 +69,7 @@ def _take_timed_turn(shire: ShireState, clock: ShireTimer, index: int, edge: int
 @routine
 def _pass(shire: ShireState, clock: ShireTimer, floor: int) -> int:
     """Returns 0 if any hart ran, else the floor of the other shires that would let one."""
-    quiet = floor - max(clock.last_sync, clock.cache.last_crowd)
+    quiet = floor - clock.cache.last_meeting
     turn = min(max(quiet >> 2, SHORTEST_TURN), LONGEST_TURN)
     edge = floor + turn
     clock.splits_loads = turn <= SHORT_TURN

@@ -21,7 +21,6 @@ class Timer(Struct):
     """Times are the hart's own, unless their names say true."""
 
     me: Annotated[Requester, INLINE]
-    deadline: int  # of its turn
     pace: int  # the time that an issue slot takes it, with its sibling competing
     miss_queue: int
     missing: int  # how long its misses have held handlers, since `own_mark`
@@ -51,7 +50,6 @@ class Timer(Struct):
 class ShireTimer(Struct):
     others: int  # the earliest true time of a hart in another shire
     in_flight: int
-    last_sync: int
     passes: int
     splits_loads: int  # turns are shorter than a tensor load that misses
     has_ended: int
@@ -98,7 +96,7 @@ def settle_time(hart: Hart) -> int:
         timer.must_settle = True
         give_way(hart.port)
     timer.must_settle = timer.me.is_calm = False
-    ShireTimer(hart.shire.timer).last_sync = true_time(timer)
+    timer.me.cache.last_meeting = true_time(timer)
     return true_time(timer)
 
 

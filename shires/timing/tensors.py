@@ -96,7 +96,7 @@ def _load_lines(hart: Hart, control: int, x31: int, lines: int, start: int) -> i
             prefetch(set_of(me.cache, line + 4 * line_address(x31) // LINE).pointer)
             slot = first_free_slot(me, queue, costs.tensor_lines_in_flight)
             time = max(start, me.slots[slot])
-            if time > timer.deadline and ShireTimer(hart.shire.timer).splits_loads:
+            if time > timer.me.deadline and ShireTimer(hart.shire.timer).splits_loads:
                 _pause_load(hart, time)
             me.slots[slot] = time + costs.l2 if is_shared else read(me, line, time, slot, event)
             done = max(done, me.slots[slot])

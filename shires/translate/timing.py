@@ -136,8 +136,11 @@ class TimedHart(Hart):
             self.now += refetch if exit.condition is None else refetch * exit.condition.u64.i64
         self.publish_time()
         if exit and (not isinstance(exit.target, int) or exit.target <= self.pc):
-            with self.code.when(self.now >= self.timer("deadline").load(i64), UNLIKELY):
-                self.call(end_timed_turn)
+            self.end_turn_if_due()
+
+    def end_turn_if_due(self) -> None:
+        with self.code.when(self.now >= self.timer("me.deadline").load(i64), UNLIKELY):
+            self.call(end_timed_turn)
 
     def time(self, routine: Callable[..., Any], *arguments: Value | int) -> Value:
         """Call a routine that may make the hart wait."""
@@ -194,6 +197,8 @@ class _TimedCsrs(Csrs):
         if csr == Csr.FLB:
             h.time(settle_time)
         h.publish_time()
+        if csr == Csr.TENSOR_LOAD:
+            h.end_turn_if_due()  # it should see what others do before its time
         result = super().write(csr, value, x31, old)
         h.call(system.time_csr_write, csr, value, x31, result)
         h.adopt_time()

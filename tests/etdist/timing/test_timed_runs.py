@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -6,6 +7,7 @@ from click.testing import CliRunner
 
 import etdist
 from etdist import cli
+from etdist.bench.silicon import rig
 from etdist.examples import problems
 from etdist.examples.call import call
 from etdist.examples.problem import KERNELS
@@ -112,3 +114,10 @@ def test_a_host_that_awaits_a_short_launch_mostly_waits_for_its_own_poll(device)
     moments = np.linspace(0, 560e-6, 10_001)
     seen = np.where(moments > timing.seconds, moments, timing.seconds + 25e-6)
     assert timing.awaited_seconds == pytest.approx(seen.mean(), rel=0.001)
+
+
+def test_harts_that_meet_at_a_flag_act_in_order_of_time(device):
+    kernel = device.load(Path(__file__).with_name("in_order.c"), [f"-I{rig.KERNELS}"])
+    for passes in range(4000, 4300, 20):
+        run = device.launch(kernel, args=np.uint64(passes).tobytes(), shires=1, timing=True)
+        assert run.timing.kernel_cycles > 14 * (passes + 150)
