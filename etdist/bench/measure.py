@@ -26,7 +26,8 @@ class Measurement:
     """The launch that warms up. It includes translation, unless that is cached on disk."""
     warm_seconds: list[float]
     sys_emu_seconds: float | None
-    checked_seconds: float | None = None
+    seconds_with: dict[str, float]
+    """By a launch option that is on: `check` or `timing`."""
 
     @property
     def seconds(self) -> float:
@@ -36,9 +37,8 @@ class Measurement:
     def speedup(self) -> float | None:
         return None if self.sys_emu_seconds is None else self.sys_emu_seconds / self.seconds
 
-    @property
-    def check_cost(self) -> float | None:
-        return None if self.checked_seconds is None else self.checked_seconds / self.seconds
+    def cost_of(self, option: str) -> float:
+        return self.seconds_with[option] / self.seconds
 
 
 def measure(
@@ -47,16 +47,16 @@ def measure(
     repeat: int,
     device: Device,
     emulator: SysEmu | None,
-    check: bool = False,
+    options: Sequence[str] = (),
 ) -> Measurement:
     problem = WORKLOADS[name](scale)
     kernel = problem.load(device)
     first_seconds, run = _timed(problem, device, kernel)
     warm_seconds = [_timed(problem, device, kernel)[0] for _ in range(repeat)]
-    checked = _timed_with_check(problem, device, kernel, repeat) if check else None
+    seconds_with = {each: _timed_with(each, problem, device, kernel, repeat) for each in options}
     baseline = _timed(problem, emulator, problem.load(emulator))[0] if emulator else None
     return Measurement(
-        name, problem.title, run.instructions, first_seconds, warm_seconds, baseline, checked
+        name, problem.title, run.instructions, first_seconds, warm_seconds, baseline, seconds_with
     )
 
 
@@ -68,19 +68,18 @@ def mean_speedup(measurements: Sequence[Measurement]) -> float | None:
     return statistics.geometric_mean(speedups[name] for name in COMPUTE)
 
 
-def mean_check_cost(measurements: Sequence[Measurement]) -> float | None:
-    costs = [each.check_cost for each in measurements if each.check_cost]
-    return statistics.geometric_mean(costs) if costs else None
+def mean_cost(measurements: Sequence[Measurement], option: str) -> float:
+    return statistics.geometric_mean(each.cost_of(option) for each in measurements)
 
 
-def _timed_with_check(problem: Problem, device: Device, kernel: Any, repeat: int) -> float:
+def _timed_with(option: str, problem: Problem, device: Device, kernel: Any, repeat: int) -> float:
     times = []
-    for _ in range(repeat):
-        seconds, run = _timed(problem, device, kernel, check=True)
-        if run.races:
+    for _ in range(1 + repeat):
+        seconds, run = _timed(problem, device, kernel, **{option: True})
+        if option == "check" and run.races:
             raise WrongResult(f"{problem.title}: the check has findings\n{run.races[0]}")
         times.append(seconds)
-    return statistics.median(times)
+    return statistics.median(times[1:])
 
 
 def _timed(

@@ -9,14 +9,14 @@ import os
 
 import click
 
-from etdist.bench.measure import Measurement, mean_check_cost, mean_speedup, measure
+from etdist.bench.measure import Measurement, mean_cost, mean_speedup, measure
 from etdist.bench.workloads import COMPUTE, LARGEST_SCALE, WORKLOADS
 from etdist.cli import options
 from etdist.cli.terminal import remark, show
 from etdist.errors import InputError
 
 _ROW = "{:<10} {:<40} {:>9} {:>9} {:>9} {:>8}"
-_CHECK_COLUMNS = " {:>9} {:>6}"
+_COST_COLUMNS = " {:>9} {:>6}"
 
 
 @click.command("bench", epilog=f"Workloads: {', '.join(WORKLOADS)}.")
@@ -34,6 +34,7 @@ _CHECK_COLUMNS = " {:>9} {:>6}"
     "--scale", type=float, default=1.0, metavar="FACTOR", help="Multiply the work, by 0.1 say."
 )
 @click.option("--check", is_flag=True, help="Also time each workload with the race checker on.")
+@click.option("--timing", is_flag=True, help="Also time each workload with the timing model on.")
 @click.option("--overheads", is_flag=True, help="Time start-up, launches and uploads instead.")
 @click.option("--silicon", is_flag=True, help="Compare the timing model with real cards instead.")
 @click.option("--json", "as_json", is_flag=True, help="Print JSON in place of the table.")
@@ -44,6 +45,7 @@ def command(
     repeat: int,
     scale: float,
     check: bool,
+    timing: bool,
     overheads: bool,
     silicon: bool,
     as_json: bool,
@@ -60,9 +62,10 @@ def command(
     """
     from etdist.bench.sys_emu import SysEmu
 
+    extras = ["check"] * check + ["timing"] * timing
     if silicon:
-        if names or check or overheads:
-            raise InputError("--silicon goes with no workload, --check or --overheads")
+        if names or extras or overheads:
+            raise InputError("--silicon goes with no workload, --check, --timing or --overheads")
         from etdist.cli.silicon import show_comparison
 
         show_comparison(engine, address, as_json)
@@ -78,22 +81,23 @@ def command(
         device = stack.enter_context(options.open_device("et-soc1", engine, address))
         if not as_json:
             head = _ROW.format("workload", "", "first", "warm", "sys_emu", "speedup")
-            show(head + _CHECK_COLUMNS.format("checked", "cost") * check)
+            show(head + "".join(_COST_COLUMNS.format(f"--{each}", "cost") for each in extras))
         for name in dict.fromkeys(names or WORKLOADS):
-            measurements.append(measure(name, scale, repeat, device, emulator, check))
+            measurements.append(measure(name, scale, repeat, device, emulator, extras))
             if not as_json:
                 show(_row(measurements[-1]))
 
-    mean, cost = mean_speedup(measurements), mean_check_cost(measurements)
-    if cost and not as_json:
-        show(f"checking costs {cost:.2f}x a plain run, as a geometric mean")
+    mean = mean_speedup(measurements)
+    costs = {each: mean_cost(measurements, each) for each in extras}
+    for option in () if as_json else extras:
+        show(f"--{option} costs {costs[option]:.2f}x a plain run, as a geometric mean")
     if as_json:
         workloads = [
             {**dataclasses.asdict(each), "seconds": each.seconds, "speedup": each.speedup}
             for each in measurements
         ]
         report = {"engine": engine, "scale": scale, "workloads": workloads, "mean_speedup": mean}
-        show(json.dumps(report | {"mean_check_cost": cost}, indent=2))
+        show(json.dumps(report | {"mean_costs": costs}, indent=2))
     elif mean:
         show(f"geometric mean of {', '.join(COMPUTE)}: {mean:.1f}x")
     elif not emulator:
@@ -116,6 +120,6 @@ def _row(each: Measurement) -> str:
     row = _ROW.format(
         each.name, each.title, *cells, f"{each.speedup:.1f}x" if each.speedup else "-"
     )
-    if each.check_cost:
-        row += _CHECK_COLUMNS.format(f"{each.checked_seconds:.3f} s", f"{each.check_cost:.1f}x")
+    for option, seconds in each.seconds_with.items():
+        row += _COST_COLUMNS.format(f"{seconds:.3f} s", f"{each.cost_of(option):.1f}x")
     return row

@@ -10,12 +10,13 @@ from configs import Config
 from memsys.addresses import DRAM_BASE, LINE, place_of
 from memsys.state import WAYS
 from memsys.timing.costs import Costs, costs_of
+from memsys.timing.floors import open_floors
 from memsys.timing.queues import SPAN_BYTES, SPANS
 from memsys.timing.records import CAUSES, HOMES
 from memsys.timing.strands import Strand
 from memsys.timing.tags import TagSet
 from memsys.timing.uncore import preload
-from memsys.timing.weave import ALL_HARTS, Weave, open_weave
+from memsys.timing.weave import ALL_HARTS, Weave
 from noc.mesh import NODES
 from noc.messages import Link
 from noc.native.structs import WORD, Array, Words, borrow, offset_of, pointer_to, reserve, size_of
@@ -46,7 +47,7 @@ class TimedChip:
         weave.link, uncore.costs = self._link, Costs(pointer_to(self._costs))
         uncore.sets, uncore.set_mask = Array(weave.pointer + size_of(Weave)), self._sets - 1
         uncore.queues.ring = Array(pointer_to(self._spans))
-        open_weave(weave, start.shire_mask)
+        open_floors(weave.floors, start.shire_mask)
         ranges = np.array(start.in_l3, np.int64)
         ranges[:, 0] += place_of(DRAM_BASE) - DRAM_BASE
         preload(uncore, Words(pointer_to(ranges)), len(ranges))

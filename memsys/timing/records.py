@@ -16,9 +16,8 @@ FIRST_DRAM_LINE = DRAM_PLACE // LINE
 HOMES = 32
 
 
-# A hart is *calm* while nothing delays its reads. It then logs one in this many, for them all.
-# A prime, so that no stride hides from it.
-SAMPLE = 11
+# A hart is *calm* while nothing delays its reads. It then logs those of one line in this many.
+SAMPLE = 8
 
 
 class Trip(IntEnum):
@@ -143,6 +142,12 @@ def duration_of(record: Record) -> int:
 @inlined
 def slot_free_at(slot: int, start: int, done: int) -> int:
     return done + (done - start) * (slot // SLOTS_EACH == Queue.SHARED_MISS)
+
+
+@inlined
+def is_sampled(line: int) -> bool:
+    """By a hash, so that no stride hides from it, and all readers of a line agree."""
+    return bits(line * 0x9E3779B9, 0, 32) < (1 << 32) // SAMPLE
 
 
 @inlined

@@ -7,7 +7,15 @@ from memsys.state import BANKS
 from memsys.timing.banks import share_read
 from memsys.timing.calendar import PAGE_BITS, book
 from memsys.timing.costs import CYCLE, over_mesh
-from memsys.timing.records import SAMPLE, SLOTS_EACH, UNAWAITED, Queue, Trip, home_node, is_in_dram
+from memsys.timing.records import (
+    SLOTS_EACH,
+    UNAWAITED,
+    Queue,
+    Trip,
+    home_node,
+    is_in_dram,
+    is_sampled,
+)
 from memsys.timing.requester import (
     SIGNAL_SETS,
     SUB_BANKS,
@@ -165,7 +173,7 @@ def _read_beyond(me: Requester, line: int, time: int, slot: int, event: int) -> 
         done = at_bank(me, line, time) + latency
     cache.far_reads += 1
     me.left_shire |= 1 << event
-    if not me.is_calm or not cache.far_reads % SAMPLE:
+    if not me.is_calm or is_sampled(line):
         log(me, Trip.READ + me.is_calm, slot, event, line, time, done)
     return done
 

@@ -4,6 +4,7 @@ from typing import Annotated
 
 from memsys.state import HARTS
 from memsys.timing.costs import CYCLE, NEVER, over_mesh
+from memsys.timing.floors import Floors, take_floor, tell_floors
 from memsys.timing.queues import SPAN, SPAN_BITS, move_to
 from memsys.timing.records import (
     RECORD,
@@ -33,9 +34,9 @@ from memsys.timing.strands import (
 )
 from memsys.timing.uncore import Uncore, home_set, marked, serve
 from noc.messages import MAX_SHIRES, Link, Message, source_of, tag_of
-from noc.native.primitives import lowest_bit, prefetch
+from noc.native.primitives import prefetch
 from noc.native.routines import inlined, routine, separate
-from noc.native.structs import INLINE, Array, Counts, Struct, Words
+from noc.native.structs import INLINE, Array, Counts, Struct
 
 ALL_HARTS = MAX_SHIRES * HARTS
 SPOKES = 1024
@@ -47,12 +48,8 @@ LOOK_AHEAD = 4 * RECORD
 class Weave(Struct):
     link: Link
     last_done: int
-    in_flight: int
     queued: int
-    woven_shires: int  # a mask of those that await an answer
-    floors: Annotated[Words, MAX_SHIRES]
-    wanted: Annotated[Words, MAX_SHIRES]
-    told: Annotated[Words, MAX_SHIRES]
+    floors: Annotated[Floors, INLINE]
     arrivals: Annotated[Counts, ALL_HARTS]  # the strands that have a log in this round
     # A wheel of lists of strands, by the span of their next records. Each link is a number plus 1.
     spokes: Annotated[Counts, SPOKES]
@@ -64,13 +61,8 @@ class Weave(Struct):
 @inlined
 def take_note(weave: Weave, message: Message) -> None:
     shire, tag = source_of(message), tag_of(message)
-    if tag == Note.FLOOR:
-        weave.floors[shire], weave.wanted[shire] = message.detail, message.subject
-        if message.detail == NEVER:
-            weave.told[shire] = 0  # as the shire itself assumes, once it wakes
-    elif tag == Note.IN_FLIGHT:
-        weave.in_flight = min(weave.in_flight, message.detail)
-        weave.woven_shires |= 1 << shire
+    if tag & 15 != Note.LOG:
+        take_floor(weave.floors, message)
     else:
         number = shire * HARTS + (tag >> 4)
         if add_to_log(weave.strands[number], message):
@@ -83,18 +75,15 @@ def _replay(weave: Weave, strand: Strand, shire: int, record: Record, start: int
     costs, trip, line = weave.uncore.costs, trip_of(record), line_in(record)
     duration, home = duration_of(record), home_node(line)
     round_trip = costs.l2 + costs.l3 + over_mesh(costs, shire, home)
+    one_way = round_trip >> 1
     # A follower's line set out before it asked.
-    arrival = start + (
-        max(0, duration - (round_trip >> 1)) if trip == Trip.FOLLOW else round_trip >> 1
-    )
+    arrival = start + (max(0, duration - one_way) if trip == Trip.FOLLOW else one_way)
     delay = serve(weave.uncore, trip, shire, line, start & SPAN - 1, arrival)
     strand.delays += delay
     if trip == Trip.SAMPLED_READ:
-        # A unit's other slots would share the delays of the lines that this one stands for.
-        is_alone = slot_of(record) < Queue.LOAD * SLOTS_EACH
-        delay = marked(
-            delay * (SAMPLE if is_alone else SAMPLE // costs.tensor_lines_in_flight), delay
-        )
+        # It suffers for the lines that it stands for, which a unit would spread over its slots.
+        slots = 1 if slot_of(record) < Queue.LOAD * SLOTS_EACH else costs.tensor_lines_in_flight
+        delay = marked(delay * SAMPLE // slots, delay)
     done = marked(start + duration + delay, delay if delay else strand.slots[slot_of(record)])
     acknowledged = done if duration else done + round_trip
     weave.last_done = max(weave.last_done, acknowledged)
@@ -105,7 +94,7 @@ def _replay(weave: Weave, strand: Strand, shire: int, record: Record, start: int
 
 @separate
 def _tell_owner(weave: Weave, line: int, time: int) -> None:
-    if home_node(line) < MAX_SHIRES and weave.wanted[home_node(line)]:
+    if home_node(line) < MAX_SHIRES and weave.floors.wanted[home_node(line)]:
         send_note(weave.link, home_node(line), Note.WRITTEN, line, time)
 
 
@@ -122,7 +111,7 @@ def _finish(weave: Weave, number: int) -> None:
     is_calm = strand.records >= FEWEST_CALM and strand.delays <= strand.records * CALM_DELAY
     tag = Note.LAG | number % HARTS << 4 | is_calm << 10
     send_note(weave.link, shire, tag, strand.records, strand.lag)
-    weave.woven_shires |= 1 << shire
+    weave.floors.owed |= 1 << shire
     strand.records = strand.delays = 0
     weave.queued -= 1
 
@@ -184,32 +173,6 @@ def _replay_logs(weave: Weave) -> None:
 
 
 @routine
-def _tell_floors(weave: Weave) -> None:
-    """Only to the shires that it holds back or lets go, so that a hang is still silence."""
-    lowest = second = weave.in_flight
-    for shire in range(MAX_SHIRES):
-        second = min(second, max(lowest, weave.floors[shire]))
-        lowest = min(lowest, weave.floors[shire])
-    for shire in range(MAX_SHIRES):
-        others = second if weave.floors[shire] == lowest else lowest
-        is_news = others < weave.told[shire] or others >= weave.wanted[shire] < NEVER
-        if weave.floors[shire] < NEVER and (is_news or weave.woven_shires >> shire & 1):
-            weave.told[shire] = others
-            send_note(weave.link, shire, Note.OTHERS, 0, others)
-
-
-@routine
 def end_round(weave: Weave) -> None:
     _replay_logs(weave)
-    _tell_floors(weave)
-    weave.in_flight, weave.woven_shires = NEVER, 0
-
-
-@routine
-def open_weave(weave: Weave, launched: int) -> None:
-    weave.in_flight = NEVER
-    for shire in range(MAX_SHIRES):
-        weave.floors[shire] = NEVER
-    while launched:
-        weave.wanted[lowest_bit(launched)] = NEVER  # 0 marks a shire that is not launched
-        launched &= launched - 1
+    tell_floors(weave.floors, weave.link)

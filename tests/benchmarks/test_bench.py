@@ -31,7 +31,9 @@ def test_the_table_compares_with_sys_emu():
 
 def test_the_mean_takes_the_median_of_each_compute_workload_and_nothing_else():
     baselines = dict(zip([*COMPUTE, "barrier"], [2, 4, 8, 16, 32, 1000], strict=True))
-    measured = [Measurement(name, "", 1, 9, [1, 7, 2], slow) for name, slow in baselines.items()]
+    measured = [
+        Measurement(name, "", 1, 9, [1, 7, 2], slow, {}) for name, slow in baselines.items()
+    ]
     assert mean_speedup(measured) == pytest.approx(4)
     assert mean_speedup(measured[1:]) is None
 
@@ -41,3 +43,11 @@ def test_a_bad_scale_is_refused(scale):
     result = bench("--scale", scale)
     assert result.exit_code == 2
     assert "--scale" in result.stderr
+
+
+def test_the_cost_of_timing_is_a_ratio_of_times_in_the_same_run():
+    words = "tree", "--timing", "--scale", "0.01", "--repeat", "1", "--json"
+    report = json.loads(bench(*words, SYS_EMU=None).stdout)
+    (tree,) = report["workloads"]
+    ratio = tree["seconds_with"]["timing"] / tree["seconds"]
+    assert report["mean_costs"] == {"timing": pytest.approx(ratio)}

@@ -75,7 +75,7 @@ def test_no_other_demo_has_a_finding(seed):
 
 def test_bench_prints_the_cost_of_checking():
     result = etdist("bench", "barrier", "--scale", 0.02, "--repeat", 1, "--check")
-    assert result.exit_code == 0 and "checking costs" in result.stdout
+    assert result.exit_code == 0 and "--check costs" in result.stdout
 
 
 def test_the_walk_through_in_the_manual_is_true():

@@ -39,7 +39,7 @@ static void walk_on(arguments a)
 int64_t entry_point(const arguments *args)
 {
     arguments a = *args;
-    if (get_hart_id() >= (PROBE == stream ? a.count : 1))
+    if (get_hart_id() % 64 >= (PROBE == stream ? a.count : 1))
         return 0;
     uint64_t start = clock();
     PROBE(a);

@@ -93,9 +93,9 @@ def test_atomics_on_one_line_overlap_their_trips(device, tmp_path, scope, most, 
     assert 2 <= run.timing.kernel_cycles / (64 * 50) < most
 
 
-def probe(device, kernel, *arguments):
+def probe(device, kernel, *arguments, shires=1):
     fields = [np.uint64(each) if isinstance(each, int) else each for each in arguments]
-    return call(device, kernel, [Output((64, 8), np.int64), *fields], shires=1, timing=True)
+    return call(device, kernel, [Output((256, 8), np.int64), *fields], shires=shires, timing=True)
 
 
 def cycles_of(device, kernel, *arguments):
@@ -141,6 +141,14 @@ def test_a_calm_run_still_counts_its_traffic(device, load_probe):
         return sum(run.timing.links.values())
 
     assert traffic(65536) / traffic(2048) == pytest.approx(32, rel=0.05)
+
+
+def test_calm_shires_that_turn_to_the_same_lines_of_dram_share_them(device, load_probe):
+    arguments = np.zeros(2 * MB, np.uint8), 32768, Scratch(MB), MB // 64
+    timing = probe(device, load_probe("walk_on"), *arguments, shires=0xF).run.timing
+    memory_shires = {stop for name, stop in timing.stops.items() if name.startswith("m")}
+    from_dram = sum(nbytes for (start, _), nbytes in timing.links.items() if start in memory_shires)
+    assert 0.9 * MB < from_dram < 2 * MB
 
 
 def test_dram_is_slower_when_it_turns_between_reads_and_writes(chip_with):
