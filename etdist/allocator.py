@@ -21,9 +21,9 @@ class Allocator:
         self._holes_by_size: list[tuple[int, int]] = []  # (size, start), sorted
         self._add_hole(_round_up(start, _LINE), end - end % _LINE)
 
-    def allocate(self, nbytes: int, alignment: int = _LINE, lowest: int = 0) -> int:
-        """Return the address of a new block, at or above `lowest`."""
-        size = _round_up(max(_count(nbytes, "a size"), 1), _LINE)
+    def allocate(self, nbytes: int, alignment: int = _LINE, lowest: int = 0, spare: int = 0) -> int:
+        """Return the address of a new block, at or above `lowest`, with `spare` bytes more."""
+        size = _round_up(max(_count(nbytes, "a size") + spare, 1), _LINE)
         alignment = _count(alignment, "an alignment")
         if alignment.bit_count() != 1:
             raise InputError(f"an alignment must be a power of two, not {alignment}")
@@ -42,7 +42,7 @@ class Allocator:
                 self.reserve(address, size)
                 return address
 
-        largest = max([0, *(end - max(start, lowest) for start, end in self._holes)])
+        largest = max([0, *(end - max(start, lowest) - spare for start, end in self._holes)])
         aligned = f" aligned to {alignment:,}" if alignment > _LINE else ""
         raise InputError(
             f"cannot allocate {nbytes:,} bytes{aligned}: "

@@ -87,6 +87,8 @@ class Device:
 
     def load(self, kernel: str | os.PathLike[str] | bytes, flags: Sequence[str] = ()) -> Kernel:
         """Load an ELF, from a file or as bytes, or a source file, which is built with `flags`."""
+        if not isinstance(flags, list | tuple) or not all(isinstance(f, str) for f in flags):
+            raise InputError(f'flags must be a list of words, such as ["-O3", "-g"], not {flags!r}')
         if isinstance(kernel, bytes):
             elf = Elf.parse(kernel, "the kernel")
         elif not isinstance(kernel, str | os.PathLike):

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from numbers import Integral
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -79,8 +78,7 @@ class Loader:
         self._reclaim()
         alignment = PAGE if isinstance(nbytes, int) and nbytes >= PAGE else LINE
         # A spare line after each, so that running off its end is not a use of the next.
-        room = nbytes + LINE if isinstance(nbytes, Integral) and nbytes >= 0 else nbytes
-        address = self._allocator.allocate(room, alignment, self._layout.first_buffer)
+        address = self._allocator.allocate(nbytes, alignment, self._layout.first_buffer, LINE)
         buffer = Buffer(address, int(nbytes), self)
         self.buffers[buffer] = None
         self._store.clear(place_of(address), buffer.nbytes + -buffer.nbytes % LINE)

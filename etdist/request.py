@@ -41,7 +41,9 @@ class Request:
         if progress is not None and not callable(progress):
             raise InputError(f"progress must be a function of one number, not {progress!r}")
         if not isinstance(kernel, Kernel):
-            raise InputError(f"expected a kernel, not {type(kernel).__name__}")
+            raise InputError(
+                f"expected a kernel, not {type(kernel).__name__}; Device.load gives one"
+            )
         if not isinstance(tracing, Tracing | None):
             raise InputError(f"tracing must be an etdist.Tracing, not {type(tracing).__name__}")
         self._arguments = as_bytes("args", args).tobytes()

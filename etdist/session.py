@@ -7,6 +7,7 @@ only take a new image of memory. Their harts and caches stay as they are.
 
 import logging
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 
 from etdist import failures, schedules, trace
@@ -97,6 +98,12 @@ class Session:
             for flight in self.flights:
                 flight.is_given_up = False
             return None
+
+    def abandon(self) -> None:
+        """Leave no core busy."""
+        with suppress(ClusterError):
+            if self.is_in_leg:
+                self._engine.request_stop(Stop.INTERRUPTED)
 
     def _advance(self, seconds: float, should_pause: bool) -> list[Flight] | None:
         stops = [(each.reason_to_stop, team) for team, each in enumerate(self.flights)]

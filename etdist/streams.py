@@ -32,18 +32,18 @@ class Event(Generic[T]):
         self._command, self._dispatcher = command, dispatcher
 
     def done(self) -> bool:
-        return self._dispatcher.glance(self._command)
+        return self._dispatcher.backlog.glance(self._command)
 
     def wait(self, timeout: float | None = None) -> T:
         """The command's result, or its error. After a `TimeoutError` it goes on."""
-        check_seconds("timeout", timeout)
+        check_seconds("timeout", timeout or None)
         self._dispatcher.wait(self._command, timeout)
         result: T = self._command.result()
         return result
 
     def abort(self) -> None:
         """Stop the command, or skip it. It fails with `Aborted`, unless it ends first."""
-        self._dispatcher.abort([self._command])
+        self._dispatcher.backlog.abort([self._command])
 
 
 class Stream:
@@ -97,7 +97,7 @@ class Stream:
 
     def wait(self, timeout: float | None = None) -> None:
         """Wait for every command so far, and raise the first error since the last `wait`."""
-        check_seconds("timeout", timeout)
+        check_seconds("timeout", timeout or None)
         self._finish(timeout)
         failure, self._queue.failure = self._queue.failure, None
         if failure:
@@ -105,7 +105,7 @@ class Stream:
 
     def abort(self) -> None:
         """Abort every command so far."""
-        self._dispatcher.abort(self._queue.commands)
+        self._dispatcher.backlog.abort(self._queue.commands)
 
     def close(self) -> None:
         """Abort what is left, and take no more."""

@@ -12,6 +12,7 @@ from etdist.cli import options
 from etdist.cli.outcome import fail_on, show_races
 from etdist.cli.replay import keep_record
 from etdist.cli.terminal import remark, show
+from etdist.errors import InputError
 from etdist.examples.demos import DEMOS, Stage
 from etdist.examples.flow_demos import FLOW_DEMOS
 from etdist.examples.problem import KERNELS
@@ -57,6 +58,8 @@ def command(
       etdist demo --copy kernels
     """
     if copy:
+        if names:
+            raise InputError("--copy takes all the kernels, so give no NAME")
         copy_files(sorted(KERNELS.iterdir()), copy)
         remark(f"copied the kernels to {copy}")
         return

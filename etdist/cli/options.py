@@ -45,9 +45,7 @@ def parse_mask(_context: click.Context, option: click.Parameter, text: str | Non
     with contextlib.suppress(ValueError):
         if 0 < (mask := int(text, 0)) <= WIDEST_MASK:
             return mask
-    raise InputError(
-        f"{option.opts[0]} {text}: give a mask with a bit for each, such as 0xF or 0b101"
-    )
+    raise InputError(f"{option.opts[0]} {text}: give a mask that is not 0, such as 0xF or 0b101")
 
 
 config = click.option(

@@ -65,6 +65,7 @@ def command(
     files = KernelArguments(outputs=[file for _, file in wanted])
     check_outputs(files.outputs + views.outputs(), inputs=[path])
     record = load(path)
+    views.require_within(record.job.entry.shire_mask)
     numbers = [number_of(number, record.job) for number, _ in wanted]
     failure = None
     try:

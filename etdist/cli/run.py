@@ -27,6 +27,7 @@ from etdist.errors import KernelError
 @view_options
 def command(
     target: Target,
+    shires: int | None,
     engine: str,
     address: str | None,
     record: Path | None,
@@ -58,12 +59,14 @@ def command(
 
     arguments = target.arguments([record, *views.outputs()])
     with target.loaded(engine, address) as (device, loaded):
+        views.require_within(shires or (1 << device.config.shires) - 1)
         try:
             with progress_line() as progress:
                 run, outputs = call(
                     device,
                     loaded,
                     arguments.values,
+                    shires=shires,
                     progress=progress,
                     check=check or as_json,
                     **launch_options,

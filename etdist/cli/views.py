@@ -28,6 +28,15 @@ class Views(NamedTuple):
             raise InputError("--trace-shires and --trace-harts need --trace FILE")
         return [self.trace] if self.trace else []
 
+    def require_within(self, launched: int) -> None:
+        """Before the run, which may be long."""
+        if self.log or self.trace_shires:
+            from etdist.views.instructions import require_harts
+            from etdist.views.timeline import require_any_shire
+
+            require_harts(self.log, launched)
+            require_any_shire(self.trace_shires or launched, launched)
+
     def show(self, run: Run, as_json: bool) -> None:
         if not any(self):
             return

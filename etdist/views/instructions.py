@@ -19,11 +19,19 @@ from shires.translate.registers import Register
 WORD_MASK = (1 << 64) - 1
 
 
+def require_harts(harts: Iterable[int], launched: int) -> list[int]:
+    if not isinstance(harts, Iterable):
+        raise InputError("harts must be a list of hart numbers")
+    for number in (listed := list(harts)):
+        if not isinstance(number, int) or number < 0 or not launched >> number // HARTS & 1:
+            raise InputError(f"hart {number!r} is not in the run's shires, {launched:#x}")
+    return listed
+
+
 def log(source: Source, harts: Iterable[int], write: Callable[[str], object] = print) -> None:
     """Give `write` a line for each instruction, in the order in which they end."""
     job = record_of(source).job
-    if not isinstance(harts, Iterable):
-        raise InputError("harts must be a list of hart numbers")
+    harts = require_harts(harts, job.entry.shire_mask)
     begun: dict[int, int] = {}  # by hart, a pc
 
     @functools.cache
@@ -45,9 +53,6 @@ def log(source: Source, harts: Iterable[int], write: Callable[[str], object] = p
 
     with closing(ProbedEngine(job, on_pause)) as engine:
         for number in harts:
-            if not isinstance(number, int) or number // HARTS not in job.shires:
-                mask = job.entry.shire_mask
-                raise InputError(f"hart {number!r} is not in the run's shires, {mask:#x}")
             engine.probes.harts[number].steps = 1
         engine.run()
         for number, pc in begun.items():

@@ -64,6 +64,11 @@ class _Slice(NamedTuple):
     retired: int
 
 
+def require_any_shire(shires: int, launched: int) -> None:
+    if not shires & launched:
+        raise InputError(f"the mask {shires:#x} has none of the run's shires, {launched:#x}")
+
+
 def save_timeline(
     source: Source,
     path: str | os.PathLike[str],
@@ -74,10 +79,9 @@ def save_timeline(
     """`harts` is a mask of the 64 in each shire. Returns whether the whole run fitted."""
     job = record_of(source).job
     shires, harts = whole_number("shires", shires, 1, EVERY), whole_number("harts", harts, 1, EVERY)
+    require_any_shire(shires, job.entry.shire_mask)
     with replacing(Path(path)) as file, closing(ProbedEngine(job)) as engine:
         chosen = [n for n in engine.harts if shires >> n // HARTS & harts >> n % HARTS & 1]
-        if not chosen:
-            raise InputError(f"the mask {shires:#x} has none of the run's shires")
         for number in chosen:
             engine.probes.harts[number].is_traced = True
         engine.probes.longest_unsliced = SHORTEST_STALL if job.schedule.is_timed else 1

@@ -57,6 +57,8 @@ def run(files, monkeypatch):
         ("ok.elf zeros:40000000000", "cannot allocate"),
         ("ok.elf --config key.toml", "shirez"),
         ("ok.elf --config value.toml", "99"),
+        ("ok.elf --shires 1 --log 64", "hart 64"),
+        ("ok.elf --shires 1 --trace t --trace-shires 2", "none of the run's shires"),
         ("ok.elf --seed x", "--seed"),
         ("ok.elf --sead 1", "--sead"),
         ("", "KERNEL"),

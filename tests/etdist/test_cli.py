@@ -55,6 +55,7 @@ def test_copying_the_kernels_loses_no_edit():
     Path("hello.c").unlink()
     Path("vecadd.c").write_text("mine")
     assert_refused(etdist("demo", "--copy", "."), "vecadd.c")
+    assert_refused(etdist("demo", "hello", "--copy", "."), "no NAME")
     assert_refused(etdist("demo", "--copy", "vecadd.c"), "cannot write")
     assert Path("vecadd.c").read_text() == "mine" and not Path("hello.c").exists()
 

@@ -105,6 +105,9 @@ def test_copies_reach_part_of_a_buffer(device):
         (lambda d, b, k: d.copy(b, d.upload(b"123456789")), "9 bytes"),
         (lambda d, b, k: d.launch(k, stack=b), "256 harts need"),
         (lambda d, b, k: d.launch(k, stack=8192), "buffer"),
+        (lambda d, b, k: d.load("jobs.c", "-O3"), "list of words"),
+        (lambda d, b, k: d.launch("jobs.c"), "Device.load"),
+        (lambda d, b, k: d.alloc(10**12), "allocate 1,000,000,000,000 bytes"),
         (lambda d, b, k: d.launch(k, tracing=True), "Tracing"),
         (lambda d, b, k: d.launch(k, tracing=etdist.Tracing(buffer=b)), "256 harts need"),
         (lambda d, b, k: d.launch(k, tracing=etdist.Tracing(buffer=4096)), "buffer"),
@@ -137,7 +140,7 @@ def test_streams_keep_their_order_and_wait_for_events(device, kernel, hold):
         stream.launch(kernel, args(FILL, out, 1), 2)
         late = stream.download(out, np.uint32, nbytes=4)
         with pytest.raises(TimeoutError):
-            stream.wait(0.01)
+            stream.wait(0)
         assert not early.done()
         hold.release()
     assert (early.wait()[0], late.wait()[0]) == (5, 11)

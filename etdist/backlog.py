@@ -1,0 +1,113 @@
+"""The commands that a Device has yet to finish, and who waits for them. Threads share it."""
+
+import itertools
+import threading
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import NamedTuple
+
+from etdist.commands import Command, Launch, Queue
+from etdist.errors import Aborted
+from etdist.flight import Flight
+from noc.router import MOST_TEAMS
+
+Running = Mapping[Launch, Flight]
+
+
+class Obstacle(NamedTuple):
+    command: Command
+    why: str = ""  # if it is a launch that is running
+
+
+class _Wait(NamedTuple):
+    command: Command
+    thread: threading.Thread | None  # if it has no timeout
+
+
+class Backlog:
+    def __init__(self) -> None:
+        self.lock = threading.RLock()  # Ctrl-C can break into the `with` of a Condition
+        self.changed = threading.Condition(self.lock)
+        self.queues: dict[Queue, None] = {}  # those that have commands
+        self._waits: list[_Wait] = []
+        self._glance: Command | None = None  # the program has asked whether it is done
+        self._numbers = itertools.count()
+
+    def add(self, command: Command) -> None:
+        with self.lock:
+            command.number = next(self._numbers)
+            command.queue.commands.append(command)
+            self.queues[command.queue] = None
+            self.changed.notify_all()
+
+    def remove(self, head: Command) -> None:
+        with self.lock:
+            if len(head.queue.commands) == 1:
+                self.queues.pop(head.queue, None)
+            head.is_done = True
+            head.queue.commands.popleft()
+            self.changed.notify_all()
+
+    def abort(self, commands: Iterable[Command]) -> None:
+        with self.lock:
+            for command in commands:
+                command.interrupt(Aborted("the command was aborted"))
+            self.changed.notify_all()
+
+    def glance(self, command: Command) -> bool:
+        with self.lock:
+            if not command.is_done:
+                self._glance = command
+                self.changed.notify_all()
+            return command.is_done
+
+    @contextmanager
+    def waiting_for(self, command: Command, timeout: float | None = None) -> Iterator[None]:
+        wait = _Wait(command, threading.current_thread() if timeout is None else None)
+        with self.lock:
+            self._waits.append(wait)
+            self.changed.notify_all()
+        try:
+            yield
+        finally:
+            with self.lock:
+                self._waits.remove(wait)
+
+    def take_wanted(self) -> Command | None:
+        """One that the program waits for, or has asked about since the last call."""
+        with self.lock:
+            wanted, self._glance = [*(wait.command for wait in self._waits), self._glance], None
+            return next((each for each in wanted if each and not each.is_done), None)
+
+    def may_grow(self) -> bool:
+        """Whether any of the program's threads could still give a command."""
+        with self.lock:
+            stuck = {wait.thread for wait in self._waits if not wait.command.is_done}
+        return any(
+            each.is_alive() and not (each.daemon or each.name.startswith("etdist") or each in stuck)
+            for each in threading.enumerate()
+        )
+
+    def heads(self, running: Running) -> list[Command]:
+        """Those that have not begun, oldest first."""
+        with self.lock:
+            heads = [queue.commands[0] for queue in self.queues]
+        return sorted((each for each in heads if each not in running), key=lambda c: c.number)
+
+    def oldest_ready(self, running: Running) -> Command | None:
+        return next((each for each in self.heads(running) if not obstacle(each, running)), None)
+
+
+def obstacle(command: Command, running: Running) -> Obstacle | None:
+    if command is not command.queue.commands[0]:
+        return Obstacle(command.queue.commands[0])
+    if command.interruption or command.queue.failure:
+        return None
+    if command.after:
+        return None if command.after.is_done else Obstacle(command.after)
+    for launch, flight in running.items():
+        if why := command.clash(flight.job):
+            return Obstacle(launch, why)
+    if isinstance(command, Launch) and len(running) == MOST_TEAMS:
+        return Obstacle(next(iter(running)), f"only {MOST_TEAMS} run at once")
+    return None
