@@ -254,15 +254,8 @@ class Device:
         """Serve a launch to GDB, as `etdist.debug.server.serve` does. Buffers stay as they are."""
         from etdist.debug.server import serve
 
-        request = Request(
-            self.config,
-            kernel,
-            args,
-            shires,
-            seed,
-            timing=timing,
-            max_instructions=max_instructions,
-        )
+        options: dict[str, Any] = {"timing": timing, "max_instructions": max_instructions}
+        request = Request(self.config, kernel, args, shires, seed, **options)
         return serve(self._job_apart(request), port, tell)
 
     def _call(self, act: Callable[[], T]) -> T:

@@ -203,22 +203,18 @@ class Dispatcher:
                 flight.interruption, flight.failure = error, None
         for launch, flight in list(self._flights.items()):
             if flight in ended:
-                self._name_those_held_up(launch, flight)
+                if isinstance(flight.failure, Deadlock):
+                    self._name_those_held_up(launch, flight.failure)
                 del self._flights[launch]
                 self._end(launch, flight.outcome)
         if not self._flights:
             self._session = self._new_session()
 
-    def _name_those_held_up(self, launch: Launch, flight: Flight) -> None:
+    def _name_those_held_up(self, launch: Launch, hang: Deadlock) -> None:
         for command in self.backlog.heads(self._flights):
             found = obstacle(command, self._flights)
-            if (
-                isinstance(flight.failure, Deadlock)
-                and found
-                and found.command is launch
-                and found.why
-            ):
-                flight.failure.add_note(f"another launch waits for this one to end: {found.why}")
+            if found and found.command is launch and found.why:
+                hang.add_note(f"another launch waits for this one to end: {found.why}")
 
     def _end(self, command: Command, outcome: Callable[[], Any]) -> None:
         command.settle(outcome)

@@ -95,8 +95,6 @@ class Session:
             logging.getLogger("etdist").warning("etdist: %s; starting the launch again", setback)
             self._restarts += 1
             self.is_in_leg, self.rest = False, Stop.NONE
-            for flight in self.flights:
-                flight.is_given_up = False
             return None
 
     def abandon(self) -> None:
@@ -106,6 +104,8 @@ class Session:
                 self._engine.request_stop(Stop.INTERRUPTED)
 
     def _advance(self, seconds: float, should_pause: bool) -> list[Flight] | None:
+        for flight in self.flights:
+            flight.is_given_up &= self.rest == Stop.HUNG
         stops = [(each.reason_to_stop, team) for team, each in enumerate(self.flights)]
         reason, team = next((stop for stop in stops if stop[0]), (Stop.NONE, 0))
         if not self.is_in_leg:
