@@ -38,6 +38,11 @@ class ShireCache(Struct):
     last_signal: int
     far_reads: int
     last_meeting: int  # of harts, or of a crowd of tensor loads at one sub-bank
+    # While reads hardly wait at the banks, most passes book none and assume the last mean wait.
+    skips_banks: int
+    bank_reads: int
+    bank_waits: int
+    mean_bank_wait: int
     rivals: int  # the harts at work, for each bank
     uses: Annotated[Words, BANKS]  # counts of the accesses that each read buffer has not served
     signals: Annotated[Array[TagSet], SIGNAL_SETS]  # lines of its L2SCP that were lately written

@@ -41,7 +41,8 @@ from noc.native.routines import inlined, routine, separate
 
 # A hit this soon after a fill may yet have to wait for it, if the line came from DRAM.
 JUST_FILLED = 64 * CYCLE
-LONG_QUEUE = 128 * CYCLE
+SHORT_QUEUE, LONG_QUEUE = 4 * CYCLE, 128 * CYCLE
+ENOUGH_READS, SKIPPED_PASSES = 1024, 7
 
 
 @inlined
@@ -69,6 +70,16 @@ def beyond_shire(cache: ShireCache, line: int) -> int:
     costs = cache.costs
     at_home = costs.l3 if is_in_dram(line) else costs.remote_scratchpad
     return at_home + over_mesh(costs, cache.link.node, home_node(line))
+
+
+@inlined
+def plan_banks(cache: ShireCache, may_skip: bool) -> None:
+    """Before a pass."""
+    if cache.bank_reads >= ENOUGH_READS:
+        cache.mean_bank_wait = cache.bank_waits // cache.bank_reads
+        cache.skips_banks = (SKIPPED_PASSES + 1) * (cache.mean_bank_wait <= SHORT_QUEUE)
+        cache.bank_reads = cache.bank_waits = 0
+    cache.skips_banks = max(0, cache.skips_banks - 1) * may_skip
 
 
 @routine
@@ -111,11 +122,22 @@ def _make_room(me: Requester, line: int, time: int) -> int:
 
 
 @inlined
+def _count_wait(cache: ShireCache, time: int, start: int) -> int:
+    cache.bank_reads += 1
+    cache.bank_waits += start - time
+    return start
+
+
+@inlined
 def _read_bank(me: Requester, line: int, time: int) -> int:
-    cache = me.cache
+    cache, bank = me.cache, me.cache.banks[line & BANKS - 1]
+    if cache.skips_banks:
+        return time + cache.mean_bank_wait
     if not cache.costs.read_buffer_lines:
-        return at_bank(me, line, time)
-    return share_read(cache.banks[line & BANKS - 1], line, time + me.lag, cache.costs.bank) - me.lag
+        return _count_wait(cache, time, at_bank(me, line, time))
+    return _count_wait(
+        cache, time, share_read(bank, line, time + me.lag, cache.costs.bank) - me.lag
+    )
 
 
 @inlined
@@ -154,11 +176,13 @@ def _follow(me: Requester, line: int, way: int, time: int, done: int, slot: int,
 
 @inlined
 def _at_sub_bank(me: Requester, line: int, time: int, slot: int) -> int:
+    if me.cache.skips_banks:
+        return time + me.cache.mean_bank_wait
     cache, time = me.cache, time + me.lag
     start = book(cache.sub_banks[line & SUB_BANKS - 1], time, cache.costs.sub_bank_miss)
     if start - time > LONG_QUEUE and slot >= Queue.LOAD * SLOTS_EACH:
         cache.last_meeting = time
-    return start - me.lag
+    return _count_wait(cache, time, start) - me.lag
 
 
 @separate

@@ -7,6 +7,7 @@ from memsys.state import BANKS, HARTS, Wait
 from memsys.timing.costs import CYCLE, NEVER
 from memsys.timing.records import Note, send_note
 from memsys.timing.requester import send_log
+from memsys.timing.shire_cache import plan_banks
 from noc.messages import SERVICE, Status
 from noc.native.primitives import count_bits, lowest_bit, next_bit
 from noc.native.routines import inlined, routine
@@ -73,6 +74,7 @@ def _pass(shire: ShireState, clock: ShireTimer, floor: int) -> int:
     turn = min(max(quiet >> 2, SHORTEST_TURN), LONGEST_TURN)
     edge = floor + turn
     clock.splits_loads = turn <= SHORT_TURN
+    plan_banks(clock.cache, turn == LONGEST_TURN)
     window = min(max(quiet, NARROWEST_WINDOW), WIDEST_WINDOW)
     wanted, remaining, index = NEVER, shire.memory.runnable, clock.passes * ROTATION
     clock.passes += 1
