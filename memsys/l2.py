@@ -139,7 +139,8 @@ def use_line(memory: ShireMemory, line: int, dirty: int) -> int:
     _use(memory, ways, way, dirty)
     copy(target, source, LINE)
     note_fill(memory, line, source, target)
-    return target
+    # A read of the new copy would stall until the host had fetched the line that it replaces.
+    return target if dirty or memory.is_observed else source
 
 
 @inlined

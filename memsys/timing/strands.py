@@ -61,14 +61,12 @@ def add_to_log(strand: Strand, part: Message) -> bool:
 def next_part(strand: Strand) -> Record:
     part = strand.next_part
     strand.next_part, strand.end = Message(part.detail), payload_of(part) + part.subject * RECORD
-    prefetch(part.detail)
-    prefetch(part.detail + HOST_LINE)
     return Record(payload_of(part))
 
 
 @inlined
 def warm(strand: Strand) -> None:
-    for offset in range(0, 3 * HOST_LINE, HOST_LINE):
+    for offset in range(0, 4 * HOST_LINE, HOST_LINE):
         prefetch(strand.pointer + offset)
 
 

@@ -131,7 +131,8 @@ def _advance(weave: Weave, number: int, until: int) -> None:
     while start < until:
         coming = Record(min(record.pointer + LOOK_AHEAD, strand.end - RECORD))
         prefetch(home_set(weave.uncore, line_in(coming)).pointer)
-        prefetch(record.pointer + 3 * LOOK_AHEAD)
+        beyond = record.pointer + 2 * LOOK_AHEAD - strand.end
+        prefetch(beyond + (strand.end if beyond < 0 else strand.next_part.pointer))
         if trip_of(record) != Trip.WAIT:
             _replay(weave, strand, number // HARTS, record, start)
         record = Record(record.pointer + RECORD)
@@ -168,7 +169,9 @@ def _replay_logs(weave: Weave) -> None:
         span += 1
         while link:
             number, link = link - 1, weave.behind[link - 1]
-            warm(weave.strands[max(0, link - 1)])
+            next_number = max(0, link - 1)
+            prefetch(weave.strands[next_number].record.pointer + LOOK_AHEAD)
+            warm(weave.strands[max(0, weave.behind[next_number] - 1)])
             _advance(weave, number, span << SPAN_BITS)
 
 
