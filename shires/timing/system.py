@@ -14,16 +14,11 @@ from shires.isa.csrs import Csr
 from shires.state import Hart, ShireState
 from shires.tensor.queue import Event
 from shires.timing.accesses import line_of
+from shires.timing.cache_ops import time_cache_op
 from shires.timing.state import ShireTimer, settle_time, timer_of, true_time
 from shires.timing.sync import time_barrier, time_seeing_credits, time_taking_credit
-from shires.timing.tensors import (
-    time_cache_op,
-    time_load,
-    time_multiply,
-    time_quantise,
-    time_scratchpad_load,
-    time_store,
-)
+from shires.timing.tensor_loads import time_load, time_scratchpad_load
+from shires.timing.tensors import time_multiply, time_quantise, time_store
 
 
 @routine

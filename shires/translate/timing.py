@@ -197,8 +197,8 @@ class _TimedCsrs(Csrs):
         if csr == Csr.FLB:
             h.time(settle_time)
         h.publish_time()
-        if csr == Csr.TENSOR_LOAD:
-            h.end_turn_if_due()  # it should see what others do before its time
+        if csr in (Csr.TENSOR_LOAD, Csr.TENSOR_FMA):
+            h.end_turn_if_due()  # what others do before its time should come first
         result = super().write(csr, value, x31, old)
         h.call(system.time_csr_write, csr, value, x31, result)
         h.adopt_time()

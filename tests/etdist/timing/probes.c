@@ -23,6 +23,15 @@ static void stream(arguments a)
         asm volatile("flw f0, 0(%0); flw f1, 64(%0); flw f2, 128(%0); flw f3, 192(%0)" : : "r"(from));
 }
 
+/* Hart 1 moves floats, while hart 0 does `more_count` multiplies. */
+static void floats_beside_multiplies(arguments a)
+{
+    for (uint64_t n = 0; n < a.more_count * !get_thread_id(); n++)
+        tensor_fma(0, 3, TILE - 1, TILE - 1, 0, 0, 0, 0, 0, TILE, 0, FP32, 0);
+    for (uint64_t n = 0; n < 50 * get_thread_id(); n++)
+        asm volatile("fmv.s f0, f1");
+}
+
 static void walk(uint64_t from, uint64_t lines)
 {
 #pragma nounroll
@@ -39,7 +48,7 @@ static void walk_on(arguments a)
 int64_t entry_point(const arguments *args)
 {
     arguments a = *args;
-    if (get_hart_id() % 64 >= (PROBE == stream ? a.count : 1))
+    if (get_hart_id() % 64 >= (PROBE == stream || PROBE == floats_beside_multiplies ? a.count : 1))
         return 0;
     uint64_t start = clock();
     PROBE(a);

@@ -123,6 +123,12 @@ def test_siblings_share_their_miss_handlers(device, load_probe, memory):
     assert together / alone == pytest.approx(2, rel=0.15)
 
 
+def test_a_multiply_holds_up_the_floats_of_the_sibling(device, load_probe):
+    kernel = load_probe("floats_beside_multiplies")
+    idle, busy = (cycles_of(device, kernel, 0, 2, 0, multiplies)[1] for multiplies in (0, 2))
+    assert 546 < busy - idle < 2 * 546 + 50
+
+
 def test_reads_from_dram_cost_the_same_after_a_long_calm(device, load_probe):
     kernel, lines = load_probe("walk_on"), 32768
 

@@ -1,0 +1,22 @@
+"""What the units that move lines share. Each works on its own, in order."""
+
+from memsys.timing.records import SLOTS_EACH, Spent
+from memsys.timing.requester import stall
+from noc.native.primitives import bits
+from noc.native.routines import inlined
+from shires.state import Hart
+from shires.timing.state import timer_of
+
+
+@inlined
+def rows_of(hart: Hart, control: int) -> int:
+    return (hart.tensor_mask if control < 0 else -1) & (2 << bits(control, 0, 4)) - 1
+
+
+@inlined
+def enter_unit(hart: Hart, queue: int) -> None:
+    """A unit holds two operations, so the hart waits for the last but one."""
+    timer = timer_of(hart)
+    stall(timer.me, timer.admissions[queue], Spent.L2)
+    for slot in range(queue * SLOTS_EACH, (queue + 1) * SLOTS_EACH):
+        timer.admissions[queue] = max(timer.admissions[queue], timer.me.slots[slot])
