@@ -11,6 +11,7 @@ from noc.native.containers import assign, contents
 from noc.native.locks import open_lock
 from noc.native.routines import Owner
 from noc.native.structs import offset_of, pointer_to, reserve, size_of
+from noc.pump import pump
 from noc.router import Router, Stop
 
 NO_LIMIT = 1 << 62
@@ -108,8 +109,9 @@ class Noc(Owner):
     def end_step(self, node: int) -> None:
         schedules.end_step(self.state, node)
 
-    def pump(self) -> None:
-        schedules.pump(self.state)
+    def pump(self, thread: int, threads: int) -> None:
+        nodes = [node for node in range(NODES) if (self.state.shires | 1 << SERVICE) >> node & 1]
+        pump(self.state, sum(1 << node for node in nodes[thread::threads]))
 
     def request_stop(self, reason: Stop, team: int = 0) -> None:
         self.state.requested_subject = team

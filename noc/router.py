@@ -86,6 +86,8 @@ class Router(Struct):
     resting_until: Annotated[Words, NODES]
     is_counted: int
     nanoseconds: int  # spent between steps
+    untaken: int  # started, but no thread has them yet
+    brevity: int  # by how many nanoseconds recent steps were too short to share out
     is_replay: int
     compared_bits: int  # of each digest
 

@@ -3,11 +3,9 @@
 from noc.dice import one_in, pick, pick_bit
 from noc.messages import NODES, SERVICE, Status
 from noc.native.containers import length
-from noc.native.locks import acquire, sleep, unlock, wake_one
-from noc.native.primitives import call, lowest_bit, next_bit
+from noc.native.primitives import lowest_bit, next_bit
 from noc.native.routines import routine
 from noc.router import Event, Router, Stop, Team, link_of, post, start, team_of
-from noc.tally import thread_time
 
 WAIT = -1  # for a running step to end
 OVER = -2  # nothing runs, and `router.stop` says why
@@ -214,28 +212,3 @@ def end_step(router: Router, node: int) -> None:
     """The node's outbox is on its link. Call `next_step` before the next `end_step`."""
     router.running &= ~(1 << node)
     router.unposted |= 1 << node
-
-
-@routine
-def pump(router: Router) -> None:
-    """Step nodes of this process until the router stops. Any number of threads may pump."""
-    acquire(router.lock)
-    node, last_ended = next_step(router), 0
-    while node != OVER:
-        if node == WAIT:
-            sleep(router.lock)
-        else:
-            if router.chosen | router.ready & ~router.running | router.is_replay:
-                wake_one(router.lock)
-            unlock(router.lock)
-            link = link_of(router, node)
-            began = thread_time(link) if router.is_counted else 0
-            call(link.step, link.pointer)
-            link.nanoseconds = thread_time(link) - began if began else 0
-            acquire(router.lock)
-            router.nanoseconds += began - last_ended if last_ended else 0
-            last_ended = began + link.nanoseconds
-            end_step(router, node)
-        node = next_step(router)
-    wake_one(router.lock)
-    unlock(router.lock)

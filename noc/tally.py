@@ -7,7 +7,7 @@ from noc.native.containers import Buffer, extend
 from noc.native.routines import external, routine
 from noc.native.structs import Struct, size_of
 
-THREAD_CLOCK = time.CLOCK_THREAD_CPUTIME_ID
+THREAD_CLOCK, WALL_CLOCK = time.CLOCK_THREAD_CPUTIME_ID, time.CLOCK_MONOTONIC
 
 _clock_gettime = external("clock_gettime", 2)
 
@@ -25,8 +25,8 @@ STEP_BYTES = size_of(Step)
 
 
 @routine
-def thread_time(link: Link) -> int:
-    _clock_gettime(THREAD_CLOCK, link.clock.pointer)
+def read_clock(link: Link, clock: int) -> int:
+    _clock_gettime(clock, link.clock.pointer)
     return link.clock[0] * 1_000_000_000 + link.clock[1]
 
 

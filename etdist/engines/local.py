@@ -84,4 +84,4 @@ class LocalEngine:
 
     def _pump(self) -> None:
         count = min(self._threads, len(self._launched) + 1)
-        self._pumps = [self._workers.submit(self._noc.pump) for _ in range(count)]
+        self._pumps = [self._workers.submit(self._noc.pump, n, count) for n in range(count)]

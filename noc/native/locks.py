@@ -11,6 +11,7 @@ _mutex_unlock = external("pthread_mutex_unlock", 1)
 _cond_init = external("pthread_cond_init", 2)
 _cond_wait = external("pthread_cond_wait", 2)
 _cond_signal = external("pthread_cond_signal", 1)
+yield_core = external("sched_yield", 0)
 
 
 class Lock(Struct):

@@ -1,0 +1,84 @@
+"""Threads that step the nodes of this process. Which thread takes a step never changes a run."""
+
+from noc.messages import SERVICE
+from noc.native.locks import acquire, sleep, unlock, wake_one, yield_core
+from noc.native.primitives import call, next_bit
+from noc.native.routines import inlined, routine
+from noc.router import Router, link_of
+from noc.schedules import OVER, WAIT, end_step, next_step
+from noc.tally import THREAD_CLOCK, WALL_CLOCK, read_clock
+
+# Shorter steps than this, on average, cost more to share out than to take on one thread.
+SHARED_STEP_NS = 3000
+# The next round usually starts sooner than a sleeping thread would wake.
+YIELDS = 400
+
+
+@inlined
+def _is_free(router: Router) -> bool:
+    return not (router.is_timed or router.is_seeded or router.is_replay)
+
+
+@routine
+def _take_step(router: Router, favourites: int) -> int:
+    """A round's nodes are started at once, so that each can go to the core that had it last."""
+    if _is_free(router) and not router.untaken:
+        return next_step(router)
+    node = WAIT if _is_free(router) else next_step(router)
+    while node >= 0:
+        router.untaken |= 1 << node
+        node = next_step(router)
+    if not router.untaken or (router.brevity > 0 and router.running != router.untaken):
+        return node
+    own = router.untaken & favourites
+    node = next_bit(own if own else router.untaken, SERVICE)
+    router.untaken &= ~(1 << node)
+    return node
+
+
+@inlined
+def _wants_help(router: Router) -> bool:
+    if _is_free(router):
+        return router.ready & ~router.running != 0
+    return router.untaken != 0 and router.brevity <= 0
+
+
+@routine
+def _await_steps(router: Router) -> None:
+    steps = router.steps
+    if not _is_free(router) and router.brevity <= 0:
+        unlock(router.lock)
+        for _ in range(YIELDS):
+            if router.steps == steps and not router.stop:
+                yield_core()
+        acquire(router.lock)
+    if router.steps == steps and not router.stop:
+        sleep(router.lock)
+
+
+@routine
+def pump(router: Router, favourites: int) -> None:
+    """Until the router stops. Any number of threads may pump, each with a mask of its own nodes."""
+    acquire(router.lock)
+    node, last_ended = _take_step(router, favourites), 0
+    while node != OVER:
+        if node == WAIT:
+            _await_steps(router)
+        else:
+            if _wants_help(router):
+                wake_one(router.lock)
+            unlock(router.lock)
+            link = link_of(router, node)
+            began = read_clock(link, THREAD_CLOCK) if router.is_counted else 0
+            took = -read_clock(link, WALL_CLOCK)
+            call(link.step, link.pointer)
+            took += read_clock(link, WALL_CLOCK)
+            link.nanoseconds = read_clock(link, THREAD_CLOCK) - began if began else 0
+            acquire(router.lock)
+            router.nanoseconds += began - last_ended if last_ended else 0
+            last_ended = began + link.nanoseconds
+            router.brevity += SHARED_STEP_NS - min(took, 16 * SHARED_STEP_NS) - router.brevity >> 6
+            end_step(router, node)
+        node = _take_step(router, favourites)
+    wake_one(router.lock)
+    unlock(router.lock)
