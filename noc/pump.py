@@ -15,17 +15,15 @@ YIELDS = 400
 
 
 @inlined
-def _is_free(router: Router) -> bool:
-    return not (router.is_timed or router.is_seeded or router.is_replay)
+def _has_rounds(router: Router) -> bool:
+    return not router.is_replay and router.is_timed | router.is_seeded != 0
 
 
 @routine
 def _take_step(router: Router, favourites: int) -> int:
     """A round's nodes are started at once, so that each can go to the core that had it last."""
-    if _is_free(router) and not router.untaken:
-        return next_step(router)
-    node = WAIT if _is_free(router) else next_step(router)
-    while node >= 0:
+    node = next_step(router)
+    while node >= 0 and _has_rounds(router):
         router.untaken |= 1 << node
         node = next_step(router)
     if not router.untaken or (router.brevity > 0 and router.running != router.untaken):
@@ -38,15 +36,15 @@ def _take_step(router: Router, favourites: int) -> int:
 
 @inlined
 def _wants_help(router: Router) -> bool:
-    if _is_free(router):
-        return router.ready & ~router.running != 0
-    return router.untaken != 0 and router.brevity <= 0
+    if _has_rounds(router):
+        return router.untaken != 0 and router.brevity <= 0
+    return router.ready & ~router.running | router.is_replay != 0
 
 
 @routine
 def _await_steps(router: Router) -> None:
     steps = router.steps
-    if not _is_free(router) and router.brevity <= 0:
+    if _has_rounds(router) and router.brevity <= 0:
         unlock(router.lock)
         for _ in range(YIELDS):
             if router.steps == steps and not router.stop:
