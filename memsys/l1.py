@@ -5,7 +5,7 @@ from memsys.addresses import DRAM_SHIFT, LINE
 from memsys.l2 import hit, oldest_way, read_line, write_line
 from memsys.observation import Act, Path, is_watched, note_access, note_fill
 from memsys.ports import is_near_code, place_or_fault, protect_code
-from memsys.state import L1, L1_SLOTS, WAYS, Port
+from memsys.state import ANYTHING, L1, L1_SLOTS, WAYS, Port
 from memsys.view import await_line
 from noc.native.primitives import copy, copy_small, digest, fill, lowest_bit
 from noc.native.routines import inlined, routine, separate
@@ -71,6 +71,7 @@ def flush_slot(port: Port, slot: int, keeps_copy: bool) -> None:
     _write_back(port, slot)
     if not keeps_copy and not port.l1.locked >> slot & 1:
         _forget(port.l1, slot)
+        port.word_count = ANYTHING  # no stamp is left to show that its spin reads the line
 
 
 @routine

@@ -123,6 +123,7 @@ class Hart(Struct):
     anchor: int
     turns_since_anchor: int
     anchor_lifetime: int
+    changes_at_anchor: int  # the shire's count, when it last set out from there
     rank: int
     turn_start: int
     full_turns: int  # in a row

@@ -51,6 +51,8 @@ def _begin_turn(hart: Hart) -> None:
         length = max(shortest, TURN >> pick(port.memory.dice, 16)) + unevenness(hart)
     port.limit = port.clock + (hart.period if hart.period else length * TICKS)
     hart.turn_start, port.word_count = port.clock, 0
+    if not hart.turns_since_anchor:
+        hart.changes_at_anchor = port.memory.changes
 
 
 @separate
@@ -70,6 +72,8 @@ def _end_turn(hart: Hart) -> None:
         if hart.queued:
             land_what_can(hart)
         hart.shire.spinners |= 1 << port.index
+        # What changed while it went round may have come after its poll, and woke only the others.
+        hart.shire.changes_seen = min(hart.shire.changes_seen, hart.changes_at_anchor)
         park(port, Wait.CHANGE, 0)
     else:
         give_way(port)

@@ -92,3 +92,61 @@ KERNEL(counts_in_memory)
         expect(1, 1);
     }
 }
+
+/* The first flag rises while a spin waits to read the second, whose line keeps changing. */
+KERNEL(rises_in_mid_turn)
+{
+    if (hart == 0)
+        for (int n = 0; n < 2; n++)
+            atomic(SWAP_G, SCP_FLAG(n), 0);
+    chip_barrier();
+    if (hart == 2) {
+        while (!(atomic(OR_G, SCP_FLAG(0), 0) | atomic(OR_G, FLAG(0), 0))) {}
+        atomic(SWAP_G, SCP_FLAG(1), 1);
+        expect(1, 1);
+    } else if (hart == 4) {
+        while (!atomic(OR_G, SCP_FLAG(1), 0)) {}
+    } else if (hart == 6) {
+        pause(100000);
+        atomic(SWAP_G, FLAG(0) + 1, 1);
+        pause(bug);
+        atomic(SWAP_G, SCP_FLAG(0), 1);
+        take_credit(1);
+    }
+    if (hart == 4)
+        give_credit(6, 1);
+}
+
+/* The flag rises while a spin is in its delay, where its turns end in a cycle. */
+KERNEL(rises_in_a_delay)
+{
+    if (hart == 2) {
+        while (!atomic(OR_G, FLAG(0), 0))
+            pause(30000);
+        atomic(SWAP_G, FLAG(1), 1);
+        expect(1, 1);
+    } else if (hart == 4) {
+        while (!atomic(OR_G, FLAG(1), 0)) {}
+    } else if (hart == 6) {
+        pause(bug);
+        atomic(SWAP_G, FLAG(0), 1);
+    }
+}
+
+/* The line that a spin has just loaded is evicted while the spin waits for another. */
+KERNEL(evicted_in_mid_turn)
+{
+    if (hart == 2) {
+        word *cached = FLAG(0), *never = FLAG(1);
+        evict_everything(); /* with dirty lines, it would look different afterwards */
+        while (!(*cached | atomic(OR_G, never, 0))) {}
+        expect(1, 1);
+    } else if (hart == 3) {
+        pause(100000);
+        atomic(SWAP_G, FLAG(0), 1);
+        fence();
+        atomic(SWAP_G, FLAG(1) + 1, 1);
+        if (!NEVER)
+            evict_everything();
+    }
+}

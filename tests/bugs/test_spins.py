@@ -47,3 +47,17 @@ def test_a_spin_round_a_delay_loop_is_a_hang(launch, delay, seed):
 
 def test_slow_progress_is_no_hang(launch):
     assert launch(SOURCE, "counts_in_memory").is_right
+
+
+@pytest.mark.parametrize("seed", [None, *range(12)])
+@pytest.mark.parametrize(
+    ("kernel", "delays"),
+    [
+        ("rises_in_mid_turn", [0, 3000, 30_000, 300_000]),
+        ("rises_in_a_delay", range(400_000, 700_000, 9011)),
+        ("evicted_in_mid_turn", [0]),
+    ],
+)
+def test_a_spin_does_not_sleep_through_a_change_after_its_poll(launch, kernel, delays, seed):
+    for delay in delays:
+        assert launch(SOURCE, kernel, delay, seed, check=False).is_right
