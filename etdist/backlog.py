@@ -9,6 +9,7 @@ from typing import NamedTuple
 from etdist.commands import Command, Launch, Queue
 from etdist.errors import Aborted
 from etdist.flight import Flight
+from noc.native.interrupts import uninterrupted
 from noc.router import MOST_TEAMS
 
 Running = Mapping[Launch, Flight]
@@ -27,7 +28,7 @@ class _Wait(NamedTuple):
 class Backlog:
     def __init__(self) -> None:
         self.lock = threading.RLock()  # Ctrl-C can break into the `with` of a Condition
-        self.changed = threading.Condition(self.lock)
+        self._changed = threading.Condition(self.lock)
         self.queues: dict[Queue, None] = {}  # those that have commands
         self._waits: list[_Wait] = []
         self._glance: Command | None = None  # the program has asked whether it is done
@@ -38,7 +39,7 @@ class Backlog:
             command.number = next(self._numbers)
             command.queue.commands.append(command)
             self.queues[command.queue] = None
-            self.changed.notify_all()
+            self._changed.notify_all()
 
     def remove(self, head: Command) -> None:
         with self.lock:
@@ -46,27 +47,32 @@ class Backlog:
                 self.queues.pop(head.queue, None)
             head.is_done = True
             head.queue.commands.popleft()
-            self.changed.notify_all()
+            self._changed.notify_all()
 
     def abort(self, commands: Iterable[Command]) -> None:
         with self.lock:
             for command in commands:
                 command.interrupt(Aborted("the command was aborted"))
-            self.changed.notify_all()
+            self._changed.notify_all()
 
     def glance(self, command: Command) -> bool:
         with self.lock:
             if not command.is_done:
                 self._glance = command
-                self.changed.notify_all()
+                self._changed.notify_all()
             return command.is_done
+
+    def await_change(self, seconds: float) -> None:
+        """With the lock held."""
+        with uninterrupted():
+            self._changed.wait(seconds)
 
     @contextmanager
     def waiting_for(self, command: Command, timeout: float | None = None) -> Iterator[None]:
         wait = _Wait(command, threading.current_thread() if timeout is None else None)
         with self.lock:
             self._waits.append(wait)
-            self.changed.notify_all()
+            self._changed.notify_all()
         try:
             yield
         finally:

@@ -6,7 +6,7 @@ rests, one at each rest, and the chip leaves a rest only for a command or for a 
 So how long the program takes between its calls changes nothing.
 """
 
-import functools
+import math
 import threading
 import time
 from collections.abc import Callable
@@ -20,6 +20,7 @@ from etdist.flight import Flight
 from etdist.job import Job
 from etdist.session import PROGRESS_SECONDS, Session
 from memsys.store import Store
+from noc.native.interrupts import uninterrupted
 from noc.router import Stop
 
 T = TypeVar("T")
@@ -33,8 +34,8 @@ class Dispatcher:
         self.backlog = Backlog()
         self._driver: threading.Thread | None = None
         # The backlog's lock guards those two. The rest is the driver's.
-        self._new_session = functools.partial(Session, engine, store)
-        self._session = self._new_session()
+        self._engine, self._store = engine, store
+        self._session = Session(engine, store)
         self._flights: dict[Launch, Flight] = {}
         self._acting: Command | None = None
         self._is_reporting = self._owes_slice = False
@@ -46,7 +47,8 @@ class Dispatcher:
         return [flight.job for flight in self._flights.values()]
 
     def call(self, act: Callable[[], T]) -> T:
-        result: T = self.run(Command(act))
+        """Ctrl-C comes before or after `act`, so that it is never half done."""
+        result: T = self.run(Command(uninterrupted()(act)))
         return result
 
     def run(self, command: Command) -> Any:
@@ -76,21 +78,27 @@ class Dispatcher:
         return command.result()
 
     def submit(self, command: Command) -> None:
-        self.backlog.add(command)
-        self._find_driver()
+        with uninterrupted():
+            self.backlog.add(command)
+            self._find_driver()
 
     def wait(self, command: Command, timeout: float | None = None) -> None:
         if self.backlog.glance(command):
             return
         self._require_freedom()
         self._find_driver()
+        deadline = time.monotonic() + (math.inf if timeout is None else timeout)
         with self.backlog.waiting_for(command, timeout):
-            while self._driver is threading.current_thread() and not command.is_done:
-                self._turn()
-            with self.backlog.lock:
-                if not self.backlog.changed.wait_for(lambda: command.is_done, timeout):
+            while not command.is_done:
+                if (left := deadline - time.monotonic()) <= 0:
                     why = ": every hart waits" * (self._session.rest == Stop.HUNG)
                     raise TimeoutError(f"the command is not done after {timeout} s{why}")
+                if self._driver is threading.current_thread():  # inside a `progress` function
+                    self._turn()
+                    continue
+                with self.backlog.lock:
+                    if not command.is_done:
+                        self.backlog.await_change(min(left, PROGRESS_SECONDS))
 
     def _require_freedom(self) -> None:
         if self._driver is threading.current_thread() and (self._acting or not self._is_reporting):
@@ -99,7 +107,8 @@ class Dispatcher:
     def _find_driver(self) -> None:
         with self.backlog.lock:
             if self.backlog.queues and not self._driver:
-                threading.Thread(target=self._serve, name="etdist-dispatcher").start()
+                with uninterrupted():
+                    threading.Thread(target=self._serve, name="etdist-dispatcher").start()
 
     def _step_down(self) -> None:
         self._driver = None
@@ -117,14 +126,15 @@ class Dispatcher:
         except BaseException as error:
             self._give_up(error, self.backlog.heads({}))
 
+    @uninterrupted()
     def _give_up(self, error: BaseException, heads: list[Command]) -> None:
         """After Ctrl-C, or a bug, at a point where the driver's state cannot be trusted."""
-        self._session.abandon()
+        self._engine.abandon()
         for command in {*heads, *self._flights}:
             if not command.is_done and command.queue.commands:
                 command.fail(error)
                 self.backlog.remove(command)
-        self._session, self._flights, self._acting = self._new_session(), {}, None
+        self._session, self._flights, self._acting = Session(self._engine, self._store), {}, None
         self._is_reporting = self._owes_slice = False
         self._step_down()
 
@@ -144,7 +154,7 @@ class Dispatcher:
             is_due = self._owes_slice or any(each.reason_to_stop for each in session.flights)
             is_resting = bool(session.rest) and not is_due
             if is_resting and not command and not self._may_leave_rest():
-                self.backlog.changed.wait(PROGRESS_SECONDS)
+                self.backlog.await_change(PROGRESS_SECONDS)
                 return
         if command and (command.interruption or command.queue.failure or command.after):
             self._end(command, lambda: _without_the_chip(command))
@@ -198,6 +208,7 @@ class Dispatcher:
         try:
             ended = self._session.advance(seconds, should_pause=should_pause) or []
         except BaseException as error:
+            self._engine.abandon()
             ended = list(self._flights.values())
             for flight in ended:
                 flight.interruption, flight.failure = error, None
@@ -208,7 +219,7 @@ class Dispatcher:
                 del self._flights[launch]
                 self._end(launch, flight.outcome)
         if not self._flights:
-            self._session = self._new_session()
+            self._session = Session(self._engine, self._store)
 
     def _name_those_held_up(self, launch: Launch, hang: Deadlock) -> None:
         for command in self.backlog.heads(self._flights):

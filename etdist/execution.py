@@ -68,7 +68,11 @@ def _fly(
                 own, flight.on_end = flight, on_end
         if job.legs:
             schedules.check_log(leg.log, session.busy)
-        ended = session.play_leg(lambda: session.flights[0].report(on_progress))
+        try:
+            ended = session.play_leg(lambda: session.flights[0].report(on_progress))
+        except BaseException:
+            engine.abandon()
+            raise
         if own and own in ended:
             return own
         for flight in ended:

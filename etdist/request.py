@@ -14,6 +14,7 @@ from etdist.loader import Buffer, Kernel, Loader
 from etdist.values import MOST_WORD, as_bytes, check_seconds, whole_number
 from memsys.addresses import place_of
 from memsys.store import NO_EXTENTS, Store
+from noc.native.interrupts import uninterrupted
 from noc.noc import Schedule
 from noc.router import MOST_TEAMS
 
@@ -83,7 +84,8 @@ class Request:
     def load(self, loader: Loader) -> None:
         loader.require_open()
         loader.require(self._kernel, Kernel)
-        loader.make_resident(self._kernel)
+        with uninterrupted():
+            loader.make_resident(self._kernel)
 
     def job(self, loader: Loader, store: Store, cycle: int, running: list[Job]) -> Job:
         """Without its memory. Follows `load`, and puts in what the firmware gives the kernel."""

@@ -7,7 +7,6 @@ only take a new image of memory. Their harts and caches stay as they are.
 
 import logging
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import replace
 
 from etdist import failures, schedules, trace
@@ -32,7 +31,7 @@ NOT_BEGUN = Progress(Stop.NONE, 0, 0, [], False)
 
 
 class Session:
-    """An error that a method raises ends the session. The store is then as the leg found it."""
+    """An error that a method raises ends the session. The caller must then abandon the engine."""
 
     def __init__(self, engine: Engine, store: Store) -> None:
         self._engine, self._store = engine, store
@@ -96,12 +95,6 @@ class Session:
             self._restarts += 1
             self.is_in_leg, self.rest = False, Stop.NONE
             return None
-
-    def abandon(self) -> None:
-        """Leave no core busy."""
-        with suppress(ClusterError):
-            if self.is_in_leg:
-                self._engine.request_stop(Stop.INTERRUPTED)
 
     def _advance(self, seconds: float, should_pause: bool) -> list[Flight] | None:
         for flight in self.flights:

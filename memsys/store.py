@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from memsys.addresses import DRAM_PLACE, EXTENT
 from memsys.pool import Pool, add_users, duplicate, host_pool
+from noc.native.interrupts import uninterrupted
 from noc.native.primitives import copy, fill
 from noc.native.routines import inlined, routine
 from noc.native.structs import WORD, Struct, Words, pointer_to, reserve
@@ -129,9 +130,11 @@ class Store:
     def adopt(self, changes: Extents) -> None:
         if not len(changes.numbers):
             return
+        # In this order, Ctrl-C cannot leave a freed extent in the table.
+        replaced = self.table[changes.numbers]
         self._pool.add_users(changes.extents, 1)
-        self._pool.add_users(self.table[changes.numbers], -1)
         self.table[changes.numbers] = changes.extents
+        self._pool.add_users(replaced, -1)
 
     def close(self) -> None:
         self._release()
@@ -149,7 +152,7 @@ class Store:
             part(place, end)
             return
         cuts = [place, *range((place & -EXTENT) + PART_BYTES, end, PART_BYTES), end]
-        with ThreadPoolExecutor(self._threads) as workers:
+        with uninterrupted(), ThreadPoolExecutor(self._threads) as workers:
             list(workers.map(part, cuts, cuts[1:]))
 
     def _check(self, place: int, nbytes: int) -> None:

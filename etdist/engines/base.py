@@ -42,6 +42,9 @@ class Engine(Protocol):
 
     def request_stop(self, reason: Stop, team: int = 0) -> None: ...
 
+    def abandon(self) -> None:
+        """Leave no core busy with a run that nobody will finish, whatever state it is in."""
+
     def ask(self, method: str, *arguments: Any, shires: int = EVERY_SHIRE) -> list[Any]:
         """Call a method of each `Shire` of a stopped run that is in the mask."""
 

@@ -11,6 +11,7 @@ from etdist.job import Job
 from memsys.service import MemoryService
 from memsys.store import Extents, Store
 from noc.messages import SERVICE
+from noc.native.interrupts import uninterrupted
 from noc.native.structs import pointer_to
 from noc.noc import Noc
 from noc.router import Stop
@@ -19,6 +20,7 @@ from shires.translate.program import Optimise
 
 # A few milliseconds: long enough to be worth bringing a shire into the host's cache.
 STEP_INSTRUCTIONS = 1 << 22
+HALT_POLL_SECONDS = 0.1
 
 
 class LocalEngine:
@@ -32,8 +34,7 @@ class LocalEngine:
         self._pumps: list[futures.Future[None]] = []
 
     def begin(self, stage: Stage, store: Store) -> None:
-        self._noc.request_stop(Stop.INTERRUPTED)  # a second Ctrl-C does not wait for the last run
-        futures.wait(self._pumps)
+        self._halt()  # an abandoned run may not have stopped yet
         self._store = store  # the pumps may outlast its owner
         scene = Scene(store.zeros, pointer_to(store.table), stage.launched)
         self._service.begin(scene.zeros, scene.table, stage.leader.timed_start)
@@ -50,12 +51,15 @@ class LocalEngine:
         self._pump()
 
     def advance(self, seconds: float) -> Progress:
-        is_running = futures.wait(self._pumps, seconds).not_done
+        is_running = self._outlasts(seconds)
         progress = Progress.of(self._noc)
         return progress._replace(stop=Stop.NONE) if is_running else progress
 
     def request_stop(self, reason: Stop, team: int = 0) -> None:
         self._noc.request_stop(reason, team)
+
+    def abandon(self) -> None:
+        self.request_stop(Stop.INTERRUPTED)
 
     def ask(self, method: str, *arguments: Any, shires: int = EVERY_SHIRE) -> list[Any]:
         asked = (shire for index, shire in self._launched.items() if shires >> index & 1)
@@ -75,8 +79,10 @@ class LocalEngine:
         return [self._service.take_changes(), *self.ask("take_changes")]
 
     def close(self) -> None:
-        self.request_stop(Stop.INTERRUPTED)
-        self._workers.shutdown()
+        self.abandon()
+        self._halt()
+        with uninterrupted():
+            self._workers.shutdown()
         self._shires, self._launched = {}, {}
 
     def _set_up(self, job: Job) -> ShireSetup:
@@ -84,4 +90,14 @@ class LocalEngine:
 
     def _pump(self) -> None:
         count = min(self._threads, len(self._launched) + 1)
-        self._pumps = [self._workers.submit(self._noc.pump, n, count) for n in range(count)]
+        with uninterrupted():
+            self._pumps = [self._workers.submit(self._noc.pump, n, count) for n in range(count)]
+
+    def _outlasts(self, seconds: float) -> bool:
+        with uninterrupted():
+            return bool(futures.wait(self._pumps, seconds).not_done)
+
+    def _halt(self) -> None:
+        self._noc.request_stop(Stop.INTERRUPTED)
+        while self._outlasts(HALT_POLL_SECONDS):
+            pass

@@ -9,6 +9,7 @@ from typing import Any, Protocol, TypeVar
 from etdist.cores import usable_cores
 from etdist.engines.ray_session import session
 from etdist.errors import ClusterError, Error
+from noc.native.interrupts import uninterrupted
 
 T = TypeVar("T")
 Result = TypeVar("Result", covariant=True)
@@ -46,7 +47,9 @@ def on_threads(
     with ExitStack() as workers:
         pool = ThreadPoolExecutor(threads or usable_cores(), "etdist-task")
         try:
-            yield from pool.map(work, items)
+            with uninterrupted():
+                results = pool.map(work, items)
+            yield from results
         finally:
             is_cancelled.set()
             pool.shutdown(cancel_futures=True)

@@ -63,6 +63,9 @@ class RayEngine:
     def request_stop(self, reason: Stop, team: int = 0) -> None:
         self.ask_noc("request_stop", reason, team)
 
+    def abandon(self) -> None:
+        """The NoC hands out steps only during `advance`."""
+
     def ask(self, method: str, *arguments: Any, shires: int = EVERY_SHIRE) -> list[Any]:
         asked = (shire for index, shire in self._shires.items() if shires >> index & 1)
         return self._crew.wait([shire.ask.remote(method, *arguments) for shire in asked])

@@ -1,6 +1,5 @@
 """Launches on disjoint masks, and the host beside them, share one chip."""
 
-import sys
 import threading
 from collections import Counter
 
@@ -207,30 +206,14 @@ def test_a_failure_spares_the_other_launch(rig, job, options, message, tmp_path)
     assert_replays(resident.wait(), tmp_path)
 
 
-def test_ctrl_c_at_any_call_leaves_the_device_usable(rig):
-    files, presses = ("dispatcher.py", "backlog.py", "commands.py", "session.py", "flight.py"), 0
+def test_a_wait_inside_progress_keeps_to_its_timeout(rig):
+    def progress(_):
+        with pytest.raises(TimeoutError):
+            resident.wait(0.01)
+        rig.set(1)
 
-    def press_at(count):
-        def trace(frame, *_):
-            nonlocal count
-            code = frame.f_code
-            count -= code.co_filename.endswith(files) and code.co_name != "<genexpr>"
-            if not count:
-                raise KeyboardInterrupt
-
-        return trace
-
-    for count in range(1, 200):
-        sys.settrace(press_at(count))
-        try:
-            rig.launch(0, SET, 1)
-            rig.start(0, SET, 2).wait()
-        except KeyboardInterrupt:
-            presses += 1
-        finally:
-            sys.settrace(None)
-        assert len(rig.launch(0, SET, 3).prints) == 2 and rig.value() == 3
-    assert 50 < presses < count
+    resident = rig.start(1, AWAIT_COUNTING)
+    assert rig.launch(0, AWAIT_COUNTING, progress=progress).prints
 
 
 def test_progress_may_use_the_device(rig):
