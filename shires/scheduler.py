@@ -77,6 +77,14 @@ def wake_spinners(shire: ShireState) -> None:
 
 
 @inlined
+def wake_spinners_if_due(shire: ShireState) -> None:
+    if shire.spinners and (
+        not shire.memory.runnable or shire.turns > shire.spinners_woken_at + SPINNERS_REST
+    ):
+        wake_spinners(shire)
+
+
+@inlined
 def _status_asleep(shire: ShireState) -> int:
     spinners = shire.spinners
     while spinners:
@@ -167,10 +175,7 @@ def _run(shire: ShireState) -> int:
     while not shire.is_finished:
         if not link.budget:
             return Status.IDLE  # it only takes messages, while the chip comes to a stop
-        if shire.spinners and (
-            not memory.runnable or shire.turns > shire.spinners_woken_at + SPINNERS_REST
-        ):
-            wake_spinners(shire)
+        wake_spinners_if_due(shire)
         if not memory.runnable:
             shire.slice_start = shire.work
             return _status_asleep(shire)

@@ -11,7 +11,7 @@ from memsys.timing.shire_cache import plan_banks
 from noc.messages import SERVICE, Status
 from noc.native.primitives import count_bits, lowest_bit, next_bit
 from noc.native.routines import inlined, routine
-from shires.scheduler import SPINNERS_REST, begin_step, end_step, take_turn, wake_spinners
+from shires.scheduler import begin_step, end_step, take_turn, wake_spinners, wake_spinners_if_due
 from shires.state import ShireState
 from shires.timing.pacing import measure_share, share_minion
 from shires.timing.state import ShireTimer, is_settled, likely_time
@@ -126,14 +126,11 @@ def _end(shire: ShireState, clock: ShireTimer) -> int:
 
 @routine
 def _run(shire: ShireState, clock: ShireTimer) -> int:
-    memory, start, wanted = shire.memory, shire.work, 0
+    start, wanted = shire.work, 0
     reads = clock.cache.far_reads
     most_reads = reads + min(max(reads, FEWEST_READS), MOST_READS)
     while not wanted and not shire.is_finished:
-        if shire.spinners and (
-            not memory.runnable or shire.turns > shire.spinners_woken_at + SPINNERS_REST
-        ):
-            wake_spinners(shire)
+        wake_spinners_if_due(shire)
         is_full = shire.link.outbox_bytes > FULL_OUTBOX or clock.cache.far_reads > most_reads
         if shire.work - start >= shire.link.budget or is_full:
             _report(shire, clock, _floor(shire, clock), NEVER)
