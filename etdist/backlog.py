@@ -107,7 +107,7 @@ class Backlog:
 def obstacle(command: Command, running: Running) -> Obstacle | None:
     if command is not command.queue.commands[0]:
         return Obstacle(command.queue.commands[0])
-    if command.interruption or command.queue.failure:
+    if command.is_skipped:
         return None
     if command.after:
         return None if command.after.is_done else Obstacle(command.after)

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
-from etdist.errors import KernelError
+from etdist.errors import Aborted, KernelError
 from etdist.job import Job
 from etdist.run import Run
 
@@ -35,6 +35,20 @@ class Command:
     is_done: bool = False
     _result: Any = None
     _error: BaseException | None = None
+
+    @property
+    def is_skipped(self) -> bool:
+        """Of one that has not begun."""
+        return bool(self.interruption or self.queue.failure)
+
+    def end_without_chip(self) -> None:
+        """The outcome of one that is skipped, or only waits for another."""
+        if self.interruption:
+            raise self.interruption
+        if self.queue.failure:
+            raise Aborted("an earlier command of the stream failed") from self.queue.failure
+        if self.after:
+            self.after.result()
 
     def interrupt(self, error: BaseException) -> None:
         self.interruption = self.interruption or error

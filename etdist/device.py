@@ -273,7 +273,7 @@ class Device:
             command.on_run = partial(self._note_run, self._cycle)
             if not request.is_alone:
                 return job
-            limits = request.timeout, command.report
+            limits = request.timeout, partial(self._dispatcher.attend, command)
             return execute(
                 self._engine, self._store, job, *limits, check=request.check, stats=request.stats
             )

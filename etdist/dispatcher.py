@@ -15,7 +15,7 @@ from typing import Any, TypeVar
 from etdist.backlog import Backlog, obstacle
 from etdist.commands import ALONE, Command, Launch
 from etdist.engines.base import Engine
-from etdist.errors import Aborted, Deadlock, InputError
+from etdist.errors import Deadlock, InputError
 from etdist.flight import Flight
 from etdist.job import Job
 from etdist.session import PROGRESS_SECONDS, Session
@@ -100,6 +100,12 @@ class Dispatcher:
                     if not command.is_done:
                         self.backlog.await_change(min(left, PROGRESS_SECONDS))
 
+    def attend(self, alone: Launch, retired: int) -> None:
+        """While a launch runs alone, so that giving up another command does not wait for it."""
+        while skipped := [c for c in self.backlog.heads({}) if c.is_skipped and c is not alone]:
+            self._end(skipped[0], skipped[0].end_without_chip)
+        alone.report(retired)
+
     def _require_freedom(self) -> None:
         if self._driver is threading.current_thread() and (self._acting or not self._is_reporting):
             raise InputError(f"the Device cannot be used from inside this launch: {ALONE}")
@@ -156,8 +162,8 @@ class Dispatcher:
             if is_resting and not command and not self._may_leave_rest():
                 self.backlog.await_change(PROGRESS_SECONDS)
                 return
-        if command and (command.interruption or command.queue.failure or command.after):
-            self._end(command, lambda: _without_the_chip(command))
+        if command and (command.is_skipped or command.after):
+            self._end(command, command.end_without_chip)
         elif command and is_resting and not session.is_in_leg:
             self._act(command)
         else:
@@ -230,12 +236,3 @@ class Dispatcher:
     def _end(self, command: Command, outcome: Callable[[], Any]) -> None:
         command.settle(outcome)
         self.backlog.remove(command)
-
-
-def _without_the_chip(command: Command) -> None:
-    if command.interruption:
-        raise command.interruption
-    if command.queue.failure:
-        raise Aborted("an earlier command of the stream failed") from command.queue.failure
-    if command.after:
-        command.after.result()

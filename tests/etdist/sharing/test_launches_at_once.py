@@ -175,6 +175,15 @@ def test_a_launch_that_runs_alone_says_so_when_it_hangs(rig):
         waiter.wait()
 
 
+def test_giving_up_does_not_wait_for_a_launch_that_runs_alone(rig):
+    endless, stream = rig.start(0, AWAIT_COUNTING, stats=True), rig.device.stream()
+    first, second = stream.download(rig.flag), stream.download(rig.flag)
+    first.abort()
+    with pytest.raises(etdist.Aborted, match="earlier command"):
+        second.wait(60)
+    assert not endless.done()
+
+
 def test_a_fifth_launch_waits():
     with etdist.Device() as device:
         rig = Rig(device)
