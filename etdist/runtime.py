@@ -9,6 +9,7 @@ import sys
 import threading
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
+from types import ModuleType
 
 import llvmlite
 
@@ -31,6 +32,15 @@ def source_digest() -> str:
     """Of everything that decides what a run does."""
     digest = hashlib.sha256(Path(layout.__file__).read_bytes())
     for package in (noc, memsys, shires, etdist.check):
+        for path in sorted(Path(*package.__path__).rglob("*.py")):
+            digest.update(path.read_bytes())
+    return digest.hexdigest()
+
+
+def digest_with(*packages: ModuleType) -> str:
+    """Of the runtime's sources, and of these packages' too."""
+    digest = hashlib.sha256(source_digest().encode())
+    for package in packages:
         for path in sorted(Path(*package.__path__).rglob("*.py")):
             digest.update(path.read_bytes())
     return digest.hexdigest()

@@ -21,8 +21,7 @@ _COST_COLUMNS = " {:>9} {:>6}"
 
 @click.command("bench", epilog=f"Workloads: {', '.join(WORKLOADS)}.")
 @click.argument("names", metavar="[NAME]...", nargs=-1, type=click.Choice(list(WORKLOADS)))
-@options.engine
-@options.address
+@options.cluster
 @click.option(
     "--repeat",
     type=click.IntRange(min=1),
@@ -89,8 +88,6 @@ def command(
 
     mean = mean_speedup(measurements)
     costs = {each: mean_cost(measurements, each) for each in extras}
-    for option in () if as_json else extras:
-        show(f"--{option} costs {costs[option]:.2f}x a plain run, as a geometric mean")
     if as_json:
         workloads = [
             {**dataclasses.asdict(each), "seconds": each.seconds, "speedup": each.speedup}
@@ -98,7 +95,10 @@ def command(
         ]
         report = {"engine": engine, "scale": scale, "workloads": workloads, "mean_speedup": mean}
         show(json.dumps(report | {"mean_costs": costs}, indent=2))
-    elif mean:
+        return
+    for option, cost in costs.items():
+        show(f"--{option} costs {cost:.2f}x a plain run, as a geometric mean")
+    if mean:
         show(f"geometric mean of {', '.join(COMPUTE)}: {mean:.1f}x")
     elif not emulator:
         remark("To compare, set SYS_EMU to the vendor's emulator.")

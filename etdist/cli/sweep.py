@@ -50,10 +50,8 @@ STUDY = "naive-study"
     "--plots", type=click.Path(path_type=Path), metavar="FOLDER", help="Write plots there."
 )
 @options.config
-@options.engine
-@options.address
-@options.macros
-@options.folders
+@options.cluster
+@options.building
 @options.max_instructions
 @options.timeout
 def command(

@@ -6,7 +6,6 @@ import hashlib
 import io
 import json
 from collections.abc import Iterator, Mapping
-from pathlib import Path
 
 import numpy as np
 
@@ -67,8 +66,4 @@ def _parts(value: object) -> Iterator[bytes]:
 
 @functools.cache
 def _cache() -> DiskCache:
-    digest = hashlib.sha256(runtime.source_digest().encode())
-    for package in etdist, configs:
-        for path in sorted(Path(*package.__path__).rglob("*.py")):
-            digest.update(path.read_bytes())
-    return DiskCache(f"sweep {digest.hexdigest()}")
+    return DiskCache(f"sweep {runtime.digest_with(etdist, configs)}")

@@ -12,7 +12,7 @@ from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 
 from etdist.files import make_folder, replacing
-from etdist.sweep.points import Parameters, Point, name_mask, name_parameters
+from etdist.sweep.points import Parameters, Point, name_parameters, name_place
 from etdist.timing import Timing
 
 DOTS_PER_INCH = 90
@@ -78,7 +78,7 @@ def _throughput(points: Sequence[Point], varied: Sequence[str]) -> Figure:
 
     def label_of(point: Point) -> str:
         others: Parameters = {other: point.parameters[other] for other in varied[1:]}
-        return ", ".join(filter(None, [name_parameters(others), name_mask(point.mask)]))
+        return name_place(others, point.mask)
 
     for label, line in _lines(
         sorted(points, key=place) if is_numeric else points, label_of
@@ -110,7 +110,7 @@ def _mesh(point: Point, timing: Timing) -> Figure:
         axes.scatter(x, y, s=480, c=colour, marker="s", edgecolors="gray", zorder=3)
         axes.text(x, y, name, ha="center", va="center", fontsize=9)
     figure.colorbar(links, label="MB over the link, each direction on its right", shrink=0.8)
-    where = ", ".join(filter(None, [name_parameters(point.parameters), name_mask(point.mask)]))
+    where = name_place(point.parameters, point.mask)
     axes.set_title(f"{where}\nblue shires run; m0 to m7 hold the DRAM", fontsize=10)
     axes.set_aspect("equal")
     axes.margins(0.07)

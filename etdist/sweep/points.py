@@ -99,10 +99,7 @@ class Sweep:
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
         lines = ["  ".join([*map(str.rjust, row[:-1], widths), row[-1]]) for row in rows]
         if first := next((point for point in self.failures if "\n" in str(point.failure)), None):
-            where = ", ".join(
-                filter(None, [name_parameters(first.parameters), name_mask(first.mask)])
-            )
-            lines += ["", f"{where}: {first.failure}"]
+            lines += ["", f"{name_place(first.parameters, first.mask)}: {first.failure}"]
         return "\n".join(lines)
 
 
@@ -113,6 +110,10 @@ def name_mask(mask: int) -> str:
 
 def name_parameters(parameters: Parameters) -> str:
     return ", ".join(f"{name}={value}" for name, value in parameters.items())
+
+
+def name_place(parameters: Parameters, mask: int) -> str:
+    return ", ".join(filter(None, [name_parameters(parameters), name_mask(mask)]))
 
 
 def _cells(point: Point, has_flop: bool) -> list[str]:

@@ -63,7 +63,7 @@ LINE_BITS = 30
 
 
 class Queue(IntEnum):
-    """Each has some slots for lines in flight. With one of the first four full, a hart stalls."""
+    """Each has some slots for lines in flight. Those that stall a hart when full come first."""
 
     MISS = 0
     SHARED_MISS = 1  # the sibling misses too, so a slot is taken for twice as long
@@ -137,6 +137,12 @@ def line_in(record: Record) -> int:
 @inlined
 def duration_of(record: Record) -> int:
     return record.subject >> LINE_BITS
+
+
+@inlined
+def holds_hart(slot: int) -> bool:
+    """The other slots belong to units that work beside it."""
+    return slot < Queue.LOAD * SLOTS_EACH
 
 
 @inlined

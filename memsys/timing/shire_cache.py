@@ -8,10 +8,10 @@ from memsys.timing.banks import share_read
 from memsys.timing.calendar import PAGE_BITS, book
 from memsys.timing.costs import CYCLE, over_mesh
 from memsys.timing.records import (
-    SLOTS_EACH,
     UNAWAITED,
     Queue,
     Trip,
+    holds_hart,
     home_node,
     is_in_dram,
     is_sampled,
@@ -180,7 +180,7 @@ def _at_sub_bank(me: Requester, line: int, time: int, slot: int) -> int:
         return time + me.cache.mean_bank_wait
     cache, time = me.cache, time + me.lag
     start = book(cache.sub_banks[line & SUB_BANKS - 1], time, cache.costs.sub_bank_miss)
-    if start - time > LONG_QUEUE and slot >= Queue.LOAD * SLOTS_EACH:
+    if start - time > LONG_QUEUE and not holds_hart(slot):
         cache.last_meeting = time
     return _count_wait(cache, time, start) - me.lag
 

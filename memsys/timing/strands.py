@@ -8,12 +8,11 @@ from memsys.timing.records import (
     RECORD,
     RESULT,
     SLOTS,
-    SLOTS_EACH,
-    Queue,
     Record,
     Trip,
     duration_of,
     event_of,
+    holds_hart,
     slot_free_at,
     slot_of,
     time_of,
@@ -95,7 +94,7 @@ def start_of(strand: Strand, record: Record) -> int:
     time, slot = time_of(record), slot_of(record)
     is_wait = trip_of(record) == Trip.WAIT
     free = strand.events[event_of(record)] if is_wait else strand.slots[slot]
-    stalls = is_wait or slot < Queue.LOAD * SLOTS_EACH
+    stalls = is_wait or holds_hart(slot)
     catch_up(strand, max(lag_imposed(strand, time), marked(free - time, free) * stalls))
     return max(time + strand.lag, free & ~CAUSE_MASK)
 

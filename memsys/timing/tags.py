@@ -3,13 +3,14 @@
 from typing import Annotated
 
 from memsys.state import WAYS
+from memsys.timing.records import LINE_BITS
 from noc.native.primitives import bits
 from noc.native.routines import inlined
 from noc.native.structs import Struct, Words
 
 # A tag is a line's number, these flags, and above them a stamp of its last use. An empty way is 0.
-HELD = 1 << 30
-DIRTY = 1 << 31
+HELD = 1 << LINE_BITS
+DIRTY = HELD << 1
 NUMBER = HELD - 1
 STAMP_SHIFT = 32
 MISSING = -1

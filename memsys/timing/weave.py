@@ -9,12 +9,11 @@ from memsys.timing.queues import SPAN, SPAN_BITS, move_to
 from memsys.timing.records import (
     RECORD,
     SAMPLE,
-    SLOTS_EACH,
     Note,
-    Queue,
     Record,
     Trip,
     duration_of,
+    holds_hart,
     home_node,
     is_in_dram,
     line_in,
@@ -82,7 +81,7 @@ def _replay(weave: Weave, strand: Strand, shire: int, record: Record, start: int
     strand.delays += delay
     if trip == Trip.SAMPLED_READ:
         # It suffers for the lines that it stands for, which a unit would spread over its slots.
-        slots = 1 if slot_of(record) < Queue.LOAD * SLOTS_EACH else costs.tensor_lines_in_flight
+        slots = 1 if holds_hart(slot_of(record)) else costs.tensor_lines_in_flight
         delay = marked(delay * SAMPLE // slots, delay)
     done = marked(start + duration + delay, delay if delay else strand.slots[slot_of(record)])
     acknowledged = done if duration else done + round_trip

@@ -1,5 +1,7 @@
 """What routines cannot say in Python: wide moves, bit scans, indirect calls and the C library."""
 
+from collections.abc import Callable
+
 from noc.native.routines import external, inlined, primitive, routine
 from noc.native.structs import Words
 
@@ -11,13 +13,25 @@ identity = primitive("identity", 1, "ret i64 %a0")
 _POINTERS = "%first = inttoptr i64 %a0 to ptr\n%second = inttoptr i64 %a1 to ptr\n"
 
 
-def _spread(name: str, word: str, lanes: int) -> str:
-    """LLVM text that puts a word's low half in each lane."""
-    vector = f"<{lanes} x i32>"
-    return f"""%half = trunc i64 {word} to i32
-    %one = insertelement {vector} poison, i32 %half, i32 0
-    {name} = shufflevector {vector} %one, {vector} poison, {vector} zeroinitializer
+def _spread(name: str, word: str, lanes: int, width: int = 32) -> str:
+    """LLVM text that puts a word's low bits in each lane."""
+    vector = f"<{lanes} x i{width}>"
+    return f"""%lane = {"bitcast" if width == 64 else "trunc"} i64 {word} to i{width}
+    %one = insertelement {vector} poison, i{width} %lane, i32 0
+    {name} = shufflevector {vector} %one, {vector} poison, <{lanes} x i32> zeroinitializer
     """
+
+
+def _finder(symbol: str, lanes: int, width: int) -> Callable[..., int]:
+    """(pointer, word): the index of the lane there that holds the word's low bits, or `lanes`."""
+    vector = f"<{lanes} x i{width}>"
+    text = f"""%words = load {vector}, ptr %first, align {width // 8}
+    %equal = icmp eq {vector} %words, %wanted
+    %mask = bitcast <{lanes} x i1> %equal to i{lanes}
+    %index = call i{lanes} @llvm.cttz(i{lanes} %mask, i1 0)
+    %n = zext i{lanes} %index to i64
+    ret i64 %n"""
+    return primitive(symbol, 2, _POINTERS + _spread("%wanted", "%a1", lanes, width) + text)
 
 
 # (target, source, nbytes), and (target, byte, nbytes)
@@ -57,33 +71,8 @@ compare_lines = primitive(
     %mask = bitcast <64 x i1> %differ to i64
     ret i64 %mask""",
 )
-# (pointer, word): the index of the word among the four there, or 4.
-find_in_four = primitive(
-    "find_in_four",
-    2,
-    _POINTERS
-    + """%words = load <4 x i64>, ptr %first, align 8
-    %one = insertelement <4 x i64> poison, i64 %a1, i32 0
-    %wanted = shufflevector <4 x i64> %one, <4 x i64> poison, <4 x i32> zeroinitializer
-    %equal = icmp eq <4 x i64> %words, %wanted
-    %mask = bitcast <4 x i1> %equal to i4
-    %index = call i4 @llvm.cttz(i4 %mask, i1 0)
-    %n = zext i4 %index to i64
-    ret i64 %n""",
-)
-# (pointer, word): the index of the word's low half among the sixteen there, or 16.
-find_in_sixteen = primitive(
-    "find_in_sixteen",
-    2,
-    _POINTERS
-    + _spread("%wanted", "%a1", 16)
-    + """%words = load <16 x i32>, ptr %first, align 4
-    %equal = icmp eq <16 x i32> %words, %wanted
-    %mask = bitcast <16 x i1> %equal to i16
-    %index = call i16 @llvm.cttz(i16 %mask, i1 0)
-    %n = zext i16 %index to i64
-    ret i64 %n""",
-)
+find_in_four = _finder("find_in_four", 4, 64)
+find_in_sixteen = _finder("find_in_sixteen", 16, 32)
 # (pointer, index, word). The stores below are whole: a load would stall on a narrow or masked one.
 put_in_sixteen = primitive(
     "put_in_sixteen",

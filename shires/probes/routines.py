@@ -3,10 +3,9 @@
 from memsys.addresses import LINE, is_dram, locate
 from memsys.atomics import read_word
 from memsys.l1 import MISSING, find_slot
-from memsys.l2 import NO_WAY
+from memsys.l2 import find_line
 from memsys.ports import give_way
 from memsys.state import LANES, Wait
-from noc.native.primitives import find_in_four
 from noc.native.routines import inlined, routine, separate
 from shires.probes.state import MOST_SLICES, HartProbe, Mark, Probes, Reason, Touch
 from shires.state import Hart
@@ -89,9 +88,8 @@ def _count_misses(hart: Hart, probes: Probes, own: HartProbe, line: int) -> None
     place = locate(memory.geometry, memory.index, line)
     if place >= 0 and find_slot(hart.port.l1, line) == MISSING:
         tally = probes.tallies[_halfword(hart, own.pc)]
-        tags = memory.l2_sets[place >> 6 & memory.l2_set_mask].tags
         tally.l1_misses += 1
-        tally.l2_misses += is_dram(place) and find_in_four(tags.pointer, place + 1) == NO_WAY
+        tally.l2_misses += is_dram(place) and not find_line(memory, place)
 
 
 @routine

@@ -44,14 +44,14 @@ COST = 256
 
 @inlined
 def _begin(hart: Hart, csr: int, control: int, x31: int) -> None:
-    tell(hart.port, Sight.TENSOR, x31, _rows(hart, control), csr, control)
+    tell(hart.port, Sight.TENSOR, x31, masked_rows(hart, control), csr, control)
     hart.shire.work += COST
     if hart.port.limit:
         hart.port.limit = max(1, hart.port.limit - COST * TICKS)
 
 
 @inlined
-def _rows(hart: Hart, control: int) -> int:
+def masked_rows(hart: Hart, control: int) -> int:
     return hart.tensor_mask if control < 0 else ALL_ROWS
 
 
@@ -85,13 +85,13 @@ def issue_load(hart: Hart, control: int, x31: int) -> None:
         hart.tensor_error |= TensorError.BAD_TRANSFORM
     else:
         event = Event.LOAD + (x31 & 1)
-        submit(hart, Unit.LOAD, event, Csr.TENSOR_LOAD, control, x31, _rows(hart, control))
+        submit(hart, Unit.LOAD, event, Csr.TENSOR_LOAD, control, x31, masked_rows(hart, control))
 
 
 @routine
 def issue_scratchpad_load(hart: Hart, control: int, x31: int) -> None:
     _begin(hart, Csr.TENSOR_LOAD_L2, control, x31)
-    event, rows = Event.SCRATCHPAD_LOAD + (x31 & 1), _rows(hart, control)
+    event, rows = Event.SCRATCHPAD_LOAD + (x31 & 1), masked_rows(hart, control)
     submit(hart, Unit.SCRATCHPAD_LOAD, event, Csr.TENSOR_LOAD_L2, control, x31, rows)
 
 
@@ -112,7 +112,7 @@ def issue_multiply(hart: Hart, control: int) -> None:
     if _has_scratchpad(hart) and is_paired:
         hart.fflags |= _multiply(
             control,
-            _rows(hart, control),
+            masked_rows(hart, control),
             min(hart.frm, Rounding.RMM),
             hart.shire.code.tracks_flags,
             hart.f.pointer,
@@ -196,7 +196,7 @@ def _tell_cache_op(hart: Hart, control: int, x31: int, rows: int) -> None:
 
 @routine
 def issue_cache_op(hart: Hart, csr: int, control: int, x31: int) -> None:
-    level, rows = bits(control, 58, 2), _rows(hart, control)
+    level, rows = bits(control, 58, 2), masked_rows(hart, control)
     if csr != Csr.PREFETCH_VA:
         note_poll(hart.port, line_address(control))
     if level == (Level.MEMORY if csr == Csr.PREFETCH_VA else Level.L1):
@@ -212,7 +212,7 @@ def issue_cache_op(hart: Hart, csr: int, control: int, x31: int) -> None:
 @routine
 def lock_lines(hart: Hart, csr: int, control: int, x31: int) -> None:
     land_event(hart, Event.CACHE_OP)
-    land_cache_op(hart, csr, control, x31, _rows(hart, control))
+    land_cache_op(hart, csr, control, x31, masked_rows(hart, control))
 
 
 @inlined

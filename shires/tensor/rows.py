@@ -27,6 +27,12 @@ def line_address(value: int) -> int:
 
 
 @inlined
+def interleaved_lines(transform: int) -> int:
+    """For each row."""
+    return 4 if transform == INTERLEAVE8 else 2
+
+
+@inlined
 def is_tenb(control: int) -> bool:
     return bool(control >> 52 & 1)
 
@@ -85,7 +91,7 @@ def _read_rows(
 @routine
 def _load_arranged(hart: Hart, control: int, stride: int, rows: int) -> None:
     transform, minion, wanted = bits(control, 59, 3), hart.minion, 0
-    per_row = 4 if transform == INTERLEAVE8 else 2
+    per_row = interleaved_lines(transform)
     if transform >= TRANSPOSE8:
         wanted = byte_mask(0, LINE >> transform - TRANSPOSE8)
     else:
@@ -100,7 +106,7 @@ def _load_arranged(hart: Hart, control: int, stride: int, rows: int) -> None:
 
 
 @inlined
-def _counted(control: int, rows: int) -> int:
+def counted_rows(control: int, rows: int) -> int:
     return bits(rows, 0, bits(control, 0, 4) + 1)
 
 
@@ -113,7 +119,7 @@ def land_load(hart: Hart, control: int, x31: int, rows: int) -> None:
         _load_arranged(hart, control, line_address(x31), rows)
         return
     address, stride = line_address(control), line_address(x31)
-    _read_rows(hart, address, stride, _counted(control, rows), target, first, SCRATCHPAD_LINES)
+    _read_rows(hart, address, stride, counted_rows(control, rows), target, first, SCRATCHPAD_LINES)
 
 
 @routine
@@ -121,7 +127,7 @@ def land_scratchpad_load(hart: Hart, control: int, x31: int, rows: int) -> None:
     port, memory = hart.port, hart.port.memory
     address, stride, count = line_address(control), line_address(x31), bits(control, 0, 4) + 1
     first = bits(control, 48, 15) << 2 | bits(control, 4, 2)
-    _fetch_rows(hart, address, stride, _counted(control, rows))
+    _fetch_rows(hart, address, stride, counted_rows(control, rows))
     for n in range(count):
         if rows >> n & 1:
             place, offset = _place(hart, address + n * stride, Touch.READ, LINE), (first + n) * LINE

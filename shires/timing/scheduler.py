@@ -110,13 +110,18 @@ def _report(shire: ShireState, clock: ShireTimer, floor: int, wanted: int) -> No
         clock.others = 0  # nobody will tell it while it sleeps
 
 
+@inlined
+def _count_unsettled(clock: ShireTimer) -> int:
+    count = 0
+    for index in range(HARTS):
+        count += not is_settled(clock.timers[index])
+    return count
+
+
 @routine
 def _end(shire: ShireState, clock: ShireTimer) -> int:
     """The firmware's work starts at the true time of the last hart."""
-    unsettled = 0
-    for index in range(0 if clock.has_ended else HARTS):
-        unsettled += not is_settled(clock.timers[index])
-    if not clock.has_ended and not unsettled:
+    if not clock.has_ended and not _count_unsettled(clock):
         time_kernel_end(shire)
         _after_turn(shire, clock, 0)
         clock.has_ended = True

@@ -9,7 +9,7 @@ from noc.native.primitives import bits, lowest_bit, prefetch
 from noc.native.routines import inlined, routine, separate
 from shires.state import Hart
 from shires.tensor.queue import Event
-from shires.tensor.rows import INTERLEAVE8, TRANSPOSE8, is_tenb, line_address
+from shires.tensor.rows import TRANSPOSE8, interleaved_lines, is_tenb, line_address
 from shires.timing.accesses import line_of
 from shires.timing.state import ShireTimer, timer_of
 from shires.timing.units import enter_unit, rows_of
@@ -63,7 +63,7 @@ def _load_arranged(hart: Hart, control: int, x31: int) -> int:
     """The lines pass through a small buffer in groups, and each group waits for the last."""
     timer, transform, rows = timer_of(hart), bits(control, 59, 3), rows_of(hart, control)
     costs, time = timer.me.cache.costs, max(timer.me.now, timer.admissions[Queue.LOAD])
-    size, moves = 4 if transform == INTERLEAVE8 else 2, costs.tensor_interleave
+    size, moves = interleaved_lines(transform), costs.tensor_interleave
     if transform >= TRANSPOSE8:
         size, moves, rows = 8 >> transform - TRANSPOSE8, costs.tensor_transpose, 0xFF
     for event in range(Event.LOAD, Event.LOAD + 2):

@@ -2,15 +2,16 @@
 
 from memsys.timing.records import SLOTS_EACH, Spent
 from memsys.timing.requester import stall
-from noc.native.primitives import bits
 from noc.native.routines import inlined
 from shires.state import Hart
+from shires.tensor.issue import masked_rows
+from shires.tensor.rows import counted_rows
 from shires.timing.state import timer_of
 
 
 @inlined
 def rows_of(hart: Hart, control: int) -> int:
-    return (hart.tensor_mask if control < 0 else -1) & (2 << bits(control, 0, 4)) - 1
+    return counted_rows(control, masked_rows(hart, control))
 
 
 @inlined

@@ -4,7 +4,6 @@ import functools
 import hashlib
 import importlib.metadata
 from collections.abc import Callable, Iterable
-from pathlib import Path
 from typing import Any
 
 import ray
@@ -17,10 +16,8 @@ from noc.native import jit
 
 @functools.cache
 def version() -> str:
-    digest = hashlib.sha256(runtime.source_digest().encode())
-    for path in sorted(Path(*engines.__path__).rglob("*.py")):
-        digest.update(path.read_bytes())
-    return f"etdist {importlib.metadata.version('etdist')} (build {digest.hexdigest()[:8]})"
+    build = runtime.digest_with(engines)[:8]
+    return f"etdist {importlib.metadata.version('etdist')} (build {build})"
 
 
 def load_runtime() -> str:
