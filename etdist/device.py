@@ -11,8 +11,7 @@ from typing import Any, Self, TypeVar, get_args
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-import configs
-from etdist import layout, runtime, toolchain
+from etdist import configs, layout, runtime, toolchain
 from etdist.commands import Command, Launch
 from etdist.cores import usable_cores
 from etdist.dispatcher import Dispatcher

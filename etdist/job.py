@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass
 
-from configs import Config
 from etdist.elf import Elf
 from memsys.addresses import LINE
 from memsys.state import HARTS
 from memsys.store import Extents, Store
 from memsys.timing.chip import ChipStart
+from noc.config import Config
 from noc.noc import Schedule
 from shires.shire import Entry, Watch
 

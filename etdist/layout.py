@@ -6,11 +6,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from configs import Config
 from etdist import trace
 from memsys.addresses import DRAM_BASE, EXTENT, LINE, place_of
 from memsys.state import HARTS
 from memsys.store import Store
+from noc.config import Config
 from noc.messages import MAX_SHIRES
 from shires.shire import Entry
 

@@ -4,7 +4,6 @@ import numbers
 from collections.abc import Callable
 from typing import Any
 
-from configs import Config
 from etdist import layout, schedules, trace
 from etdist.commands import ALONE
 from etdist.errors import InputError
@@ -14,6 +13,7 @@ from etdist.loader import Buffer, Kernel, Loader
 from etdist.values import MOST_WORD, as_bytes, check_seconds, whole_number
 from memsys.addresses import place_of
 from memsys.store import NO_EXTENTS, Store
+from noc.config import Config
 from noc.native.interrupts import uninterrupted
 from noc.noc import Schedule
 from noc.router import MOST_TEAMS

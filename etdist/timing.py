@@ -5,13 +5,13 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from configs import Config
 from etdist.engines.base import Engine
 from etdist.job import Job
 from memsys.addresses import LINE
 from memsys.timing.chip import ChipTimes
 from memsys.timing.costs import CYCLE
 from memsys.timing.records import Spent
+from noc.config import Config
 from noc.mesh import Hop, Mesh, Stop
 from shires.timing.shire import LastHart
 

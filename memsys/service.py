@@ -3,7 +3,6 @@
 import functools
 from typing import Annotated
 
-from configs import Config
 from memsys.addresses import LINE
 from memsys.home import (
     Home,
@@ -19,6 +18,7 @@ from memsys.pool import host_pool
 from memsys.store import Extents
 from memsys.timing.chip import ChipStart, ChipTimes, TimedChip
 from memsys.timing.weave import Weave, end_round, take_note
+from noc.config import Config
 from noc.messages import SERVICE, Kind, Link, after, close_link, first_in, is_in, kind_of, seal
 from noc.native.routines import Owner, entry_of, routine
 from noc.native.structs import INLINE, Struct, Words, borrow, pointer_to, reserve, size_of

@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Sequence
 
-from configs.timing import MESH_NODES
+from noc.config.timing import MESH_NODES
 
 NODES = len(MESH_NODES)
 FIRST_MEMORY_SHIRE = MESH_NODES.index("m0")

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from configs import Config
 from memsys.addresses import LINE
 from memsys.home import take_changes
 from memsys.lifecycle import close_memory, open_memory, take_image
@@ -15,6 +14,7 @@ from memsys.observation import watch_lines
 from memsys.pool import host_pool
 from memsys.state import FRAMES, HARTS, WAYS, Frame, L2Set, Wait
 from memsys.store import Extents
+from noc.config import Config
 from noc.dice import DiceCount
 from noc.messages import close_link
 from noc.native.containers import LEAF, clear_table, contents, copy_leaves

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 from etdist.errors import InputError
 
 if TYPE_CHECKING:
-    from configs import Config
     from etdist.engines.base import Engine
+    from noc.config import Config
     from shires.translate.program import Optimise
 
 

@@ -3,13 +3,13 @@
 from concurrent import futures
 from typing import Any
 
-from configs import Config
 from etdist.cores import usable_cores
 from etdist.engines.base import EVERY_SHIRE, Progress
 from etdist.engines.setup import NocSetup, ShireSetup, Stage
 from etdist.job import Job
 from memsys.service import MemoryService
 from memsys.store import Extents, Store
+from noc.config import Config
 from noc.messages import SERVICE
 from noc.native.interrupts import uninterrupted
 from noc.native.structs import pointer_to

@@ -191,7 +191,7 @@ def _initialised(ray: ModuleType, address: str, variables: Mapping[str, str]) ->
                 ray.init(
                     address,
                     include_dashboard=False if address == _OWN else None,
-                    # Else a configs.py in the working directory would hide ours from the actors.
+                    # Else a noc.py in the working directory would hide ours from the actors.
                     job_config=ray.job_config.JobConfig(_client_job=address == _OWN),
                     log_to_driver=False,
                     logging_level=logging.CRITICAL,

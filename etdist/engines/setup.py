@@ -4,11 +4,11 @@ import functools
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
-from configs import Config
 from etdist import runtime
 from etdist.check.observer import RaceChecker
 from etdist.job import Job
 from memsys.store import Extents
+from noc.config import Config
 from noc.messages import Link
 from noc.noc import Noc, Schedule, TeamStart
 from shires.shire import Entry, Scene, Shire, Watch

@@ -10,7 +10,6 @@ import msgpack
 import numpy as np
 import zstandard
 
-from configs import Config
 from etdist import runtime
 from etdist.errors import InputError
 from etdist.files import replacing
@@ -18,6 +17,7 @@ from etdist.job import Job
 from etdist.record import header
 from memsys.addresses import EXTENT
 from memsys.store import Bytes, Extents, Store
+from noc.config import Config
 
 FORMAT = 2
 MAGIC = b"\x94" + msgpack.packb("etdist record")  # an array of four, and its first item

@@ -3,8 +3,7 @@
 import dataclasses
 from typing import Any, TypeVar
 
-import configs
-from etdist import schedules
+from etdist import configs, schedules
 from etdist.elf import Elf
 from etdist.errors import InputError
 from etdist.job import Job, Leg, LoadedElf
@@ -59,7 +58,7 @@ def _describe_launch(job: Job) -> dict[str, Any]:
 
 def read_config(header: object) -> configs.Config:
     try:
-        return configs.Config.from_dict(field(header, "config", dict))
+        return configs.from_dict(field(header, "config", dict))
     except configs.ConfigError as error:
         raise InputError(f"its config: {error}") from None
 

@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from configs import Config
 from etdist.errors import InputError
 from etdist.sweep.points import COLUMNS, Parameters, Value
 from etdist.values import whole_number
+from noc.config import Config
 
 MOST_POINTS = 100_000
 

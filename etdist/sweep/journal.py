@@ -9,7 +9,6 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 
-import configs
 import etdist
 from etdist import runtime
 from etdist.disk_cache import DiskCache
@@ -66,4 +65,4 @@ def _parts(value: object) -> Iterator[bytes]:
 
 @functools.cache
 def _cache() -> DiskCache:
-    return DiskCache(f"sweep {runtime.digest_with(etdist, configs)}")
+    return DiskCache(f"sweep {runtime.digest_with(etdist)}")

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 
-import configs
+from etdist import configs
 from etdist.device import Device
 from etdist.engines.ray_session import session
 from etdist.errors import InputError

@@ -3,13 +3,13 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from configs import Config
 from etdist.device import Device
 from etdist.errors import KernelError
 from etdist.examples.call import Argument, Array, call
 from etdist.failures import STOPS
 from etdist.sweep.compare import difference
 from etdist.timing import Timing
+from noc.config import Config
 from noc.router import Stop
 
 

@@ -6,24 +6,13 @@ import re
 import tempfile
 from pathlib import Path
 
-from etdist.errors import InputError
 from etdist.toolchain import tools
+from etdist.toolchain.codegen import CODE_FLAGS, generate
 from etdist.toolchain.line_info import add_line_info
 from etdist.toolchain.locations import SDK, WHEEL_LIB
 from etdist.toolchain.options import CXX_SUFFIXES, Options
 from etdist.toolchain.soft_float import replace_trapping_instructions
-from etdist.toolchain.vector_spills import keep_vectors_whole
-from etdist.toolchain.vector_state import inline_register_users, thread_registers, uses_vectors
 
-# The external-assembler mode passes inline assembly through without reading it.
-# Kernels leave a stride in x31 for later asm statements, so the compiler must keep off it.
-_CODE = (
-    "-mcmodel=medany -mno-strict-align -fno-integrated-as -fno-addrsig -fno-pic -O2 "
-    "-gline-tables-only -ffunction-sections -fdata-sections -fno-math-errno "
-    "-fomit-frame-pointer -ftls-model=local-exec -fno-color-diagnostics -ffixed-x31 "
-    # As in gcc, an atomic load or store is a plain one between fences.
-    "-Xclang -target-feature -Xclang +forced-atomics"
-)
 # The vendor's gcc only warns about these, and kernels repeat its SDK's macros word for word.
 _LENIENCE = (
     "-Wno-unknown-warning-option -Wno-ignored-optimization-argument -Wno-error=int-conversion "
@@ -36,7 +25,6 @@ _CXX = (
 )
 # clang gives some of libc++'s headers none, and then the assembler warns about the mixture.
 _CHECKSUM = re.compile(r'^(\s*\.file\s.*") md5 0x\w+$', re.MULTILINE)
-_NO_PASSES = ("-Xclang", "-disable-llvm-passes")
 _C_HEADERS = (
     SDK / "include",
     WHEEL_LIB / "libc/include/riscv64-linux-musl",
@@ -51,7 +39,14 @@ def compile_to_assembly(source: Path, options: Options) -> tuple[str, set[Path]]
     if source.suffix == ".s":
         return add_line_info(tools.decode(source.read_bytes()), source), {source}
 
-    code = ["clang", *tools.TARGET, f"-march={options.architecture}", *_CODE.split(), "-o", "-"]
+    code = [
+        "clang",
+        *tools.TARGET,
+        f"-march={options.architecture}",
+        *CODE_FLAGS.split(),
+        "-o",
+        "-",
+    ]
     # A name must not pass for a flag, or for a file of flags.
     name = str(source.absolute() if str(source).startswith(("-", "@")) else source)
     front_end = [*code, *_language_flags(source, options), name]
@@ -62,7 +57,7 @@ def compile_to_assembly(source: Path, options: Options) -> tuple[str, set[Path]]
             assembly = add_line_info(tools.run(*front_end, *record_inputs, "-E"), source)
         else:
             back_end = [*code, *options.compiler, "-w"]
-            assembly = _generate([*front_end, *record_inputs], back_end, options)
+            assembly = generate([*front_end, *record_inputs], back_end, options)
             assembly = _CHECKSUM.sub(r"\1", replace_trapping_instructions(assembly))
         return assembly, tools.read_dependencies(makefile)
 
@@ -78,25 +73,3 @@ def _language_flags(source: Path, options: Options) -> list[str]:
     flags += ["-include", str(SDK / "include/etdist/prelude.h")]
     headers = _CXX_HEADERS if is_cxx else _C_HEADERS
     return [*flags, *options.compiler, *(f"-isystem{folder}" for folder in headers)]
-
-
-def _generate(front_end: list[str], back_end: list[str], options: Options) -> str:
-    def stage(text: str, *flags: str) -> str:
-        return tools.run(*back_end, *flags, "-S", "-x", "ir", "-", stdin=text)
-
-    try:
-        ir = tools.run(*front_end, "-S", "-emit-llvm", *_NO_PASSES)
-    except InputError as error:
-        # Older kernels start at `main(arguments)`, which clang takes only in freestanding code.
-        if "'main'" not in str(error) or "-ffreestanding" in front_end:
-            raise
-        return _generate([*front_end, "-ffreestanding"], back_end, options)
-    if not uses_vectors(ir):
-        return stage(ir)
-    if options.is_unoptimised:
-        # Unoptimised code would keep every vector in a 4-byte stack variable.
-        ir = tools.run(*front_end, "-S", "-emit-llvm", *_NO_PASSES, "-O2", "-w")
-        back_end = [*back_end, "-O2"]
-    inlined = stage(inline_register_users(ir), "-O0", "-emit-llvm")
-    optimised = stage(thread_registers(inlined), "-emit-llvm")
-    return keep_vectors_whole(optimised, lambda text: stage(text, *_NO_PASSES))

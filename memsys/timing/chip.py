@@ -6,7 +6,6 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from configs import Config
 from memsys.addresses import DRAM_BASE, LINE, place_of
 from memsys.state import WAYS
 from memsys.timing.costs import Costs, costs_of
@@ -17,6 +16,7 @@ from memsys.timing.strands import Strand
 from memsys.timing.tags import TagSet
 from memsys.timing.uncore import preload
 from memsys.timing.weave import ALL_HARTS, Weave
+from noc.config import Config
 from noc.mesh import NODES
 from noc.messages import Link
 from noc.native.structs import WORD, Array, Words, borrow, offset_of, pointer_to, reserve, size_of

@@ -6,9 +6,9 @@ from typing import Annotated, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from configs import Config
-from configs.timing import MESH_SIDE
 from memsys.addresses import LINE
+from noc.config import Config
+from noc.config.timing import MESH_SIDE
 from noc.mesh import NODES, Hop, Mesh
 from noc.native.routines import inlined
 from noc.native.structs import LAYOUTS, Bytes, Counts, Struct, pointer_to, size_of

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from configs import Config
+from noc.config import Config
 from noc.native.structs import LAYOUTS, Array, Bytes, pointer_to, reserve, size_of
 from shires.probes.state import MOST_SLICES, Probes, Reason, Slice, Tally
 from shires.translate.program import Cache, Program

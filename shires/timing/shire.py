@@ -2,12 +2,12 @@
 
 from typing import NamedTuple
 
-from configs import Config
 from memsys.addresses import LINE
 from memsys.state import HARTS, WAYS
 from memsys.timing.costs import CYCLE, Costs, costs_of
 from memsys.timing.records import CAUSES
 from memsys.timing.tags import TagSet
+from noc.config import Config
 from noc.native.primitives import fill
 from noc.native.routines import routine
 from noc.native.structs import Array, pointer_to, reserve, size_of

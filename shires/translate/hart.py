@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
-from configs import Config
 from memsys.access import Cause
 from memsys.state import ANYTHING, TICKS
+from noc.config import Config
 from noc.native.routines import entry_of
 from noc.native.structs import offset_of
 from shires import csrs, firmware, state, turns

@@ -11,9 +11,9 @@ from typing import Literal, Protocol
 
 import numpy as np
 
-from configs import Config
 from memsys.ports import GUARDED
 from memsys.state import TICKS
+from noc.config import Config
 from noc.native import jit
 from noc.native.routines import ROUTINES
 from noc.native.structs import WORD, Bytes, Words, pointer_to, reserve, size_of

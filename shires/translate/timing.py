@@ -6,11 +6,11 @@ import re
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from configs import Config
 from memsys.access import Atomic, Scope
 from memsys.addresses import LINE
 from memsys.timing.costs import CYCLE, in_instants
 from memsys.timing.records import FENCE
+from noc.config import Config
 from noc.native.structs import WORD, offset_of
 from shires.ir.function import LIKELY, UNLIKELY, Function
 from shires.ir.types import Type, i64, u8, u64

@@ -1,9 +1,12 @@
 import dataclasses
+import subprocess
+import sys
+from pathlib import Path
 
 import pytest
 
-import configs
-from configs import Config, ConfigError
+from etdist import configs
+from noc.config import Config, ConfigError
 
 
 @pytest.fixture
@@ -17,7 +20,8 @@ def load_file(tmp_path):
 
 
 def test_default_is_the_real_chip():
-    assert configs.load() == Config("et-soc1", 32, 32 << 30, 512 << 10, 2560 << 10, 600)
+    real = configs.load()
+    assert real == Config("et-soc1", 32, 32 << 30, 512 << 10, 2560 << 10, 600, real.timing)
 
 
 @pytest.mark.parametrize(("name", "shires"), [("small", 4), ("tiny", 2)])
@@ -63,13 +67,13 @@ def test_unknown_name_lists_the_built_in_ones(name):
 
 def test_dict_round_trip():
     config = configs.load("tiny")
-    assert Config.from_dict(config.as_dict()) == config
+    assert configs.from_dict(config.as_dict()) == config
 
 
 @pytest.mark.parametrize(("values", "cause"), [({"name": "x"}, "missing key"), ([1], "table")])
 def test_bad_dict(values, cause):
     with pytest.raises(ConfigError, match=cause):
-        Config.from_dict(values)
+        configs.from_dict(values)
 
 
 def test_a_file_changes_some_timing_values_and_keeps_the_rest(load_file):
@@ -80,7 +84,7 @@ def test_a_file_changes_some_timing_values_and_keeps_the_rest(load_file):
 def test_values_without_timing_take_the_real_chips():
     values = configs.load("tiny").as_dict()
     del values["timing"]
-    assert Config.from_dict(values) == configs.load("tiny")
+    assert configs.from_dict(values) == configs.load("tiny")
 
 
 @pytest.mark.parametrize(
@@ -98,3 +102,16 @@ def test_values_without_timing_take_the_real_chips():
 def test_bad_timing_names_the_cause(load_file, content, cause):
     with pytest.raises(ConfigError, match=cause):
         load_file(content)
+
+
+def test_the_package_has_every_config_of_the_project():
+    files = (Path(__file__).parents[2] / "configs").iterdir()
+    shipped = {path.name: path.read_bytes() for path in configs.BUILT_IN.values()}
+    assert {path.name: path.read_bytes() for path in files} == shipped
+
+
+def test_a_users_own_configs_package_is_theirs(tmp_path):
+    (tmp_path / "configs").mkdir()
+    (tmp_path / "configs/__init__.py").write_text("mine = 7")
+    program = "import configs, etdist; print(configs.mine, etdist.Device('tiny').config.shires)"
+    assert subprocess.check_output([sys.executable, "-c", program], cwd=tmp_path) == b"7 2\n"

@@ -14,8 +14,8 @@ from pathlib import Path
 
 import numpy as np
 
-import configs
 import etdist
+from etdist import configs
 from shires.isa.csrs import Csr
 from shires.isa.table import INSTRUCTIONS
 

@@ -6,8 +6,8 @@ import os
 
 import pytest
 
-import configs
 import etdist
+from etdist import configs
 from memsys.state import FRAMES
 from tests.litmus.interpreter import L3, PAGE, Interpreter, Op, Outcome
 from tests.memsys import model, programs

@@ -3,7 +3,7 @@
 import dataclasses
 from collections.abc import Iterable, Iterator
 
-import configs
+from etdist import configs
 from etdist.bench.silicon import compute, memory, sync, whole
 from etdist.bench.silicon.rig import Figure, Group, Rig
 from etdist.device import Device

@@ -9,7 +9,6 @@ import ray
 import memsys.service
 import noc.noc
 import shires.shire
-from configs import Config
 from etdist import runtime
 from etdist.engines.base import Progress
 from etdist.engines.cluster.crew import Actor
@@ -18,6 +17,7 @@ from etdist.engines.cluster.translations import SharedCache
 from etdist.engines.setup import NocSetup, ShireSetup
 from memsys.timing.chip import ChipStart
 from noc import batches
+from noc.config import Config
 from noc.messages import NODES, Link
 from noc.native.structs import pointer_to, reserve, size_of
 from noc.router import Stop

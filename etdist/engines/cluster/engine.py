@@ -7,7 +7,6 @@ from typing import Any
 
 import ray
 
-from configs import Config
 from etdist.engines.base import EVERY_SHIRE, Progress
 from etdist.engines.cluster import actors, nodes
 from etdist.engines.cluster.crew import START_SECONDS, Crew
@@ -18,6 +17,7 @@ from etdist.engines.ray_session import session
 from etdist.engines.setup import NocSetup, ShireSetup, Stage
 from etdist.errors import ClusterError
 from memsys.store import Extents, Store
+from noc.config import Config
 from noc.mesh import Mesh
 from noc.messages import SERVICE
 from noc.router import Stop

@@ -2,7 +2,7 @@ from collections import Counter
 
 import pytest
 
-import configs
+from etdist import configs
 from etdist.engines.cluster.placement import place
 from noc.mesh import Mesh
 

@@ -101,7 +101,7 @@ def test_losing_the_head_is_an_error(cluster):
 
 
 def test_a_node_with_another_etdist_is_named(cluster, tmp_path):
-    for package in "etdist", "shires", "memsys", "noc", "configs":
+    for package in "etdist", "shires", "memsys", "noc":
         shutil.copytree(machines.ROOT / package, tmp_path / package)
     with (tmp_path / "memsys/l1.py").open("a") as source:
         source.write("# changed\n")

@@ -4,8 +4,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-import configs
 import etdist
+from etdist import configs
 from etdist.examples.call import call
 from etdist.sweep import Case, Output, Scratch, search, sweep
 from etdist.sweep.compare import difference

@@ -1,9 +1,7 @@
-import dataclasses
-
 import pytest
 
-import configs
 import etdist
+from etdist import configs
 
 
 @pytest.fixture(scope="session")
@@ -11,6 +9,8 @@ def chip_with():
     """A fresh chip, with some values of the real one changed."""
 
     def open_chip(name="small", timing=None, **values):
-        return etdist.Device(dataclasses.replace(configs.load(name), timing=timing or {}, **values))
+        return etdist.Device(
+            configs.from_dict(configs.load(name).as_dict() | {"timing": timing or {}} | values)
+        )
 
     return open_chip

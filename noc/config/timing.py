@@ -21,17 +21,12 @@ _RANGES = {
 
 
 class TimingTable(Mapping[str, Any]):
-    def __init__(self, values: object, defaults: Mapping[str, Any]) -> None:
+    def __init__(self, values: Mapping[str, Any]) -> None:
         """Raises ValueError."""
-        if not isinstance(values, Mapping):
-            raise ValueError(f"timing must be a table, not {reprlib.repr(values)}")
-        if unknown := [key for key in values if key not in defaults]:
-            raise ValueError(
-                f"unknown key {unknown[0]!r} under [timing]; the keys are {', '.join(defaults)}"
-            )
-        self._values = {**defaults, **values}
-        for key, value in self._values.items():
-            self._values[key] = _mesh(value) if key == "mesh" else _number(key, value)
+        self._values = {
+            key: _mesh(value) if key == "mesh" else _number(key, value)
+            for key, value in values.items()
+        }
 
     def __getitem__(self, key: str) -> Any:
         return self._values[key]
