@@ -3,9 +3,10 @@
 from memsys.access import Cause
 from memsys.observation import Sight, tell
 from memsys.ports import end_hart, note_poll, park
-from memsys.state import TICKS, Wait
+from memsys.state import Wait
 from noc.native.primitives import bits, signed
 from noc.native.routines import inlined, routine, separate
+from shires.counters import read_counter
 from shires.isa.csrs import Csr
 from shires.l1_control import write_cache_control
 from shires.state import Hart
@@ -26,7 +27,7 @@ FLAG_BITS = 0x8000001F
 
 
 @inlined
-def _is_for_hart_0(csr: int) -> bool:
+def is_for_hart_0(csr: int) -> bool:
     if Csr.TENSOR_REDUCE <= csr <= Csr.TENSOR_FMA:
         return True
     is_memory = csr == Csr.TENSOR_LOAD or csr == Csr.TENSOR_STORE
@@ -45,7 +46,7 @@ def read_csr(hart: Hart, csr: int) -> int:
     if csr == Csr.TENSOR_MASK:
         return hart.tensor_mask
     if _reads_as_zero(csr):
-        if hart.port.index & 1 and _is_for_hart_0(csr):
+        if hart.port.index & 1 and is_for_hart_0(csr):
             end_hart(hart.port, Cause.ILLEGAL, csr)
         return 0
     return _read_register(hart, csr)
@@ -73,12 +74,9 @@ def _read_register(hart: Hart, csr: int) -> int:
         return hart.credits[0] | hart.credits[1] << 16
     if Csr.VALIDATION0 <= csr <= Csr.VALIDATION3:
         return hart.validation[csr - Csr.VALIDATION0]
-    if csr == Csr.HPMCOUNTER3:
-        hart.port.memory.changes += 1  # a loop that reads the clock may be about to time out
-        return hart.shire.launch.first_cycle + hart.port.clock // TICKS
-    if not Csr.HPMCOUNTER4 <= csr <= Csr.HPMCOUNTER8:
+    if not Csr.HPMCOUNTER3 <= csr <= Csr.HPMCOUNTER8:
         end_hart(hart.port, Cause.ILLEGAL, csr)
-    return 0
+    return read_counter(hart, csr)
 
 
 @routine

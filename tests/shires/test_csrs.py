@@ -39,7 +39,6 @@ def test_both_hart_numbers_count_across_shires(simulator):
 
 def test_the_cycle_counter_runs_on_across_launches(simulator):
     code = "csrr s2, hpmcounter3; li t0, 100; 1: addi t0, t0, -1; bnez t0, 1b; csrr s3, hpmcounter3"
-    code += "".join(f"; csrr s{n}, hpmcounter{n}" for n in range(4, 9))
     [first], [second] = (simulator.observe(code, harts=1) for _ in range(2))
     assert first[0] < first[1] <= second[0]
 

@@ -1,0 +1,32 @@
+"""The performance counters, with the events that the firmware points them at.
+
+The 16 harts of a neighbourhood share them. The firmware zeroes all but the first at each launch.
+"""
+
+from memsys.state import TICKS
+from noc.native.routines import routine
+from shires.isa.csrs import Csr
+from shires.state import Hart
+from shires.timing.state import NEIGHBOURHOOD
+
+NEIGHBOURS = 2 * NEIGHBOURHOOD  # harts
+# For events that are not modelled. A 0 would pass for a count, and a -1 for the firmware's error.
+NOT_COUNTED = (1 << 63) - 1
+
+
+@routine
+def _retired(hart: Hart, thread: int) -> int:
+    first, total = hart.port.index & -NEIGHBOURS, 0
+    for index in range(first + thread, first + NEIGHBOURS, 2):
+        total += hart.shire.harts[index].port.clock // TICKS
+    return total
+
+
+@routine
+def read_counter(hart: Hart, csr: int) -> int:
+    if csr > Csr.HPMCOUNTER5:
+        return NOT_COUNTED
+    hart.port.memory.changes += 1  # a loop that reads a counter may be about to time out
+    if csr == Csr.HPMCOUNTER3:
+        return hart.shire.launch.first_cycle + hart.port.clock // TICKS
+    return _retired(hart, csr - Csr.HPMCOUNTER4)
