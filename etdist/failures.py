@@ -7,11 +7,15 @@ from etdist.errors import Deadlock, KernelError, KernelFault
 from etdist.hangs import Picture, name_harts
 from etdist.job import Job
 from memsys.access import Cause
+from memsys.addresses import ESR_BASE
 from noc.router import Stop
+from shires.csrs import is_for_hart_0
+from shires.esrs import is_message_port
 from shires.inspection import HartReport
 from shires.isa import decode
+from shires.isa.csrs import MESSAGE_PORT_CSRS
 from shires.isa.syntax import disassemble
-from shires.translate.regions import Text
+from shires.translate.regions import Text, csr_of
 
 CAUSES = {
     Cause.FETCH_FAULT: "jumped to {culprit:#x}, where no code can run",
@@ -27,6 +31,7 @@ CAUSES = {
     Cause.NOT_MODELLED: "used {culprit:#x}, which etdist does not model",
     Cause.UNKNOWN_CODE: "jumped to {culprit:#x}, outside this kernel's code; etdist runs no other",
     Cause.TRANSFER_MISMATCH: "was sent {value} registers, not the number that it asked for",
+    Cause.FAILING_RETURN_TYPE: "ended with the return type {value}, and only 0 means success",
 }
 DOUBLE_OPCODES = (0x3007, 0x3027)  # fld and fsd, under the mask 0x707F
 COMPRESSED_DOUBLES = (0x2000, 0xA000, 0x2002, 0xA002)  # under 0xE003
@@ -49,8 +54,23 @@ def explain(job: Job, stop: Stop, retired: int, engine: Engine) -> KernelError:
     return kind("\n".join([head, *Picture(job, engine).lines(reports)]))
 
 
-def _advice(cause: Cause, bits: int) -> str | None:
-    decoded = decode(bits)
+def _csr_advice(hart: int, csr: int) -> str | None:
+    if csr in MESSAGE_PORT_CSRS:
+        return "message ports are not modelled; a card traps too, as its firmware disables them"
+    if hart & 1 and is_for_hart_0(csr):
+        return (
+            "only a minion's hart 0 has the tensor unit: run this where get_thread_id() is 0. "
+            "Hart 1 may use tensor_load_l2 and tensor_wait"
+        )
+    return None
+
+
+def _advice(fault: HartReport, bits: int) -> str | None:
+    cause, decoded, csr = fault.cause, decode(bits), csr_of(bits)
+    if csr is not None:
+        return _csr_advice(fault.hart, csr) if cause == Cause.ILLEGAL else None
+    if cause == Cause.NOT_MODELLED and fault.culprit >= ESR_BASE and is_message_port(fault.culprit):
+        return "message ports are not modelled: signal with credits or atomics"
     mnemonic = decoded.instruction.mnemonic if decoded else ""
     if cause == Cause.NO_HARDWARE and mnemonic.startswith("fcvt"):
         return "convert through a 32-bit integer, or build with `etdist cc`, which calls a routine"
@@ -77,7 +97,7 @@ def _fault(job: Job, faults: list[HartReport], waiting: int) -> KernelFault:
     lines = [f"{name_harts([first.hart])} {what}"]
     if bits is not None:
         lines.append(f"  at {location}, pc {first.pc:#x}: {instruction}")
-        if advice := _advice(first.cause, bits):
+        if advice := _advice(first, bits):
             lines.append(f"  {advice}")
     elif first.pc == 0:
         lines.append("  a kernel cannot `ret` from its entry: it must end with system call 8")

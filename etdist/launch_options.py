@@ -6,11 +6,11 @@ from etdist import trace
 from etdist.errors import InputError
 from etdist.loader import Buffer
 from etdist.values import whole_number
-from memsys.addresses import LINE
+from memsys.addresses import LINE, PAGE
 from memsys.state import HARTS
 from shires.shire import Entry
 
-LEAST_STACK_BYTES = 256
+LEAST_STACK_BYTES = 4096
 
 
 @dataclass(frozen=True)
@@ -34,11 +34,22 @@ def share_trace_buffer(harts: trace.Numbers, address: int, nbytes: int) -> trace
 
 
 def with_stack(entry: Entry, address: int, nbytes: int) -> Entry:
-    """Share a block among the harts, from the mask's lowest shire to its highest."""
-    harts = spanned_harts(entry.shire_mask)
-    _require_room("the stack", nbytes, len(harts), LEAST_STACK_BYTES)
-    each = nbytes // len(harts) & -LINE
-    return replace(entry, stack_top=address + each * harts.stop, stack_bytes=each)
+    """Share a block among the harts, as the vendor's runtime and firmware do."""
+    mask, shires = entry.shire_mask, entry.shire_mask.bit_count()
+    harts = shires * HARTS
+    _require_room("the stack", nbytes, harts, LEAST_STACK_BYTES)
+    if mask.bit_length() != shires:
+        raise InputError(
+            f"a launch with a stack needs the shires {(1 << shires) - 1:#x}, not {mask:#x}: the "
+            "firmware splits the buffer among the launched harts, but places each part by the "
+            "hart's number on the chip, so some stacks would lie below the buffer"
+        )
+    if address % PAGE or nbytes % (harts * LINE):
+        raise InputError(
+            f"the stack has {nbytes:,} bytes at {address:#x}; it must start at a multiple of "
+            f"{PAGE:,}, and give each of {harts} harts a multiple of {LINE} bytes"
+        )
+    return replace(entry, stack_top=address + nbytes, stack_bytes=nbytes // harts)
 
 
 def spanned_harts(shire_mask: int) -> range:

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from etdist import trace
-from memsys.addresses import DRAM_BASE, EXTENT, LINE, place_of
+from memsys.addresses import DRAM_BASE, EXTENT, LINE, USER_DRAM, place_of
 from memsys.state import HARTS
 from memsys.store import Store
 from noc.config import Config
@@ -19,7 +19,8 @@ ABI_VERSION = (0, 1, 0, 0)
 STACK_TOP = 0x80_0580_0000
 STACK_BYTES = 4160
 HOST_MEMORY = 0x80_0580_1000  # also where kernels usually link
-ARGUMENT_BYTES = 4096
+ARGUMENTS = USER_DRAM + EXTENT
+ARGUMENT_BYTES = 671_744  # the size of the buffer that the vendor's runtime keeps for a launch
 TRACE_BYTES = 16 << 10  # for each hart
 
 
@@ -28,14 +29,13 @@ class Layout:
         self._config = config
         self._all_traces = config.shires * HARTS * TRACE_BYTES
         self.traces = DRAM_BASE + config.dram_bytes - self._all_traces
-        self.arguments = self.traces - EXTENT
-        self.host_memory_end = self.arguments - EXTENT
+        self.host_memory_end = self.traces - 2 * EXTENT
         # Buffers leave room for kernels below them.
         self.first_buffer = min(0x80_1000_0000, HOST_MEMORY + config.dram_bytes // 32)
 
     def entry(self, pc: int, shire_mask: int, slot: int = 0) -> Entry:
         """Launches that run at once have a slot each."""
-        arguments, environment = self.arguments + slot * ARGUMENT_BYTES, ENVIRONMENT + slot * LINE
+        arguments, environment = ARGUMENTS + slot * ARGUMENT_BYTES, ENVIRONMENT + slot * LINE
         return Entry(pc, arguments, environment, shire_mask, STACK_TOP, STACK_BYTES)
 
     def own_parts(self, harts: trace.Numbers) -> trace.Parts:
@@ -51,8 +51,8 @@ class Layout:
             store.clear(place_of(self.traces + first * TRACE_BYTES), (end - first) * TRACE_BYTES)
         environment = struct.pack("<4HQI", *ABI_VERSION, entry.shire_mask, self._config.mhz)
         store.write(place_of(entry.environment), np.frombuffer(environment, np.uint8))
-        padded = arguments.ljust(ARGUMENT_BYTES, b"\0")
-        store.write(place_of(entry.arguments), np.frombuffer(padded, np.uint8))
+        store.clear(place_of(entry.arguments), ARGUMENT_BYTES)
+        store.write(place_of(entry.arguments), np.frombuffer(arguments, np.uint8))
 
     def begin_trace(self, store: Store, parts: trace.Parts, *masks: int, busy: int = 0) -> None:
         blocks = trace.control_blocks(parts, *masks)

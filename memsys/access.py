@@ -52,3 +52,4 @@ class Cause(IntEnum):
     NOT_MODELLED = 35
     UNKNOWN_CODE = 36
     TRANSFER_MISMATCH = 37
+    FAILING_RETURN_TYPE = 38

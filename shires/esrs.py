@@ -48,13 +48,18 @@ def _is_credit(offset: int) -> bool:
     return CREDITS <= offset < CREDITS + 4 * WORD
 
 
+@inlined
+def is_message_port(address: int) -> bool:
+    return bits(address, 20, 2) == 0 and 0x800 <= bits(address, 0, 12) < 0x900
+
+
 @routine
 def _require_modelled(hart: Hart, address: int, offset: int) -> None:
     if _is_credit(offset) or _is_barrier(offset) or _is_drain(offset) or offset == CODE_PREFETCH:
         return
-    is_port = offset < 0x100000 and 0x800 <= bits(offset, 0, 12) < 0x900
     is_redirect = offset == 0x340080 or offset & ~0xF0000 == 0x100040
-    end_hart(hart.port, Cause.NOT_MODELLED if is_port or is_redirect else Cause.BUS_ERROR, address)
+    exists = is_redirect or is_message_port(offset)
+    end_hart(hart.port, Cause.NOT_MODELLED if exists else Cause.BUS_ERROR, address)
 
 
 @routine

@@ -15,6 +15,7 @@ from noc.native.fibers import new_fiber
 from noc.native.primitives import bits, fill
 from noc.native.routines import routine
 from noc.native.structs import WORD, offset_of, size_of
+from shires.counters import NOT_COUNTED
 from shires.esrs import (
     DRAIN,
     DRAIN_OPCODE,
@@ -64,6 +65,11 @@ class Call(IntEnum):
     EVICT_L1_AND_L2 = 11
     SET_L1_MODE = 301
     FLUSH_L3 = 302
+
+
+class ReturnType(IntEnum):
+    SUCCESS = 0
+    SELF_ABORT = 1
 
 
 class BankOperation(IntEnum):
@@ -130,12 +136,16 @@ def _displace_scratchpad_lines(port: Port) -> None:
 
 
 @routine
-def _return(hart: Hart, value: int, is_abort: bool) -> None:
+def _return(hart: Hart, value: int, return_type: int) -> None:
     land_everything(hart)
     await_transfer(hart)
     _displace_scratchpad_lines(hart.port)
-    failure = Cause.ERROR_RETURN if value < 0 else Cause.NONE
-    end_hart(hart.port, Cause.SELF_ABORT if is_abort else failure, value)
+    if return_type == ReturnType.SUCCESS:
+        end_hart(hart.port, Cause.ERROR_RETURN if value < 0 else Cause.NONE, value)
+    elif return_type == ReturnType.SELF_ABORT:
+        end_hart(hart.port, Cause.SELF_ABORT, value)
+    else:
+        end_hart(hart.port, Cause.FAILING_RETURN_TYPE, return_type)
 
 
 @routine
@@ -184,7 +194,7 @@ def system_call(hart: Hart, number: int, first: int, second: int, third: int) ->
     port = hart.port
     tell(port, Sight.WAITED, 0, 0, 0, FENCE)  # a trap waits for the hart's stores
     if number == Call.RETURN:
-        _return(hart, first, second == 1)
+        _return(hart, first, second)
     elif number == Call.BANK_OPERATION:
         return _operate_on_bank(hart, first, second, third)
     elif number == Call.SET_L1_MODE:
@@ -203,6 +213,8 @@ def system_call(hart: Hart, number: int, first: int, second: int, third: int) ->
         _evict_l1(hart, False, Level.L2)
         flush_bank(port.memory, 0, 1, False)
         settle(port, EVERY_HOME)
-    elif not Call.INVALIDATE <= number <= Call.MEMORY_COUNTER and number != Call.FLUSH_L3:
+    elif Call.SHIRE_COUNTER <= number <= Call.MEMORY_COUNTER:
+        return NOT_COUNTED
+    elif number != Call.INVALIDATE and number != Call.FLUSH_L3:
         return FAILURE
     return 0

@@ -33,6 +33,10 @@ class Csr(IntEnum):
     VALIDATION3 = 0x8D3
     LOCK_VA = 0x8DF
     UNLOCK_VA = 0x8FF
+    PORTCTRL0 = 0x9CC
+    PORTCTRL1 = 0x9CD
+    PORTCTRL2 = 0x9CE
+    PORTCTRL3 = 0x9CF
     HPMCOUNTER3 = 0xC03
     HPMCOUNTER4 = 0xC04
     HPMCOUNTER5 = 0xC05
@@ -40,5 +44,16 @@ class Csr(IntEnum):
     HPMCOUNTER7 = 0xC07
     HPMCOUNTER8 = 0xC08
     FCCNB = 0xCC0
+    PORTHEAD0 = 0xCC8
+    PORTHEAD1 = 0xCC9
+    PORTHEAD2 = 0xCCA
+    PORTHEAD3 = 0xCCB
+    PORTHEADNB0 = 0xCCC
+    PORTHEADNB1 = 0xCCD
+    PORTHEADNB2 = 0xCCE
+    PORTHEADNB3 = 0xCCF
     HARTID = 0xCD0
     MHARTID = 0xF14
+
+
+MESSAGE_PORT_CSRS = frozenset(each for each in Csr if each.name.startswith("PORT"))

@@ -234,7 +234,7 @@ def test_python_can_exit_under_an_endless_launch(source, kernel):
     assert (child.returncode, child.stderr) == (0, b"")
 
 
-@pytest.mark.parametrize("mask", [0b0001, 0b1100])
+@pytest.mark.parametrize("mask", [0b0001, 0b0111])
 def test_a_launch_may_bring_larger_stacks(device, kernel, mask, tmp_path):
     harts = 64 * mask.bit_count()
     out, stack = device.alloc(64 * harts), device.alloc(harts << 14)

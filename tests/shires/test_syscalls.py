@@ -103,9 +103,14 @@ def test_the_l1_can_be_shared_and_split_again(simulator):
 
 
 @pytest.mark.parametrize(
-    ("value", "kind", "cause"), [(-3, 0, Cause.ERROR_RETURN), (0, 1, Cause.SELF_ABORT)]
+    ("value", "kind", "cause"),
+    [
+        (-3, 0, Cause.ERROR_RETURN),
+        (0, 1, Cause.SELF_ABORT),
+        *((0, kind, Cause.FAILING_RETURN_TYPE) for kind in (2, 3, -1, 1 << 32)),
+    ],
 )
-def test_a_negative_result_or_an_abort_fails_the_launch(simulator, value, kind, cause):
+def test_a_negative_result_or_any_return_type_but_0_fails_the_launch(simulator, value, kind, cause):
     with pytest.raises(etdist.KernelFault) as fault:
         simulator.observe(f"li t0, 5; bne s0, t0, done; {call(RETURN, value, kind)}")
     assert (fault.value.hart, fault.value.cause) == (5, cause)
