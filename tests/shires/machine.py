@@ -41,11 +41,6 @@ class Machine:
         buffer.free()
         return memory
 
-    def check(self, program):
-        assert program.expected != program.memory, "the program shows nothing"
-        differences = program.differences(self.run(program))
-        assert not differences, "\n".join([f"{len(differences)} parts differ", *differences[:20]])
-
     def observe(self, code, *, shires=1, harts=None):
         """Run `code` on the first `harts` harts, and return each one's s2 to s9.
 

@@ -1,4 +1,4 @@
-"""Random operands that crowd around the edges."""
+"""Random operands that crowd around the edges, and are the same on every machine."""
 
 import numpy as np
 
@@ -8,13 +8,19 @@ SPECIAL_SINGLES += [0x7F800001, 0x7FBFFFFF, 0x7FC00000, 0x7FFFFFFF]
 EDGE_EXPONENTS = [1, 2, 24, 63, 64, 102, 112, 113, 126, 142, 143, 149, 150, 157, 158, 159, 190, 254]
 
 
+class Random(np.random.RandomState):
+    """NumPy keeps this generator's streams the same in all versions, unlike `default_rng`'s."""
+
+    integers = np.random.RandomState.randint
+
+
 def mix(rng, *choices):
     """Each element from one of the arrays."""
     return np.choose(rng.integers(len(choices), size=np.shape(choices[0])), choices)
 
 
 def noise(rng, shape, dtype=np.uint64):
-    return rng.integers(0, np.iinfo(dtype).max, shape, dtype, endpoint=True)
+    return rng.integers(0, np.iinfo(dtype).max + 1, shape, dtype)
 
 
 def nudged(rng, values):
@@ -58,13 +64,32 @@ def single_triple(rng, shape):
 
     def near(values):
         signs = rng.integers(0, 2, shape, np.uint32) << 31
-        return nudged(rng, values.astype(np.float32).view(np.uint32)) ^ signs
+        # The bits of a computed NaN depend on the host.
+        bits = np.where(np.isnan(values), 0x7FC00000, values.astype(np.float32).view(np.uint32))
+        return nudged(rng, bits) ^ signs
 
     with np.errstate(all="ignore"):
         x = a.view(np.float32).astype(float)
         b = mix(rng, b, b, b, near(x), near(2.0**-126 / x), near(2.0**128 / x), near(x * 2.0**-24))
         product = x * b.view(np.float32)
         return a, b, mix(rng, c, c, near(product), near(product * 2.0**24))
+
+
+def _with_signs(rng, *arrays):
+    return [(x * rng.choice([-1, 1], x.shape)).astype(np.float32).view(np.uint32) for x in arrays]
+
+
+def smallest_products(rng, shape):
+    """a * b rounds to the smallest normal number or to one of its neighbours, and c is zero."""
+    a = np.ldexp(1 + rng.integers(1 << 23, size=shape) / (1 << 23), -rng.integers(1, 127, shape))
+    return _with_signs(rng, a, 2.0**-126 / a, 0 * a)
+
+
+def smallest_sums(rng, shape):
+    """c is the smallest normal number or the next, and a * b moves it by some eighths of a step."""
+    exponents = rng.integers(26, 127, shape)
+    a, b = np.ldexp(rng.integers(1, 14, shape), -exponents), np.ldexp(1.0, exponents - 152)
+    return _with_signs(rng, a, b, 2.0**-126 + rng.integers(2, size=shape) * 2.0**-149)
 
 
 def halves(rng, shape, exponents=range(32)):

@@ -78,6 +78,11 @@ class Program:
             yield title, rest[:, : rows.shape[1]]
             rest = rest[:, rows.shape[1] :]
 
+    def check(self, memory):
+        assert self.expected != self.memory, "the program shows nothing"
+        differences = self.differences(memory)
+        assert not differences, "\n".join([f"{len(differences)} parts differ", *differences[:20]])
+
     def differences(self, memory):
         """A line for each part of `memory` that is not as the reference left it."""
         found = []

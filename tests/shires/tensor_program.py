@@ -16,7 +16,7 @@ def placed(values, low):
 class TensorProgram(Program):
     def __init__(self, seed, shires=1, *, reads_flags=True):
         super().__init__(shires)
-        self.rng, self.minions = np.random.default_rng(seed), 32 * shires
+        self.rng, self.minions = operands.Random(seed), 32 * shires
         self.reads_flags = reads_flags
         self.emit("csrrs x5, hartid, x0; andi x5, x5, 1; beq x5, x0, first; jal x0, done")
         for label, move in (("fill", "flq2"), ("keep", "fsq2")):

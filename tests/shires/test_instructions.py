@@ -1,4 +1,4 @@
-"""Every instruction, alone and in random programs, against the reference."""
+"""Every instruction, alone and in random programs, against the reference and sys_emu."""
 
 import functools
 
@@ -34,7 +34,7 @@ def variants(mnemonic):
 
 @functools.cache
 def each_alone(name, seed, reads_flags=True):
-    program, rng = Program(), np.random.default_rng(seed)
+    program, rng = Program(), operands.Random(seed)
     program.emit(f"csrrwi x0, frm, {1 + seed % 4}")
     cases = [(mnemonic, fixed) for mnemonic in FAMILIES[name] for fixed in variants(mnemonic)]
     # Code is translated once for each frm that reaches it, so the cases that vary it come last.
@@ -46,7 +46,7 @@ def each_alone(name, seed, reads_flags=True):
 @functools.cache
 def mixture(seed, reads_flags):
     """A loop of instructions that feed each other, with branches and plain memory accesses."""
-    program, rng = Program(), np.random.default_rng([seed, reads_flags])
+    program, rng = Program(), operands.Random([seed, reads_flags])
     x_slots = [f"x{n}, {8 * n}(x3)" for n in FREE_REGISTERS]
     f_slots = [f"f{n}, {256 + 32 * n}(x3)" for n in range(32)]
     floats = operands.singles(rng, (64, 384)).view(np.uint64)
@@ -86,25 +86,25 @@ def random_statement(rng, reads_flags):
 
 @pytest.mark.parametrize("seed", SEEDS)
 @pytest.mark.parametrize("name", FAMILIES)
-def test_each_instruction_gives_the_reference_result(machine, name, seed):
-    machine.check(each_alone(name, seed))
+def test_each_instruction_gives_the_reference_result(check, name, seed):
+    check(each_alone(name, seed))
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-def test_floats_are_the_same_in_a_kernel_that_never_reads_the_flags(machine, seed):
-    machine.check(each_alone("floating", seed, reads_flags=False))
+def test_floats_are_the_same_in_a_kernel_that_never_reads_the_flags(check, seed):
+    check(each_alone("floating", seed, reads_flags=False))
 
 
 @pytest.mark.parametrize("seed", SEEDS)
 @pytest.mark.parametrize("reads_flags", [True, False])
-def test_instructions_feed_each_other(machine, reads_flags, seed):
-    machine.check(mixture(seed, reads_flags))
+def test_instructions_feed_each_other(check, reads_flags, seed):
+    check(mixture(seed, reads_flags))
 
 
 @pytest.mark.parametrize("join", ["for.pi", "fxor.pi", "fadd.pi"])
-def test_bits_from_two_registers_merge_into_one_of_them(machine, join):
+def test_bits_from_two_registers_merge_into_one_of_them(check, join):
     """LLVM 22 gets this wrong on AVX-512 hosts if it can see the whole pattern."""
-    program, rng = Program(), np.random.default_rng(0)
+    program, rng = Program(), operands.Random(0)
     program.record(join, operands.noise(rng, (64, 24)))
     for target in (1, 2):
         program.emit(
@@ -114,7 +114,7 @@ def test_bits_from_two_registers_merge_into_one_of_them(machine, join):
             fsq2 f{target}, {64 + 32 * target}(x3)
             """
         )
-    machine.check(program)
+    check(program)
 
 
 def test_every_instruction_in_the_table_has_a_test():

@@ -31,9 +31,9 @@ def address(rng, shire, line, own_shire=None):
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-def test_what_one_format_writes_the_other_reads(machine, seed):
+def test_what_one_format_writes_the_other_reads(check, seed):
     """Two shires run. They use their own scratchpads, each other's, and those of two idle ones."""
-    program, rng = Program(shires=2), np.random.default_rng(seed)
+    program, rng = Program(shires=2), operands.Random(seed)
     own_shire = np.arange(program.harts) // 64
     lines = np.r_[0, LINES - 1, 1 + rng.permutation(LINES - 2)].reshape(-1, program.harts)
     for line, (write, read) in zip(lines, itertools.product(WRITES, READS), strict=False):
@@ -45,7 +45,7 @@ def test_what_one_format_writes_the_other_reads(machine, seed):
         program.record(f"{write}, then {read}", data)
         program.emit(f"flq2 f2, 32(x3); flq2 f1, 64(x3); ld x5, 0(x3); {write}")
         program.emit(f"fbci.pi f1, 0; ld x5, 8(x3); {read}; fsq2 f1, 96(x3)")
-    machine.check(program)
+    check(program)
 
 
 def test_the_second_hart_may_load_into_the_scratchpad(machine):

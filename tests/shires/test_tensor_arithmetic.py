@@ -1,4 +1,4 @@
-"""Tensor multiplies, quantisation and transfers of random shapes, against the reference."""
+"""Random tensor multiplies, quantisation and transfers, against the reference and sys_emu."""
 
 import functools
 
@@ -57,8 +57,8 @@ def multiplies(kind, reads_flags, seed):
 
 @with_and_without_flags
 @pytest.mark.parametrize("kind", KINDS)
-def test_multiplies(machine, kind, reads_flags, seed):
-    machine.check(multiplies(kind, reads_flags, seed))
+def test_multiplies(check, kind, reads_flags, seed):
+    check(multiplies(kind, reads_flags, seed))
 
 
 @functools.cache
@@ -77,11 +77,11 @@ def cancelling_halves(reads_flags, seed):
 
 
 @with_and_without_flags
-def test_the_fp16_adder_drops_the_same_bits(machine, reads_flags, seed):
-    machine.check(cancelling_halves(reads_flags, seed))
+def test_the_fp16_adder_drops_the_same_bits(check, reads_flags, seed):
+    check(cancelling_halves(reads_flags, seed))
 
 
-def test_a_multiply_that_does_not_pair_with_its_b_is_dropped(machine, seed):
+def test_a_multiply_that_does_not_pair_with_its_b_is_dropped(check, seed):
     p = TensorProgram(seed)
     p.fill_l1_scratchpad(p.floats(768))
     b = p.share("B", p.floats(256))
@@ -90,7 +90,7 @@ def test_a_multiply_that_does_not_pair_with_its_b_is_dropped(machine, seed):
             p.write("tensor_load", p.below(2) | TO_TENB, 64, offset=b + p.bits((8, 6)))
         p.write("tensor_fma", p.bits((47, 47), (20, 20)), waits=[FMA_DONE])
         p.keep_registers(f"multiply {turn}")
-    machine.check(p)
+    check(p)
 
 
 @functools.cache
@@ -111,8 +111,8 @@ def quantisations(reads_flags, seed):
 
 
 @with_and_without_flags
-def test_quantisation(machine, reads_flags, seed):
-    machine.check(quantisations(reads_flags, seed))
+def test_quantisation(check, reads_flags, seed):
+    check(quantisations(reads_flags, seed))
 
 
 def transfer(p, title, control, count):
@@ -124,7 +124,7 @@ def transfer(p, title, control, count):
 
 
 @with_and_without_flags
-def test_send_and_receive_within_and_between_shires(machine, reads_flags, seed):
+def test_send_and_receive_within_and_between_shires(check, reads_flags, seed):
     p = TensorProgram(seed, shires=2, reads_flags=reads_flags)
     # Partners stay together, because two receivers at once would hang a sender.
     seat = p.rng.permutation(p.minions)
@@ -132,19 +132,19 @@ def test_send_and_receive_within_and_between_shires(machine, reads_flags, seed):
     for turn in range(2):
         control = p.one_of(*COMBINERS) << 24 | partner << 3 | (seat + turn) % 2
         transfer(p, f"exchange {turn}", control, p.one_of(0, 1, 2, 5, 32, 33, 127)[pair])
-    machine.check(p)
+    check(p)
 
 
 @pytest.mark.parametrize("command", [REDUCE, BROADCAST])
-def test_each_level_of_the_tree(machine, command, seed):
+def test_each_level_of_the_tree(check, command, seed):
     p = TensorProgram(seed, shires=2)
     for height in range(6):
         control = p.one_of(*COMBINERS) << 24 | height << 3 | command
         transfer(p, f"level {height}", control, p.below(34)[np.arange(64) >> height + 1])
-    machine.check(p)
+    check(p)
 
 
-def test_operations_on_registers_follow_each_other_without_waits(machine, seed):
+def test_operations_on_registers_follow_each_other_without_waits(check, seed):
     p = TensorProgram(seed, reads_flags=False)
     p.fill_l1_scratchpad(p.floats(768))
     p.fill_registers(p.floats(256))
@@ -155,12 +155,12 @@ def test_operations_on_registers_follow_each_other_without_waits(machine, seed):
         offset = p.share(f"results {turn}", p.noise(256))
         p.write("tensor_store", 0x3F << 51, 64, offset=offset, waits=[STORE_DONE] * turn)
     p.keep_registers("the last results")
-    machine.check(p)
+    check(p)
 
 
-def test_a_bad_partner_or_function_sets_tensor_error(machine, seed):
+def test_a_bad_partner_or_function_sets_tensor_error(check, seed):
     p = TensorProgram(seed)
     me = np.arange(32)
     transfer(p, "a transfer to itself", me << 3 | p.one_of(SEND, RECEIVE), p.below(4))
     transfer(p, "no such function", p.one_of(1, 5, 9, 15) << 24 | (me ^ 1) << 3 | RECEIVE, 1)
-    machine.check(p)
+    check(p)

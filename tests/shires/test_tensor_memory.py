@@ -1,4 +1,4 @@
-"""Tensor loads and stores of random shapes, against the reference."""
+"""Tensor loads and stores of random shapes, against the reference and sys_emu."""
 
 import numpy as np
 import pytest
@@ -25,7 +25,7 @@ def random_load(p, source):
     return control, x31, source + placed(p.below(32), 6)
 
 
-def test_loads_transform_and_mask_their_rows(machine, seed):
+def test_loads_transform_and_mask_their_rows(check, seed):
     p = TensorProgram(seed)
     source = shared_source(p)
     for turn in range(8):
@@ -33,10 +33,10 @@ def test_loads_transform_and_mask_their_rows(machine, seed):
         control, x31, offset = random_load(p, source)
         p.write("tensor_load", control, x31, offset=offset, waits=[0, 1])
         p.keep_l1_scratchpad(f"load {turn}")
-    machine.check(p)
+    check(p)
 
 
-def test_cooperative_loads_give_every_member_the_rows(machine, seed):
+def test_cooperative_loads_give_every_member_the_rows(check, seed):
     p = TensorProgram(seed)
     source, minions = shared_source(p), np.arange(32)
     for turn in range(4):
@@ -56,10 +56,10 @@ def test_cooperative_loads_give_every_member_the_rows(machine, seed):
         p.write("tensor_fma", placed(control & 15, 47) | bytes_to_registers, waits=[FMA_DONE])
     p.keep_l1_scratchpad("cooperative loads")
     p.keep_registers("a cooperative load of B")
-    machine.check(p)
+    check(p)
 
 
-def test_loads_into_the_l2_scratchpad(machine, seed):
+def test_loads_into_the_l2_scratchpad(check, seed):
     p = TensorProgram(seed)
     source, zone = shared_source(p), 1200 * np.arange(32) + p.below(1100)
 
@@ -74,10 +74,10 @@ def test_loads_into_the_l2_scratchpad(machine, seed):
         p.write("tensor_load_l2", control, x31, offset=offset, waits=[2, 3])
         p.write("tensor_load", OWN_SCRATCHPAD + 64 * zone | 16 * turn << 53 | 15, 64, waits=[0])
     p.keep_l1_scratchpad("what the L2 scratchpad held")
-    machine.check(p)
+    check(p)
 
 
-def test_stores_from_registers_and_scratchpad(machine, seed):
+def test_stores_from_registers_and_scratchpad(check, seed):
     p = TensorProgram(seed)
     p.fill_registers(p.noise(256))
     p.fill_l1_scratchpad(p.noise(768))
@@ -87,10 +87,10 @@ def test_stores_from_registers_and_scratchpad(machine, seed):
         x31 = placed(16 * (p.below(13) - 4), 0) | p.bits((3, 0))
         p.write("tensor_store", control, x31, offset=offset, waits=[STORE_DONE])
         p.keep_status(f"store {turn}")
-    machine.check(p)
+    check(p)
 
 
-def test_cooperative_stores_share_lines(machine, seed):
+def test_cooperative_stores_share_lines(check, seed):
     p = TensorProgram(seed)
     p.fill_registers(p.noise(256))
     # The first three are all that the chip allows.
@@ -102,10 +102,10 @@ def test_cooperative_stores_share_lines(machine, seed):
         x31 = p.one_of(64, 128)[group]
         p.write("tensor_store", p.bits((63, 57)) | shape, x31, offset=offset, waits=[STORE_DONE])
         p.keep_status(title)
-    machine.check(p)
+    check(p)
 
 
-def test_a_memory_fault_sets_tensor_error_and_does_not_trap(machine, seed):
+def test_a_memory_fault_sets_tensor_error_and_does_not_trap(check, seed):
     p = TensorProgram(seed)
     uncached = 0xC0_0600_0000
     for csr, control, event in [
@@ -115,4 +115,4 @@ def test_a_memory_fault_sets_tensor_error_and_does_not_trap(machine, seed):
     ]:
         p.write(csr, control | uncached, 64, waits=[event])
         p.keep_status(csr)
-    machine.check(p)
+    check(p)
