@@ -19,6 +19,7 @@ if platform.machine() in ("arm64", "aarch64"):
     ]
     FRAME_WORDS, RETURN_SLOT = 20, 11
     FLUSH_DENORMALS = 1 << 24
+    FLUSHES_BEFORE_ROUNDING = True
     _SET_MODE = """%old = call i64 @llvm.aarch64.get.fpcr()
         call void @llvm.aarch64.set.fpcr(i64 %a0)
         ret i64 %old"""
@@ -32,6 +33,7 @@ else:
     ]
     FRAME_WORDS, RETURN_SLOT = 8, 6
     FLUSH_DENORMALS = 0x9FC0
+    FLUSHES_BEFORE_ROUNDING = False
     _SET_MODE = """%cell = alloca i64
         store i64 0, ptr %cell
         call void @llvm.x86.sse.stmxcsr(ptr %cell)

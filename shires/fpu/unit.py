@@ -10,6 +10,7 @@ import functools
 import operator
 from collections.abc import Callable
 
+from shires.fpu import host
 from shires.fpu.formats import DOUBLE, HALF, ONE, SIGN, SINGLE, Flag, Format, flag, number
 from shires.fpu.rounding import Rounding, exact_fma, narrow
 from shires.ir.function import Function
@@ -65,7 +66,7 @@ class Fpu:
 
     def fma(self, a: Value, b: Value, c: Value) -> Value:
         if self.on_host:
-            return canonical(number(a).intrinsic("fma", number(b), number(c)))
+            return canonical(host.fma(number(a), number(b), number(c)))
         result = exact_fma(self.operand(a), self.operand(b), self.operand(c), self.mode)
         self.signal(lambda: (result >> 32).u32)
         return result.u32
@@ -74,7 +75,9 @@ class Fpu:
         return canonical(number(a) + number(b)) if self.on_host else self.fma(a, a.like(ONE), b)
 
     def multiply(self, a: Value, b: Value) -> Value:
-        return canonical(number(a) * number(b)) if self.on_host else self.fma(a, b, (a ^ b) & SIGN)
+        if self.on_host:
+            return canonical(host.multiply(number(a), number(b)))
+        return self.fma(a, b, (a ^ b) & SIGN)
 
     def _extreme(self, a: Value, b: Value, wins: Callable[[Value, Value], Value]) -> Value:
         a, b = self.operand(a), self.operand(b)

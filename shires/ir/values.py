@@ -187,7 +187,14 @@ class Value:
 
     def union(self) -> Value:
         """The bitwise or of all lanes."""
-        name = f"llvm.vector.reduce.or.{self.type.suffix}"
+        return self._reduce("or")
+
+    def least(self) -> Value:
+        """The smallest lane."""
+        return self._reduce(self._sign + "min")
+
+    def _reduce(self, operation: str) -> Value:
+        name = f"llvm.vector.reduce.{operation}.{self.type.suffix}"
         return self.code.call(self.type.times(1), name, self)
 
     def as_pointer(self) -> Value:

@@ -3,7 +3,11 @@
 from __future__ import annotations
 
 import functools
+from collections.abc import Callable
 
+from noc.native import fibers
+from shires.fpu import host
+from shires.fpu.formats import SINGLE
 from shires.ir.function import LIKELY, UNLIKELY, outlined
 from shires.ir.types import bit, f32, u32
 from shires.ir.values import Value, where
@@ -24,6 +28,25 @@ def _unwrapped_a(product: Product) -> Value:
     return lines.value
 
 
+def _least_exponent(count: Value, line: Callable[[Value], Value]) -> Value:
+    """No number in these lines has a lower exponent field, except zero."""
+    least = Local(count.code.constant(ROW, -1))
+    with count.code.count(0, count) as index:
+        least.value = least.value.min(SINGLE.magnitude(line(index)) - 1)
+    return least.value.least() >> SINGLE.fraction_bits
+
+
+def _may_flush_early(product: Product) -> Value:
+    """Whether the host could flush a sum that the chip rounds up to the smallest number.
+
+    That takes a product whose last bit is finer than that number's.
+    """
+    if not fibers.FLUSHES_BEFORE_ROUNDING:
+        return product.code.constant(bit, 0)
+    a = _least_exponent(product.rows, lambda row: product.a_line(row).load(ROW))
+    return a + _least_exponent(product.steps, product.b) <= SINGLE.bias + SINGLE.fraction_bits
+
+
 class Block:
     """Some rows of the result."""
 
@@ -35,18 +58,23 @@ class Block:
         words = self._a_lines.at(self._product.a_offset(step))
         return [spread(words.at(n * LINE)) for n in range(BLOCK)], self._product.b(step)
 
-    def sums(self, *, skips_zeros: bool) -> list[Value]:
+    def sums(self, *, with_care: bool) -> list[Value]:
+        """Care skips zeros and underflows as the chip does, which is slower and seldom shows."""
         product, code = self._product, self._product.code
+        multiply = host.multiply if with_care else Value.__mul__
         sums = [Local(place.load(ROW).view(f32)) for place in self._places]
         with code.when(product.overwrites):
             column, b = self._operands(product.steps.like(0))
             for total, a in zip(sums, column, strict=True):
-                total.value = a.view(f32) * b.view(f32)
+                total.value = multiply(a.view(f32), b.view(f32))
         with code.count(product.overwrites.i64, product.steps) as step:
             column, b = self._operands(step)
             for total, a in zip(sums, column, strict=True):
-                new = a.view(f32).intrinsic("fma", b.view(f32), total.value)
-                total.value = where(both_nonzero(a, b), new, total.value) if skips_zeros else new
+                if with_care:
+                    new = host.fma(a.view(f32), b.view(f32), total.value)
+                    total.value = where(both_nonzero(a, b), new, total.value)
+                else:
+                    total.value = a.view(f32).intrinsic("fma", b.view(f32), total.value)
         return [total.value for total in sums]
 
     def write(self, written: list[Value], sums: list[Value]) -> None:
@@ -63,18 +91,18 @@ def multiply_singles(control: Value, mask: Value, f: Value, scratchpad: Value) -
     """Returns the rows left untouched, as their block made a NaN."""
     code, product = control.code, Product(control, scratchpad)
     a_lines, left = _unwrapped_a(product), Local(mask.like(0))
-    needs_skips = Local(code.constant(bit, 0))
+    needs_care = Local(_may_flush_early(product))
     with code.count(0, product.rows, BLOCK) as top:
         block = Block(product, a_lines.at(top * LINE), f.at(top * LINE))
         written = product.lanes(mask >> top, BLOCK)
-        with code.when(~needs_skips.value):
+        with code.when(~needs_care.value):
             # A step that should have been skipped can only show in a sum that is zero or a NaN.
-            sums = block.sums(skips_zeros=False)
-            needs_skips.value = _anywhere(written, [~((x < 0) | (x > 0)) for x in sums])
-            with code.when(~needs_skips.value, LIKELY):
+            sums = block.sums(with_care=False)
+            needs_care.value = _anywhere(written, [~((x < 0) | (x > 0)) for x in sums])
+            with code.when(~needs_care.value, LIKELY):
                 block.write(written, sums)
-        with code.when(needs_skips.value):
-            sums = block.sums(skips_zeros=True)
+        with code.when(needs_care.value):
+            sums = block.sums(with_care=True)
             with code.either(_anywhere(written, [x.ne(x) for x in sums]), UNLIKELY) as otherwise:
                 left.value |= mask & mask.like((1 << BLOCK) - 1) << top
                 otherwise()
