@@ -11,6 +11,7 @@ from memsys.state import HARTS
 from shires.shire import Entry
 
 LEAST_STACK_BYTES = 4096
+LEAST_TRACE_BYTES = 384  # with less, the firmware turns tracing off and says nothing
 
 
 @dataclass(frozen=True)
@@ -29,7 +30,11 @@ class Tracing:
 
 
 def share_trace_buffer(harts: trace.Numbers, address: int, nbytes: int) -> trace.Parts:
-    _require_room("the trace buffer", nbytes, len(harts), trace.LEAST_PART_BYTES)
+    _require_room("the trace buffer", nbytes, len(harts), LEAST_TRACE_BYTES)
+    if not len(harts):
+        raise InputError("tracing has a buffer, but its masks choose no hart of the launch")
+    if nbytes % LINE:
+        raise InputError(f"the trace buffer has {nbytes:,} bytes; it needs a multiple of {LINE}")
     return trace.Parts.packed(harts, address, nbytes)
 
 

@@ -108,7 +108,9 @@ def control_blocks(parts: Parts, events: int = _EVERYTHING, filters: int = _EVER
     blocks["base"][harts] = parts.bases
     blocks["size"][harts] = blocks["threshold"][harts] = parts.sizes
     blocks["offset"][harts] = parts.header_sizes
-    blocks["event_mask"][harts], blocks["filter_mask"][harts] = events, filters
+    blocks["event_mask"][harts] = events
+    # The firmware heeds the filters only if some kind of event is left out.
+    blocks["filter_mask"][harts] = _EVERYTHING if events == _EVERYTHING else filters
     blocks["has_short_header"][harts[1:]] = 1
     return blocks.view(np.uint8)
 

@@ -69,3 +69,30 @@ def test_a_failure_says_why(device, load, code, why):
     kernel = load(f"csrr t0, hartid; li t1, 1; bne t0, t1, 1f; {code}; 1:")
     with pytest.raises(etdist.KernelFault, match=why):
         device.launch(kernel, shires=1)
+
+
+@pytest.mark.parametrize(
+    ("events", "filters", "levels"), [(0xFFFF_FFFF, 0, "01234"), (1, 0, "0"), (7, 2, "012")]
+)
+def test_filters_count_only_if_some_events_are_off(device, tmp_path, events, filters, levels):
+    source = tmp_path / "levels.c"
+    source.write_text("""#include <platform.h>
+    int64_t entry_point(void)
+    {
+        for (int level = 0; level <= TRACE_EVENT_STRING_DEBUG; level++)
+            Trace_Format_String(level, &CM_UMODE_TRACE_CB[get_hart_id()].cb, "%d", level);
+        return 0;
+    }""")
+    tracing = etdist.Tracing(harts=1, events=events, filters=filters)
+    run = device.launch(device.load(source), shires=1, tracing=tracing)
+    assert run.prints == [(0, level) for level in levels]
+
+
+@pytest.mark.parametrize(
+    ("harts", "nbytes", "why"),
+    [(0b11, 704, "2 harts need 768"), (1, 1000, "a multiple of 64"), (0, 1024, "no hart")],
+)
+def test_a_trace_buffer_that_would_not_serve_on_a_card_is_refused(device, load, harts, nbytes, why):
+    tracing = etdist.Tracing(harts=harts, buffer=device.alloc(nbytes))
+    with pytest.raises(etdist.InputError, match=why):
+        device.launch(load("nop"), shires=1, tracing=tracing)
