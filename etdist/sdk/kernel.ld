@@ -21,6 +21,8 @@ SECTIONS {
 
   .tdata : ALIGN(64) { __tdata_start = .; *(.tdata .tdata.*) __tdata_end = .; } :image :thread_locals
   .tbss : { *(.tbss .tbss.*) __tbss_end = .; } :image :thread_locals
+  /* A linker gives .tbss no room, but the vendor's loader loads this segment too, and zeroes it. */
+  . = __tbss_end;
 
   /* Writable data starts on its own line: a write-back covers all 64 bytes. */
   persistentData : ALIGN(64) { *(persistentData) } :image
