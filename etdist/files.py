@@ -17,8 +17,13 @@ from etdist.toolchain import SOURCE_SUFFIXES
 _SOURCE_LIKE = (*SOURCE_SUFFIXES, ".h", ".hh", ".hpp", ".ld")
 
 
-def check_outputs(outputs: Sequence[Path], inputs: Sequence[Path]) -> None:
-    """Refuse, before any work is done, outputs that would destroy a file or could not be saved."""
+def check_outputs(
+    outputs: Sequence[Path], inputs: Sequence[Path], generated: Sequence[str] = ()
+) -> None:
+    """Refuse, before any work is done, outputs that would destroy a file or could not be saved.
+
+    An output may be named like a source only with one of the `generated` suffixes.
+    """
     for count, path in enumerate(outputs):
         with _explained(path):
             if path.is_dir():
@@ -29,7 +34,7 @@ def check_outputs(outputs: Sequence[Path], inputs: Sequence[Path]) -> None:
                 continue
             if any(_is_same(path, other) for other in inputs):
                 raise InputError(f"{path} is an input; give the output another name")
-            if path.suffix in _SOURCE_LIKE:
+            if path.suffix in _SOURCE_LIKE and path.suffix not in generated:
                 raise InputError(f"{path} is named like a source; give the output another name")
             if any(_is_same(path, other) for other in outputs[:count]):
                 raise InputError(f"{path} is named for two outputs")

@@ -17,6 +17,7 @@ from etdist.errors import InputError
 
 if TYPE_CHECKING:
     from etdist.elf.lines import Lines
+    from etdist.elf.types import Array, Struct
 
 _LARGEST_SPAN = 1 << 31  # as far as PC-relative code can reach
 _LOWEST_TELLING_ADDRESS = 1 << 32  # below this, pointers look like everyday numbers
@@ -74,6 +75,13 @@ class Elf:
         from etdist.elf.instructions import sure_instructions
 
         return sure_instructions(self.code, self.entry, functions_in(self._symbol_table))
+
+    @cached_property
+    def argument_type(self) -> Struct | Array | None:
+        """What the kernel takes its arguments for, or None if the file does not tell."""
+        from etdist.elf.types import argument_type
+
+        return argument_type(self.data)
 
     def image(self, start: int) -> bytes:
         """The span as it lies in memory when its lowest address is `start`."""

@@ -46,12 +46,16 @@ def _start(run: _Run) -> int:
     return run.addresses[0]
 
 
-def _line_programs(data: bytes) -> Iterator[Any]:
-    file = ELFFile(io.BytesIO(data))
+def read_dwarf(file: Any) -> Any:
+    """Raises ValueError if its sections would unpack to more than any kernel needs."""
     claimed = sum(section.data_size for section in file.iter_sections() if "debug" in section.name)
     if claimed > _MOST_DEBUG_BYTES:
-        return
-    dwarf = file.get_dwarf_info(relocate_dwarf_sections=False, follow_links=False)
+        raise ValueError("too much debug information")
+    return file.get_dwarf_info(relocate_dwarf_sections=False, follow_links=False)
+
+
+def _line_programs(data: bytes) -> Iterator[Any]:
+    dwarf = read_dwarf(ELFFile(io.BytesIO(data)))
     for unit in dwarf.iter_CUs():
         if program := dwarf.line_program_for_CU(unit):
             yield program

@@ -26,6 +26,8 @@ class Product(NamedTuple):
     content: bytes
     inputs: Collection[Path] = ()
     """Files whose change, removal or appearance makes the product out of date."""
+    is_repeatable: bool = True
+    """False if the inputs may not be all that it depends on. Then it is not kept."""
 
 
 def fetch(recipe: Sequence[object], build: Callable[[], Product]) -> bytes:
@@ -39,7 +41,7 @@ def fetch(recipe: Sequence[object], build: Callable[[], Product]) -> bytes:
     started = time.time_ns()
     product = build()
     digests = {str(path.absolute()): _file_digest(path) for path in product.inputs}
-    if not any(_changed_since(started, path) for path in product.inputs):
+    if product.is_repeatable and not any(_changed_since(started, path) for path in product.inputs):
         try:
             cache.put(key, json.dumps(digests).encode() + b"\n" + product.content)
         except Error as error:
@@ -53,7 +55,7 @@ def _changed_since(nanoseconds: int, path: Path) -> bool:
 
 @functools.cache
 def _toolchain_digest() -> str:
-    files = [*TOOLCHAIN.glob("*.py"), *ISA.rglob("*.py"), *SDK.rglob("*.*")]
+    files = [*TOOLCHAIN.rglob("*.py"), *ISA.rglob("*.py"), *SDK.rglob("*.*")]
     identity = [str(SDK), str(ZIG), ZIG.stat().st_size, *map(_file_digest, sorted(files))]
     return _digest(json.dumps(identity).encode())
 
@@ -61,6 +63,8 @@ def _toolchain_digest() -> str:
 def _file_digest(path: Path) -> str | None:
     try:
         return _digest(path.read_bytes())
+    except IsADirectoryError:
+        return "folder"
     except OSError:
         return None
 

@@ -4,13 +4,16 @@ from __future__ import annotations
 
 import re
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
 
 from etdist.toolchain import tools
+from etdist.toolchain.argument_type import describe_arguments
 from etdist.toolchain.codegen import CODE_FLAGS, generate
 from etdist.toolchain.line_info import add_line_info
 from etdist.toolchain.locations import SDK, WHEEL_LIB
-from etdist.toolchain.options import CXX_SUFFIXES, Options
+from etdist.toolchain.makefiles import read_rule
+from etdist.toolchain.options import ASSEMBLY, ASSEMBLY_WITH_CPP, CXX, GCC_VERSION, C, Options
 from etdist.toolchain.soft_float import replace_trapping_instructions
 
 # The vendor's gcc only warns about these, and kernels repeat its SDK's macros word for word.
@@ -31,45 +34,57 @@ _C_HEADERS = (
     WHEEL_LIB / "libc/include/generic-musl",
     WHEEL_LIB / "include",
 )
-_CXX_HEADERS = (WHEEL_LIB / "libcxx/include", *_C_HEADERS)
+CXX_HEADERS = (WHEEL_LIB / "libcxx/include", *_C_HEADERS)
 
 
 def compile_to_assembly(source: Path, options: Options) -> tuple[str, set[Path]]:
     """The assembly, and the files that went into it."""
-    if source.suffix == ".s":
-        return add_line_info(tools.decode(source.read_bytes()), source), {source}
+    if options.language_of(source) in (ASSEMBLY, ASSEMBLY_WITH_CPP):
+        text, read = preprocess(source, options)
+        return add_line_info(text, source), read
 
-    code = [
-        "clang",
-        *tools.TARGET,
-        f"-march={options.architecture}",
-        *CODE_FLAGS.split(),
-        "-o",
-        "-",
-    ]
-    # A name must not pass for a flag, or for a file of flags.
-    name = str(source.absolute() if str(source).startswith(("-", "@")) else source)
-    front_end = [*code, *_language_flags(source, options), name]
+    def translate(front_end: list[str]) -> str:
+        assembly = generate(front_end, [*_clang(options), *options.compiler, "-w"], options)
+        assembly = _CHECKSUM.sub(r"\1", replace_trapping_instructions(assembly))
+        return assembly + describe_arguments(assembly, _front_end(source, options))
+
+    return _recording_inputs(source, options, translate)
+
+
+def preprocess(source: Path, options: Options, mode: str = "-E") -> tuple[str, set[Path]]:
+    """The text, and the files that went into it. Other modes are -M and -fsyntax-only."""
+    if options.language_of(source) == ASSEMBLY:
+        return tools.decode(source.read_bytes()), {source}
+    return _recording_inputs(source, options, lambda front_end: tools.run(*front_end, mode), mode)
+
+
+def _recording_inputs(
+    source: Path, options: Options, work: Callable[[list[str]], str], mode: str = ""
+) -> tuple[str, set[Path]]:
     with tempfile.TemporaryDirectory(prefix="etdist-") as scratch:
         makefile = Path(scratch) / "inputs.d"
-        record_inputs = ["-MD", "-MT", "kernel", "-MF", str(makefile)]
-        if source.suffix == ".S":
-            assembly = add_line_info(tools.run(*front_end, *record_inputs, "-E"), source)
-        else:
-            back_end = [*code, *options.compiler, "-w"]
-            assembly = generate([*front_end, *record_inputs], back_end, options)
-            assembly = _CHECKSUM.sub(r"\1", replace_trapping_instructions(assembly))
-        return assembly, tools.read_dependencies(makefile)
+        makefile.touch()  # preprocessed sources leave it empty
+        record = ["-M" if mode == "-M" else "-MD", "-MT", "kernel", "-MF", str(makefile)]
+        text = work([*_front_end(source, options), *record])
+        return text, {source, *read_rule(makefile)}
 
 
-def _language_flags(source: Path, options: Options) -> list[str]:
-    is_cxx = source.suffix in CXX_SUFFIXES
-    flags = ["-nostdinc", "-D__ETDIST__", *_LENIENCE.split()]
+def _clang(options: Options) -> list[str]:
+    architecture = f"-march={options.architecture}"
+    return ["clang", *tools.TARGET, architecture, *CODE_FLAGS.split(), "-o", "-"]
+
+
+def _front_end(source: Path, options: Options) -> list[str]:
+    language = options.language_of(source) or C
+    is_cxx = language.startswith(CXX)
+    flags = ["-nostdinc", "-D__ETDIST__", f"-fgnuc-version={GCC_VERSION}", *_LENIENCE.split()]
     if is_cxx:
         flags += [f"-std={options.cxx_standard}", *_CXX.split()]
         flags += ["-include", str(SDK / "include/etdist/libcxx_config.h")]
-    elif source.suffix != ".S":
+    elif language != ASSEMBLY_WITH_CPP:
         flags.append(f"-std={options.c_standard}")
-    flags += ["-include", str(SDK / "include/etdist/prelude.h")]
-    headers = _CXX_HEADERS if is_cxx else _C_HEADERS
-    return [*flags, *options.compiler, *(f"-isystem{folder}" for folder in headers)]
+    flags += ["-include", str(SDK / "include/etdist/prelude.h"), *options.compiler]
+    headers = CXX_HEADERS if is_cxx else _C_HEADERS
+    last = options.language_folders.get(CXX if is_cxx else C, [])
+    flags += [f"-isystem{folder}" for folder in (*headers, *last)]
+    return [*_clang(options), *flags, "-x", language, tools.as_operand(source)]

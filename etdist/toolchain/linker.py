@@ -3,63 +3,106 @@
 from __future__ import annotations
 
 import re
+import sys
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from etdist.errors import InputError
 from etdist.toolchain import libraries, tools
 from etdist.toolchain.cache import Product
 from etdist.toolchain.locations import SDK
+from etdist.toolchain.makefiles import read_rule
 from etdist.toolchain.options import Options
 
 LINK_ADDRESS = 0x80_0580_1000
 
 _FLAGS = (
-    "-m elf64lriscv --emit-relocs --gc-sections --no-rosegment --error-limit=0 "
+    "-m elf64lriscv -static --emit-relocs --gc-sections --no-rosegment --error-limit=0 "
     "-z max-page-size=4096 -z norelro -z nognustack"
+)
+_BINARY = (b"\x7fELF", b"!<arch>")
+# Some kernels start at main, and so do the programs with which CMake tries a compiler out.
+_MAIN = "--defsym=entry_point=main"
+_NO_ENTRY = (
+    "undefined symbol: entry_point\n"
+    'note: a kernel defines `int64_t entry_point(void *args, void *env)`, in C++ as extern "C"'
 )
 _UNDEFINED = re.compile(r"undefined (?:hidden )?symbol: (.+)")
 _ADVICE = {
-    "entry_point": (
-        'a kernel defines `int64_t entry_point(void *args, void *env)`, in C++ as extern "C"'
-    ),
     "__(atomic|sync)_.*": "the chip has local and global atomics only; see <etsoc/isa/atomic.h>",
     "malloc|calloc|realloc|free|operator new.*": "kernels have no heap; allocate on the host",
 }
 
 
-def link(objects: Sequence[tuple[Path, bytes]], options: Options) -> Product:
-    """Link (source, object) pairs, adding library parts until no symbol is missing."""
-    with tempfile.TemporaryDirectory(prefix="etdist-") as folder:
-        scratch = Path(folder)
-        sources: dict[Path, Path] = {}
+def link(files: Sequence[tuple[Path, Product | None]], options: Options) -> Product:
+    """Link sources, each with its object, and files that are objects or libraries already."""
+    with tempfile.TemporaryDirectory(prefix="etdist-") as scratch:
+        linker = _Linker(Path(scratch), options)
+        own = [
+            linker.save(file, product.content) if product else tools.as_operand(file)
+            for file, product in files
+        ]
+        objects = [product.content for _, product in files if product]
+        start = libraries.start_up_code(objects)
+        kernel = linker.link(own, start)
+        # Only now is it known which libraries took part. They may need more of the start-up code.
+        objects += [path.read_bytes() for path in kernel.inputs if path.is_file()]
+        needed = libraries.start_up_code([each for each in objects if each.startswith(_BINARY)])
+        if needed != start:
+            kernel = linker.link(own, needed)
+        sys.stdout.write(linker.report)
+        return kernel
 
-        def save(source: Path, content: bytes) -> Path:
-            path = scratch / f"{len(sources)}.o"
-            path.write_bytes(content)
-            sources[path] = source
-            return path
 
-        own = [save(source, content) for source, content in objects]
-        start = libraries.start_up_code([content for _, content in objects])
-        # Lazy, like an archive: a kernel's own _start or memcpy wins.
-        lazy = [save(SDK / "start.S", start)]
-        parts = set(libraries.sdk_parts())
-        kernel, makefile = scratch / "kernel.elf", scratch / "inputs.d"
-        flags = [*_flags(options), "-o", str(kernel), f"--dependency-file={makefile}"]
+class _Linker:
+    def __init__(self, scratch: Path, options: Options) -> None:
+        self.report = ""  # what flags such as --print-memory-usage ask for
+        self._scratch = scratch
+        self._flags = _flags(options)
+        self._sources: dict[Path, Path] = {}
+        self._parts: list[str] = []
+        self._add(libraries.sdk_parts())
+
+    def save(self, source: Path, content: bytes) -> str:
+        # A linker script may pick an object by the end of its name.
+        path = self._scratch / str(len(self._sources)) / f"{source.stem}.o"
+        path.parent.mkdir()
+        path.write_bytes(content)
+        self._sources[path] = source
+        return str(path)
+
+    def link(self, own: list[str], start: bytes) -> Product:
+        """Add library parts until no symbol is missing."""
+        kernel, makefile = self._scratch / "kernel.elf", self._scratch / "inputs.d"
+        outputs = ["-o", str(kernel), f"--dependency-file={makefile}"]
+        start_file = self.save(SDK / "start.S", start)
         while True:
-            lazy += [save(part, libraries.library_object(part)) for part in sorted(parts)]
+            # Lazy, like an archive: a kernel's own _start or memcpy wins.
+            lazy = ["--no-whole-archive", "--start-lib", start_file, *self._parts, "--end-lib"]
             try:
-                tools.run("ld.lld", *own, *flags, "--start-lib", *lazy, "--end-lib")
+                self.report = tools.run("ld.lld", *own, *self._flags, *outputs, *lazy)
             except InputError as error:
-                providers = map(libraries.wheel_part, _UNDEFINED.findall(str(error)))
-                parts = {part for part in providers if part} - set(sources.values())
-                if not parts or "symbol: entry_point" in str(error):
-                    raise InputError(_explain(str(error), sources)) from None
+                self._provide(str(error))
             else:
-                inputs = tools.read_dependencies(makefile) - sources.keys()
-                return Product(kernel.read_bytes(), inputs)
+                read = read_rule(makefile) - self._sources.keys()
+                return Product(kernel.read_bytes(), read, all(map(Path.is_file, read)))
+
+    def _provide(self, complaint: str) -> None:
+        """Supply the symbols that the linker misses, or explain its complaint."""
+        missing = _UNDEFINED.findall(complaint)
+        if "entry_point" in missing and _MAIN not in self._flags:
+            self._flags.append(_MAIN)
+            return
+        if _MAIN in self._flags and "symbol not found: main" in complaint:
+            raise InputError(_NO_ENTRY)
+        parts = set(filter(None, map(libraries.wheel_part, missing))) - {*self._sources.values()}
+        if not parts:
+            raise InputError(_explain(complaint, self._sources))
+        self._add(parts)
+
+    def _add(self, parts: Iterable[Path]) -> None:
+        self._parts += [self.save(part, libraries.library_object(part)) for part in sorted(parts)]
 
 
 def _flags(options: Options) -> list[str]:

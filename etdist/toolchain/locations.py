@@ -13,3 +13,8 @@ ISA = TOOLCHAIN.parent.parent / "shires" / "isa"
 WHEEL = Path(ziglang.__file__).parent
 ZIG = WHEEL / "zig"
 WHEEL_LIB = WHEEL / "lib"
+
+
+def is_shipped(path: Path) -> bool:
+    """Whether a file comes with etdist, and so changes only when etdist does."""
+    return path.is_relative_to(WHEEL) or path.is_relative_to(SDK)

@@ -9,25 +9,47 @@ from pathlib import Path
 
 from etdist.errors import InputError
 
-C_SUFFIXES = (".c",)
-CXX_SUFFIXES = (".cc", ".cpp", ".cxx", ".C")
-ASSEMBLY_SUFFIXES = (".S", ".s")
-SOURCE_SUFFIXES = C_SUFFIXES + CXX_SUFFIXES + ASSEMBLY_SUFFIXES
-OBJECT_SUFFIXES = (".o", ".a")
+GCC_VERSION = "13.2.0"
+"""What sources and build systems are told. CMake offers C++20 only to a gcc that is new enough."""
+
+C, CXX, ASSEMBLY, ASSEMBLY_WITH_CPP = "c", "c++", "assembler", "assembler-with-cpp"
+_LANGUAGES = {
+    ".c": C,
+    ".i": "cpp-output",
+    **dict.fromkeys((".cc", ".cpp", ".cxx", ".c++", ".C"), CXX),
+    ".ii": "c++-cpp-output",
+    **dict.fromkeys((".S", ".sx"), ASSEMBLY_WITH_CPP),
+    ".s": ASSEMBLY,
+}
+LANGUAGES = tuple(dict.fromkeys(_LANGUAGES.values()))
+SOURCE_SUFFIXES = tuple(_LANGUAGES)
+HEADER_LANGUAGES = {".h": C, **dict.fromkeys((".hh", ".hpp", ".hxx"), CXX)}
+OBJECT_SUFFIXES = (".o", ".obj", ".a")
 
 _INCLUDE = ("-I", "-isystem", "-iquote", "-idirafter")
 _PREPROCESSOR = ("-D", "-U", "-include", "-imacros")
 _LINKER = ("-T", "-L", "-l", "-e", "-u", "-z")
-_VALUED = (*_INCLUDE, *_PREPROCESSOR, *_LINKER, "-Xlinker", "-mllvm", "-Xclang")
+VALUED = (*_INCLUDE, *_PREPROCESSOR, *_LINKER, "-Xlinker", "-mllvm", "-Xclang", "--param")
+_LOOKS_VALUED = re.compile(r"-T(text|data|bss)=.*|-undef")
 
-# Either they describe how kernels are linked anyway, or they tune gcc alone.
+# Either they describe how kernels are built anyway, or they tune gcc alone.
 _WITHOUT_EFFECT = re.compile(
-    r"-(nostdlib|nostartfiles|nodefaultlibs|nolibc|static|pipe|no-pie|pie|l(c|m|gcc|stdc\+\+)"
-    r"|-?specs=.*|f(no-)?(lto.*|fat-lto-objects|pic|PIC|pie|PIE|stack-usage|tree-.*|use-ld=.*)"
-    r"|m(no-)?(riscv-attribute|fdiv|explicit-relocs)|mcmodel=(medany|medium))"
+    r"-(nostdlib(\+\+)?|nostartfiles|nodefaultlibs|nolibc|static(-lib(gcc|stdc\+\+))?|pipe|v"
+    r"|no-pie|pie|rdynamic|l(c|c_nano|g|m|gcc|nosys|stdc\+\+|supc\+\+)|-?specs=.*|-param.*"
+    r"|-target=riscv64-.*|f(no-)?(lto.*|fat-lto-objects|use-linker-plugin|pic|PIC|pie|PIE"
+    r"|stack-usage|use-ld=.*|diagnostics-color.*|(tree|ipa|sched|loop|gcse|graphite)[-\w]*(=.*)?"
+    r"|(peel|split|unswitch)-loops|predictive-commoning|reorder-(blocks|functions).*"
+    r"|toplevel-reorder|strict-volatile-bitfields|conserve-stack|crossjumping|opt-info.*)"
+    r"|m(no-)?(riscv-attribute|fdiv|explicit-relocs|shorten-memrefs)|mcmodel=(medany|medium))"
 )
-_FOR_THE_COMPILER = re.compile(r"-([OgfmW].*|w|pedantic.*|ansi|nostdinc.*|-param.*)")
-_OTHER_OUTPUT = re.compile(r"-([SE]|o.*|M.*|shared)")
+# GNU ld has warnings that lld lacks, and lld refuses the flags that steer them.
+_FOR_GNU_LD_ALONE = re.compile(
+    r"--?((no-)?(warn|error)-(rwx-segments|execstack(-objects)?)|no-warn-search-mismatch)"
+)
+_FOR_THE_COMPILER = re.compile(
+    r"-([OgfmW].*|[wCPH]|CC|d[DM]|pedantic.*|ansi|nostdinc.*|undef|trigraphs|MG)"
+)
+_OTHER_OUTPUT = re.compile(r"-([SEr]|o.*|M(?!G).*|shared|save-temps.*)")
 _CHIP_ARCHITECTURE = re.compile(r"-march=(rv64imfc?)(_(zicsr|zifencei|x\w+))*")
 
 
@@ -37,9 +59,12 @@ class Options:
     c_standard: str = "gnu17"
     cxx_standard: str = "gnu++20"
     links: bool = True
+    language: str | None = None  # if None, a source's suffix tells
     compiler: list[str] = field(default_factory=list)
     linker: list[str] = field(default_factory=list)
     include_folders: list[Path] = field(default_factory=list)
+    # Searched last, and only for sources in that language.
+    language_folders: dict[str, list[Path]] = field(default_factory=dict)
 
     @property
     def has_linker_script(self) -> bool:
@@ -54,17 +79,21 @@ class Options:
     def is_unoptimised(self) -> bool:
         return [flag for flag in self.compiler if flag.startswith("-O")][-1:] == ["-O0"]
 
+    def language_of(self, source: Path) -> str | None:
+        """By the name that -x gives it. An object or a library has none."""
+        return self.language or _LANGUAGES.get(source.suffix)
+
 
 def parse_flags(flags: Sequence[str]) -> Options:
     options = Options()
-    for flag, value in _with_values(flags):
+    for flag, value in with_values(flags, VALUED):
         if _WITHOUT_EFFECT.fullmatch(flag + value):
             continue
         if flag in _LINKER:
             options.linker += [flag, value]
         elif flag == "-Xlinker":
-            options.linker.append(value)
-        elif flag in _VALUED:
+            _take_for_linker(options, value)
+        elif flag in VALUED:
             options.compiler += [flag, value]
             if flag in _INCLUDE:
                 options.include_folders.append(Path(value))
@@ -75,14 +104,12 @@ def parse_flags(flags: Sequence[str]) -> Options:
 
 def _take_switch(options: Options, flag: str) -> None:
     if flag.startswith("-Wl,"):
-        options.linker += flag.split(",")[1:]
+        for word in flag.split(",")[1:]:
+            _take_for_linker(options, word)
     elif flag == "-c":
         options.links = False
-    elif flag == "-s":
-        # The loader needs the relocations, and they need the symbols.
-        options.compiler.append("-g0")
-    elif re.match(r"-T(text|data|bss)=", flag):
-        options.linker.append(flag)
+    elif flag == "-s" or re.match(r"-T(text|data|bss)=", flag):
+        _take_for_linker(options, flag)
     elif standard := re.fullmatch(r"--?std=(.+)", flag):
         if "++" in flag:
             options.cxx_standard = standard[1]
@@ -99,19 +126,37 @@ def _take_switch(options: Options, flag: str) -> None:
     elif _FOR_THE_COMPILER.fullmatch(flag):
         options.compiler.append(flag)
     elif _OTHER_OUTPUT.fullmatch(flag):
-        raise InputError(f"{flag} is not supported: a build gives a kernel, or with -c an object")
+        raise InputError(f"{flag} is not supported: this build gives a kernel or an object")
     else:
         raise InputError(f"unknown compiler flag {flag!r}")
 
 
-def _with_values(flags: Sequence[str]) -> Iterator[tuple[str, str]]:
+def _take_for_linker(options: Options, word: str) -> None:
+    if word in ("-s", "--strip-all"):
+        # The loader needs the relocations, and they need the symbols.
+        options.compiler.append("-g0")
+    elif not _FOR_GNU_LD_ALONE.fullmatch(word):
+        options.linker.append(word)
+
+
+def with_values(flags: Sequence[str], valued: Sequence[str]) -> Iterator[tuple[str, str]]:
     """Each flag with its value, which may be joined to it, follow it, or not exist."""
-    remaining = iter(flags)
+    remaining = (part for flag in flags for part in _unwrapped(flag))
     for flag in remaining:
-        name = next((name for name in _VALUED if flag.startswith(name)), None)
-        if name is None or re.match(r"-T(text|data|bss)=", flag):
+        name = next((name for name in valued if flag.startswith(name)), None)
+        if name is None or _LOOKS_VALUED.fullmatch(flag):
             yield flag, ""
         elif value := flag.removeprefix(name) or next(remaining, ""):
             yield name, value
         else:
             raise InputError(f"{flag} needs a value")
+
+
+def _unwrapped(flag: str) -> list[str]:
+    """The ordinary flags that one for the preprocessor or the assembler stands for."""
+    match flag.split(","):
+        case ["-Wp", "-MD" | "-MMD" as kind, makefile]:
+            return [kind, "-MF", makefile]
+        case ["-Wp", *parts] | ["-Wa", *parts] if flag.startswith(("-Wp,", "-Wa,-I")):
+            return parts
+    return [flag]

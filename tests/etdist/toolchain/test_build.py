@@ -119,7 +119,7 @@ def test_kernels_take_their_branches_for_gcc(build):
     ("text", "flags", "complaint"),
     [
         ("long entry_point(void) { return x; }", [], "kernel.c:1:.*undeclared identifier 'x'"),
-        ("int main(void) { return 0; }", [], "a kernel defines `int64_t entry_point"),
+        ("int start(void) { return 0; }", [], "a kernel defines `int64_t entry_point"),
         ("long lost(void); long entry_point(void) { return lost(); }", [], "symbol: lost"),
         ("#include <stdlib.h>\nvoid *entry_point(void) { return malloc(8); }", [], "no heap"),
         ("long entry_point(_Atomic int *n) { return ++*n; }", ["-w"], "local and global atomics"),

@@ -1,0 +1,216 @@
+"""The C type of a kernel's arguments, from DWARF. Sizes and offsets are in bytes."""
+
+from __future__ import annotations
+
+import contextlib
+import io
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+import numpy as np
+from elftools.dwarf.enums import ENUM_DW_ATE
+from elftools.elf.elffile import ELFFile
+
+from etdist.elf.entry import ENTRY_FUNCTIONS, TYPE_SECTION
+from etdist.elf.lines import read_dwarf
+
+Kind = Literal["signed", "unsigned", "float", "bool"]
+_LETTERS = {"signed": "i", "unsigned": "u", "float": "f", "bool": "b"}
+
+
+@dataclass(frozen=True)
+class Scalar:
+    name: str
+    size: int
+    kind: Kind
+    is_plain_char: bool = field(default=False, kw_only=True)  # C's type for any bytes at all
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        """For sizes up to 8. NumPy has no match for `long double` or `__int128`."""
+        return np.dtype(f"<{_LETTERS[self.kind]}{self.size}")
+
+
+@dataclass(frozen=True)
+class Enum(Scalar):
+    values: dict[str, int] = field(compare=False)
+
+
+@dataclass(frozen=True)
+class Opaque:
+    """`void`, a function, or a struct that is only declared."""
+
+    name: str
+    size: int = 0
+
+
+@dataclass(frozen=True)
+class Pointer:
+    name: str
+    element: Type
+    size: int = 8
+
+
+@dataclass(frozen=True)
+class Array:
+    """Also a vector, or a complex number."""
+
+    name: str
+    element: Type
+    count: int | None  # None if it is left open
+
+    @property
+    def size(self) -> int:
+        return self.element.size * (self.count or 0)
+
+
+@dataclass(frozen=True)
+class Field:
+    name: str  # empty for a base class, and for a struct or union that has no name
+    offset: int
+    type: Type
+    bits: range | None = None  # those of a bit field, counted from the lowest at `offset`
+
+
+@dataclass(eq=False)
+class Struct:
+    """Its fields may lead back to it, through a pointer."""
+
+    name: str
+    size: int
+    is_union: bool = False
+    fields: list[Field] = field(default_factory=list, repr=False)
+
+
+Type = Scalar | Opaque | Pointer | Array | Struct
+
+_KINDS: dict[int, Kind] = {
+    ENUM_DW_ATE["DW_ATE_boolean"]: "bool",
+    ENUM_DW_ATE["DW_ATE_float"]: "float",
+    ENUM_DW_ATE["DW_ATE_signed"]: "signed",
+    ENUM_DW_ATE["DW_ATE_signed_char"]: "signed",
+}
+_QUALIFIERS = ("const_type", "volatile_type", "restrict_type", "atomic_type")
+
+
+def argument_type(data: bytes) -> Struct | Array | None:
+    """What the first parameter of an ELF's entry function points to, if the file tells.
+
+    A function with no parameter takes an empty struct. A pointer to anything but a struct, such as
+    `float **`, gives an open array.
+    """
+    # Damaged DWARF makes pyelftools raise anything, and such a kernel can still run.
+    with contextlib.suppress(Exception):
+        if (function := _entry_function(ELFFile(io.BytesIO(data)))) is None:
+            return None
+        parameters = _children(function, "formal_parameter")
+        if not parameters:
+            # Unless etdist cc has seen the body, assembly in it may read the arguments.
+            return Struct("void", 0) if _tag(function) == "subroutine_type" else None
+        match _Reader().type_of(parameters[0]):
+            case Pointer(element=Struct() as target):
+                return target
+            case Pointer(element=target) if target.size > 1:
+                return Array(f"{target.name}[]", target, None)
+    return None
+
+
+def _entry_function(file: Any) -> Any:
+    for name in ENTRY_FUNCTIONS:
+        if section := file.get_section_by_name(TYPE_SECTION + name):
+            entries = _top_entries(ELFFile(io.BytesIO(section.data())))
+            return next((each for each in entries if _tag(each) == "subroutine_type"), None)
+    # Another compiler's kernel, if it was built with -g.
+    functions = {
+        _name(entry): entry
+        for entry in _top_entries(file)
+        if _tag(entry) == "subprogram" and not _get(entry, "declaration")
+    }
+    return next((functions[name] for name in ENTRY_FUNCTIONS if name in functions), None)
+
+
+def _top_entries(file: Any) -> Iterator[Any]:
+    for unit in read_dwarf(file).iter_CUs():
+        yield from unit.get_top_DIE().iter_children()
+
+
+class _Reader:
+    def __init__(self) -> None:
+        self._structs: dict[int, Struct] = {}
+
+    def type_of(self, entry: Any, alias: str = "") -> Type:
+        """The type of a DWARF entry. It is called by its outermost typedef."""
+        if "DW_AT_type" not in entry.attributes:
+            return Opaque(alias or "void")
+        entry = entry.get_DIE_from_attribute("DW_AT_type")
+        name, size = alias or _name(entry), _get(entry, "byte_size", 0)
+        match _tag(entry):
+            case tag if tag == "typedef" or tag in _QUALIFIERS:
+                return self.type_of(entry, name)
+            case "base_type" if _get(entry, "encoding") == ENUM_DW_ATE["DW_ATE_complex_float"]:
+                return Array(name, Scalar(f"{name} part", size // 2, "float"), 2)
+            case "base_type":
+                kind = _KINDS.get(_get(entry, "encoding"), "unsigned")
+                return Scalar(name, size, kind, is_plain_char=_name(entry) == "char")
+            case "enumeration_type":
+                return self._enum(entry, name or "enum", size)
+            case "pointer_type" | "reference_type" | "rvalue_reference_type":
+                element = self.type_of(entry)
+                return Pointer(name or f"{element.name} *".replace("* *", "**"), element)
+            case "array_type":
+                return self._array(entry)
+            case "structure_type" | "class_type" | "union_type" if not _get(entry, "declaration"):
+                return self._structs.get(entry.offset) or self._struct(entry, name, size)
+        return Opaque(name or "function", size)
+
+    def _enum(self, entry: Any, name: str, size: int) -> Enum:
+        values = {_name(each): _get(each, "const_value") for each in _children(entry, "enumerator")}
+        base = self.type_of(entry)
+        return Enum(name, size, base.kind if isinstance(base, Scalar) else "signed", values)
+
+    def _array(self, entry: Any) -> Type:
+        array = self.type_of(entry)
+        stem, suffix = array.name, ""
+        for bounds in reversed(_children(entry, "subrange_type")):
+            last = _get(bounds, "upper_bound")
+            count = _get(bounds, "count", None if last is None else last + 1) or None
+            suffix = f"[{count or ''}]{suffix}"
+            array = Array(stem + suffix, array, count)
+        return array
+
+    def _struct(self, entry: Any, name: str, size: int) -> Struct:
+        is_union = _tag(entry) == "union_type"
+        struct = Struct(name or ("union" if is_union else "struct"), size, is_union)
+        self._structs[entry.offset] = struct
+        members = _children(entry, "inheritance", "member")
+        struct.fields += [self._field(each) for each in members if not _get(each, "declaration")]
+        return struct
+
+    def _field(self, member: Any) -> Field:
+        name, kind = _name(member), self.type_of(member)
+        offset = int(_get(member, "data_member_location", 0))
+        if (width := _get(member, "bit_size")) is None:
+            return Field(name, offset, kind)
+        first = _get(member, "data_bit_offset", 8 * offset)
+        # Before DWARF 5, compilers count down from the top of the storage unit.
+        if (from_top := _get(member, "bit_offset")) is not None:
+            first += 8 * _get(member, "byte_size", kind.size) - from_top - width
+        return Field(name, first // 8, kind, range(first % 8, first % 8 + width))
+
+
+def _tag(entry: Any) -> str:
+    return str(entry.tag).removeprefix("DW_TAG_")
+
+
+def _children(entry: Any, *tags: str) -> list[Any]:
+    return [child for child in entry.iter_children() if _tag(child) in tags]
+
+
+def _get(entry: Any, name: str, default: Any = None) -> Any:
+    attribute = entry.attributes.get(f"DW_AT_{name}")
+    return default if attribute is None else attribute.value
+
+
+def _name(entry: Any) -> str:
+    return bytes(_get(entry, "name", b"")).decode(errors="replace")
