@@ -2,19 +2,22 @@
 
 from __future__ import annotations
 
-import io
+import contextlib
 import math
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from etdist.cli import array_files, fields
+from etdist.elf import Elf
+from etdist.elf.types import Field
 from etdist.errors import InputError
 from etdist.examples.call import Argument, Array, Output, Scratch
-from etdist.files import replacing
+from etdist.values import view_as
 
 TYPES: dict[str, np.dtype[Any]] = {
     f"{kind}{8 * size}": np.dtype(f"<{kind}{size}")
@@ -27,54 +30,151 @@ _FORMS = (
 )
 
 
-@dataclass
-class KernelArguments:
-    values: list[Argument] = field(default_factory=list)
-    inputs: list[Path] = field(default_factory=list)
-    outputs: list[Path] = field(default_factory=list)
+class File(NamedTuple):
+    """Text and raw bytes have no type of their own, so a name may end in one, as `a.csv:f32`."""
+
+    path: Path
+    dtype: np.dtype[Any] | None = None
 
     @classmethod
-    def parse(cls, words: Sequence[str]) -> KernelArguments:
-        arguments = cls()
-        for word in words:
-            try:
-                arguments.values.append(arguments._parse_word(word))
-            except InputError as error:
-                raise InputError(f"{word}: {error}") from None
-        return arguments
+    def parse(cls, text: str) -> File:
+        name, colon, kind = text.rpartition(":")
+        if not colon or kind not in TYPES or Path(text).exists():
+            return cls(_path(text))
+        return cls(_path(name), TYPES[kind])
+
+    def number_type(self, field: Field | None) -> np.dtype[Any]:
+        """The type of the numbers in the file, when this field points to them."""
+        if self.dtype is not None:
+            return self.dtype
+        if (element := fields.element_of(field)) and not element.is_plain_char:
+            return element.dtype
+        raise InputError(
+            f"the kernel does not tell the type of the numbers; add it, as in {self.path}:f32, "
+            "or use .bin for raw bytes"
+        )
+
+
+@dataclass(frozen=True)
+class _Word:
+    text: str
+    value: Argument | None = None  # a text file is read once its field is known
+    source: File | None = None
+    result: Path | None = None
+
+    def argument_for(self, field: Field | None) -> Argument:
+        value = self.value
+        if self.source:
+            value = self._content(self.source, field)
+            value = Output.starting_as(value) if self.result else value
+        assert value is not None
+        if field and isinstance(value, np.ndarray | Output):
+            self._check_elements(field, value)
+        return value
+
+    def _content(self, source: File, field: Field | None) -> Array:
+        if not isinstance(self.value, np.ndarray):
+            return array_files.read_text(source.path, source.number_type(field))
+        to_text = self.result and array_files.is_text(self.result)
+        if array_files.is_npy(source.path):
+            if to_text and self.value.dtype.kind not in "biuf":
+                raise InputError(f"{self.value.dtype} cannot be written as text; use .npy")
+            return self.value
+        if source.dtype is None and not to_text:
+            return self.value
+        return view_as(self.value, source.number_type(field))
+
+    def _check_elements(self, field: Field, value: Array | Output) -> None:
+        element, dtype = fields.element_of(field), np.dtype(value.dtype)
+        if not element or element.is_plain_char or fields.takes(element, dtype):
+            return
+        is_npy = self.source is not None and array_files.is_npy(self.source.path)
+        # Raw bytes suit any pointer, and zero bytes are the zeros of every type.
+        is_blank = isinstance(self.value, np.ndarray) and dtype == np.uint8 and not self.value.any()
+        if dtype == np.uint8 and (is_blank or not is_npy):
+            return
+        # A pointer to bytes may be meant for any data, but NumPy's default types come by accident.
+        if element.size == 1 and not (is_npy and dtype.itemsize == 8):
+            return
+        advice = (
+            f"save it as {element.dtype.name}, with astype, or with view to keep its bits"
+            if is_npy
+            else f"give {fields.short_name(element.dtype)} as its type"
+        )
+        raise InputError(f"{fields.describe(field)}, but this is {dtype.name}; {advice}")
+
+
+class KernelArguments:
+    def __init__(self, texts: Sequence[str]) -> None:
+        self._words = []
+        for number, text in enumerate(texts):
+            with _blaming(text):
+                self._words.append(_parse_word(text, seed=number))
+        self.inputs = [word.source.path for word in self._words if word.source]
+        self.outputs = [word.result for word in self._words if word.result]
+
+    def values_for(self, kernel: Elf) -> list[Argument]:
+        """Refuses words that do not fit the kernel's argument struct, if its type is known."""
+        if not (whole := kernel.argument_type):
+            return [self._argument(word, None) for word in self._words]
+        words = [
+            fields.Word(word.text, word.value if isinstance(word.value, np.generic) else None)
+            for word in self._words
+        ]
+        matched = fields.match_fields(whole, words)
+        return fields.lay_out(matched, list(map(self._argument, self._words, matched)))
 
     def save(self, arrays: Sequence[Array]) -> None:
-        """Write every output that can be written, even if another cannot."""
-        failures = []
-        for path, array in zip(self.outputs, arrays, strict=True):
-            try:
-                _write(path, array)
-            except InputError as error:
-                failures.append(str(error))
-        if failures:
-            raise InputError("; ".join(failures))
+        save_all(self.outputs, arrays)
 
-    def _parse_word(self, word: str) -> Argument:
-        match word.split(":"):
-            case [kind, text] if kind in TYPES:
-                return _scalar(kind, text)
-            case ["zeros", size]:
-                return Scratch(math.prod(_shape(size)))
-            case ["random", kind, shape]:
-                return _random(_type(kind), _shape(shape), seed=len(self.values))
-            case ["in", *name] if name:
-                return self._input(":".join(name))
-            case ["out", *name, kind, shape] if name:
-                self.outputs.append(_path(":".join(name)))
-                return Output(_shape(shape), _type(kind))
-            case ["inout", name, result]:
-                self.outputs.append(_path(result))
-                return Output.starting_as(self._input(name))
-        raise InputError(f"write an argument like {_FORMS}")
+    @staticmethod
+    def _argument(word: _Word, field: Field | None) -> Argument:
+        with _blaming(word.text):
+            return word.argument_for(field)
 
-    def _input(self, name: str) -> Array:
-        self.inputs.append(_path(name))
-        return _read(self.inputs[-1])
+
+def save_all(paths: Sequence[Path], arrays: Sequence[Array]) -> None:
+    """Write every output that can be written, even if another cannot."""
+    failures = []
+    for path, array in zip(paths, arrays, strict=True):
+        try:
+            array_files.write(path, array)
+        except InputError as error:
+            failures.append(str(error))
+    if failures:
+        raise InputError("; ".join(failures))
+
+
+@contextlib.contextmanager
+def _blaming(word: str) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{word}: {error}") from None
+
+
+def _parse_word(word: str, seed: int) -> _Word:
+    match word.split(":"):
+        case [kind, text] if kind in TYPES:
+            return _Word(word, _scalar(kind, text))
+        case ["zeros", size]:
+            return _Word(word, Scratch(math.prod(_shape(size))))
+        case ["random", kind, shape]:
+            return _Word(word, _random(_type(kind), _shape(shape), seed))
+        case ["in", *name] if name:
+            return _input(word, File.parse(":".join(name)))
+        case ["out", *name, kind, shape] if name:
+            return _Word(word, Output(_shape(shape), _type(kind)), result=_path(":".join(name)))
+        case ["inout", *name, result] if name and (len(name) == 1 or name[-1] in TYPES):
+            return _input(word, File.parse(":".join(name)), _path(result))
+    raise InputError(f"write an argument like {_FORMS}")
+
+
+def _input(word: str, source: File, result: Path | None = None) -> _Word:
+    if source.dtype is not None and array_files.is_npy(source.path):
+        raise InputError("a .npy file has its own type")
+    is_text = array_files.is_text(source.path)
+    return _Word(word, None if is_text else array_files.read_binary(source.path), source, result)
 
 
 def _type(kind: str) -> np.dtype[Any]:
@@ -119,34 +219,6 @@ def _path(name: str) -> Path:
     if not name:
         raise InputError("the file name is missing")
     # A shell leaves a tilde alone when it follows a colon.
-    return Path(name).expanduser() if name.startswith("~/") else Path(name)
-
-
-def _is_npy(path: Path) -> bool:
-    return path.suffix.lower() == ".npy"
-
-
-def _read(path: Path) -> Array:
-    try:
-        content = path.read_bytes()
-    except OSError as error:
-        raise InputError(error.strerror) from None
-    if not _is_npy(path):
-        if path.suffix.lower() in (".npz", ".csv") or content.startswith(
-            np.lib.format.MAGIC_PREFIX
-        ):
-            raise InputError("this is not raw data; save the array with numpy.save as NAME.npy")
-        return np.frombuffer(content, np.uint8)
-    try:
-        array = np.lib.format.read_array(io.BytesIO(content))
-    except ValueError as error:
-        raise InputError(f"not a usable .npy file ({error})") from None
-    return np.asarray(array, array.dtype.newbyteorder("<"), order="C")
-
-
-def _write(path: Path, array: Array) -> None:
-    with replacing(path) as file:
-        if _is_npy(path):
-            np.save(file, array)
-        else:
-            file.write(array.tobytes())
+    path = Path(name).expanduser() if name.startswith("~/") else Path(name)
+    array_files.check_format(path)
+    return path

@@ -81,7 +81,7 @@ def _launch(target: Target, port: int, **launch_options: Any) -> Run | None:
     arguments = target.arguments([])
     with (
         target.loaded(flags=["-g"]) as (device, kernel),
-        placed(device, arguments.values) as (args, outputs),
+        placed(device, arguments.values_for(kernel.loaded.elf)) as (args, outputs),
     ):
         run = device.debug(kernel, args, port=port, tell=_invite, **launch_options)
         if run:

@@ -56,13 +56,13 @@ def command(
 
     arguments = target.arguments([record], saves=False)
     with (
-        target.loaded(engine, address) as (device, loaded),
-        placed(device, arguments.values) as (args, outputs),
+        target.loaded(engine, address) as (device, kernel),
+        placed(device, arguments.values_for(kernel.loaded.elf)) as (args, outputs),
         progress_line() as progress,
     ):
         buffers = [buffer for buffer, _ in outputs]
         hunt = device.hunt(
-            loaded,
+            kernel,
             args,
             seeds=range(seed, seed + seeds),
             outputs=buffers or None,

@@ -23,13 +23,14 @@ class Target(NamedTuple):
     config: str
     macros: tuple[str, ...]
     folders: tuple[str, ...]
+    level: str | None
 
     def arguments(self, others: Sequence[Path | None], *, saves: bool = True) -> KernelArguments:
         """Refuses a file to write, among its outputs or the `others`, that would do harm."""
         from etdist.cli.arguments import KernelArguments
         from etdist.files import check_outputs
 
-        arguments = KernelArguments.parse(self.words)
+        arguments = KernelArguments(self.words)
         written = [*arguments.outputs * saves, *filter(None, others)]
         check_outputs(written, inputs=[self.path, Path(self.config), *arguments.inputs])
         return arguments
@@ -38,9 +39,12 @@ class Target(NamedTuple):
     def loaded(
         self, engine: str = "local", address: str | None = None, flags: Sequence[str] = ()
     ) -> Iterator[tuple[Device, Kernel]]:
+        from etdist.toolchain import refuse_if_built
+
+        own = options.build_flags(self.macros, self.folders, self.level)
+        refuse_if_built(self.path, own)
         with options.open_device(self.config, engine, address) as device:
-            flags = [*flags, *options.build_flags(self.macros, self.folders)]
-            yield device, device.load(self.path, flags)
+            yield device, device.load(self.path, [*flags, *own])
 
 
 def kernel_options(metavar: str = "KERNEL") -> options.Decorator:

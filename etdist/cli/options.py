@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -48,6 +49,13 @@ def parse_mask(_context: click.Context, option: click.Parameter, text: str | Non
     raise InputError(f"{option.opts[0]} {text}: give a mask that is not 0, such as 0xF or 0b101")
 
 
+def _parse_level(_context: click.Context, _option: click.Parameter, text: str | None) -> str | None:
+    # A sweep fills in what is between braces.
+    if text is not None and not re.fullmatch(r"[0-3szg]|fast|\{.+\}", text):
+        raise InputError(f"-O {text}: give a level, such as -O0, -O3 or -Os")
+    return text
+
+
 config = click.option(
     "--config",
     default="et-soc1",
@@ -76,6 +84,13 @@ macros = click.option("-D", "macros", multiple=True, metavar="NAME[=VALUE]", hel
 folders = click.option(
     "-I", "folders", multiple=True, metavar="FOLDER", help="Look for headers there."
 )
+level = click.option(
+    "-O",
+    "level",
+    metavar="LEVEL",
+    callback=_parse_level,
+    help="Optimise as gcc does: 0 to 3, s, z, g or fast. The default is 2.",
+)
 max_instructions = click.option(
     "--max-instructions", type=click.IntRange(min=1), metavar="N", help="Fail after that many."
 )
@@ -98,12 +113,13 @@ check = click.option("--check", is_flag=True, help="Look for races. Any finding 
 timing = click.option("--timing", is_flag=True, help="Predict how long the chip would take.")
 as_json = click.option("--json", "as_json", is_flag=True, help="Check, and print JSON.")
 cluster = several(engine, address)
-building = several(macros, folders)
+building = several(macros, folders, level)
 checking = several(check, as_json)
 
 
-def build_flags(macros: Sequence[str], folders: Sequence[str]) -> list[str]:
-    return [*(f"-D{macro}" for macro in macros), *(f"-I{folder}" for folder in folders)]
+def build_flags(macros: Sequence[str], folders: Sequence[str], level: str | None) -> list[str]:
+    flags = [*(f"-D{macro}" for macro in macros), *(f"-I{folder}" for folder in folders)]
+    return [*flags, f"-O{level}"] if level else flags
 
 
 def open_device(config: str, engine: str, address: str | None) -> Device:

@@ -17,6 +17,10 @@ from etdist.cli.views import Views, view_options
 from etdist.errors import InputError, KernelError
 
 if TYPE_CHECKING:
+    from numpy.typing import DTypeLike
+
+    from etdist.cli.arguments import File
+    from etdist.job import Job
     from etdist.run import Run
 
 LONGEST_STEM = 50  # so that any file system takes the name
@@ -27,10 +31,10 @@ LONGEST_STEM = 50  # so that any file system takes the name
 @click.option(
     "--buffer",
     "wanted",
-    type=(click.IntRange(min=0), options.PATH),
+    type=(click.IntRange(min=0), str),
     multiple=True,
     metavar="N FILE",
-    help="Save the bytes of the launch's buffer N, counted from 0.",
+    help="Save the launch's buffer N, counted from 0. FILE:TYPE names its numbers' type.",
 )
 @options.cluster
 @options.timeout
@@ -38,7 +42,7 @@ LONGEST_STEM = 50  # so that any file system takes the name
 @view_options
 def command(
     path: Path,
-    wanted: tuple[tuple[int, Path], ...],
+    wanted: tuple[tuple[int, str], ...],
     engine: str,
     address: str | None,
     timeout: float | None,
@@ -56,17 +60,19 @@ def command(
       etdist run kernels/race.c zeros:4096 u64:16 --shires 0x1 --record r.etrun
       etdist replay r.etrun --check --buffer 0 words.bin
     """
-    from etdist.cli.arguments import KernelArguments
+    from etdist.cli.arguments import File, save_all
     from etdist.files import check_outputs
     from etdist.loader import number_of
     from etdist.record.file import load
     from etdist.record.replaying import replay
 
-    files = KernelArguments(outputs=[file for _, file in wanted])
-    check_outputs(files.outputs + views.outputs(), inputs=[path])
+    files = [File.parse(name) for _, name in wanted]
+    paths = [file.path for file in files]
+    check_outputs(paths + views.outputs(), inputs=[path])
     record = load(path)
     views.require_within(record.job.entry.shire_mask)
     numbers = [number_of(number, record.job) for number, _ in wanted]
+    dtypes = [_type_for(file, record.job, n) for file, n in zip(files, numbers, strict=True)]
     failure = None
     try:
         with progress_line() as progress:
@@ -77,12 +83,29 @@ def command(
         run, failure = error.run, error
     _point_to(path, run)
     show_outcome(run, as_json, failure)
-    files.save([run.download(number) for number in numbers])
+    save_all(paths, list(map(run.download, numbers, dtypes)))
     views.show(run, as_json)
     if failure:
         raise failure
     remark(f"{path}: {run.instructions:,} instructions in {run.seconds_on_host:.2f} s")
     fail_on(run.races)
+
+
+def _type_for(file: File, job: Job, number: int) -> DTypeLike:
+    """Bytes, unless a type is given, or text takes that of the field that points to the buffer."""
+    from etdist.cli import array_files, fields
+    from memsys.addresses import place_of
+
+    if file.dtype is None and not array_files.is_text(file.path):
+        return "u1"
+    address = job.buffers[number][0].to_bytes(8, "little")
+    if (whole := job.kernel.elf.argument_type) and job.entry.arguments:
+        size = whole.size or 8 * len(job.buffers)
+        content = job.new_store().read(place_of(job.entry.arguments), size).tobytes()
+        for field in fields.leaves(whole, size):
+            if content.startswith(address, field.offset):
+                return file.number_type(field)
+    return file.number_type(None)
 
 
 def keep_record(run: Run, path: Path | None = None) -> str:

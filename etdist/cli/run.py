@@ -38,8 +38,9 @@ def command(
 ) -> None:
     """Run a kernel: an ELF, or a C, C++ or assembly file.
 
-    The ARGUMENTs are the fields of the kernel's argument struct, in order. A file whose name ends
-    in .npy is a NumPy array; any other holds raw bytes.
+    The ARGUMENTs are the fields of the kernel's argument struct, in order, and must match their
+    types. A .npy file is a NumPy array. A .txt, .csv or .tsv file holds numbers as text, of the
+    type that its field points to, or as FILE:TYPE says. Any other holds raw bytes.
 
     \b
       TYPE:VALUE           a scalar: u8 to u64, i8 to i64, f16, f32 or f64
@@ -58,14 +59,15 @@ def command(
     from etdist.examples.call import call
 
     arguments = target.arguments([record, *views.outputs()])
-    with target.loaded(engine, address) as (device, loaded):
+    with target.loaded(engine, address) as (device, kernel):
         views.require_within(shires or (1 << device.config.shires) - 1)
+        values = arguments.values_for(kernel.loaded.elf)
         try:
             with progress_line() as progress:
                 run, outputs = call(
                     device,
-                    loaded,
-                    arguments.values,
+                    kernel,
+                    values,
                     shires=shires,
                     progress=progress,
                     check=check or as_json,

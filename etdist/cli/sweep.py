@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -68,12 +69,13 @@ def command(
     plots: Path | None,
     macros: tuple[str, ...],
     folders: tuple[str, ...],
+    level: str | None,
     **settings: Any,
 ) -> None:
     """Predict a kernel's time over shire masks and parameters.
 
     The KERNEL and its ARGUMENTs are as for `etdist run`, but outputs are compared between masks,
-    not saved. In ARGUMENTs and macros, {n} or {4*n} takes each value from --vary, and {shires} is
+    not saved. In ARGUMENTs, -D and -O, {n} or {4*n} takes each value from --vary, and {shires} is
     the count of shires. KERNEL may also name a demo or a workload of `etdist bench`.
 
     An interrupted sweep goes on where it stopped.
@@ -93,7 +95,7 @@ def command(
     if as_csv and as_json:
         raise InputError("give --csv or --json, not both")
     grid = notation.parse_variations(variations)
-    flags = options.build_flags(macros, folders)
+    flags = options.build_flags(macros, folders, level)
     settings |= {"reference": _one_mask(reference), "compare": not no_compare}
     if kernel == STUDY:
         if words or flags or flop or reference or tolerance is not None or grid or shires:
@@ -177,6 +179,7 @@ def _from_words(
     varied: Sequence[str],
 ) -> Callable[..., Case]:
     from etdist.cli.arguments import KernelArguments
+    from etdist.elf import Elf
     from etdist.sweep import Case
     from etdist.sweep.notation import evaluate, fill, names_in
 
@@ -188,12 +191,9 @@ def _from_words(
     def make(shires: int, /, **values: Value) -> Case:
         values["shires"] = shires
         work = None if flop is None else evaluate(f"1 * ({fill(flop, values)})", values)
-        return Case(
-            kernel,
-            KernelArguments.parse([fill(word, values) for word in words]).values,
-            [fill(flag, values) for flag in flags],
-            None if work is None else float(work),
-            tolerance=tolerance,
-        )
+        arguments = KernelArguments([fill(word, values) for word in words])
+        filled = [fill(flag, values) for flag in flags]
+        case = Case(kernel, (), filled, None if work is None else float(work), tolerance=tolerance)
+        return replace(case, arguments=arguments.values_for(Elf.parse(case.build(), kernel)))
 
     return make

@@ -48,7 +48,6 @@ class Case:
         path = Path(self.kernel)
         if path.suffix in toolchain.SOURCE_SUFFIXES:
             return toolchain.compile_kernel([path], self.flags)
-        if self.flags:
-            raise InputError(f"{path} is already built, so {self.flags[0]} would change nothing")
+        toolchain.refuse_if_built(path, self.flags)
         Elf.read(path)  # explains a file that is missing, or is no kernel
         return path.read_bytes()

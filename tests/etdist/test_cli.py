@@ -9,11 +9,13 @@ from click.testing import CliRunner
 
 from etdist.cli import main, terminal
 from etdist.cli.arguments import KernelArguments
+from etdist.elf import Elf
 from etdist.errors import InputError
 from etdist.examples import problems
 from etdist.examples.call import pack
 from etdist.examples.demos import DEMOS
 from etdist.examples.problem import KERNELS
+from etdist.toolchain import compile_kernel
 
 VECADD = str(KERNELS / "vecadd.c")
 TINY = ("--config", "tiny")
@@ -119,7 +121,8 @@ def test_inout_leaves_its_source_alone():
 
 def test_scalars_are_laid_out_as_in_c():
     words = "u8:010", "i32:-5", "f16:1.5", "u64:0xFFFFFFFFFFFFFFFF", "f32:1e-3"
-    packed = pack(KernelArguments.parse(words).values)
+    Path("k.c").write_text("long entry_point(void *untyped) { return 0; }")
+    packed = pack(KernelArguments(words).values_for(Elf.parse(compile_kernel(["k.c"]), "k.c")))
     assert packed == struct.pack("<B3xie6xQf", 10, -5, 1.5, 2**64 - 1, 1e-3)
 
 
@@ -138,7 +141,7 @@ def test_scalars_are_laid_out_as_in_c():
         ("out:c.npy", "write an argument like"),
         ("out:c.npy:float:4", "one of u8"),
         ("out:c.npy:f32:0x40", "in decimal"),
-        ("out:c.npy:f32:999999999999", "cannot allocate"),
+        ("out:c.npy:u32:999999999999", "cannot allocate"),
         ("zeros:999999999999", "cannot allocate"),
         ("out:a.npy:f32:4", "is an input"),
         ("out:link.npy:f32:4", "is an input"),
@@ -156,12 +159,13 @@ def test_a_bad_argument_changes_no_file(word, reason):
     Path("cut.npy").write_bytes(Path("a.npy").read_bytes()[:-3])
     Path("renamed.bin").write_bytes(Path("a.npy").read_bytes())
     before = {path: path.read_bytes() for path in Path().iterdir()}
-    assert_refused(etdist("run", VECADD, "in:a.npy", "out:old.npy:u8:1", word, *TINY), reason)
+    words = "in:a.npy", "out:old.npy:u8:1", word, "u64:1"
+    assert_refused(etdist("run", VECADD, *words, *TINY), reason)
     assert {path: path.read_bytes() for path in Path().iterdir()} == before
 
 
 def test_an_output_that_cannot_be_saved_does_not_take_the_others_with_it():
-    arguments = KernelArguments.parse(["out:gone/a.bin:u8:1", "out:b.bin:u8:1"])
+    arguments = KernelArguments(["out:gone/a.bin:u8:1", "out:b.bin:u8:1"])
     with pytest.raises(InputError, match="cannot write gone"):
         arguments.save([np.array([1], np.uint8), np.array([2], np.uint8)])
     assert Path("b.bin").read_bytes() == b"\2"
@@ -205,7 +209,7 @@ def test_cc_links_its_own_objects():
     ("words", "reason"),
     [
         ("", "name a source"),
-        ("k.c -o", "with a file name"),
+        ("k.c -o", "-o needs a value"),
         ("k.c -o k.c", "is an input"),
         ("-o k.c other.c", "named like a source"),
         ("k.c -Tscript -o script", "is an input"),
