@@ -17,6 +17,8 @@ from etdist.examples.call import Array
 from etdist.files import replacing
 
 _DELIMITERS = {".csv": ",", ".tsv": "\t", ".tab": "\t", ".txt": None, ".text": None}
+# A spreadsheet's errors, such as #DIV/0! and #N/A, stand where a number is missing.
+_COMMENT = re.compile(r"#(?!N/A|[A-Z/0]+[!?]).*")
 _RAW = (".bin", ".raw")
 _OTHER_FORMATS = re.compile(
     r"\.(npz|jsonl?|ya?ml|toml|xml|html?|md|log|hex|xlsx?|ods|parquet|h5|hdf5|mat|pkl|pickle|pth?"
@@ -60,16 +62,17 @@ def read_binary(path: Path) -> Array:
 
 
 def read_text(path: Path, dtype: np.dtype[Any]) -> Array:
-    delimiter = _DELIMITERS[path.suffix.lower()]
     try:
         lines = _content(path).decode("utf-8-sig").splitlines()
     except UnicodeDecodeError:
         raise InputError("this is not UTF-8 text; save it as UTF-8") from None
-    bare = (line.partition("#")[0] for line in lines)
-    rows = {n: line for n, line in enumerate(bare, 1) if line.strip(f" \t{delimiter or ''}")}
-    if not rows:
+    bare = (_COMMENT.sub("", line).rstrip(" \t,;") for line in lines)
+    if not (rows := {number: line for number, line in enumerate(bare, 1) if line}):
         raise InputError("the file holds no numbers")
-    number = 0
+    number = first = next(iter(rows))
+    if (delimiter := _DELIMITERS[path.suffix.lower()]) == ",":
+        # Spreadsheets also save with semicolons or tabs under this name.
+        delimiter = next((each for each in ";,\t" if each in rows[first]), ",")
 
     def counted() -> Iterator[str]:
         nonlocal number
@@ -79,15 +82,14 @@ def read_text(path: Path, dtype: np.dtype[Any]) -> Array:
     convert = _converter(dtype)
     try:
         return np.loadtxt(
-            counted(), dtype, delimiter=delimiter, converters=convert, quotechar='"', ndmin=1
+            counted(), dtype, None, delimiter, converters=convert, quotechar='"', ndmin=1
         )
     except ValueError as error:
         if isinstance(error.__cause__, _Misfit):
             raise InputError(f"line {number}: {error.__cause__}") from None
-        first = next(iter(rows))
         if not error.__cause__:
             raise InputError(f"line {number} is not as long as line {first}") from None
-        between = {",": "commas", "\t": "tabs", None: "spaces"}[delimiter]
+        between = {",": "commas", ";": "semicolons", "\t": "tabs", None: "spaces"}[delimiter]
         raise InputError(
             f"line {number}: {rows[number][:60]!r} is not a row of numbers with {between} between "
             f"them and a point before decimals{'; put # before a header' * (number == first)}"

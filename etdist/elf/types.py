@@ -162,6 +162,8 @@ class _Reader:
                 return self._array(entry)
             case "structure_type" | "class_type" | "union_type" if not _get(entry, "declaration"):
                 return self._structs.get(entry.offset) or self._struct(entry, name, size)
+            case "ptr_to_member_type" | "unspecified_type":
+                return Pointer(name or "pointer to a member", Opaque("void"))
         return Opaque(name or "function", size)
 
     def _enum(self, entry: Any, name: str, size: int) -> Enum:
@@ -184,7 +186,9 @@ class _Reader:
         struct = Struct(name or ("union" if is_union else "struct"), size, is_union)
         self._structs[entry.offset] = struct
         members = _children(entry, "inheritance", "member")
-        struct.fields += [self._field(each) for each in members if not _get(each, "declaration")]
+        # Neither a static member nor a virtual base has an offset.
+        placed = (m for m in members if not _get(m, "declaration") and not _get(m, "virtuality"))
+        struct.fields += map(self._field, placed)
         return struct
 
     def _field(self, member: Any) -> Field:

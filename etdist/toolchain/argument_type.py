@@ -35,7 +35,7 @@ def describe_arguments(assembly: str, front_end: list[str]) -> str:
     if not (entry := next(entries, None)):
         return ""
     # Only freestanding code may give `main` other parameters.
-    flags = ["-ffreestanding"] if "\nmain:" in assembly and not _is_cxx(front_end) else []
+    flags = ["-ffreestanding"] if "\nmain:" in assembly else []
     module = _Module(tools.run(*front_end, *flags, *_DESCRIBED_IR.split()))
     if not (parameters := module.entry_parameters(entry)):
         return ""
@@ -45,10 +45,6 @@ def describe_arguments(assembly: str, front_end: list[str]) -> str:
         tools.run(*command, "-c", "-x", "ir", "-", "-o", output, stdin=module.alone(parameters))
         escaped = "".join(f"\\{byte:o}" for byte in output.read_bytes())
     return f'\n.section {TYPE_SECTION}{entry}, "", @progbits\n.ascii "{escaped}"\n'
-
-
-def _is_cxx(front_end: list[str]) -> bool:
-    return front_end[-2].startswith("c++")
 
 
 class _Module:

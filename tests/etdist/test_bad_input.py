@@ -13,7 +13,7 @@ from etdist.cli import main
 from etdist.toolchain import compile_kernel
 
 CLEAR = "\x1b[2J"
-TRAP = "int entry_point(void) { __builtin_trap(); }\n"
+TRAP = "int entry_point(void *args) { __builtin_trap(); }\n"
 
 
 @pytest.fixture(scope="module")

@@ -188,6 +188,7 @@ def test_an_array_of_pointers_takes_any_count_but_not_any_type():
         ("a.CSV", '\ufeff# x,y\r\n"1", 2\r\n,\r\n3,4', "i4", [[1, 2], [3, 4]]),
         ("a.txt", "1.000000e+00\t0x10 18446744073709551615", "u8", [1, 16, 2**64 - 1]),
         ("a.tsv", "-inf\t65504\r", "f2", [-np.inf, 65504]),
+        ("a.csv", "1.5;2;\n3;4;", "f4", [[1.5, 2], [3, 4]]),
         ("a.txt", "7", "f4", [7]),
     ],
 )
@@ -200,7 +201,8 @@ def test_text_is_read_as_people_save_it(name, text, dtype, expected):
     ("text", "dtype", "reason"),
     [
         (b"x,y\n1,2", "f4", "line 1: 'x,y' .*put # before a header"),
-        (b"1;2\n3;4", "f4", "'1;2' .*commas"),
+        (b"1,5;2\n3;4", "f4", "'1,5;2' .*a point before decimals"),
+        (b"1\n#DIV/0!\n3", "f4", "line 2: '#DIV/0!'"),
         (b"\n1,2\n3", "f4", "line 3 is not as long as line 2"),
         (b"1,,3", "f4", "line 1: '1,,3'"),
         (b"1\n1e39", "f4", "line 2: 1e39 does not fit in float32"),
