@@ -46,7 +46,9 @@ def carry_out(command: Command) -> None:
             if command.rule.is_wanted
         ]
     if command.stage == Stage.KERNEL:
-        kernel = link(list(zip(names, products, strict=True)), command.options)
+        objects = dict(zip(names, products, strict=True))
+        files = [(file, objects.get(file)) for file in command.files if file.suffix != ".a"]
+        kernel = link(files, command.options)
         _write([*rules, *_linker_rules(command, kernel)])
         _write([(command.output_for(command.files[0]), kernel.content)])
         return

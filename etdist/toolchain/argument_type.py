@@ -8,7 +8,8 @@ from __future__ import annotations
 
 import re
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from etdist.elf.entry import ENTRY_FUNCTIONS, TYPE_SECTION
@@ -29,14 +30,25 @@ _CONTEXT = re.compile(
 )
 
 
-def describe_arguments(assembly: str, front_end: list[str]) -> str:
-    """More assembly, if this assembly defines a function at which kernels start."""
-    entries = (name for name in ENTRY_FUNCTIONS if f"\n{name}:" in assembly)
-    if not (entry := next(entries, None)):
-        return ""
-    # Only freestanding code may give `main` other parameters.
-    flags = ["-ffreestanding"] if "\nmain:" in assembly else []
-    module = _Module(tools.run(*front_end, *flags, *_DESCRIBED_IR.split()))
+def with_argument_type(source: Path, front_end: list[str], translate: Callable[[], str]) -> str:
+    """The assembly that `translate` gives, and the type if it defines an entry function."""
+    command = [*front_end, *_DESCRIBED_IR.split()]
+    with ThreadPoolExecutor(1) as pool:
+        # Parsing C++ takes most of a build, so the likely second parse runs beside the first.
+        is_likely = b"entry_point" in source.read_bytes().lower()
+        early = pool.submit(tools.run, *command) if is_likely else None
+        assembly = translate()
+    entries = [name for name in ENTRY_FUNCTIONS if f"\n{name}:" in assembly]
+    if not entries:
+        return assembly
+    if "main" in entries:  # only freestanding code may give it other parameters
+        ir = tools.run(*command, "-ffreestanding")
+    else:
+        ir = early.result() if early else tools.run(*command)
+    return assembly + _type_section(_Module(ir), entries[0])
+
+
+def _type_section(module: _Module, entry: str) -> str:
     if not (parameters := module.entry_parameters(entry)):
         return ""
     with tempfile.TemporaryDirectory(prefix="etdist-") as scratch:
@@ -59,9 +71,9 @@ class _Module:
         if name not in self._functions:
             return None
         if self._functions[name][0].startswith(")"):
-            # With no C parameter, assembly may still read the arguments from a0.
-            uses_a0 = re.search(r"asm .*\b(a0|x10)\b", self._functions[name][1])
-            return None if uses_a0 else "!{null}"
+            # With no parameter in C, start-up code or assembly may still take them from a0.
+            uses_a0 = re.search(r" asm .*\b(a0|x10|call|tail|j|jal)\b", self._functions[name][1])
+            return "!{null}" if name == "entry_point" and not uses_a0 else None
         types = {self._bare(node): node for node in self._argument_types(name, set())}
         if len(types) != 1 or None in types:
             return None

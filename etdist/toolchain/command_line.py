@@ -106,11 +106,11 @@ def parse_command(words: Sequence[str]) -> Command:
             language = _language(value)
         elif word == "-" or not word.startswith("-"):
             command.files.append(path := Path(word))
-            if not language and path.suffix in OBJECT_SUFFIXES:
+            if language or path.suffix not in OBJECT_SUFFIXES:
+                languages.append((path, language))
+            elif path.suffix == ".a":
                 # It keeps its place among the linker's flags, for those such as --whole-archive.
                 flags += ["-Xlinker", word]
-            else:
-                languages.append((path, language))
         elif _QUESTION.fullmatch(word):
             command.question = word
         elif word in _STAGES or (word.startswith("-M") and word != "-MG"):

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from etdist.toolchain import tools
-from etdist.toolchain.argument_type import describe_arguments
+from etdist.toolchain.argument_type import with_argument_type
 from etdist.toolchain.codegen import CODE_FLAGS, generate
 from etdist.toolchain.line_info import add_line_info
 from etdist.toolchain.locations import SDK, WHEEL_LIB
@@ -20,7 +20,7 @@ from etdist.toolchain.soft_float import replace_trapping_instructions
 _LENIENCE = (
     "-Wno-unknown-warning-option -Wno-ignored-optimization-argument -Wno-error=int-conversion "
     "-Wno-error=incompatible-pointer-types -Wno-error=implicit-function-declaration "
-    "-Wno-macro-redefined -Wno-atomic-alignment"
+    "-Wno-macro-redefined -Wno-atomic-alignment -Wno-deprecated-ofast"
 )
 _CXX = (
     "-fno-exceptions -fno-rtti -fno-threadsafe-statics -fno-c++-static-destructors "
@@ -44,9 +44,11 @@ def compile_to_assembly(source: Path, options: Options) -> tuple[str, set[Path]]
         return add_line_info(text, source), read
 
     def translate(front_end: list[str]) -> str:
-        assembly = generate(front_end, [*_clang(options), *options.compiler, "-w"], options)
-        assembly = _CHECKSUM.sub(r"\1", replace_trapping_instructions(assembly))
-        return assembly + describe_arguments(assembly, _front_end(source, options))
+        back_end = [*_clang(options), *options.compiler, "-w"]
+        assembly = with_argument_type(
+            source, _front_end(source, options), lambda: generate(front_end, back_end, options)
+        )
+        return _CHECKSUM.sub(r"\1", replace_trapping_instructions(assembly))
 
     return _recording_inputs(source, options, translate)
 

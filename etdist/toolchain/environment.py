@@ -14,7 +14,7 @@ from etdist.toolchain.options import CXX, C, Options, parse_flags
 
 _LANGUAGE_PATHS = {C: "C_INCLUDE_PATH", CXX: "CPLUS_INCLUDE_PATH"}
 SEARCH_PATHS = ("CPATH", *_LANGUAGE_PATHS.values())
-_HIDDEN = (*SEARCH_PATHS, "CCC_OVERRIDE_OPTIONS", "LD_RUN_PATH", "LLD_REPRODUCE")
+_HIDDEN = (*SEARCH_PATHS, "CCC_OVERRIDE_OPTIONS")
 
 
 def user_options(flags: Sequence[str]) -> Options:

@@ -32,20 +32,30 @@ _LINKER = ("-T", "-L", "-l", "-e", "-u", "-z")
 VALUED = (*_INCLUDE, *_PREPROCESSOR, *_LINKER, "-Xlinker", "-mllvm", "-Xclang", "--param")
 _LOOKS_VALUED = re.compile(r"-T(text|data|bss)=.*|-undef")
 
-# Either they describe how kernels are built anyway, or they tune gcc alone.
-_WITHOUT_EFFECT = re.compile(
+# These describe how kernels are built anyway.
+_IMPLIED = (
     r"-(nostdlib(\+\+)?|nostartfiles|nodefaultlibs|nolibc|static(-lib(gcc|stdc\+\+))?|pipe|v"
-    r"|no-pie|pie|rdynamic|l(c|c_nano|g|m|gcc|nosys|stdc\+\+|supc\+\+)|-?specs=.*|-param.*"
-    r"|-target=riscv64-.*|f(no-)?(lto.*|fat-lto-objects|use-linker-plugin|pic|PIC|pie|PIE"
-    r"|stack-usage|use-ld=.*|diagnostics-color.*|(tree|ipa|sched|loop|gcse|graphite)[-\w]*(=.*)?"
-    r"|(peel|split|unswitch)-loops|predictive-commoning|reorder-(blocks|functions).*"
-    r"|toplevel-reorder|strict-volatile-bitfields|conserve-stack|crossjumping|opt-info.*)"
-    r"|m(no-)?(riscv-attribute|fdiv|explicit-relocs|shorten-memrefs)|mcmodel=(medany|medium))"
+    r"|no-pie|pie|rdynamic|pthread|-target=riscv64-.*|mcmodel=(medany|medium)|mdiv|gsplit-dwarf"
+    r"|f(no-)?(lto.*|fat-lto-objects|use-linker-plugin|pic|PIC|pie|PIE|use-ld=.*))"
 )
+# These tune gcc's passes, or ask for its reports.
+_FOR_GCC_ALONE = (
+    r"-(-?specs=.*|-param.*|mtune=size|m(isa-spec|branch-cost|preferred-stack-boundary)=.*"
+    r"|m(no-)?(riscv-attribute|fdiv|explicit-relocs|shorten-memrefs)"
+    r"|f(no-)?((tree|ipa|sched|loop|gcse|graphite|var-tracking|if-conversion|move-loop|opt-info"
+    r"|dump-|callgraph-info|analyzer|diagnostics-color|reorder-|toplevel-reorder).*"
+    r"|(peel|split|unswitch)-loops|predictive-commoning|partial-inlining|crossjumping"
+    r"|strict-volatile-bitfields|conserve-stack|stack-usage))"
+)
+# The SDK stands in for these.
+_BUILT_IN_LIBRARY = r"-l(c|c_nano|g|m|gcc|nosys|stdc\+\+|supc\+\+)"
 # GNU ld has warnings that lld lacks, and lld refuses the flags that steer them.
-_FOR_GNU_LD_ALONE = re.compile(
-    r"--?((no-)?(warn|error)-(rwx-segments|execstack(-objects)?)|no-warn-search-mismatch)"
+_FOR_GNU_LD_ALONE = (
+    r"--?(no-)?(warn|error)-(rwx-segments|execstack(-objects)?|search-mismatch|section-align"
+    r"|multiple-gp|constructors|alternate-em)"
 )
+_WITHOUT_EFFECT = re.compile(f"{_IMPLIED}|{_FOR_GCC_ALONE}|{_BUILT_IN_LIBRARY}")
+_WITHOUT_EFFECT_ON_LINKER = re.compile(f"{_FOR_GNU_LD_ALONE}|{_BUILT_IN_LIBRARY}")
 _FOR_THE_COMPILER = re.compile(
     r"-([OgfmW].*|[wCPH]|CC|d[DM]|pedantic.*|ansi|nostdinc.*|undef|trigraphs|MG)"
 )
@@ -135,7 +145,7 @@ def _take_for_linker(options: Options, word: str) -> None:
     if word in ("-s", "--strip-all"):
         # The loader needs the relocations, and they need the symbols.
         options.compiler.append("-g0")
-    elif not _FOR_GNU_LD_ALONE.fullmatch(word):
+    elif not _WITHOUT_EFFECT_ON_LINKER.fullmatch(word):
         options.linker.append(word)
 
 

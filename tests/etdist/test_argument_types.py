@@ -130,3 +130,8 @@ def test_the_entry_points_of_gp_sdk_tell_the_type(type_of):
 def test_a_kernel_without_parameters_takes_an_empty_struct(type_of):
     whole = type_of("long entry_point(void) { return 0; }")
     assert isinstance(whole, Struct) and not whole.fields
+
+
+def test_assembly_may_take_the_arguments_of_a_function_without_parameters(type_of):
+    source = 'long entry_point(void) { long a; __asm__("ld %0, (a0)" : "=r"(a)); return a; }'
+    assert type_of(source) is None

@@ -52,7 +52,7 @@ def run(files, monkeypatch):
         ("foreign.elf", "another processor"),
         ("ok.elf --shires 0", "--shires 0"),
         ("ok.elf --shires 4", "0x1 to 0x3"),
-        ("ok.elf" + " u64:1" * 9000, "the limit is"),
+        ("ok.elf" + " u64:1" * 84_000, "the limit is"),
         ("ok.elf zeros:-1", "zeros:-1"),
         ("ok.elf zeros:40000000000", "cannot allocate"),
         ("ok.elf --config key.toml", "shirez"),

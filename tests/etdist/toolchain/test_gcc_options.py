@@ -109,7 +109,8 @@ def test_flags_that_only_suit_gcc_and_its_linker_change_nothing():
     cc(
         "k.c -Wl,--no-warn-rwx-segments,--no-warn-execstack,-z,noexecstack,-s -Xlinker "
         "--no-warn-mismatch -fno-tree-vectorize -fno-schedule-insns --param max-unroll-times=2 "
-        "--specs=nano.specs -rdynamic -static-libgcc -Wlogical-op -pipe -lm -lgcc"
+        "--specs=nano.specs -rdynamic -static-libgcc -Wlogical-op -pipe -lm -lgcc "
+        "-Wl,--start-group,-lc,-lgcc,--end-group -fno-if-conversion -gsplit-dwarf"
     )
     assert code("k.elf") == code("plain.elf")
 
@@ -132,6 +133,15 @@ def test_a_library_keeps_its_place_among_the_flags_and_gets_its_constructors_run
     for library in ("libset.a", "-L. -lset"):
         cc(f"main.c -Wl,--whole-archive {library} -Wl,--no-whole-archive")
         assert {"set", "__etdist_run_constructors"} <= Elf.read("main.elf").symbols.keys()
+
+
+def test_objects_and_sources_link_in_their_order(write):
+    for name in "abc":
+        write(f"{name}.s", f'.section .text.init, "ax"\n{name}: ret')
+    cc("-c a.s c.s")
+    cc("a.o b.s c.o k.c")
+    symbols = Elf.read("a.elf").symbols
+    assert symbols["a"] < symbols["b"] < symbols["c"]
 
 
 def test_a_program_with_main_links(write):
