@@ -13,13 +13,20 @@ namespace etdist {
 
 alignas(CACHE_LINE_SIZE) __attribute__((section("persistentData"))) inline bool has_launched;
 
+ETDIST_INLINE bool has_thread_0(uint64_t shires)
+{
+    return device_config::config.threadsPerCore == 2 || shires >> 2 * __builtin_ctzll(shires) & 1;
+}
+
 /* Runs before the kernel's own constructors, on the same one hart. */
 ETDIST_INLINE void begin_launch(const kernel_environment_t *environment)
 {
-    size_t data_size = size_t(_data_end - _data_start);
+    size_t data_size = size_t(_data_end - _data_start), bss_size = size_t(_bss_end - _bss_start);
+    require(data_size + bss_size == 0 || has_thread_0(environment->shire_mask),
+            "gp-sdk would hang: thread 0 sets up the globals, and these shires have none. Launch from shire 0");
     if (has_launched) {
         et_memcpy(_data_start, _data_ro_copy_start, data_size);
-        et_memset(_bss_start, 0, size_t(_bss_end - _bss_start));
+        et_memset(_bss_start, 0, bss_size);
     } else {
         et_memcpy(_data_ro_copy_start, _data_start, data_size);
     }

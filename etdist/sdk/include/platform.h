@@ -12,7 +12,8 @@
 #define NUM_HARTS_PER_MINION 2
 #define ET_CACHE_LINE_SIZE_BYTES CACHE_LINE_SIZE
 
-/* Harts count from 0 across the shires of the mask, which is in the kernel's environment. */
+/* Harts count from 0 across the shires of the mask, which is in the kernel's environment.
+ * ggml's function of this name leaves a gap in the numbers where the mask has one. */
 ETDIST_INLINE int get_relative_thread_id(uint64_t shires) { return etdist_hart_rank(shires); }
 ETDIST_INLINE int get_num_threads(uint64_t shires) { return 64 * __builtin_popcountll(shires); }
 
@@ -29,8 +30,23 @@ ETDIST_INLINE uint64_t et_barrier_shires(uint64_t shires)
     return etdist_meet_shires(shires, ETDIST_BOTH_HARTS, 0, etdist_arrived_shires);
 }
 
-/* The first so many shires. */
-ETDIST_INLINE uint64_t et_barrier_global(uint64_t shires) { return et_barrier_shires((1ULL << shires) - 1); }
+__attribute__((weak, aligned(CACHE_LINE_SIZE))) uint32_t etdist_present_shires[CACHE_LINE_SIZE / 4];
+
+/* Every hart of so many shires, whichever they are. */
+ETDIST_INLINE uint64_t et_barrier_global(uint64_t count)
+{
+    uint32_t own = 1u << get_shire_id(), present = 0;
+    if (etdist_is_last_in_shire(ETDIST_BOTH_HARTS, 0))
+        present = atomic_or_global_32(etdist_present_shires, own) | own;
+    bool is_last = present && (uint64_t)__builtin_popcount(present) == count;
+    if (is_last) {
+        atomic_store_global_32(etdist_present_shires, 0);
+        FENCE
+        etdist_release_shires(present, ETDIST_BOTH_HARTS, FCC_1);
+    }
+    fcc_consume(FCC_1);
+    return is_last;
+}
 
 /* ET_BARRIER_GLOBAL means all 32 shires. */
 ETDIST_INLINE uint64_t et_barrier(et_barrier_scope_t scope)
@@ -71,7 +87,7 @@ ETDIST_DEFINE_LINES_OP(l2_prefetch, prefetch_va, to_L2)
 /* Exactly the lines that hold these bytes. */
 ETDIST_INLINE void evict_region_past_l2(const volatile void *start, size_t size)
 {
-    if (size)
+    if (start && size)
         evict(to_L3, start, size - 1);
 }
 
@@ -81,11 +97,15 @@ ETDIST_INLINE void evict_region_past_l2(const volatile void *start, size_t size)
 
 ETDIST_INLINE void *et_shire_l2scp(uint64_t shire, uint64_t offset)
 {
-    return (void *)(L2SCP_BASE + (shire << 23) + offset);
+    return (void *)(L2SCP_BASE | ETDIST_FIELD(shire, 7, 23) | ETDIST_FIELD(offset, 23, 0));
 }
 
 ETDIST_INLINE void *et_shire_l2scp_local(uint64_t offset) { return et_shire_l2scp(L2SCP_SHIRE_LOCAL, offset); }
-ETDIST_INLINE void *et_global_l2scp(uint64_t offset) { return (void *)(L2SCP_BASE + (1 << 30) + offset); }
+
+ETDIST_INLINE void *et_global_l2scp(uint64_t offset)
+{
+    return (void *)(L2SCP_BASE | 1 << 30 | ETDIST_FIELD(offset, 30, 0));
+}
 
 /* Turns on the L1 scratchpad, which the tensor unit needs. For hart 0 of a minion. */
 ETDIST_INLINE void setup_cache_scp(void)

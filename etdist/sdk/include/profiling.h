@@ -23,9 +23,10 @@ template <typename Action> AtScopeExit(Action) -> AtScopeExit<Action>;
 
 ETDIST_INLINE void print_duration(const char *name, const char *function, unsigned line, uint64_t cycles)
 {
-    uint64_t nanoseconds = cyclesToNs(cycles);
+    uint64_t ns = cyclesToNs(cycles);
     if (get_relative_thread_id() == 0)
-        et_printf("%s:%u: %s: %lu cycles, %lu ns\n", function, line, name, cycles, nanoseconds);
+        et_printf("[%s:%u] region %s took %lu cycles (%lu.%03lu us)", function, line, name, cycles,
+                  ns / 1000, ns % 1000);
 }
 
 } // namespace etdist

@@ -79,7 +79,8 @@ SCENARIO(columns)
     chip.start();
     auto plus = [](uint32_t a, uint32_t b) { return a + b; };
     uint32_t one = 1, sum = me();
-    et_assert(counts.scan(one, 0, plus) == grid.my_row());
+    uint32_t before = counts.scan(one, 0, plus);
+    et_assert(before == grid.my_row());
     if (sums.reduce(sum, plus))
         atomic_store_global_32(args.out + me(), sum);
 }

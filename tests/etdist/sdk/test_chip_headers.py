@@ -49,6 +49,7 @@ def test_harts_know_where_they_are(build, launch):
         ("evict_to_l2", "et_sem_post(ET_BARRIER_MINION), et_sem_wait(ET_BARRIER_MINION)", 1),
         ("evict_to_l2", "et_barrier(ET_BARRIER_SHIRE)", 37),
         ("evict_past_l2", "et_barrier_shires(shires)", 101),
+        ("evict_past_l2", "et_barrier_global(2)", 101),
     ],
 )
 def test_evicting_and_meeting_exchanges_data(build, launch, evict, barrier, distance):
@@ -108,3 +109,25 @@ def test_tensor_operations_multiply_and_add_across_minions(build, launch):
     a, b, c = matrices[:2], matrices[2], matrices[3]
     launch(build(kernel(body)), a, b, c)
     np.testing.assert_array_equal(c, a.sum(axis=0) @ b.T)
+
+
+def test_a_counter_is_read_four_times_within_16_bytes(build):
+    elf = build(kernel("*(uint64_t *)buffers[0] = et_get_timestamp();"))
+    halves = np.frombuffer(elf, np.uint16, len(elf) // 2)
+    is_read = (halves[:-1] & 0xF07F == 0x2073) & (halves[1:] == 0xC030)
+    first, *others = 2 * np.flatnonzero(is_read)
+    assert (first % 16, others) == (0, [first + 4, first + 8, first + 12])
+
+
+@pytest.mark.filterwarnings("ignore:.*tensor_error")
+def test_a_tensor_store_cuts_a_negative_stride_as_the_vendors_does(call):
+    body = """#include <platform.h>
+    void body(char *rows, uint64_t *error)
+    {
+        tensor_store(0, 0, 3, 1, (uint64_t)rows + 64, 0, -64);
+        tensor_wait(TENSOR_STORE_WAIT);
+        *error = get_tensor_error();
+    }"""
+    rows, error = np.ones(128, np.uint8), np.zeros(1, np.uint64)
+    call(body, rows, error)
+    assert (error[0], rows[0]) == (1 << 7, 1)

@@ -3,6 +3,8 @@
 import numpy as np
 import pytest
 
+import etdist
+
 
 @pytest.fixture
 def build_entries(build):
@@ -28,7 +30,7 @@ def test_threads_are_numbered_across_the_launch(build_entries, launch, second, t
     int first(Arguments *a) { return mark(a, 10); }
     int other(Arguments *a) { return mark(a, 20); }"""
     marks = np.zeros(128, np.uint32)
-    launch(build_entries(text, f"first, {second}"), marks, shires=0b1010)
+    launch(build_entries(text, f"first, {second}"), marks, shires=0b11)
     assert marks[marks > 0].tolist() == [tag + len(tags) for tag in tags]
     assert marks[: len(tags)].all()
 
@@ -93,3 +95,99 @@ def test_different_entry_points_meet_only_at_the_minion_barrier(build_entries, l
     count, total = np.zeros((2, 1), np.uint32)
     launch(build_entries(text, "consumer, producer"), count, total, shires=0b11, seed=4)
     assert total[0] == 64 * 64
+
+
+@pytest.mark.parametrize(
+    ("second", "shires", "numbers"),
+    [
+        ("entry", 0b0110, [*range(128)]),
+        ("entry", 0b1010, [*range(64), *range(128, 192)]),
+        ("nullptr", 0b0101, [*range(32), *range(64, 96)]),
+        ("nullptr", 0b0110, [*range(-32, 32)]),
+        ("nullptr", 0b1000, [*range(-96, -64)]),
+    ],
+)
+def test_thread_numbers_are_gp_sdks_on_any_mask(build_entries, launch, second, shires, numbers):
+    text = """int entry(Arguments *a)
+    {
+        atomic_store_global_32(a->in + get_hart_id(), get_relative_thread_id());
+        return 0;
+    }"""
+    seen = np.full(256, 999, np.int32)
+    launch(build_entries(text, f"entry, {second}"), seen, shires=shires)
+    assert seen[seen != 999].tolist() == numbers
+
+
+def test_globals_need_a_thread_0_to_set_them_up(build_entries, launch):
+    text = "uint32_t n; int entry(Arguments *) { return atomic_add_global_32(&n, 1), 0; }"
+    with pytest.raises(etdist.KernelFault) as fault:
+        launch(build_entries(text, "entry, nullptr"), shires=0b10)
+    assert "thread 0 sets up the globals" in fault.value.run.prints[0][1]
+
+
+REFUSED = {
+    "global_memcpy(a->out + 1, a->in, 32)": "multiples of 32",
+    "global_memcpy(a->out, a->in + 4, 32)": "multiples of 32",
+    "global_memcpy(a->out, a->in, 28)": "32 bytes or more",
+    "global_memset(a->out + 4, 0, 32)": "a multiple of 32",
+    "hart::barrier(0, 6)": "a power of two",
+    "hart::barrier(4, 8)": "a multiple of its count",
+    "hart::barrier()": "consecutive shires",
+    "hart::barrier(0, 128)": "consecutive shires",
+    "hart::barrier<hart::Scope::device>(0, 64)": "two shires or more",
+    "hart::barrier<hart::Scope::device>(2, 128)": "whole shires",
+    "hart::barrier<hart::Scope::shire>(0b101)": "consecutive minions",
+    "get_minion_from_thread(-1)": "cannot be negative",
+}
+
+
+def test_what_aborts_or_hangs_with_gp_sdk_fails_and_says_why(build_entries, launch):
+    cases = "".join(f"case {n}: {call}; break;\n" for n, call in enumerate(REFUSED))
+    text = f"int entry(Arguments *a) {{ switch (*a->in) {{\n{cases}}} return 0; }}"
+    elf = build_entries(text, "entry, entry")
+    for n, why in enumerate(REFUSED.values()):
+        with pytest.raises(etdist.KernelFault, match=rf"kernel\.cpp:{4 + n}\b") as fault:
+            launch(elf, np.full(16, n, np.uint32), np.zeros(16, np.uint32), shires=0b101)
+        assert why in fault.value.run.prints[0][1]
+
+
+def test_copies_round_up_to_whole_vectors_and_fills_round_down(build_entries, launch):
+    text = """int entry(Arguments *a)
+    {
+        if (get_relative_thread_id() == 0) {
+            mask_set(0, 1);
+            global_memcpy(a->out, a->in, 36);
+            global_memcpy(a->out + 16, a->in, 0);
+            global_memset(a->out + 32, 0x01020304, 44);
+            local_memcpy(a->out + 64, a->in, 36);
+            local_memcpy(a->out + 96, a->in, 12);
+            local_memcpy(a->out + 128, a->in + 1, 36);
+        }
+        return 0;
+    }"""
+    words = np.arange(1, 33, dtype=np.uint32)
+    rows, expected = np.zeros((2, 5, 32), np.uint32)
+    launch(build_entries(text, "entry, nullptr"), words, rows)
+    expected[0, :16] = expected[2, :16] = words[:16]
+    expected[1, :8], expected[3, :3], expected[4, :9] = 0x01020304, words[:3], words[1:10]
+    np.testing.assert_array_equal(rows, expected)
+
+
+def test_the_minion_barrier_orders_its_harts_and_leaves_their_credits(build_entries, launch):
+    text = """int entry(Arguments *a)
+    {
+        uint32_t *own = a->in + 16 * get_hart_id(), *other = a->in + 16 * (get_hart_id() ^ 1);
+        fcc_send(SHIRE_OWN, get_thread_id(), FCC_0, 1u << get_minion_id());
+        for (int round = 0; round < 3; round++) {
+            *own += 1;
+            FENCE evictCacheLine(to_L2, (uint8_t *)own); WAIT_CACHEOPS
+            hart::barrier<hart::Scope::minion>();
+            a->out[16 * get_hart_id()] += *other * read_fcc(FCC_0);
+            FENCE evictCacheLine(to_L2, (uint8_t *)other); WAIT_CACHEOPS
+            hart::barrier<hart::Scope::minion>();
+        }
+        return 0;
+    }"""
+    counts, sums = np.zeros((2, 64, 16), np.uint32)
+    run = launch(build_entries(text, "entry, entry"), counts, sums, seed=5, check=True)
+    assert (sums[:, 0].tolist(), run.races) == ([1 + 2 + 3] * 64, [])

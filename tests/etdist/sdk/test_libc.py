@@ -96,3 +96,9 @@ def test_a_failed_assertion_fails_the_launch_and_says_where(call, check):
 def test_an_abort_is_reported_at_the_line_that_asked_for_it(call):
     with pytest.raises(etdist.KernelError, match=r"kernel\.c:3"):
         call("#include <etsoc/common/utils.h>\nvoid body(void) { et_abort(); }")
+
+
+def test_et_assert_evaluates_what_holds_twice_as_the_vendors_does(call):
+    count = np.zeros(1, np.int32)
+    call("#include <etsoc/common/utils.h>\nvoid body(int *n) { et_assert(++*n); }", count)
+    assert count[0] == 2

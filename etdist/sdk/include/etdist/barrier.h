@@ -22,14 +22,18 @@ ETDIST_INLINE void etdist_release_shires(uint64_t shires, unsigned threads, fcc_
             etdist_release(shire, threads, counter, UINT32_MAX);
 }
 
+ETDIST_INLINE bool etdist_is_last_in_shire(unsigned threads, unsigned barrier)
+{
+    return flbarrier(barrier, SOC_MINIONS_PER_SHIRE * (unsigned)__builtin_popcount(threads) - 1);
+}
+
 /* Returns true to the last arrival. The first shire takes from `arrived` what the others add, so it
  * comes back to zero just when all are there, and needs no reset. */
 ETDIST_INLINE bool etdist_meet_shires(uint64_t shires, unsigned threads, unsigned barrier, uint32_t *arrived)
 {
     bool is_first = get_shire_id() == (unsigned)__builtin_ctzll(shires);
     uint32_t share = is_first ? 1 - (uint32_t)__builtin_popcountll(shires) : 1;
-    bool is_last = flbarrier(barrier, 32 * (unsigned)__builtin_popcount(threads) - 1) &&
-                   atomic_add_global_32(arrived, share) + share == 0;
+    bool is_last = etdist_is_last_in_shire(threads, barrier) && atomic_add_global_32(arrived, share) + share == 0;
     if (is_last)
         etdist_release_shires(shires, threads, FCC_1);
     fcc_consume(FCC_1);

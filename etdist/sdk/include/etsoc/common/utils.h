@@ -17,9 +17,10 @@ ETDIST_INLINE __attribute__((noreturn)) void et_abort(void)
 
 ETDIST_EXTERN void etdist_print_assertion(const char *condition, const char *file, int line);
 
-/* Stays on under NDEBUG. A statement, because kernels may leave out the semicolon. */
+/* Stays on under NDEBUG. A statement, because kernels may leave out the semicolon.
+ * As in the vendor's SDK, a condition that holds is evaluated twice. */
 #define et_assert(condition) \
-    if (condition) {} else { etdist_print_assertion(#condition, __FILE__, __LINE__); et_abort(); }
+    if (condition) { (void)(condition); } else { etdist_print_assertion(#condition, __FILE__, __LINE__); et_abort(); }
 
 #define et_get_timestamp() PMC_Get_Current_Cycles()
 #define et_get_delta_timestamp(start) PMC_GET_LATENCY(start)

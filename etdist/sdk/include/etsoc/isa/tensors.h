@@ -112,14 +112,15 @@ ETDIST_INLINE void et_tensor_load_l2scp(const et_tensor_load_l2scp_conf_t *load)
                               ETDIST_STRIDE_AND_ID(load->stride, load->id));
 }
 
-/* f registers to memory. `columns` counts 16-byte pieces. */
+/* f registers to memory. `columns` counts 16-byte pieces.
+ * As in the vendor's SDK, the stride is cut to 44 bits, so it cannot be negative. */
 ETDIST_INLINE void tensor_store(uint64_t register_step, uint64_t first_register, uint64_t columns,
                                 uint64_t rows, uint64_t address, uint64_t cooperation, uint64_t stride)
 {
     uint64_t source = ETDIST_FIELD(register_step, 2, 62) | ETDIST_FIELD(first_register, 5, 57);
     uint64_t shape = ETDIST_FIELD(columns, 2, 55) | ETDIST_FIELD(rows, 4, 51);
     uint64_t target = ETDIST_FIELD(cooperation, 2, 49) | ETDIST_FIELD(address / 16, 44, 4);
-    ETDIST_CSR_WRITE_WITH_X31(tensor_store, source | shape | target, ETDIST_FIELD(stride / 16, 44, 4));
+    ETDIST_CSR_WRITE_WITH_X31(tensor_store, source | shape | target, ETDIST_FIELD(stride / 16, 40, 4));
 }
 
 /* The L1 scratchpad to memory. */
