@@ -24,6 +24,7 @@ class Target(NamedTuple):
     macros: tuple[str, ...]
     folders: tuple[str, ...]
     level: str | None
+    debuggable: bool
 
     def arguments(self, others: Sequence[Path | None], *, saves: bool = True) -> KernelArguments:
         """Refuses a file to write, among its outputs or the `others`, that would do harm."""
@@ -42,6 +43,7 @@ class Target(NamedTuple):
         from etdist.toolchain import refuse_if_built
 
         own = options.build_flags(self.macros, self.folders, self.level)
+        own += ["-g"] * self.debuggable
         refuse_if_built(self.path, own)
         with options.open_device(self.config, engine, address) as device:
             yield device, device.load(self.path, [*flags, *own])
@@ -57,5 +59,6 @@ def kernel_options(metavar: str = "KERNEL") -> options.Decorator:
         options.shires,
         options.config,
         options.building,
+        click.option("-g", "debuggable", is_flag=True, help="Build with debug information."),
         options.max_instructions,
     )

@@ -10,6 +10,7 @@ from etdist.cli.arguments import KernelArguments
 from etdist.elf import Elf
 from etdist.errors import InputError
 from etdist.examples.call import pack
+from etdist.record.file import load
 from etdist.toolchain import compile_kernel
 
 COPY = """
@@ -101,6 +102,11 @@ def test_raw_bytes_become_text_as_the_numbers_of_their_field():
     TABLE.tofile("a.bin")
     assert etdist("run copy.c zeros:8 inout:a.bin:o.txt u64:1").exit_code == 0
     assert np.loadtxt("o.txt", "f4").tolist() == [0, *TABLE.ravel()[1:]]
+
+
+def test_g_keeps_the_variables_for_a_record():
+    assert etdist("run copy.c -g zeros:4 zeros:4 u64:0 --record r.etrun").exit_code == 0
+    assert b".debug_loclists" in load(Path("r.etrun")).job.kernel.elf.data
 
 
 def test_the_optimisation_level_reaches_the_compiler():
