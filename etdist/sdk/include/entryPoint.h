@@ -21,6 +21,8 @@ ETDIST_INLINE bool has_thread_0(uint64_t shires)
 /* Runs before the kernel's own constructors, on the same one hart. */
 ETDIST_INLINE void begin_launch(const kernel_environment_t *environment)
 {
+    /* The linker script makes room for the copy of .data only if something refers to this. */
+    __asm__ volatile("" : : "r"(&device_config::etdist_entry_points));
     size_t data_size = size_t(_data_end - _data_start), bss_size = size_t(_bss_end - _bss_start);
     require(data_size + bss_size == 0 || has_thread_0(environment->shire_mask),
             "gp-sdk would hang: thread 0 sets up the globals, and these shires have none. Launch from shire 0");

@@ -191,3 +191,11 @@ def test_the_minion_barrier_orders_its_harts_and_leaves_their_credits(build_entr
     counts, sums = np.zeros((2, 64, 16), np.uint32)
     run = launch(build_entries(text, "entry, entry"), counts, sums, seed=5, check=True)
     assert (sums[:, 0].tolist(), run.races) == ([1 + 2 + 3] * 64, [])
+
+
+def test_the_copy_of_the_globals_lies_within_the_kernel(build_entries, launch):
+    text = """uint32_t table[2048] = {7};
+    int entry(Arguments *a) { return atomic_add_global_32(a->in, table[*a->out]), 0; }"""
+    total, index = np.zeros((2, 1), np.uint32)
+    run = launch(build_entries(text, "entry, nullptr"), total, index, times=2, check=True)
+    assert (total[0], run.races) == (2 * 32 * 7, [])
