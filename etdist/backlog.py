@@ -1,13 +1,14 @@
 """The commands that a Device has yet to finish, and who waits for them. Threads share it."""
 
 import itertools
+import os
 import threading
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import NamedTuple
 
 from etdist.commands import Command, Launch, Queue
-from etdist.errors import Aborted
+from etdist.errors import Aborted, InputError
 from etdist.flight import Flight
 from noc.native.interrupts import uninterrupted
 from noc.router import MOST_TEAMS
@@ -27,12 +28,25 @@ class _Wait(NamedTuple):
 
 class Backlog:
     def __init__(self) -> None:
-        self.lock = threading.RLock()  # Ctrl-C can break into the `with` of a Condition
-        self._changed = threading.Condition(self.lock)
+        self._process = os.getpid()
+        self._lock = threading.RLock()  # Ctrl-C can break into the `with` of a Condition
+        self._changed = threading.Condition(self._lock)
         self.queues: dict[Queue, None] = {}  # those that have commands
         self._waits: list[_Wait] = []
         self._glance: Command | None = None  # the program has asked whether it is done
         self._numbers = itertools.count()
+
+    @property
+    def is_inherited(self) -> bool:
+        """Through a fork, which copies none of the threads that do the work."""
+        return self._process != os.getpid()
+
+    @property
+    def lock(self) -> "threading.RLock":
+        """Every use of a Device takes it, so this is where a forked child is refused."""
+        if self.is_inherited:
+            raise InputError("this Device was opened before a fork; open another in this process")
+        return self._lock
 
     def add(self, command: Command) -> None:
         with self.lock:
@@ -42,7 +56,10 @@ class Backlog:
             self._changed.notify_all()
 
     def remove(self, head: Command) -> None:
+        head.release()
         with self.lock:
+            if self._glance is head:
+                self._glance = None
             if len(head.queue.commands) == 1:
                 self.queues.pop(head.queue, None)
             head.is_done = True
@@ -97,7 +114,7 @@ class Backlog:
     def heads(self, running: Running) -> list[Command]:
         """Those that have not begun, oldest first."""
         with self.lock:
-            heads = [queue.commands[0] for queue in self.queues]
+            heads = [queue.commands[0] for queue in list(self.queues)]
         return sorted((each for each in heads if each not in running), key=lambda c: c.number)
 
     def oldest_ready(self, running: Running) -> Command | None:

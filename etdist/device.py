@@ -17,6 +17,7 @@ from etdist.cores import usable_cores
 from etdist.dispatcher import Dispatcher
 from etdist.elf import Elf
 from etdist.engines import open_engine
+from etdist.engines.base import Engine
 from etdist.errors import InputError
 from etdist.execution import execute
 from etdist.hunt import search
@@ -27,9 +28,10 @@ from etdist.launch_options import Tracing
 from etdist.loader import Buffer, Kernel, Loader, number_of
 from etdist.request import Request
 from etdist.run import Run
-from etdist.streams import Stream, close_streams
+from etdist.streams import Stream, close_streams, report
 from etdist.values import as_bytes, check_seconds, view_as, whole_number
 from memsys.addresses import place_of
+from memsys.pool import host_pool
 from memsys.store import Store
 from noc.noc import Schedule
 from shires.translate.program import Optimise
@@ -63,26 +65,32 @@ class Device:
         self._store = Store(self.config.dram_bytes, threads or usable_cores())
         self._dispatcher = Dispatcher(self._engine, self._store)
         self._loader = Loader(self._store, layout.Layout(self.config), self._dispatcher)
-        self._streams: weakref.WeakSet[Stream] = weakref.WeakSet()
         self._cycle = 0
+        # Streams and queued commands hold the Device, so this comes after the last of them.
+        closing = _closing(self._loader, self._engine, self._store)
+        self._on_drop = weakref.finalize(self, self._dispatcher.run_unwatched, closing)
+        self._on_drop.atexit = False
 
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, *_: object) -> None:
-        self.close()
+    def __exit__(self, kind: object, *_: object) -> None:
+        self._close(may_raise=kind is None)
 
     def close(self) -> None:
-        """Abort what the streams have left, wait for other launches, and let go of the memory."""
+        """Abort what the streams have left, wait for other launches, and let go of the memory.
 
-        def let_go() -> None:
-            if self._loader.is_open:
-                self._loader.is_open = False
-                self._engine.close()
-                self._store.close()
+        Then raise a stream's failure that nobody has waited for.
+        """
+        self._close(may_raise=True)
 
-        close_streams(self._streams)
-        self._dispatcher.run(Command(let_go, clash=lambda _: "the Device is closing"))
+    def _close(self, *, may_raise: bool) -> None:
+        if self._dispatcher.backlog.is_inherited:
+            return
+        failures = close_streams(self._dispatcher)
+        self._dispatcher.run(_closing(self._loader, self._engine, self._store))
+        self._on_drop.detach()
+        report(failures, may_raise=may_raise)
 
     def load(self, kernel: str | os.PathLike[str] | bytes, flags: Sequence[str] = ()) -> Kernel:
         """Load an ELF, from a file or as bytes, or a source file, which is built with `flags`."""
@@ -113,7 +121,12 @@ class Device:
 
         def upload() -> Buffer:
             buffer = self._loader.allocate(raw.size)
-            self._store.write(place_of(buffer.address), raw)
+            try:
+                self._store.write(place_of(buffer.address), raw)
+            except MemoryError:
+                buffer.free()
+                host_pool().trim()
+                raise
             return buffer
 
         return self._call(upload)
@@ -165,8 +178,7 @@ class Device:
     def stream(self) -> Stream:
         """A new queue of copies and launches, which runs beside the program and other streams."""
         self._loader.require_open()
-        self._streams.add(stream := Stream(self, self._dispatcher, self._command_for))
-        return stream
+        return Stream(self, self._dispatcher, self._command_for)
 
     def launch(
         self,
@@ -297,3 +309,13 @@ class Device:
 
         job: Job = self._dispatcher.run(Command(act, partial(request.address_clash, self._loader)))
         return job
+
+
+def _closing(loader: Loader, engine: Engine, store: Store) -> Command:
+    def let_go() -> None:
+        if loader.is_open:
+            loader.is_open = False
+            engine.close()
+            store.close()
+
+    return Command(let_go, clash=lambda _: "the Device is closing")

@@ -1,7 +1,11 @@
-"""Compiled code on disk. A damaged entry is a missing one, and processes can share the folder."""
+"""Compiled code on disk. A damaged entry is a missing one, and processes can share the folder.
+
+What the disk does not take stays in memory, for as long as the process lives.
+"""
 
 import contextlib
 import hashlib
+import logging
 import os
 import tempfile
 from collections.abc import Callable
@@ -9,19 +13,21 @@ from pathlib import Path
 
 import platformdirs
 
-from etdist.errors import Error
-
 SIZE_LIMIT = 1 << 30
+MEMORY_LIMIT = 1 << 28
 _DIGEST_BYTES = 32
 _room = 0  # how much this process may write before it trims again
+_unwritten: dict[str, bytes] = {}
+_unwritten_bytes = 0
 
 
 def folder() -> Path:
-    path = platformdirs.user_cache_path("etdist")
+    """Raises OSError if there can be none."""
     try:
-        path.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise _unwritable(path, error) from None
+        path = platformdirs.user_cache_path("etdist")
+    except RuntimeError:
+        raise OSError("this user has no home folder") from None
+    path.mkdir(parents=True, exist_ok=True)
     return path
 
 
@@ -31,10 +37,12 @@ class DiskCache:
         self._namespace = namespace
 
     def get(self, key: str) -> bytes | None:
+        if content := _unwritten.get(name := self._name(key)):
+            return content
         try:
-            path = self._path(key)
+            path = folder() / name
             stored = path.read_bytes()
-        except (OSError, Error):
+        except OSError:
             return None
         with contextlib.suppress(OSError):  # a read-only cache still serves
             os.utime(path)
@@ -42,14 +50,12 @@ class DiskCache:
         return content if hashlib.sha256(content).digest() == digest else None
 
     def put(self, key: str, content: bytes) -> None:
-        path = self._path(key)
+        name = self._name(key)
+        _unwritten.pop(name, None)
         try:
-            _make_room(path.parent, _DIGEST_BYTES + len(content))
-            with tempfile.NamedTemporaryFile(dir=path.parent, delete=False) as part:
-                part.write(hashlib.sha256(content).digest() + content)
-            Path(part.name).replace(path)
+            _write(folder() / name, hashlib.sha256(content).digest() + content)
         except OSError as error:
-            raise _unwritable(path.parent, error) from None
+            _keep_in_memory(name, content, error)
 
     def obtain(self, key: str, make: Callable[[], bytes]) -> bytes:
         content = self.get(key)
@@ -57,8 +63,32 @@ class DiskCache:
             self.put(key, content := make())
         return content
 
-    def _path(self, key: str) -> Path:
-        return folder() / hashlib.sha256(f"{self._namespace} {key}".encode()).hexdigest()[:40]
+    def _name(self, key: str) -> str:
+        return hashlib.sha256(f"{self._namespace} {key}".encode()).hexdigest()[:40]
+
+
+def _write(path: Path, data: bytes) -> None:
+    _make_room(path.parent, len(data))
+    descriptor, part = tempfile.mkstemp(dir=path.parent)
+    try:
+        with os.fdopen(descriptor, "wb") as file:
+            file.write(data)
+        Path(part).replace(path)
+    finally:
+        Path(part).unlink(missing_ok=True)
+
+
+def _keep_in_memory(name: str, content: bytes, error: OSError) -> None:
+    global _unwritten_bytes
+    if not _unwritten_bytes:
+        logging.getLogger("etdist").warning(
+            "etdist: cannot keep compiled code, so every start is slow (%s); "
+            "set XDG_CACHE_HOME to move the cache",
+            error,
+        )
+    _unwritten_bytes += len(content)
+    if _unwritten_bytes <= MEMORY_LIMIT:
+        _unwritten[name] = content
 
 
 def _make_room(path: Path, nbytes: int) -> None:
@@ -78,9 +108,3 @@ def _make_room(path: Path, nbytes: int) -> None:
         total += size
         if total > SIZE_LIMIT and size:  # an empty file is a lock
             Path(name).unlink(missing_ok=True)
-
-
-def _unwritable(path: Path, error: OSError) -> Error:
-    return Error(
-        f"cannot keep compiled code in {path}: {error.strerror}; set XDG_CACHE_HOME to move it"
-    )

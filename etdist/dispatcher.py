@@ -82,6 +82,16 @@ class Dispatcher:
             self.backlog.add(command)
             self._find_driver()
 
+    def run_unwatched(self, command: Command) -> None:
+        """For a finalizer, which may break into any thread, and so must seldom wait."""
+        if self.backlog.is_inherited:
+            return
+        is_idle = not self._driver and not self.backlog.queues
+        if is_idle and threading.current_thread() is threading.main_thread():
+            self.run(command)
+        else:
+            self.submit(command)
+
     def wait(self, command: Command, timeout: float | None = None) -> None:
         if self.backlog.glance(command):
             return
@@ -190,7 +200,7 @@ class Dispatcher:
         try:
             result = command.act()
         except BaseException as error:
-            has_company = command.queue.stream or len(self.backlog.queues) > 1
+            has_company = command.queue.is_stream or len(self.backlog.queues) > 1
             if isinstance(error, Deadlock) and has_company:
                 error.add_note(f"no other command could come to its help: {ALONE}")
             command.fail(error)
@@ -198,7 +208,7 @@ class Dispatcher:
             self._acting = None
         if isinstance(command, Launch) and isinstance(result, Job):
             self._flights[command] = flight = self._session.add(result)
-            flight.timeout, flight.is_waited_for = command.timeout, not command.queue.stream
+            flight.timeout, flight.is_waited_for = command.timeout, not command.queue.is_stream
             self._reported_at = time.monotonic()
         else:
             self._end(command, lambda: result)
@@ -207,7 +217,7 @@ class Dispatcher:
     def _advance(self, *, should_pause: bool) -> None:
         self._owes_slice, self._watched_since = False, None
         seconds = PROGRESS_SECONDS
-        if should_pause or any(launch.queue.stream for launch in self._flights):
+        if should_pause or any(launch.queue.is_stream for launch in self._flights):
             # Commands come in bursts, and each waits for the next look.
             quiet = 0 if should_pause else time.monotonic() - self._acted_at
             seconds = min(max(quiet, SHORTEST_POLL_SECONDS), seconds)

@@ -1,9 +1,12 @@
-"""A `device` fixture for kernel authors. Every pytest run imports this, so it imports little."""
+"""A `device` fixture for kernel authors. Every pytest run imports this, so it imports little.
+
+It uses nothing that pytest 6.2 and pluggy 0.13 lack.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Generator, Iterator
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import pytest
 
@@ -12,7 +15,7 @@ from etdist.errors import KernelError
 if TYPE_CHECKING:
     from etdist.seeded_device import SeededDevice
 
-_IN_USE = pytest.StashKey[tuple["SeededDevice", pytest.TempPathFactory]]()
+_in_use: dict[pytest.Item, tuple[SeededDevice, pytest.TempPathFactory]] = {}
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -59,22 +62,21 @@ def device(
     from etdist.seeded_device import SeededDevice
 
     with SeededDevice(request.config.getoption("etdist_config"), etdist_seed) as opened:
-        request.node.stash[_IN_USE] = opened, tmp_path_factory
+        _in_use[request.node] = opened, tmp_path_factory
         yield opened
-    del request.node.stash[_IN_USE]
 
 
-@pytest.hookimpl(wrapper=True)
+@pytest.hookimpl(hookwrapper=True)
 def pytest_runtest_makereport(
     item: pytest.Item, call: pytest.CallInfo[None]
-) -> Generator[None, pytest.TestReport, pytest.TestReport]:
-    report = yield
-    if report.failed and _IN_USE in item.stash:
+) -> Generator[None, Any, None]:
+    outcome = yield
+    in_use = _in_use.pop(item, None) if call.when == "teardown" else _in_use.get(item)
+    if in_use and (report := outcome.get_result()).failed:
         from etdist.cli.replay import keep_record
 
-        used, folders = item.stash[_IN_USE]
+        used, folders = in_use
         error = call.excinfo and call.excinfo.value
         if run := error.run if isinstance(error, KernelError) else used.last_run:
             line = keep_record(run, folders.mktemp("etdist") / "launch.etrun")
             report.sections.append(("etdist", line))
-    return report

@@ -6,8 +6,8 @@ import multiprocessing
 import os
 import subprocess
 import sys
-import threading
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from types import ModuleType
 
@@ -21,10 +21,15 @@ import shires.shire
 from etdist import disk_cache, layout
 from etdist.cores import usable_cores
 from etdist.errors import Error
-from noc.native import jit, routines
+from noc.native import address_space, jit, routines
+from noc.native.forks import fork_safe_lock
 
 _KEY = "runtime"
-_lock = threading.Lock()
+_lock = fork_safe_lock()
+
+# The runtime's object code, by all that it depends on.
+Compiled = dict[str, bytes]
+_loaded: Compiled = {}
 
 
 @functools.cache
@@ -46,25 +51,36 @@ def digest_with(*packages: ModuleType) -> str:
     return digest.hexdigest()
 
 
+def _identity() -> str:
+    return repr((source_digest(), llvmlite.__version__, jit.host()))
+
+
 @functools.cache
 def cache() -> disk_cache.DiskCache:
-    return disk_cache.DiskCache(repr((source_digest(), llvmlite.__version__, jit.host())))
+    return disk_cache.DiskCache(_identity())
 
 
-def load() -> None:
+# Translations are shared by cache, and a forked child must not wait for its parent's.
+os.register_at_fork(after_in_child=cache.cache_clear)
+
+
+def load(offered: Compiled | None = None) -> Compiled:
+    """Offer the result to another process, and that needs no cache to start quickly."""
     with _lock:
-        _load()
-
-
-@functools.cache
-def _load() -> None:
-    routines.load(cache().get(_KEY) or _build_once())
+        if not _loaded:
+            address_space.limit_arenas()
+            object_code = (offered or {}).get(_identity()) or cache().get(_KEY) or _build_once()
+            routines.load(object_code)
+            _loaded[_identity()] = object_code
+    return _loaded
 
 
 def _build_once() -> bytes:
     import filelock
 
-    with filelock.FileLock(disk_cache.folder() / "runtime.lock"):
+    with ExitStack() as held:
+        with suppress(OSError):  # without a cache, there is no build to wait for
+            held.enter_context(filelock.FileLock(disk_cache.folder() / "runtime.lock"))
         object_code = cache().get(_KEY)
         if not object_code:
             print("etdist: compiling the simulator for this CPU; only once...", file=sys.stderr)

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import threading
 import weakref
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from etdist.commands import Command, Launch, Queue
+from etdist.commands import Command, Failure, Launch, Queue
 from etdist.dispatcher import Dispatcher
 from etdist.errors import InputError
 from etdist.loader import Buffer, Kernel
@@ -22,7 +22,8 @@ if TYPE_CHECKING:
     from etdist.device import Device
 
 T = TypeVar("T")
-_streams: weakref.WeakSet[Stream] = weakref.WeakSet()
+# A queue outlives its Stream while it has commands, or the program holds one of its events.
+_queues: weakref.WeakKeyDictionary[Queue, Dispatcher] = weakref.WeakKeyDictionary()
 
 
 class Event(Generic[T]):
@@ -52,10 +53,10 @@ class Stream:
     def __init__(
         self, device: Device, dispatcher: Dispatcher, command_for: Callable[[Request], Launch]
     ) -> None:
-        self._queue = Queue(stream=self)
+        self._queue = Queue(is_stream=True)
         self._device, self._dispatcher, self._command_for = device, dispatcher, command_for
-        self._is_open = True
-        _streams.add(self)
+        with dispatcher.backlog.lock:
+            _queues[self._queue] = dispatcher
 
     def __enter__(self) -> Self:
         return self
@@ -65,7 +66,7 @@ class Stream:
             if kind is None:
                 self.wait()
         finally:
-            self.close()
+            report(_close({self._queue: self._dispatcher}), may_raise=False)
 
     def write(self, buffer: Buffer, data: Any, *, offset: int = 0) -> Event[None]:
         """As `Device.write`, of the data as it is now."""
@@ -98,39 +99,63 @@ class Stream:
     def wait(self, timeout: float | None = None) -> None:
         """Wait for every command so far, and raise the first error since the last `wait`."""
         check_seconds("timeout", timeout or None)
-        self._finish(timeout)
+        _finish(self._queue, self._dispatcher, timeout)
         failure, self._queue.failure = self._queue.failure, None
         if failure:
-            raise failure
+            raise failure.take()
 
     def abort(self) -> None:
         """Abort every command so far."""
         self._dispatcher.backlog.abort(self._queue.commands)
 
     def close(self) -> None:
-        """Abort what is left, and take no more."""
-        close_streams([self])
-
-    def _finish(self, timeout: float | None = None) -> None:
-        for last in list(self._queue.commands)[-1:]:
-            self._dispatcher.wait(last, timeout)
+        """Abort what is left, and take no more. Raise a failure that nobody has waited for."""
+        report(_close({self._queue: self._dispatcher}), may_raise=True)
 
     def _add(self, command: Command) -> Event[Any]:
-        if not self._is_open:
+        if not self._queue.is_open:
             raise InputError("this stream is closed")
         command.queue = self._queue
         self._dispatcher.submit(command)
         return Event(command, self._dispatcher)
 
 
-def close_streams(streams: Iterable[Stream]) -> None:
+def close_streams(dispatcher: Dispatcher) -> list[Failure]:
+    """Gives the failures that the program has not seen."""
+    return _close({queue: its for queue, its in _queues.copy().items() if its is dispatcher})
+
+
+def report(failures: list[Failure], *, may_raise: bool) -> None:
+    """Raise the first if that is allowed, and show the others."""
+    first = failures[0].take() if may_raise and failures else None
+    for failure in failures:
+        failure.show()
+    if first:
+        first.add_note("a stream's command failed so, and nobody waited for it")
+        raise first
+
+
+def _close(queues: dict[Queue, Dispatcher]) -> list[Failure]:
     """All are aborted first, since one may be waiting for another."""
-    for stream in (listed := list(streams)):
-        stream._is_open = False
-        stream.abort()
-    for stream in listed:
-        stream._finish()
+    queues = {queue: its for queue, its in queues.items() if not its.backlog.is_inherited}
+    for queue, dispatcher in queues.items():
+        queue.is_open = False
+        dispatcher.backlog.abort(queue.commands)
+    for queue, dispatcher in queues.items():
+        _finish(queue, dispatcher)
+    return [queue.failure for queue in queues if queue.failure and queue.failure.is_news]
+
+
+def _finish(queue: Queue, dispatcher: Dispatcher, timeout: float | None = None) -> None:
+    with dispatcher.backlog.lock:
+        commands = list(queue.commands)
+    for last in commands[-1:]:
+        dispatcher.wait(last, timeout)
+
+
+def _close_at_exit() -> None:
+    report(_close(dict(_queues)), may_raise=False)
 
 
 # `atexit` comes too late: Python first joins the threads, and a kernel may never end.
-threading._register_atexit(close_streams, _streams)  # type: ignore[attr-defined]
+threading._register_atexit(_close_at_exit)  # type: ignore[attr-defined]

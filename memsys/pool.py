@@ -1,51 +1,86 @@
 """The host memory behind DRAM and the L2SCPs: counted extents, shared until written.
 
-An extent is named by its offset from the pool's first one, which stays all zeros.
+An extent is named by its distance from one that stays all zeros. Extents are mapped a slab at a
+time, so that the pool takes no more address space than it needs.
 """
 
 import functools
 import mmap
+import os
 from typing import Annotated
 
 import numpy as np
 from numpy.typing import NDArray
 
 from memsys.addresses import EXTENT
+from noc.native.address_space import madvise, map_aligned, out_of_memory, unmap
 from noc.native.containers import Buffer, length, push
 from noc.native.locks import Lock, acquire, open_lock, unlock
 from noc.native.primitives import copy, fill
-from noc.native.routines import external, routine
+from noc.native.routines import inlined, routine
 from noc.native.structs import INLINE, WORD, Struct, Words, pointer_to, reserve, size_of
 
-# Address space only: the host runs out of memory long before the pool does.
-POOL_BYTES = 1 << 40
+SLAB = 64 << 20
+SLAB_EXTENTS = SLAB // EXTENT - 1  # the room of the first holds the `Slab`
+MADV_DONTNEED, MADV_NOHUGEPAGE = mmap.MADV_DONTNEED, mmap.MADV_NOHUGEPAGE
 
-_madvise = external("madvise", 3)
+
+class Slab(Struct):
+    taken: int  # how many of its extents have users
+    users: Annotated[Words, SLAB_EXTENTS + 1]
 
 
 class Pool(Struct):
     lock: Annotated[Lock, INLINE]
     zeros: int
-    users: Words
-    used: int
     spare: Annotated[Buffer, INLINE]
+    untouched: int  # this many of the first spare extents are zeros that cost no memory
+    # A step cannot fail. So when the host has no more room, it gets this extent to write into,
+    # and whoever sees the count of shortages rise throws the run away.
+    sink: int
+    shortages: int
+
+
+@inlined
+def _slab_of(pool: Pool, extent: int) -> Slab:
+    return Slab(pool.zeros + extent & -SLAB)
+
+
+@inlined
+def users_of(pool: Pool, extent: int) -> Words:
+    number = (pool.zeros + extent & SLAB - 1) >> 16
+    return Words(_slab_of(pool, extent).users.pointer + number * WORD)
+
+
+@routine
+def _add_slab(pool: Pool) -> None:
+    slab = map_aligned(SLAB)
+    if slab:
+        for n in range(SLAB_EXTENTS):
+            push(pool.spare, slab + (SLAB_EXTENTS - n) * EXTENT - pool.zeros)
+        pool.untouched = SLAB_EXTENTS
 
 
 @routine
 def duplicate(pool: Pool, source: int) -> int:
-    """A new extent with the bytes at `source`, or with any bytes if that is 0."""
+    """A new extent with the bytes at `source`, or with any bytes if that is 0. Or else the sink."""
     acquire(pool.lock)
-    is_fresh = pool.spare.used == 0
-    if is_fresh:
-        pool.used += EXTENT
-        extent = pool.used
-    else:
-        pool.spare.used -= WORD
-        extent = pool.spare.data[length(pool.spare)]
-    pool.users[extent >> 16] = 1
+    if not pool.spare.used:
+        _add_slab(pool)
+    if not pool.spare.used:
+        pool.shortages += 1
+        users_of(pool, pool.sink)[0] += 1
+        unlock(pool.lock)
+        return pool.sink
+    pool.spare.used -= WORD
+    extent = pool.spare.data[length(pool.spare)]
+    is_untouched = length(pool.spare) < pool.untouched
+    pool.untouched = min(pool.untouched, length(pool.spare))
+    users_of(pool, extent)[0] = 1
+    _slab_of(pool, extent).taken += 1
     unlock(pool.lock)
     if source == pool.zeros:
-        if not is_fresh:
+        if not is_untouched:
             fill(pool.zeros + extent, 0, EXTENT)
     elif source:
         copy(pool.zeros + extent, source, EXTENT)
@@ -57,36 +92,77 @@ def add_users(pool: Pool, extents: Words, count: int, change: int) -> None:
     acquire(pool.lock)
     for n in range(count):
         if extents[n]:
-            pool.users[extents[n] >> 16] += change
-            if pool.users[extents[n] >> 16] == 0:
+            users = users_of(pool, extents[n])
+            users[0] += change
+            if users[0] == 0:
+                _slab_of(pool, extents[n]).taken -= 1
                 push(pool.spare, extents[n])
     unlock(pool.lock)
 
 
 @routine
-def _trim(pool: Pool, advice: int) -> None:
+def _trim(pool: Pool) -> None:
     acquire(pool.lock)
+    kept = 0
     for n in range(length(pool.spare)):
-        _madvise(pool.zeros + pool.spare.data[n], EXTENT, advice)
+        extent = pool.spare.data[n]
+        slab = _slab_of(pool, extent)
+        if slab.taken > 0:
+            if n >= pool.untouched:
+                madvise(pool.zeros + extent, EXTENT, MADV_DONTNEED)
+                madvise(slab.pointer, SLAB, MADV_NOHUGEPAGE)  # or Linux soon fills the hole
+            pool.spare.data[kept] = extent
+            kept += 1
+        else:
+            slab.taken -= 1  # counts on down, to find the slab's last extent in the list
+            if slab.taken == -SLAB_EXTENTS:
+                unmap(slab.pointer, SLAB)
+    pool.spare.used, pool.untouched = kept * WORD, kept
     unlock(pool.lock)
+
+
+@routine
+def _gather(pool: Pool, extents: Words, count: int, target: int) -> None:
+    for n in range(count):
+        copy(target + n * EXTENT, pool.zeros + extents[n], EXTENT)
 
 
 class HostPool:
     def __init__(self) -> None:
-        self.memory = reserve(POOL_BYTES, huge_pages=True)
-        self._state, self._users = reserve(size_of(Pool)), reserve(POOL_BYTES // EXTENT * WORD)
-        self.state = Pool(pointer_to(self._state))
-        self.state.zeros = pointer_to(self.memory)
-        self.state.users = Words(pointer_to(self._users))
-        open_lock(self.state.lock)
+        self._state, self._zeros = reserve(size_of(Pool)), reserve(EXTENT)
+        self.state = state = Pool(pointer_to(self._state))
+        state.zeros = pointer_to(self._zeros)
+        open_lock(state.lock)
+        _add_slab(state)
+        if not state.spare.used:
+            raise out_of_memory()
+        state.sink = duplicate(state, 0)
+        os.register_at_fork(after_in_child=self._recover_from_fork)
 
     def add_users(self, extents: NDArray[np.int64], change: int) -> None:
         extents = np.ascontiguousarray(extents)
         add_users(self.state, Words(pointer_to(extents)), len(extents), change)
 
+    def gather(self, extents: NDArray[np.int64]) -> NDArray[np.uint8]:
+        """A copy of their bytes, one extent after another."""
+        extents, data = np.ascontiguousarray(extents), np.empty(len(extents) * EXTENT, np.uint8)
+        _gather(self.state, Words(pointer_to(extents)), len(extents), pointer_to(data))
+        return data
+
+    def require_no_shortage(self, earlier_shortages: int) -> None:
+        if self.state.shortages != earlier_shortages:
+            raise out_of_memory()
+
     def trim(self) -> None:
         """Give the memory of spare extents back to the host."""
-        _trim(self.state, mmap.MADV_DONTNEED)
+        _trim(self.state)
+
+    def _recover_from_fork(self) -> None:
+        """One of the parent's threads may have held the lock, and been changing the list."""
+        spare = self.state.spare
+        spare.data = Words(0)
+        spare.used = spare.capacity = self.state.untouched = 0
+        open_lock(self.state.lock)
 
 
 @functools.cache

@@ -8,14 +8,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from memsys.addresses import DRAM_PLACE, EXTENT
-from memsys.pool import Pool, add_users, duplicate, host_pool
+from memsys.pool import Pool, add_users, duplicate, host_pool, users_of
+from noc.native.address_space import out_of_memory
 from noc.native.interrupts import uninterrupted
 from noc.native.primitives import copy, fill
 from noc.native.routines import inlined, routine
-from noc.native.structs import WORD, Struct, Words, pointer_to, reserve
+from noc.native.structs import WORD, Struct, Words, borrow, pointer_to, reserve
 
 Bytes = NDArray[np.uint8]
 PART_BYTES = 8 << 20
+MOST_THREADS = 32  # their stacks must fit the address space's headroom
 
 
 class Image(Struct):
@@ -32,15 +34,17 @@ def in_image(image: Image, place: int) -> int:
 
 @routine
 def _write(pool: Pool, table: Words, place: int, source: int, nbytes: int) -> None:
-    """With no `source`, write zeros."""
+    """With no `source`, write zeros. A shortage cuts it short."""
     done = 0
     while done < nbytes:
         number, offset = place + done >> 16, place + done & EXTENT - 1
         part, extent = min(nbytes - done, EXTENT - offset), table[number]
         if not source and (part == EXTENT or not extent):
             extent = 0
-        elif not extent or pool.users[extent >> 16] > 1:
+        elif not extent or users_of(pool, extent)[0] > 1:
             extent = duplicate(pool, 0 if part == EXTENT else pool.zeros + extent)
+            if extent == pool.sink:
+                return
         if extent != table[number]:
             add_users(pool, Words(table.pointer + number * WORD), 1, -1)
             table[number] = extent
@@ -74,6 +78,9 @@ class Extents:
     def copy_of(cls, numbers: NDArray[np.int64], data: Bytes) -> "Extents":
         sources = range(pointer_to(data), pointer_to(data) + data.size, EXTENT)
         extents = [duplicate(host_pool().state, source) for source in sources]
+        if host_pool().state.sink in extents:
+            host_pool().add_users(np.array(extents, np.int64), -1)
+            raise out_of_memory()
         return cls(numbers, np.array(extents, np.int64))
 
     def since(self, earlier: "Extents") -> "Extents":
@@ -86,9 +93,9 @@ class Extents:
         return Extents(numbers[new != old], new[new != old])
 
     def __iter__(self) -> Iterator[tuple[int, Bytes]]:
-        memory = host_pool().memory
+        zeros = host_pool().state.zeros
         for number, extent in zip(self.numbers.tolist(), self.extents.tolist(), strict=True):
-            yield number, memory[extent : extent + EXTENT]
+            yield number, borrow(zeros + extent, EXTENT)
 
 
 NO_EXTENTS = Extents(np.empty(0, np.int64), np.empty(0, np.int64))
@@ -100,7 +107,7 @@ def new_table(dram_bytes: int) -> NDArray[np.int64]:
 
 class Store:
     def __init__(self, dram_bytes: int, threads: int = 1) -> None:
-        self._pool, self._threads = host_pool(), threads
+        self._pool, self._threads = host_pool(), min(threads, MOST_THREADS)
         self.table = new_table(dram_bytes)
         self._table = Words(pointer_to(self.table))
         self.zeros = self._pool.state.zeros
@@ -109,11 +116,15 @@ class Store:
 
     def write(self, place: int, data: Bytes) -> None:
         self._check(place, data.size)
+        shortages = self._pool.state.shortages
         self._copy(_write, place, data)
+        self._pool.require_no_shortage(shortages)
 
     def clear(self, place: int, nbytes: int) -> None:
         self._check(place, nbytes)
+        shortages = self._pool.state.shortages
         _write(self._pool.state, self._table, place, 0, nbytes)
+        self._pool.require_no_shortage(shortages)
 
     def read(self, place: int, nbytes: int) -> Bytes:
         self._check(place, nbytes)

@@ -1,16 +1,19 @@
 """The shires in this process, stepped by one thread for each core."""
 
 from concurrent import futures
+from functools import cached_property
 from typing import Any
 
 from etdist.cores import usable_cores
 from etdist.engines.base import EVERY_SHIRE, Progress
 from etdist.engines.setup import NocSetup, ShireSetup, Stage
 from etdist.job import Job
+from memsys.pool import host_pool
 from memsys.service import MemoryService
 from memsys.store import Extents, Store
 from noc.config import Config
 from noc.messages import SERVICE
+from noc.native.address_space import HEADROOM, require_room
 from noc.native.interrupts import uninterrupted
 from noc.native.structs import pointer_to
 from noc.noc import Noc
@@ -28,13 +31,13 @@ class LocalEngine:
         self._config, self._optimise = config, optimise
         self._threads = threads or usable_cores()
         self._workers = futures.ThreadPoolExecutor(self._threads, "etdist")
-        self._noc, self._service = Noc(STEP_INSTRUCTIONS), MemoryService(config)
         self._shires: dict[int, Shire] = {}
         self._launched: dict[int, Shire] = {}
         self._pumps: list[futures.Future[None]] = []
 
     def begin(self, stage: Stage, store: Store) -> None:
         self._halt()  # an abandoned run may not have stopped yet
+        self._shortages = host_pool().state.shortages
         self._store = store  # the pumps may outlast its owner
         scene = Scene(store.zeros, pointer_to(store.table), stage.launched)
         self._service.begin(scene.zeros, scene.table, stage.leader.timed_start)
@@ -52,6 +55,7 @@ class LocalEngine:
 
     def advance(self, seconds: float) -> Progress:
         is_running = self._outlasts(seconds)
+        self._require_memory()
         progress = Progress.of(self._noc)
         return progress._replace(stop=Stop.NONE) if is_running else progress
 
@@ -83,7 +87,32 @@ class LocalEngine:
         self._halt()
         with uninterrupted():
             self._workers.shutdown()
+        self._drop_chip()
+
+    def _drop_chip(self) -> None:
         self._shires, self._launched = {}, {}
+        vars(self).pop("_noc", None)
+        vars(self).pop("_service", None)
+
+    @cached_property
+    def _noc(self) -> Noc:
+        return Noc(STEP_INSTRUCTIONS)
+
+    @cached_property
+    def _service(self) -> MemoryService:
+        return MemoryService(self._config)
+
+    def _require_memory(self) -> None:
+        """A run that lacks it is thrown away, and every later look at it fails too."""
+        try:
+            host_pool().require_no_shortage(self._shortages)
+            require_room(HEADROOM // 4)
+        except MemoryError:
+            self._halt()
+            self._drop_chip()
+            self._shortages = -1
+            host_pool().trim()
+            raise
 
     def _set_up(self, job: Job) -> ShireSetup:
         return ShireSetup.of(job, self._optimise)

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import atexit
+import ctypes
 import logging
 import os
 import secrets
+import shutil
 import site
 import subprocess
 import sys
@@ -13,14 +15,13 @@ import tempfile
 import threading
 from collections.abc import Iterator, Mapping
 from concurrent.futures import Future
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 from unittest import mock
 
-import platformdirs
-
+from etdist import disk_cache
 from etdist.errors import ClusterError
 
 _OWN = "local"  # Ray's word for a new instance on this machine
@@ -60,8 +61,15 @@ class _Connection:
         self._users = 0
         self._address: str | None = None  # None unless etdist made the connection
         self._undo = ExitStack()
+        self._is_inherited = False
+        os.register_at_fork(after_in_child=self._disown)
 
     def enter(self, address: str | None) -> ModuleType:
+        if self._is_inherited:
+            raise ClusterError(
+                "Ray cannot be used after a fork of a process that uses it; take the 'local' "
+                "engine, or start this process with multiprocessing's 'spawn'"
+            )
         with self._lock:
             ray = import_ray()
             if not ray.is_initialized():
@@ -84,6 +92,19 @@ class _Connection:
             self._users -= 1
             if not self._users:
                 self._close()
+
+    def _disown(self) -> None:
+        """A forked child must not shut down its parent's Ray when it exits."""
+        if self._users:
+            self._is_inherited = True
+            atexit.unregister(self._close)
+            atexit.unregister(import_ray().shutdown)
+            # Without Ray's threads, its destructors and its C++ exit handlers crash.
+            modules = [each for name, each in sys.modules.items() if name.startswith("ray.")]
+            kept = self, [list(vars(each).values()) for each in modules]
+            ctypes.pythonapi.Py_IncRef(ctypes.py_object(kept))
+            libc = ctypes.CDLL(None)
+            libc.on_exit(libc._exit, None)
 
     def _close(self) -> None:
         atexit.unregister(self._close)
@@ -119,7 +140,10 @@ def session(address: str | None = None) -> Iterator[ModuleType]:
 def _start(ray: ModuleType) -> Iterator[None]:
     # Ray remembers the first token that it sees, but this one must serve only this instance.
     forget_token = ray._raylet.AuthenticationTokenLoader.instance().reset_cache
-    with tempfile.TemporaryDirectory(prefix="etdist-ray-") as home, ExitStack() as undo:
+    with ExitStack() as undo:
+        # A TemporaryDirectory would go when a forked child exits.
+        home = tempfile.mkdtemp(prefix="etdist-ray-")
+        undo.callback(shutil.rmtree, home, ignore_errors=True)
         forget_token()
         undo.callback(forget_token)
         # Without this file Ray asks the clouds' metadata addresses where it runs.
@@ -131,8 +155,9 @@ def _start(ray: ModuleType) -> Iterator[None]:
             # Actors still need the user's packages and compiled code.
             "PYTHONUSERBASE": site.getuserbase(),
             "PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path)),
-            "XDG_CACHE_HOME": platformdirs.user_cache_dir(),
         }
+        with suppress(OSError):
+            variables["XDG_CACHE_HOME"] = str(disk_cache.folder().parent)
         with _initialised(ray, _OWN, variables):
             yield
 

@@ -6,10 +6,14 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from typing import Any, Protocol, TypeVar
 
+from etdist import runtime
 from etdist.cores import usable_cores
 from etdist.engines.ray_session import session
 from etdist.errors import ClusterError, Error
+from noc.native import address_space
 from noc.native.interrupts import uninterrupted
+
+WORKER_BYTES = 2 << 30  # of address space, for a full chip and its data
 
 T = TypeVar("T")
 Result = TypeVar("Result", covariant=True)
@@ -45,7 +49,10 @@ def on_threads(
         return result
 
     with ExitStack() as workers:
-        pool = ThreadPoolExecutor(threads or usable_cores(), "etdist-task")
+        threads = threads or usable_cores()
+        if nbytes := address_space.limit():
+            threads = min(threads, max(nbytes // WORKER_BYTES, 1))
+        pool = ThreadPoolExecutor(threads, "etdist-task")
         try:
             with uninterrupted():
                 results = pool.map(work, items)
@@ -60,7 +67,7 @@ def on_ray(
 ) -> Generator[T, None, None]:
     """As `on_threads`. `new_worker` travels once to each node, and is called once per process."""
     with session(address) as ray:
-        shared, task = ray.put(new_worker), ray.remote(num_cpus=1)(_work_in_task)
+        shared, task = ray.put((runtime.load(), new_worker)), ray.remote(num_cpus=1)(_work_in_task)
         pending = [task.remote(shared.hex(), shared, item) for item in items][::-1]
         try:
             while pending:
@@ -79,7 +86,11 @@ def on_ray(
 _latest_worker: dict[str, Worker[Any]] = {}
 
 
-def _work_in_task(key: str, new_worker: Callable[[], Worker[T]], item: Any) -> Any:
+def _work_in_task(
+    key: str, shared: tuple[runtime.Compiled, Callable[[], Worker[T]]], item: Any
+) -> Any:
+    compiled, new_worker = shared
+    runtime.load(compiled)
     if key not in _latest_worker:
         if _latest_worker:
             _latest_worker.popitem()[1].close()

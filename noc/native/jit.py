@@ -2,16 +2,17 @@
 
 import functools
 import itertools
-import threading
 from collections.abc import Iterable, Mapping
 from typing import Any, TypeAlias
 
 import llvmlite.binding as llvm
 
+from noc.native.forks import fork_safe_lock
+
 Library: TypeAlias = Any  # maps a symbol to its pointer, and frees its code when dropped
 
 _serial = itertools.count()
-_lock = threading.RLock()  # a target machine serves one module at a time
+_lock = fork_safe_lock()  # a target machine serves one module at a time
 
 
 @functools.cache

@@ -5,9 +5,31 @@ from collections.abc import Callable
 from noc.native.routines import external, inlined, primitive, routine
 from noc.native.structs import Words
 
-calloc = external("calloc", 2)
-realloc = external("realloc", 2)
+_calloc = external("calloc", 2)
+_realloc = external("realloc", 2)
+_perror = external("perror", 1)
+_exit = external("_exit", 1)
 free = external("free", 1)
+
+
+@routine
+def _allocated(pointer: int) -> int:
+    """The last resort, for a run that uses up all headroom before its engine next looks."""
+    if not pointer:
+        _perror(0)
+        _exit(1)
+    return pointer
+
+
+@routine
+def calloc(count: int, nbytes: int) -> int:
+    return _allocated(_calloc(count, nbytes))
+
+
+@routine
+def realloc(pointer: int, nbytes: int) -> int:
+    return _allocated(_realloc(pointer, nbytes))
+
 
 identity = primitive("identity", 1, "ret i64 %a0")
 _POINTERS = "%first = inttoptr i64 %a0 to ptr\n%second = inttoptr i64 %a1 to ptr\n"

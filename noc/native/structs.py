@@ -14,11 +14,12 @@ from typing import Any, ClassVar, Generic, NamedTuple, TypeVar, get_args, get_or
 import numpy as np
 from numpy.typing import NDArray
 
+from noc.native.address_space import FLAGS, HEADROOM, require_room
+
 INLINE = 1
 WORD = 8
 HOST_LINE = 64
 HUGE_PAGE = 2 << 20
-MAP_NORESERVE = 0x4000
 
 
 class View:
@@ -134,8 +135,8 @@ class Struct(View):
 def reserve(nbytes: int, *, huge_pages: bool = False) -> NDArray[np.uint8]:
     """Zeroed, page-aligned memory that costs only what is touched."""
     alignment = HUGE_PAGE if huge_pages else mmap.PAGESIZE
-    flags = mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS | MAP_NORESERVE
-    mapping = mmap.mmap(-1, nbytes + 2 * alignment, flags)
+    require_room(nbytes + HEADROOM)
+    mapping = mmap.mmap(-1, nbytes + 2 * alignment, FLAGS)
     with contextlib.suppress(OSError):  # a kernel may have no huge pages
         mapping.madvise(mmap.MADV_HUGEPAGE if huge_pages else mmap.MADV_NOHUGEPAGE)
     memory = np.frombuffer(mapping, np.uint8)

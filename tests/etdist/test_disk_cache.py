@@ -22,6 +22,8 @@ for _ in range(200):
 def folder(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
     monkeypatch.setattr(disk_cache, "_room", 0)
+    monkeypatch.setattr(disk_cache, "_unwritten", {})
+    monkeypatch.setattr(disk_cache, "_unwritten_bytes", 0)
     return disk_cache.folder()
 
 
@@ -60,3 +62,16 @@ def test_a_kernel_builds_where_no_cache_can_be_kept(tmp_path, monkeypatch, caplo
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "file"))
     assert products.fetch(["recipe"], lambda: products.Product(b"built")) == b"built"
     assert "XDG_CACHE_HOME" in caplog.text
+
+
+def test_a_full_disk_keeps_no_part_and_the_entry_stays_in_memory(folder):
+    script = """if True:
+        import resource
+        from etdist.disk_cache import DiskCache
+        resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100))
+        for key in "ab":
+            DiskCache("test").put(key, bytes(1000))
+            assert DiskCache("test").get(key) == bytes(1000)"""
+    child = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert (child.returncode, child.stderr.count("XDG_CACHE_HOME")) == (0, 1)
+    assert not list(folder.iterdir())

@@ -15,6 +15,7 @@ from etdist.engines.cluster.crew import Actor
 from etdist.engines.cluster.images import Image, Mapper, Parcel
 from etdist.engines.cluster.translations import SharedCache
 from etdist.engines.setup import NocSetup, ShireSetup
+from memsys.pool import host_pool
 from memsys.timing.chip import ChipStart
 from noc import batches
 from noc.config import Config
@@ -32,7 +33,7 @@ class _Node(Actor):
 
     def __init__(self, config: Config, part: Any) -> None:
         self._part, self._mapper = part, Mapper(config.dram_bytes)
-        self._launch = 0
+        self._launch = self._shortages = 0
 
     def step(self, launch: int, inbox: bytes) -> bytes | None:
         # A step of an abandoned launch may still be on its way.
@@ -42,12 +43,14 @@ class _Node(Actor):
         return getattr(self._part, method)(*arguments)
 
     def finish(self) -> Parcel:
+        earlier, self._shortages = self._shortages, host_pool().state.shortages
+        host_pool().require_no_shortage(earlier)
         return Parcel.of(self._part.take_changes())
 
 
 class Shire(_Node):
-    def __init__(self, config: Config, index: int) -> None:
-        runtime.load()
+    def __init__(self, compiled: runtime.Compiled, config: Config, index: int) -> None:
+        runtime.load(compiled)
         super().__init__(config, shires.shire.Shire(config, index))
         self._cache = SharedCache()
 
@@ -64,8 +67,8 @@ class Shire(_Node):
 
 
 class MemoryService(_Node):
-    def __init__(self, config: Config) -> None:
-        runtime.load()
+    def __init__(self, compiled: runtime.Compiled, config: Config) -> None:
+        runtime.load(compiled)
         super().__init__(config, memsys.service.MemoryService(config))
 
     def begin(self, launch: int, image: Image, timed: ChipStart | None) -> None:
@@ -76,8 +79,8 @@ class MemoryService(_Node):
 class Noc(Actor):
     """Routes between mirrors of the nodes' links, and has the nodes take their steps."""
 
-    def __init__(self) -> None:
-        runtime.load()
+    def __init__(self, compiled: runtime.Compiled) -> None:
+        runtime.load(compiled)
         self._noc = noc.noc.Noc(STEP_INSTRUCTIONS)
         self._memory = reserve(NODES * size_of(Link))
         self._links = [Link(pointer_to(self._memory) + n * size_of(Link)) for n in range(NODES)]

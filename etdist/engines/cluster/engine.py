@@ -33,6 +33,7 @@ class RayEngine:
         self._session.enter_context(session(address))
         self._crew, self._publisher = Crew(), Publisher()
         self._cpu_kinds: dict[str, str] = {}  # by node
+        self._runtimes: dict[str, Any] = {}  # references, by node
         self._shires: dict[int, Any] = {}
         self._launch = 0
 
@@ -86,7 +87,7 @@ class RayEngine:
 
     def close(self) -> None:
         with self._session:
-            self._publisher, self._shires = Publisher(), {}
+            self._publisher, self._shires, self._runtimes = Publisher(), {}, {}
             self._crew.dismiss()
 
     def _start_actors(self, shires: Sequence[int]) -> None:
@@ -94,17 +95,18 @@ class RayEngine:
         crew, config = self._crew, self._config
         places = self._place([index for index in shires if _name(index) not in crew])
         self._prepare({crew.home, *places.values()})
+        at_home = self._runtimes[crew.home]
 
         # Beside the driver, so that losing any other node costs only a restart.
         if THE_NOC not in crew:
-            crew.start(THE_NOC, crew.home, actors.Noc)
+            crew.start(THE_NOC, crew.home, actors.Noc, at_home)
         if THE_SERVICE not in crew:
-            crew.start(THE_SERVICE, crew.home, actors.MemoryService, config, is_vital=True)
+            crew.start(THE_SERVICE, crew.home, actors.MemoryService, at_home, config, is_vital=True)
         for index, node in places.items():
-            crew.start(_name(index), node, actors.Shire, config, index)
+            crew.start(_name(index), node, actors.Shire, self._runtimes[node], config, index)
         for node in (crew.node_of(_name(index)) for index in shires):
             if self._translator_for(node) not in crew:
-                crew.start(self._translator_for(node), node, Translator)
+                crew.start(self._translator_for(node), node, Translator, self._runtimes[node])
         self._show_waiting("starting actors", crew.greet_newcomers())
 
     def _place(self, shires: Sequence[int]) -> dict[int, str]:
@@ -118,7 +120,8 @@ class RayEngine:
         visits = nodes.visit(wanted - self._cpu_kinds.keys())
         results = self._show_waiting("preparing nodes", list(visits.values()))
         for node, found in zip(visits, results, strict=True):
-            self._cpu_kinds[node] = nodes.kind_of_cpu(node, found)
+            self._cpu_kinds[node], compiled = nodes.runtime_of(node, found)
+            self._runtimes[node] = ray.put(compiled)
 
     def _show_waiting(self, what: str, calls: list[Any]) -> list[Any]:
         if not calls:

@@ -37,14 +37,10 @@ class Parcel(NamedTuple):
 
     @classmethod
     def of(cls, extents: Extents) -> "Parcel":
-        return cls(extents.numbers, _gather(extents.extents))
+        return cls(extents.numbers, host_pool().gather(extents.extents))
 
     def unpack(self) -> Extents:
         return Extents.copy_of(self.numbers, self.data)
-
-
-def _gather(extents: Indices) -> Bytes:
-    return host_pool().memory.reshape(-1, EXTENT)[extents // EXTENT].reshape(-1)
 
 
 class _Bundle(NamedTuple):
@@ -85,7 +81,7 @@ class Publisher:
         host_pool().add_users(extents, 1)
         held = Extents(np.arange(extents.size), extents)
         padded = np.resize(extents, max(extents.size, LEAST_EXTENTS))
-        return _Bundle(held, ray.put(_gather(padded)))
+        return _Bundle(held, ray.put(host_pool().gather(padded)))
 
 
 class Mapper:

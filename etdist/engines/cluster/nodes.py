@@ -20,10 +20,10 @@ def version() -> str:
     return f"etdist {importlib.metadata.version('etdist')} (build {build})"
 
 
-def load_runtime() -> str:
-    """Names the kind of CPU that it was compiled for."""
-    runtime.load()
-    return f"{jit.host()[1]} ({hashlib.sha256(repr(jit.host()).encode()).hexdigest()[:8]})"
+def load_runtime(offered: runtime.Compiled) -> tuple[str, runtime.Compiled]:
+    """The kind of CPU that it was compiled for, and the code for this node's actors."""
+    kind = f"{jit.host()[1]} ({hashlib.sha256(repr(jit.host()).encode()).hexdigest()[:8]})"
+    return kind, runtime.load(offered)
 
 
 def free_cpus(crew: Crew) -> dict[str, float]:
@@ -38,29 +38,31 @@ def free_cpus(crew: Crew) -> dict[str, float]:
 
 
 def visit(nodes: Iterable[str]) -> dict[str, Any]:
-    """Have each node compile the runtime. The calls' results are for `kind_of_cpu`."""
+    """Have each node compile the runtime. The calls' results are for `runtime_of`."""
     task: Any = ray.remote(_visitor())
-    return {node: task.options(max_retries=0, **on_node(node)).remote(version()) for node in nodes}
+    ours = version(), runtime.load()
+    return {node: task.options(max_retries=0, **on_node(node)).remote(*ours) for node in nodes}
 
 
-def kind_of_cpu(node: str, found: tuple[str, str]) -> str:
-    theirs, kind = found
+def runtime_of(node: str, found: tuple[str, Any]) -> Any:
+    """What `load_runtime` gave there."""
+    theirs, loaded = found
     if theirs != version():
         address = next(each["NodeManagerAddress"] for each in _nodes() if each["NodeID"] == node)
         raise ClusterError(
             f"the node at {address} has {theirs}, but this program has {version()}; "
             "install the same on every node"
         )
-    return kind
+    return loaded
 
 
 def _nodes() -> list[dict[str, Any]]:
     return list(ray.nodes())  # type: ignore[no-untyped-call]
 
 
-def _visitor() -> Callable[[str], tuple[str, str]]:
+def _visitor() -> Callable[[str, Any], tuple[str, Any]]:
     # A nested function travels as code, so it runs on a node with any etdist, or with none.
-    def prepare(expected: str) -> tuple[str, str]:
+    def prepare(expected: str, offered: Any) -> tuple[str, Any]:
         try:
             from etdist.engines.cluster.nodes import load_runtime, version
 
@@ -68,6 +70,6 @@ def _visitor() -> Callable[[str], tuple[str, str]]:
                 return version(), ""
         except Exception as error:
             return f"no etdist that works ({error})", ""
-        return expected, load_runtime()
+        return expected, load_runtime(offered)
 
     return prepare

@@ -15,8 +15,8 @@ PATIENCE_SECONDS = 60
 
 
 class Translator(Actor):
-    def __init__(self) -> None:
-        runtime.load()
+    def __init__(self, compiled: runtime.Compiled) -> None:
+        runtime.load(compiled)
 
     def obtain(self, key: str, make: Callable[[], bytes]) -> bytes:
         return runtime.cache().obtain(key, make)

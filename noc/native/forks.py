@@ -1,0 +1,13 @@
+"""Locks that a forked child can still take."""
+
+import os
+import threading
+
+
+def fork_safe_lock() -> "threading.RLock":
+    """A fork waits until no other thread holds it. It lasts as long as the process."""
+    lock = threading.RLock()
+    os.register_at_fork(
+        before=lock.acquire, after_in_parent=lock.release, after_in_child=lock.release
+    )
+    return lock
