@@ -11,6 +11,7 @@ from etdist.toolchain import tools
 from etdist.toolchain.encoder import REWRITTEN_MNEMONICS, BadOperands, rewrite
 from etdist.toolchain.line_info import ORIGIN, source_line
 from etdist.toolchain.options import Options
+from etdist.toolchain.soft_float import flag_keeping_request
 from etdist.toolchain.statements import Statement, split_statements
 
 _DIAGNOSTIC = re.compile(r"^<stdin>:(\d+):\d+: (?=error|note|warning)", re.MULTILINE)
@@ -27,7 +28,7 @@ def assemble(text: str, source: Path, options: Options) -> tuple[bytes, set[Path
     if any(statement.name in _SUBSTITUTING for statement in statements):
         statements = _expand_macros(statements, source, clang)
 
-    lines: list[str] = []
+    lines = flag_keeping_request(statements)
     for statement in statements:
         try:
             lines += _lower(statement)

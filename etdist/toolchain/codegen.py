@@ -1,10 +1,20 @@
 """Takes C and C++ through LLVM to assembly in which no vector loses a lane."""
 
+import re
+
 from etdist.errors import InputError
 from etdist.toolchain import tools
+from etdist.toolchain.lanes import Module
+from etdist.toolchain.lost_lanes import check_file
 from etdist.toolchain.options import Options
+from etdist.toolchain.soft_float import call_fast_routines
 from etdist.toolchain.vector_spills import keep_vectors_whole
-from etdist.toolchain.vector_state import inline_register_users, thread_registers, uses_vectors
+from etdist.toolchain.vector_state import (
+    has_packed_assembly,
+    inline_register_users,
+    thread_registers,
+)
+from etdist.toolchain.vector_types import has_vector_types, keep_vector_stores, lower_vector_types
 
 # The external-assembler mode passes inline assembly through without reading it.
 # Kernels leave a stride in x31 for later asm statements, so the compiler must keep off it.
@@ -16,6 +26,16 @@ CODE_FLAGS = (
     "-Xclang -target-feature -Xclang +forced-atomics"
 )
 _NO_PASSES = ("-Xclang", "-disable-llvm-passes")
+# The pass that widens spills finds them by their comments, within their own function.
+_VISIBLE_SPILLS = ("-fverbose-asm", "-mno-outline")
+# LLVM counts a vector operation as eight, and would leave short loops over accumulators rolled.
+_UNROLL_VECTORS = (
+    "-mllvm",
+    "-unroll-threshold-default=600",
+    "-mllvm",
+    "-unroll-threshold-aggressive=900",
+)
+_FAST_CONVENTION = re.compile(r"^((?:define|  [^\"\n]*?call) [\w ]*?)fastcc ", re.MULTILINE)
 
 
 def generate(front_end: list[str], back_end: list[str], options: Options) -> str:
@@ -29,12 +49,27 @@ def generate(front_end: list[str], back_end: list[str], options: Options) -> str
         if "'main'" not in str(error) or "-ffreestanding" in front_end:
             raise
         return generate([*front_end, "-ffreestanding"], back_end, options)
-    if not uses_vectors(ir):
-        return stage(ir)
-    if options.is_unoptimised:
-        # Unoptimised code would keep every vector in a 4-byte stack variable.
-        ir = tools.run(*front_end, "-S", "-emit-llvm", *_NO_PASSES, "-O2", "-w")
-        back_end = [*back_end, "-O2"]
-    inlined = stage(inline_register_users(ir), "-O0", "-emit-llvm")
-    optimised = stage(thread_registers(inlined), "-emit-llvm")
-    return keep_vectors_whole(optimised, lambda text: stage(text, *_NO_PASSES))
+
+    def optimise(text: str, *flags: str) -> str:
+        # LLVM's own convention for local functions would pass a twelfth argument in x31.
+        return _FAST_CONVENTION.sub(r"\1", stage(text, "-emit-llvm", *flags))
+
+    def emit(text: str) -> str:
+        return stage(text, *_NO_PASSES, *_VISIBLE_SPILLS)
+
+    has_types = has_vector_types(ir)
+    if not has_types and not has_packed_assembly(ir):
+        return emit(call_fast_routines(optimise(ir)))
+
+    # Unoptimised code would keep every vector in a 4-byte stack variable. Errors need lines.
+    needed = ["-O2"] * options.is_unoptimised + ["-gline-tables-only"] * (" !dbg " not in ir)
+    if needed:
+        ir = tools.run(*front_end, "-S", "-emit-llvm", *_NO_PASSES, *needed, "-w")
+        back_end = [*back_end, *needed]
+    ir = thread_registers(stage(inline_register_users(ir), "-O0", "-emit-llvm"))
+    if has_types:
+        module = Module(lower_vector_types(optimise(keep_vector_stores(ir), *_UNROLL_VECTORS)))
+    else:
+        module = Module(optimise(ir))
+    notes = check_file(module)
+    return keep_vectors_whole(call_fast_routines(module.marked()), emit) + notes

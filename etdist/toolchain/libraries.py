@@ -14,6 +14,7 @@ from pathlib import Path
 from etdist.toolchain import cache, tools
 from etdist.toolchain.assembler import assemble
 from etdist.toolchain.locations import SDK, WHEEL_LIB
+from etdist.toolchain.lost_lanes import check_program
 from etdist.toolchain.objects import compile_object
 from etdist.toolchain.options import Options, parse_flags
 from etdist.toolchain.soft_float import replace_trapping_instructions
@@ -40,12 +41,17 @@ _MATH_HEADER = WHEEL_LIB / "libc/include/generic-musl/math.h"
 _ZIG_LIBC = WHEEL_LIB / "c.zig"
 # The rest of Zig's C library needs Linux.
 _PORTABLE_ZIG_LIBC = ("ctype", "inttypes", "math", "stdlib", "string", "strings")
-# The SDK has the first group. The atomics take a lock, which non-coherent caches defeat.
-_NOT_FROM_ZIG = re.compile(r"mem(cpy|move|set|cmp)|bcmp|strlen|__extendsfdf2|__(atomic|sync)_.*")
+_NOT_FROM_ZIG = re.compile(
+    # The SDK has these.
+    r"mem(cpy|move|set|cmp)|bcmp|strlen|__extendsfdf2|((exp|log)(2|10)?|pow|tanh|sqrt)f"
+    # These take a lock, which non-coherent caches defeat.
+    r"|__(atomic|sync)_.*"
+)
 
 
 def start_up_code(objects: Sequence[bytes]) -> bytes:
-    """The `_start` that these objects need."""
+    """The `_start` that these objects need. Raises InputError if lanes are lost between them."""
+    check_program(objects)
     features = {"CONSTRUCTORS": [b".init_array"], "THREAD_LOCALS": [b".tdata", b".tbss"]}
     flags = [
         f"-DETDIST_{feature}"

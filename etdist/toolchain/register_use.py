@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from etdist.toolchain.encoder import ET_INSTRUCTIONS, csr_of
@@ -9,7 +10,12 @@ from etdist.toolchain.statements import FLOAT_REGISTERS, Statement, split_addres
 from shires.isa import INSTRUCTIONS
 from shires.isa.csrs import Csr
 
-_UNMASKED = ("flq2", "fcmovm.ps")
+ALL_LANES = 0xFF
+Masks = frozenset[int]
+"""The values that m0 may have. One that is computed at run time counts as both extremes."""
+FULL_MASK: Masks = frozenset({ALL_LANES})
+UNMASKED = ("flq2", "fsq2", "fcmovm.ps")
+
 _TENSOR_WRITERS = (Csr.TENSOR_FMA, Csr.TENSOR_QUANT, Csr.TENSOR_REDUCE)
 
 
@@ -17,8 +23,6 @@ _TENSOR_WRITERS = (Csr.TENSOR_FMA, Csr.TENSOR_QUANT, Csr.TENSOR_REDUCE)
 class RegisterUse:
     reads: set[int] = field(default_factory=set)
     """Registers whose value from before the assembly is used."""
-    vector_reads: set[int] = field(default_factory=set)
-    """Those of them that a packed instruction uses."""
     writes: set[int] = field(default_factory=set)
     is_packed: bool = False
     is_tensor: bool = False
@@ -26,45 +30,74 @@ class RegisterUse:
     leaves_tensor_writing: bool = False
 
 
+def masks_after(statement: Statement, before: Masks) -> Masks:
+    """Restoring the saved masks counts as turning every lane on."""
+    if statement.mnemonic == "mova.m.x":
+        return FULL_MASK
+    if statement.operands[:1] != ["m0"]:
+        return before
+    values = [_number(operand) for operand in statement.operands[1:]]
+    known = 0
+    for value in values:
+        known |= (value or 0) & ALL_LANES
+    return frozenset({known, ALL_LANES} if None in values else {known})
+
+
+def _number(operand: str) -> int | None:
+    try:
+        return 0 if operand in ("zero", "x0") else int(operand, 0)
+    except ValueError:
+        return None
+
+
 def narrows_mask(assembly: str) -> bool:
-    """Whether this may turn lanes off. Restoring saved masks does not count."""
-    return any(
-        statement.operands[:1] == ["m0"] and statement.operands[-1].lower() not in ("0xff", "255")
-        for statement in split_statements(assembly)
-    )
+    """Whether this may leave lanes turned off for the code that follows."""
+    masks = FULL_MASK
+    for statement in split_statements(assembly):
+        masks = masks_after(statement, masks)
+    return masks != FULL_MASK
+
+
+def is_packed(statement: Statement) -> bool:
+    return statement.mnemonic in ET_INSTRUCTIONS and statement.mnemonic.startswith("f")
+
+
+def is_branch(statement: Statement) -> bool:
+    return statement.mnemonic.startswith(("b", "j"))
 
 
 def register_use(assembly: str, is_masked: bool = False) -> RegisterUse:
     """Under a narrowed mask, a packed instruction keeps some lanes of its target."""
     use = RegisterUse()
+    masks = frozenset({0, ALL_LANES}) if is_masked else FULL_MASK
     may_skip = False
     for statement in split_statements(assembly):
-        sources, target = _sources_and_target(statement)
-        is_packed = statement.mnemonic in ET_INSTRUCTIONS and statement.mnemonic.startswith("f")
-        merges = is_masked and is_packed and statement.mnemonic not in _UNMASKED
+        sources, target = sources_and_target(statement)
+        merges = masks != FULL_MASK and is_packed(statement) and statement.mnemonic not in UNMASKED
         if target is not None and (may_skip or merges):
-            sources.add(target)
-        use.reads |= sources - use.writes
-        if is_packed:
-            use.is_packed = True
-            use.vector_reads |= sources - use.writes
+            sources.append(target)
+        use.reads |= set(sources) - use.writes
+        use.is_packed |= is_packed(statement)
         if target is not None:
             use.writes.add(target)
-        may_skip |= statement.mnemonic.startswith(("b", "j"))
+        may_skip |= is_branch(statement)
+        masks = masks_after(statement, masks)
         _note_tensor_operation(use, statement)
     return use
 
 
-def _sources_and_target(statement: Statement) -> tuple[set[int], int | None]:
+def sources_and_target(
+    statement: Statement, numbers: Mapping[str, int] = FLOAT_REGISTERS
+) -> tuple[list[int], int | None]:
     operands, mnemonic = statement.operands, statement.mnemonic
     addresses = [address for operand in operands if (address := split_address(operand))]
     names = [*operands, *(offset for offset, _ in addresses)]
-    registers = [FLOAT_REGISTERS[name] for name in names if name in FLOAT_REGISTERS]
+    registers = [numbers[name] for name in names if name in numbers]
     is_store = mnemonic in INSTRUCTIONS and "fd" not in INSTRUCTIONS[mnemonic].fields
-    if not operands or operands[0] not in FLOAT_REGISTERS or is_store:
-        return set(registers), None
+    if not operands or operands[0] not in numbers or is_store:
+        return registers, None
     reads_target = mnemonic.startswith("famo") or not mnemonic.startswith("f")
-    return set(registers if reads_target else registers[1:]), registers[0]
+    return registers if reads_target else registers[1:], registers[0]
 
 
 def _note_tensor_operation(use: RegisterUse, statement: Statement) -> None:

@@ -1,14 +1,24 @@
 """Replaces the float instructions that trap on silicon, where the compiler chose them.
 
-The calls keep every register (see sdk/lib/soft_float_call.S), so vectors that a kernel holds in
-f registers survive a division. Inline assembly stays as it was written.
+In IR, division and square root become calls to short routines that take few registers (see
+sdk/lib/soft_float_fast.S). Those still left in the assembly become calls that keep every register
+(see sdk/lib/soft_float_call.S). Either way, vectors that a kernel holds in f registers survive.
+Inline assembly stays as it was written.
 """
 
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable
 
-from etdist.toolchain.statements import FLOAT_REGISTERS, ROUNDING_MODES
+from etdist.toolchain import ir
+from etdist.toolchain.encoder import csr_of
+from etdist.toolchain.statements import FLOAT_REGISTERS, ROUNDING_MODES, Statement
+from shires.isa.csrs import Csr
+
+_DIVISION_OR_ROOT = re.compile(r"^  %.*? = (?:fdiv |.* @llvm\.sqrt\.).*", re.MULTILINE)
+_ROUTINES = {1: ("__etdist_root", "{f14}"), 2: ("__etdist_divide", "{f14},{f15}")}
+_CLOBBERS = "~{f11},~{f12},~{x5},~{x6}"
 
 _USER_TEXT_OR_TRAP = re.compile(
     r"^\s*#APP\n(?s:.*?)#NO_APP$"
@@ -16,6 +26,47 @@ _USER_TEXT_OR_TRAP = re.compile(
     r"|^\t(fdiv\.s|fsqrt\.s|fcvt\.lu?\.s|fcvt\.s\.lu?)\t([\w, ]+)",
     re.MULTILINE,
 )
+
+
+def call_fast_routines(text: str) -> str:
+    return _DIVISION_OR_ROOT.sub(lambda found: _fast_call(found[0], f"%et.q{found.start()}"), text)
+
+
+def _fast_call(line: str, name: str) -> str:
+    each = ir.parse(line)
+    if not each or not (shape := re.fullmatch(r"float|<(\d+) x float>", each.type)):
+        return line
+
+    def call(values: list[str]) -> str:
+        routine, inputs = _ROUTINES[len(values)]
+        arguments = ", ".join(f"float {value}" for value in values)
+        return f'call float asm "call t0, {routine}", "={{f13}},{inputs},{_CLOBBERS}"({arguments})'
+
+    values = [operand.value for operand in each.operands]
+    steps = [] if shape[1] else [(each.result, call(values))]
+    whole, lanes = "poison", int(shape[1] or 0)
+    for lane in range(lanes):
+        parts = {f"{name}.{lane}.{i}": value for i, value in enumerate(values)}
+        steps += [(p, f"extractelement {each.type} {v}, i32 {lane}") for p, v in parts.items()]
+        steps.append((f"{name}.{lane}", call(list(parts))))
+        filled = f"insertelement {each.type} {whole}, float {name}.{lane}, i32 {lane}"
+        whole = each.result if lane == lanes - 1 else f"{name}.to{lane}"
+        steps.append((whole, filled))
+    return "\n".join(f"  {result} = {step}{each.location}" for result, step in steps)
+
+
+def flag_keeping_request(statements: Iterable[Statement]) -> list[str]:
+    """The short routines raise flags, so code that can read them links ones that do not."""
+    return [".globl __etdist_keep_flags"] if any(map(_may_read_flags, statements)) else []
+
+
+def _may_read_flags(statement: Statement) -> bool:
+    if statement.mnemonic.startswith("csrr"):
+        is_named = not {"fflags", "fcsr"}.isdisjoint(statement.operands)
+        return is_named or csr_of(statement) in (Csr.FFLAGS, Csr.FCSR)
+    if statement.mnemonic in ("fsflags", "fsflagsi", "fscsr", "fssr"):
+        return len(statement.operands) == 2
+    return statement.mnemonic in ("frflags", "frcsr", "frsr")
 
 
 def replace_trapping_instructions(assembly: str) -> str:

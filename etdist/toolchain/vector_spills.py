@@ -1,23 +1,28 @@
 """Makes the compiler's moves and spills keep all eight lanes of an f register.
 
 To the compiler a vector is a `float`, so it copies one with fmv.s and saves it with fsw, and a
-callee saves only lane 0 of fs0-fs11. This pass edits the assembly of functions with packed
-instructions. Moves become whole. Where a packed instruction will use a value, its spills, and its
-stay in a callee-saved register over a call, go through 32-byte slots in an area added to the frame.
+callee saves only lane 0 of fs0-fs11. This pass edits the assembly of functions that `lanes`
+has marked. Moves become whole. Where a value's upper lanes will be used, its spills, and its stay
+in a callee-saved register over a call, go through 32-byte slots in an area added to the frame.
 """
 
 from __future__ import annotations
 
+import functools
 import re
 from collections.abc import Callable
 
 from etdist.errors import InputError
+from etdist.toolchain.ir import FUNCTION, add_at_entry
 from etdist.toolchain.liveness import live_after
-from etdist.toolchain.register_use import narrows_mask, register_use
+from etdist.toolchain.register_use import register_use
 from etdist.toolchain.statements import FLOAT_REGISTERS
-from etdist.toolchain.vector_state import FUNCTION, HOLDS, add_at_entry
 
 VECTOR_BYTES = 32
+HOLDS = "# etdist holds"
+"""Starts a comment that lists the registers an asm statement needs whole."""
+PASSES = "# etdist passes vectors"
+"""A comment in a function that hands a vector to a callee or to its caller."""
 
 _Address = tuple[str, int]
 _Place = int | _Address
@@ -25,6 +30,8 @@ _Place = int | _Address
 
 _AREA = "# etdist area"
 _CALLEE_SAVED = {number for name, number in FLOAT_REGISTERS.items() if name.startswith("fs")}
+_ARGUMENTS = {number for name, number in FLOAT_REGISTERS.items() if name.startswith("fa")}
+_RESULTS = {FLOAT_REGISTERS["fa0"], FLOAT_REGISTERS["fa1"]}
 _FUNCTION = re.compile(r"^\t\.type\t(\S+),@function\n(?s:.*?)^\.Lfunc_end\d+:", re.MULTILINE)
 _NODE = re.compile(r"\t#APP\n(?s:.*?)#NO_APP|.+")
 _INSTRUCTION = re.compile(r"\t([a-z][\w.]*)\t?([^#]*?)\s*(#.*)?")
@@ -39,7 +46,7 @@ def keep_vectors_whole(ir: str, generate: Callable[[str], str]) -> str:
         functions = {
             found[1]: _Function(found[1], found[0]) for found in _FUNCTION.finditer(assembly)
         }
-        needs = {name: len(function.slots) for name, function in functions.items()}
+        needs = {name.strip('"'): len(function.slots) for name, function in functions.items()}
         short = {name: count for name, count in needs.items() if count > reserved.get(name, 0)}
         if not short:
             break
@@ -48,9 +55,11 @@ def keep_vectors_whole(ir: str, generate: Callable[[str], str]) -> str:
 
 
 def _reserve(function: re.Match[str], reserved: dict[str, int]) -> str:
-    if function[1] not in reserved:
+    # An asm label starts with \01 in IR, which asks for the name as it stands.
+    slots = reserved.get(function[1].strip('"').removeprefix("\\01"))
+    if slots is None:
         return function[0]
-    area = f"[{reserved[function[1]] * VECTOR_BYTES} x i8]"
+    area = f"[{slots * VECTOR_BYTES} x i8]"
     announce = f'call void asm sideeffect "{_AREA} $0", "=*m"(ptr elementtype({area}) %et.area)'
     return add_at_entry(function[0], [f"  %et.area = alloca {area}, align 16", f"  {announce}"])
 
@@ -61,10 +70,13 @@ class _Function:
     def __init__(self, name: str, text: str) -> None:
         self.name = name
         self.nodes: list[str] = _NODE.findall(text)
-        inline = {index: node for index, node in enumerate(self.nodes) if node.startswith("\t#APP")}
-        is_masked = any(map(narrows_mask, inline.values()))
-        self.uses = {index: register_use(node, is_masked) for index, node in inline.items()}
-        self.is_packed = any(use.is_packed for use in self.uses.values())
+        self.passes_vectors = PASSES in text
+        self.is_packed = self.passes_vectors or HOLDS in text
+        self.uses = {
+            index: register_use(node)
+            for index, node in enumerate(self.nodes)
+            if node.startswith("\t#APP")
+        }
         self.instructions = [self._instruction(node) for node in self.nodes]
         self.frame_registers = self._frame_registers()
         self.spills = {
@@ -74,7 +86,7 @@ class _Function:
         }
         self.wanted = live_after(self._successors(), self._wanted_before) if self.is_packed else []
         places = (place for index in range(len(self.wanted)) for place in self._saved_at(index))
-        self.slots: list[_Place] = list(dict.fromkeys(places))
+        self.slots = {place: slot for slot, place in enumerate(dict.fromkeys(places))}
 
     def widened(self) -> str:
         if not self.is_packed:
@@ -134,14 +146,17 @@ class _Function:
         if use := self.uses.get(index):
             held = re.findall(rf"{HOLDS}(.*)", self.nodes[index])
             named = {FLOAT_REGISTERS[name] for name in "".join(held).split()}
-            return after - use.writes | use.vector_reads | named
+            return after - use.writes | named
         if index in self.spills:
             _, register, slot = self.spills[index]
             return _copied(after, *((register, slot) if mnemonic == "fsw" else (slot, register)))
         if mnemonic == "fmv.s":
             return _copied(after, FLOAT_REGISTERS[operands[1]], FLOAT_REGISTERS[operands[0]])
-        if mnemonic in ("call", "jalr"):
-            return after - (set(range(32)) - _CALLEE_SAVED)
+        if mnemonic in ("call", "jalr", "tail"):
+            passed = _ARGUMENTS if self.passes_vectors else set()
+            return after - (set(range(32)) - _CALLEE_SAVED) | passed
+        if mnemonic == "ret" and self.passes_vectors:
+            return frozenset(_RESULTS)
         if operands[0] in FLOAT_REGISTERS and mnemonic != "fsw":
             return after - {FLOAT_REGISTERS[operands[0]]}
         return after
@@ -169,7 +184,7 @@ class _Function:
             return [self._access("flq2", operands[0], places[0])]
         if mnemonic == "fsw":
             # The narrow store stays, for reloads that want a scalar.
-            is_prologue = index < self._area_node() and self.spills[index][1] in _CALLEE_SAVED
+            is_prologue = index < self._area_node and self.spills[index][1] in _CALLEE_SAVED
             return [node] if is_prologue else [node, self._access("fsq2", operands[0], places[0])]
         return [
             *(self._access("fsq2", f"f{register}", register) for register in places),
@@ -177,13 +192,14 @@ class _Function:
             *(self._access("flq2", f"f{register}", register) for register in places),
         ]
 
+    @functools.cached_property
     def _area_node(self) -> int:
         return next(index for index in self.uses if _AREA in self.nodes[index])
 
     def _access(self, mnemonic: str, register: str, place: _Place) -> str:
-        node = self._area_node()
+        node = self._area_node
         base, start = self._address(node, self.nodes[node].partition(_AREA)[2].split()[0])
-        offset = start + VECTOR_BYTES * self.slots.index(place)
+        offset = start + VECTOR_BYTES * self.slots[place]
         if -2048 <= offset < 2048:
             return f"\t{mnemonic} {register}, {offset}({base})"
         # Nothing else uses gp, because the linker does not relax against it.

@@ -10,25 +10,14 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass
 
+from etdist.toolchain.ir import ASM, FUNCTION, add_at_entry, asm_statements, asm_text, successors
 from etdist.toolchain.liveness import live_after
 from etdist.toolchain.register_use import RegisterUse, narrows_mask, register_use
 from etdist.toolchain.statements import FLOAT_REGISTERS
 
-FUNCTION = re.compile(r'^define [^@\n]*@("[^"]*"|[\w.$]+).*\{\n(?s:.*?)^\}$', re.MULTILINE)
-HOLDS = "# etdist holds"
-"""Starts a comment that lists the registers an asm statement needs whole."""
 
-_ASM = re.compile(
-    r"  (?:(?P<result>%\S+) = )?(?:tail )?call (?:(?:fast|contract|n\w+|a\w+|reassoc) )*"
-    r'(?P<type>.+?) asm (?P<traits>(?:\w+ )*)"(?P<text>[^"]*)", "(?P<constraints>[^"]*)"'
-    r"\((?P<arguments>.*)\)(?P<suffix>(?: #\d+)?(?:, !.*)?)"
-)
-_LABEL = r'("[^"]*"|[-\w.$]+)'
-_TERMINATOR = re.compile(r"  (br|ret|unreachable|indirectbr|\]|\s+to label)(\s|,|$)")
-
-
-def uses_vectors(ir: str) -> bool:
-    return any(register_use(_text(asm)).is_packed for asm in _ASM.finditer(ir))
+def has_packed_assembly(ir: str) -> bool:
+    return any(register_use(asm_text(asm)).is_packed for asm in asm_statements(ir))
 
 
 def inline_register_users(ir: str) -> str:
@@ -63,17 +52,9 @@ def thread_registers(ir: str) -> str:
 def _shares_registers(function: str) -> bool:
     return any(
         use.reads or use.writes or use.is_tensor or (use.is_packed and "f" in asm["constraints"])
-        for asm in _ASM.finditer(function)
-        for use in [register_use(_text(asm))]
+        for asm in asm_statements(function)
+        for use in [register_use(asm_text(asm))]
     )
-
-
-def _text(asm: re.Match[str]) -> str:
-    return re.sub(r"\\(\\|\w\w)", _unescape, asm["text"])
-
-
-def _unescape(escape: re.Match[str]) -> str:
-    return "\\" if escape[1] == "\\" else chr(int(escape[1], 16))
 
 
 @dataclass
@@ -91,7 +72,7 @@ class _Statement:
         clobbers = [text for text in constraints if text.startswith("~")]
         operands = [text for text in constraints if not text.startswith("~")]
         return cls(
-            asm, register_use(_text(asm), is_masked), _registers(operands), _registers(clobbers)
+            asm, register_use(asm_text(asm), is_masked), _registers(operands), _registers(clobbers)
         )
 
     def live_before(self, after: frozenset[int]) -> frozenset[int]:
@@ -109,8 +90,8 @@ def _registers(constraints: list[str]) -> set[int]:
 
 def _thread_function(function: str) -> str:
     lines = function.split("\n")
-    matches = {index: asm for index, line in enumerate(lines) if (asm := _ASM.fullmatch(line))}
-    is_masked = any(narrows_mask(_text(asm)) for asm in matches.values())
+    matches = {index: asm for index, line in enumerate(lines) if (asm := ASM.fullmatch(line))}
+    is_masked = any(narrows_mask(asm_text(asm)) for asm in matches.values())
     statements = {index: _Statement.parse(asm, is_masked) for index, asm in matches.items()}
     registers = sorted({r for s in statements.values() for r in s.use.reads - s.declared})
     if not registers:
@@ -119,7 +100,7 @@ def _thread_function(function: str) -> str:
     def live_before(index: int, after: frozenset[int]) -> frozenset[int]:
         return statements[index].live_before(after) if index in statements else after
 
-    live = live_after(_successors(lines), live_before)
+    live = live_after(successors(lines), live_before)
     for index, statement in statements.items():
         if threaded := statement.threaded(live[index]):
             lines[index] = _rewrite(statement, threaded, live[index], f"%et.{index}")
@@ -127,23 +108,6 @@ def _thread_function(function: str) -> str:
             lines[index] += f"\n  store float undef, ptr %et.f{register}"
     variables = [f"  %et.f{register} = alloca float" for register in registers]
     return add_at_entry("\n".join(lines), variables)
-
-
-def add_at_entry(function: str, instructions: list[str]) -> str:
-    head = re.match(rf".*\n({_LABEL}:.*\n)?", function)
-    assert head
-    return head[0] + "\n".join([*instructions, function[head.end() :]])
-
-
-def _successors(lines: list[str]) -> list[list[int]]:
-    labels = {
-        found[1]: i for i, line in enumerate(lines) if (found := re.match(f"{_LABEL}:", line))
-    }
-    return [
-        [labels[name] for name in re.findall(f"label %{_LABEL}", line) if name in labels]
-        + ([] if _TERMINATOR.match(line) or line == "}" else [index + 1])
-        for index, line in enumerate(lines)
-    ]
 
 
 def _rewrite(statement: _Statement, registers: list[int], live: frozenset[int], name: str) -> str:
@@ -168,7 +132,6 @@ def _rewrite(statement: _Statement, registers: list[int], live: frozenset[int], 
         return f"{operand[1]}{int(operand[2]) + len(registers)}"
 
     text = re.sub(r"\$\$|(\$\{?)(\d+)", renumber, asm["text"])
-    text = f"{HOLDS} {' '.join(f'f{register}' for register in inputs)}\\0A{text}"
     old_types = [] if asm["type"] == "void" else asm["type"].strip("{ }").split(", ")
     types = [*old_types, *["float"] * len(registers)]
     new_type = types[0] if len(types) == 1 else f"{{ {', '.join(types)} }}"

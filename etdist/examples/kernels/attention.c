@@ -4,8 +4,8 @@
  * minion, hart 1 repacks K into the L2 scratchpad while hart 0 drives the tensor unit. At the end
  * the team's first minion merges the partial results. */
 #include "evict.h"
-#include "packed.h"
 #include "tile.h"
+#include <etdist/simd.h>
 #include <etsoc/isa/barriers.h>
 
 enum { HEAD_SIZE = 64, QUERY_TILE = 8, KEY_TILE = 16, HALVES_PER_LINE = 32, KEY_BUFFERS = 2 };
@@ -65,10 +65,10 @@ static void pack_keys(packed_key *to, const token *keys, uint64_t count)
 {
     for (uint64_t key = 0; key < KEY_TILE; key++)
         for (uint64_t i = 0; i < HEAD_SIZE; i += HALVES_PER_LINE) {
-            vector first = key < count ? load(&keys[key][i]) : broadcast(0);
-            vector second = key < count ? load(&keys[key][i + 2 * LANES]) : broadcast(0);
-            store(&to[key].even[i / 2], pack_low_halves(first, second));
-            store(&to[key].odd[i / 2], pack_low_halves(high_halves(first), high_halves(second)));
+            u32x8 first = key < count ? u32x8_load(&keys[key][i]) : u32x8_splat(0);
+            u32x8 second = key < count ? u32x8_load(&keys[key][i + 2 * SIMD_LANES]) : u32x8_splat(0);
+            u32x8_store(&to[key].even[i / 2], u32x8_pack_low_halves(first, second));
+            u32x8_store(&to[key].odd[i / 2], u32x8_pack_low_halves(first >> 16, second >> 16));
         }
     evict_and_wait(to_L2, to, KEY_TILE * sizeof *to);
 }
@@ -107,34 +107,34 @@ static __attribute__((noinline)) void weigh(float sums[][TILE], const half *colu
     copy_tile(sums, rows);
 }
 
+static float power_of_two(float exponent) { return f32x8_exp2(f32x8_splat(exponent))[0]; }
+
 /* Raises a row's largest score, and returns the factor by which its old sums shrink. */
 static float raise_largest(partial *result, uint64_t row, float score)
 {
     float old = result->largest[row];
     result->largest[row] = __builtin_fmaxf(old, score);
-    return power_of_two(broadcast(old - result->largest[row]));
+    return power_of_two(old - result->largest[row]);
 }
 
 /* One step of the online softmax: turns a row of scores into fp16 weights. */
 static float soften(workspace *space, uint64_t row, const float *scores, float scale)
 {
     partial *result = &space->result;
-    vector left = multiply(load(scores), broadcast(scale));
-    vector right = multiply(load(scores + LANES), broadcast(scale));
-    float shrink = raise_largest(result, row, fold(maximum, maximum(left, right)));
-    left = power_of_two(subtract(left, broadcast(result->largest[row])));
-    right = power_of_two(subtract(right, broadcast(result->largest[row])));
-    result->total[row] = result->total[row] * shrink + fold(add, add(left, right));
-    store(space->weights[row], pack_low_halves(to_halves(left), to_halves(right)));
+    f32x8 left = f32x8_load(scores) * scale;
+    f32x8 right = f32x8_load(scores + SIMD_LANES) * scale;
+    float shrink = raise_largest(result, row, f32x8_reduce_max(f32x8_max(left, right)));
+    left = f32x8_exp2(left - result->largest[row]);
+    right = f32x8_exp2(right - result->largest[row]);
+    result->total[row] = result->total[row] * shrink + f32x8_sum(left + right);
+    u32x8_store(space->weights[row], u32x8_pack_low_halves(f32x8_to_f16(left), f32x8_to_f16(right)));
     return shrink;
 }
 
 static void blend(float *own, float own_factor, const float *other, float other_factor, uint64_t count)
 {
-    for (uint64_t i = 0; i < count; i += LANES) {
-        vector added = multiply(load(other + i), broadcast(other_factor));
-        store(own + i, multiply_add(load(own + i), broadcast(own_factor), added));
-    }
+    for (uint64_t i = 0; i < count; i += SIMD_LANES)
+        f32x8_store(own + i, f32x8_load(own + i) * own_factor + f32x8_load(other + i) * other_factor);
 }
 
 /* A tensor load takes whole tiles, so the last few values are copied and padded with zeros. */
@@ -143,8 +143,8 @@ static const token *whole_tile(workspace *space, const token *values, uint64_t c
     if (count == KEY_TILE)
         return values;
     for (uint64_t key = 0; key < KEY_TILE; key++)
-        for (uint64_t i = 0; i < HEAD_SIZE; i += 2 * LANES)
-            store(&space->last_values[key][i], key < count ? load(&values[key][i]) : broadcast(0));
+        for (uint64_t i = 0; i < HEAD_SIZE; i += 2 * SIMD_LANES)
+            u32x8_store(&space->last_values[key][i], key < count ? u32x8_load(&values[key][i]) : u32x8_splat(0));
     evict_and_wait(to_L2, space->last_values, sizeof space->last_values);
     return space->last_values;
 }
@@ -178,8 +178,8 @@ static void attend(const arguments *args, task job, workspace *space, uint64_t *
     for (uint64_t row = 0; row < job.rows; row++) {
         result->largest[row] = -__builtin_inff();
         result->total[row] = 0;
-        for (uint64_t i = 0; i < HEAD_SIZE; i += LANES)
-            store(&result->weighted[row][i], broadcast(0));
+        for (uint64_t i = 0; i < HEAD_SIZE; i += SIMD_LANES)
+            f32x8_store(&result->weighted[row][i], f32x8_splat(0));
     }
     const half *queries = args->q[job.first_query];
     load_lines(Q_LINE, job.rows, PLAIN, queries, sizeof(token));
@@ -200,15 +200,15 @@ static void merge(const arguments *args, task job, workspace *team)
         evict_and_wait(to_L2, peer, sizeof *peer);
         for (uint64_t row = 0; row < job.rows; row++) {
             float own_factor = raise_largest(result, row, peer->largest[row]);
-            float peer_factor = power_of_two(broadcast(peer->largest[row] - result->largest[row]));
+            float peer_factor = power_of_two(peer->largest[row] - result->largest[row]);
             result->total[row] = result->total[row] * own_factor + peer->total[row] * peer_factor;
             blend(result->weighted[row], own_factor, peer->weighted[row], peer_factor, HEAD_SIZE);
         }
     }
     for (uint64_t row = 0; row < job.rows; row++) {
-        vector factor = reciprocal(broadcast(result->total[row]));
-        for (uint64_t i = 0; i < HEAD_SIZE; i += LANES)
-            store(&args->out[job.first_query + row][i], multiply(load(&result->weighted[row][i]), factor));
+        f32x8 factor = f32x8_reciprocal(f32x8_splat(result->total[row]));
+        for (uint64_t i = 0; i < HEAD_SIZE; i += SIMD_LANES)
+            f32x8_store(&args->out[job.first_query + row][i], f32x8_load(&result->weighted[row][i]) * factor);
     }
 }
 

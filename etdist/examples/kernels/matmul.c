@@ -1,7 +1,7 @@
 /* C = A B on square fp32 matrices, by the textbook loop. With -DPACKED, eight columns at a time.
  * n is a multiple of 16, and a hart takes one cache line of C after another. */
 #include "launch.h"
-#include "packed.h"
+#include <etdist/simd.h>
 
 typedef struct {
     const float *a, *b;
@@ -12,14 +12,13 @@ typedef struct {
 static void multiply_line(float *line, const float *row, const float *columns, uint64_t n)
 {
 #ifdef PACKED
-    vector left = broadcast(0), right = broadcast(0);
+    f32x8 left = {0}, right = {0};
     for (uint64_t k = 0; k < n; k++) {
-        vector factor = broadcast_load(row + k);
-        left = multiply_add(factor, load(columns + k * n), left);
-        right = multiply_add(factor, load(columns + k * n + LANES), right);
+        left += row[k] * f32x8_load(columns + k * n);
+        right += row[k] * f32x8_load(columns + k * n + SIMD_LANES);
     }
-    store(line, left);
-    store(line + LANES, right);
+    f32x8_store(line, left);
+    f32x8_store(line + SIMD_LANES, right);
 #else
     for (uint64_t j = 0; j < WORDS_PER_LINE; j++) {
         float sum = 0;

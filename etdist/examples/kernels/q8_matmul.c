@@ -1,7 +1,7 @@
 /* Float activations times weights in ggml's Q8_0 format. Neighbouring outputs belong to different
  * harts, so each goes out with a global atomic, which passes by the caches. */
 #include "launch.h"
-#include "packed.h"
+#include <etdist/simd.h>
 #include <etsoc/isa/atomic.h>
 
 enum { BLOCK = 32 };
@@ -18,17 +18,21 @@ typedef struct {
     uint32_t rows, depth, batch;
 } arguments;
 
+static f32x8 as_floats(const int8_t *weights)
+{
+    return f32x8_from_i32(i32x8_gather_i8(weights, i32x8_lane_numbers()));
+}
+
 static float dot(const block *blocks, const float *x, uint64_t count)
 {
-    static const uint32_t lane_numbers[LANES] = {0, 1, 2, 3, 4, 5, 6, 7};
-    vector offsets = load(lane_numbers), total = broadcast(0);
+    f32x8 total = {0};
     for (const block *next = blocks; next < blocks + count; next++, x += BLOCK) {
-        vector sum = broadcast(0);
-        for (uint64_t i = 0; i < BLOCK; i += LANES)
-            sum = multiply_add(from_integers(gather_bytes(next->weights + i, offsets)), load(x + i), sum);
-        total = multiply_add(sum, from_halves(broadcast_bits(next->scale)), total);
+        f32x8 sum = as_floats(next->weights) * f32x8_load(x);
+        for (uint64_t i = SIMD_LANES; i < BLOCK; i += SIMD_LANES)
+            sum += as_floats(next->weights + i) * f32x8_load(x + i);
+        total += sum * f32x8_from_f16(u32x8_splat(next->scale));
     }
-    return fold(add, total);
+    return f32x8_sum(total);
 }
 
 int64_t entry_point(const arguments *args, environment *env)

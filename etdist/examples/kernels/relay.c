@@ -2,7 +2,7 @@
  * writes it to its own shire's. The shires in the mask must be numbered from 0, without gaps. */
 #include "chip_barrier.h"
 #include "evict.h"
-#include "packed.h"
+#include <etdist/simd.h>
 
 enum { SLICE_WORDS = 1024, SLICE_BYTES = 4 * SLICE_WORDS };
 
@@ -26,8 +26,8 @@ int64_t entry_point(const arguments *args, environment *env)
     for (uint32_t stage = 0; stage < args->stages; stage++) {
         const uint32_t *from = stage ? slice((shire + shires - 1) % shires, stage - 1) : args->in + start;
         uint32_t *to = stage + 1 < args->stages ? slice(shire, stage) : args->out + start;
-        for (uint64_t i = 0; i < SLICE_WORDS; i += LANES)
-            store(to + i, add_integers(load(from + i), broadcast_bits(1)));
+        for (uint64_t i = 0; i < SLICE_WORDS; i += SIMD_LANES)
+            u32x8_store(to + i, u32x8_load(from + i) + 1);
         evict_and_wait(to_L2, to, SLICE_BYTES);
         evict_and_wait(to_L2, from, SLICE_BYTES);
         chip_barrier(args->arrivals, env->shire_mask, shires);

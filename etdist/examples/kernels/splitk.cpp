@@ -1,8 +1,8 @@
 /* C = A B, with k split between the shires. Thread (i, j) is minion j of shire i. It multiplies
  * slice i of k for one tile of C, and column j of the threads adds up the parts. */
-#include "packed.h"
 #include "tile.h"
 #include <etdist/flow.h>
+#include <etdist/simd.h>
 
 struct Arguments {
     const float *a, *b;
@@ -21,8 +21,8 @@ struct alignas(LINE_BYTES) Piece {
 static void add_piece(Piece &sum, const Piece &part)
 {
     for (uint32_t row = 0; row < PIECE_ROWS; row++)
-        for (uint32_t i = 0; i < TILE; i += LANES)
-            store(&sum.rows[row][i], add(load(&sum.rows[row][i]), load(&part.rows[row][i])));
+        for (uint32_t i = 0; i < TILE; i += SIMD_LANES)
+            f32x8_store(&sum.rows[row][i], f32x8_load(&sum.rows[row][i]) + f32x8_load(&part.rows[row][i]));
 }
 
 /* A function of its own, because the tensor unit takes every f register. */

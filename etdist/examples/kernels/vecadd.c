@@ -1,6 +1,6 @@
 /* c = a + b on 32-bit integers. With -DPACKED, eight at a time. */
 #include "launch.h"
-#include "packed.h"
+#include <etdist/simd.h>
 
 typedef struct {
     const uint32_t *a, *b;
@@ -15,8 +15,8 @@ int64_t entry_point(const arguments *args, environment *env)
     range mine = share(args->count, WORDS_PER_LINE, hart_rank(env), hart_count(env));
     uint64_t i = mine.begin;
 #ifdef PACKED
-    for (; i + LANES <= mine.end; i += LANES)
-        store(c + i, add_integers(load(a + i), load(b + i)));
+    for (; i + SIMD_LANES <= mine.end; i += SIMD_LANES)
+        u32x8_store(c + i, u32x8_load(a + i) + u32x8_load(b + i));
 #endif
     for (; i < mine.end; i++)
         c[i] = a[i] + b[i];

@@ -80,3 +80,21 @@ def test_widening_to_double_is_exact(call):
     call(source, narrow, wide)
     with np.errstate(invalid="ignore"):
         assert_same_floats(wide, narrow.astype(np.float64))
+
+
+@pytest.mark.parametrize(
+    "read",
+    ["fetestexcept(FE_ALL_EXCEPT)", '({ int f; __asm__ volatile("frflags %0" : "=r"(f)); f; })'],
+)
+def test_a_kernel_that_reads_the_flags_sees_none_from_division(call, read):
+    x, flags = np.float32([1, 3, 0, 2]), np.int32([-1])
+    source = f"""#include <fenv.h>
+    #include <math.h>
+    void body(volatile float *x, int *flags)
+    {{
+        x[1] = x[0] / x[1], x[2] = x[0] / x[2], x[3] = sqrtf(x[3]);
+        *flags = {read};
+    }}"""
+    call(source, x, flags)
+    np.testing.assert_array_equal(x, np.float32([1, 1 / 3, np.inf, 2**0.5]))
+    assert flags[0] == 0
