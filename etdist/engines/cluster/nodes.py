@@ -29,9 +29,11 @@ def load_runtime(offered: runtime.Compiled) -> tuple[str, runtime.Compiled]:
 def free_cpus(crew: Crew) -> dict[str, float]:
     """Of the nodes that have any. If all are busy, they share the load by their size."""
     state: Any = ray._private.state
-    alive = {node["NodeID"] for node in _nodes() if node["Alive"]} - crew.shunned
-    for resources in state.available_resources_per_node, state.total_resources_per_node:
-        by_node = sorted(resources().items())
+    nodes = [node for node in _nodes() if node["Alive"]]
+    alive = {node["NodeID"] for node in nodes} - crew.shunned
+    totals = {node["NodeID"]: node["Resources"] for node in nodes}
+    for resources in state.available_resources_per_node(), totals:
+        by_node = sorted(resources.items())
         if cpus := {node: has["CPU"] for node, has in by_node if node in alive and has.get("CPU")}:
             return cpus
     raise ClusterError("no node of the Ray cluster that answers has a CPU")
