@@ -7,7 +7,7 @@ from etdist.errors import Divergence, InputError
 from etdist.values import MOST_WORD, whole_number
 from noc.messages import SERVICE
 from noc.noc import Schedule
-from noc.router import Event, Stop
+from noc.router import BUDGET_BITS, Event, Stop
 
 ENTRY_BYTES = 16
 # No engine takes longer steps, and a step cannot be interrupted.
@@ -65,13 +65,17 @@ def check_log(log: object, shire_mask: int) -> None:
     events, nodes, values = columns(log)
     is_abort = events == Event.ABORT
     aborts = is_abort.cumsum()
+    budgets = values % (1 << BUDGET_BITS)
     is_reason = (values >= Stop.HUNG) & (values <= Stop.FAULTED) | (values == Stop.PAUSED)
     is_valid = (
         (nodes >= 0)
         & (nodes <= SERVICE)
         & (
             (events == Event.POST)
-            | (events == Event.START) & (values >= 1 - aborts) & (values <= MOST_BUDGET)
+            | (events == Event.START)
+            & (values >= 0)
+            & (budgets >= 1 - aborts)
+            & (budgets <= MOST_BUDGET)
             | is_abort & is_reason & (aborts == 1)
         )
     )

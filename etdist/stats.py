@@ -55,14 +55,15 @@ class Stats:
     def _chain(self) -> float:
         """How long the steps would take if each began as soon as what it waited for had ended."""
         events, nodes, _ = columns(self._schedule.log or b"")
-        steps = iter(self.steps[["nanoseconds", "addressed", "status"]].tolist())
+        steps = iter(self.steps[["nanoseconds", "addressed", "status", "was_held"]].tolist())
         clocks, arrivals, statuses = [0.0] * NODES, [0.0] * (EVERY_SHIRE + 1), [Status.IDLE] * NODES
         latest, in_rounds = 0.0, self._schedule.seed is not None or self._schedule.is_timed
         for event, node in zip(events.tolist(), nodes.tolist(), strict=True):
             if event == Event.POST:
-                nanoseconds, addressed, statuses[node] = next(steps)
+                nanoseconds, addressed, statuses[node], was_held = next(steps)
                 clocks[node] += nanoseconds + self._noc_per_step
                 latest = max(latest, clocks[node])
+                clocks[node] = latest if was_held else clocks[node]
                 addressed &= (2 << EVERY_SHIRE) - 1
                 while addressed:
                     to = addressed.bit_length() - 1

@@ -37,6 +37,11 @@ def _use(memory: ShireMemory, ways: L2Set, way: int, flags: int) -> None:
     ways.states[way] = memory.l2_clock | flags
 
 
+@inlined
+def count_uses(memory: ShireMemory) -> int:
+    return memory.l2_clock // (FLAGS + 1)
+
+
 @routine
 def _bytes_of(pieces: int) -> int:
     mask = 0

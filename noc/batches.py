@@ -7,18 +7,28 @@ from noc.native.containers import assign, contents
 from noc.native.primitives import call
 from noc.tally import THREAD_CLOCK, read_clock
 
-REPORT = ("addressed", "status", "retired", "faults", "digest", "nanoseconds")
+REPORT = (
+    "addressed",
+    "kinds",
+    "status",
+    "elapsed",
+    "awaited",
+    "retired",
+    "faults",
+    "digest",
+    "nanoseconds",
+)
 
 
 def take_inbox(link: Link) -> bytes:
-    batch: bytes = msgpack.packb([link.budget, contents(link.inbox).data])
+    batch: bytes = msgpack.packb([link.budget, link.span, contents(link.inbox).data])
     link.inbox.used = 0
     return batch
 
 
 def step(link: Link, inbox: bytes) -> bytes:
     """Run the node behind `link` for one step, and return its outbox."""
-    link.budget, messages = msgpack.unpackb(inbox)
+    link.budget, link.span, messages = msgpack.unpackb(inbox)
     assign(link.inbox, messages)
     began = read_clock(link, THREAD_CLOCK)
     call(link.step, link)

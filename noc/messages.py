@@ -14,6 +14,8 @@ NODES = 33
 EVERY_SHIRE = 33
 OBSERVER = 34  # is sent records of its own form, which are no part of the run
 DESTINATIONS = 35
+# A shire's time grows by this much while each of its working harts runs one instruction.
+INSTRUCTION_TIME = 64
 
 
 class Kind(IntEnum):
@@ -33,6 +35,10 @@ class Kind(IntEnum):
     READY = 10
     REGISTERS = 11
     TIMING = 12  # in a timed run, between any two nodes
+
+
+# A mask of the kinds that change nothing which another shire could see.
+UNNOTICED = sum(1 << kind for kind in (Kind.FETCH, Kind.LINES, Kind.REPLY, Kind.ACK, Kind.ESR_READ))
 
 
 class Status(IntEnum):
@@ -58,11 +64,15 @@ class Link(Struct):
     node: int
     step: int  # a routine that takes this link, turns its inbox into its outbox, and reports
     budget: int  # in instructions
+    span: int  # the time that the step may take; 0 unless the run is free
     inbox: Annotated[Buffer, INLINE]
     outbox: Annotated[Array[Buffer], DESTINATIONS]
     addressed: int  # a mask of the destinations that have messages
     outbox_bytes: int
+    kinds: int  # a mask of those in the outbox
     status: int
+    elapsed: int  # the time that this step took
+    awaited: int  # a mask of the homes that have yet to answer
     retired: int  # in this step
     faults: int
     digest: int
@@ -88,6 +98,7 @@ def head_of(kind: int, source: int, tag: int) -> int:
 def send(link: Link, to: int, kind: int, tag: int, subject: int, detail: int, nbytes: int) -> int:
     """Add a message to the outbox, and return a pointer to its payload."""
     link.addressed |= 1 << to
+    link.kinds |= 1 << kind
     link.outbox_bytes += HEADER + nbytes
     return compose(link.outbox[to], head_of(kind, link.node, tag), subject, detail, nbytes)
 
@@ -145,7 +156,7 @@ def seal(link: Link) -> None:
 def clear_link(link: Link) -> None:
     for to in range(DESTINATIONS):
         link.outbox[to].used = 0
-    link.inbox.used = link.addressed = link.outbox_bytes = 0
+    link.inbox.used = link.addressed = link.outbox_bytes = link.kinds = 0
 
 
 @routine

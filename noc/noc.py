@@ -4,13 +4,15 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol
 
+import numpy as np
+
 from noc import router, schedules
 from noc.dice import ALWAYS, NEVER, Dice, DiceCount, seed_dice
 from noc.messages import NODES, SERVICE, Link, Status, clear_link
 from noc.native.containers import assign, contents
 from noc.native.locks import open_lock
 from noc.native.routines import Owner
-from noc.native.structs import offset_of, pointer_to, reserve, size_of
+from noc.native.structs import WORD, borrow, offset_of, pointer_to, reserve, size_of
 from noc.pump import pump
 from noc.router import Router, Stop
 
@@ -90,6 +92,7 @@ class Noc(Owner):
             team = state.teams[index]
             team.shires, team.retired = shires, retired
             team.max_instructions = min(limit or NO_LIMIT, NO_LIMIT)
+        self._set_times(sum(team.shires for team in teams if team.retired))
         state.pause_at_step = state.pause_at_retired = NO_LIMIT
         if is_sliced:
             self.next_slice()
@@ -102,6 +105,12 @@ class Noc(Owner):
         self._observer = observer
         state.observer = observer.link if observer else Link(0)
         assign(state.script, schedule.log or b"")
+
+    def _set_times(self, resumed: int) -> None:
+        """Shires that go on after a pause stay as far apart as they were."""
+        times = borrow(self.state.times.pointer, NODES * WORD).view(np.int64)
+        goes_on = resumed >> np.arange(NODES) & 1 == 1
+        times[:] = goes_on * (times - times[goes_on].min(initial=NO_LIMIT))
 
     def next_step(self) -> int:
         return schedules.next_step(self.state)

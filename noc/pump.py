@@ -38,7 +38,7 @@ def _take_step(router: Router, favourites: int) -> int:
 def _wants_help(router: Router) -> bool:
     if _has_rounds(router):
         return router.untaken != 0 and router.brevity <= 0
-    return router.ready & ~router.running | router.is_replay != 0
+    return router.spare | router.is_replay != 0
 
 
 @routine

@@ -13,12 +13,13 @@ from noc.native.structs import INLINE, Array, Struct, Words
 from noc.tally import count_step
 
 MOST_TEAMS = 4  # the firmware has that many slots for launches
+BUDGET_BITS = 32
 
 
 class Event(IntEnum):
     """A log entry is two words: the event plus its node times 256, and a value."""
 
-    START = 0  # the value is the budget
+    START = 0  # the value is the budget, and above it the span
     POST = 1  # the outbox's digest
     ABORT = 2  # the reason; in place of a node, it has a team's number
 
@@ -54,6 +55,7 @@ class Router(Struct):
     log: Annotated[Buffer, INLINE]
     script: Annotated[Buffer, INLINE]  # the log to follow, in a replay
     tally: Annotated[Buffer, INLINE]  # a Step for each POST in the log
+    times: Annotated[Words, NODES]  # of the shires, in a free run; see `pace`
     # Everything from here on is zeroed for a launch. First, masks of nodes.
     shires: int
     ready: int
@@ -64,6 +66,18 @@ class Router(Struct):
     unposted: int  # stepped, but their outboxes wait for their place in the order
     chosen: int  # for this round, and not yet started
     last_round: int
+    held: int  # unposted until the other shires have caught up
+    asked: int  # they have messages of their own
+    asking: int  # they wait for a home
+    polling: int  # their last step took no time
+    woken: int  # running, with news
+    spare: int  # could be started too
+    due: Annotated[Words, NODES]  # the time of each held outbox
+    arrivals: Annotated[Words, NODES]  # and its place among all `held_count` so far
+    held_count: int
+    graces: Annotated[Words, NODES]
+    posted_time: int
+    unserved_since: int  # the time at which the last posted step began
     observer: Link
     stop: int
     requested_stop: int
@@ -113,16 +127,16 @@ def _log(router: Router, event: int, node: int, value: int) -> None:
 
 
 @routine
-def start(router: Router, node: int, budget: int) -> int:
+def start(router: Router, node: int, budget: int, span: int) -> int:
     link = link_of(router, node)
-    link.budget = budget
+    link.budget, link.span = budget, span
     move(link.inbox, router.pending[node])
     router.running |= 1 << node
     router.ready &= ~(1 << node)
     router.eager &= ~(1 << node)
     router.watching &= ~(1 << node)
     router.steps += 1
-    _log(router, Event.START, node, budget)
+    _log(router, Event.START, node, budget | span << BUDGET_BITS)
     return node
 
 
@@ -142,7 +156,7 @@ def post(router: Router, node: int) -> None:
     link, own_bit = link_of(router, node), 1 << node
     _log(router, Event.POST, node, link.digest)
     if router.is_counted:
-        count_step(router.tally, node, link)
+        count_step(router.tally, node, link, router.held & own_bit != 0)
     router.unposted &= ~own_bit
     if link.status == Status.FINISHED:
         router.finished |= own_bit
@@ -160,11 +174,12 @@ def post(router: Router, node: int) -> None:
         _broadcast(router, link.outbox[EVERY_SHIRE])
     addressed = link.addressed & (1 << NODES) - 1
     router.ready |= addressed
+    router.asked |= addressed
     while addressed:
         to = lowest_bit(addressed)
         addressed &= addressed - 1
         move(router.pending[to], link.outbox[to])
-    link.addressed = link.outbox_bytes = 0
+    link.addressed = link.outbox_bytes = link.kinds = 0
 
     team = team_of(router, node)
     router.retired += link.retired

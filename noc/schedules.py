@@ -3,9 +3,19 @@
 from noc.dice import one_in, pick, pick_bit
 from noc.messages import NODES, SERVICE, Status
 from noc.native.containers import length
-from noc.native.primitives import lowest_bit, next_bit
-from noc.native.routines import routine
-from noc.router import Event, Router, Stop, Team, link_of, post, start, team_of
+from noc.native.primitives import bits, lowest_bit, next_bit
+from noc.native.routines import inlined, routine
+from noc.pace import (
+    NEVER,
+    begin_span,
+    horizon,
+    post_or_hold,
+    release_due,
+    release_first,
+    slowest_time,
+    startable,
+)
+from noc.router import BUDGET_BITS, Event, Router, Stop, Team, link_of, post, start, team_of
 
 WAIT = -1  # for a running step to end
 OVER = -2  # nothing runs, and `router.stop` says why
@@ -35,7 +45,7 @@ def _reason_of_team(router: Router, team: Team) -> int:
 @routine
 def _reason_to_stop(router: Router) -> int:
     is_ending = router.is_aborted or router.finished == router.shires
-    if not router.ready | router.running:
+    if not router.ready | router.running | router.held:
         return Stop.FINISHED if is_ending else Stop.HUNG
     if is_ending:
         return Stop.NONE
@@ -52,30 +62,46 @@ def _reason_to_stop(router: Router) -> int:
 
 
 @routine
-def _start(router: Router, node: int, budget: int) -> int:
+def _start(router: Router, node: int, budget: int, span: int) -> int:
     team = team_of(router, node)
     capped = max(1, min(budget, team.max_instructions - team.retired))
-    return start(router, node, 0 if router.is_aborted else capped)
+    return start(router, node, 0 if router.is_aborted else capped, span)
+
+
+@inlined
+def _start_one_of(router: Router, nodes: int, limit: int) -> int:
+    if nodes >> SERVICE:
+        node = SERVICE
+    elif nodes & router.eager:
+        node = lowest_bit(nodes & router.eager)  # its state is still in the host's cache
+    else:
+        node = next_bit(nodes, router.cursor)
+        router.cursor = node + 1
+    router.spare = nodes & ~(1 << node)
+    return _start(router, node, router.budget, begin_span(router, node, limit))
 
 
 @routine
 def _next_free(router: Router) -> int:
-    if router.unposted:
-        post(router, lowest_bit(router.unposted))
-    reason, ready = _reason_to_stop(router), router.ready & ~router.running
-    if reason or not ready:
+    if router.unposted & ~router.held:
+        post_or_hold(router, lowest_bit(router.unposted & ~router.held))
+    while True:
+        slowest = slowest_time(router)
+        if release_due(router, slowest):
+            continue
+        reason = _reason_to_stop(router)
+        # A pause posts everything, so it waits until nothing would be posted early.
+        is_pausing = reason == Stop.PAUSED and router.held != 0
+        limit = NEVER if router.is_aborted else horizon(router, slowest, is_pausing)
+        nodes = startable(router, limit) if is_pausing or not reason else 0
+        if nodes:
+            return _start_one_of(router, nodes, limit)
         if router.running:
             return WAIT
-        router.stop = reason
-        return OVER
-    if ready >> SERVICE:
-        node = SERVICE
-    elif ready & router.eager:
-        node = lowest_bit(ready & router.eager)  # its state is still in the host's cache
-    else:
-        node = next_bit(ready, router.cursor)
-        router.cursor = node + 1
-    return _start(router, node, router.budget)
+        if not router.held:
+            router.stop = reason
+            return OVER
+        release_first(router)
 
 
 @routine
@@ -124,7 +150,7 @@ def _next_seeded(router: Router) -> int:
     node = lowest_bit(router.chosen)
     router.chosen &= router.chosen - 1
     most = 1 << min(FIRST_BUDGET_BITS + router.rounds // 8, LAST_BUDGET_BITS)
-    return _start(router, node, most if router.is_even else most >> pick(router.dice, 8))
+    return _start(router, node, most if router.is_even else most >> pick(router.dice, 8), 0)
 
 
 @routine
@@ -146,7 +172,7 @@ def _next_timed(router: Router) -> int:
         router.chosen = router.last_round = 1 << SERVICE if must_wait else router.ready
     node = next_bit(router.chosen, SERVICE)
     router.chosen &= ~(1 << node)
-    return _start(router, node, TIMED_BUDGET)
+    return _start(router, node, TIMED_BUDGET, 0)
 
 
 @routine
@@ -180,7 +206,7 @@ def _next_scripted(router: Router) -> int:
         if router.requested_stop and not router.is_aborted:
             return _leave_script(router)
         if event == Event.START and not (router.running | router.unposted) >> node & 1:
-            return start(router, node, value)
+            return start(router, node, bits(value, 0, BUDGET_BITS), value >> BUDGET_BITS)
         if event == Event.POST and router.running >> node & 1:
             return WAIT
         reason = Stop.DIVERGED

@@ -19,6 +19,7 @@ class Step(Struct):
     nbytes: int
     addressed: int
     status: int
+    was_held: int  # until the other shires had caught up
 
 
 STEP_BYTES = size_of(Step)
@@ -31,10 +32,10 @@ def read_clock(link: Link, clock: int) -> int:
 
 
 @routine
-def count_step(tally: Buffer, node: int, link: Link) -> None:
+def count_step(tally: Buffer, node: int, link: Link, was_held: bool) -> None:
     step = Step(extend(tally, STEP_BYTES))
     step.node, step.nanoseconds = node, link.nanoseconds
-    step.addressed, step.status = link.addressed, link.status
+    step.addressed, step.status, step.was_held = link.addressed, link.status, was_held
     step.messages = step.nbytes = 0
     for to in range(EVERY_SHIRE + 1):
         step.nbytes += link.outbox[to].used

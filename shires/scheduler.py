@@ -1,18 +1,30 @@
 """One step of a shire: take the inbox, give harts their turns, and say what comes next."""
 
 from memsys.access import Cause
+from memsys.l2 import count_uses
 from memsys.lifecycle import begin_memory_step, end_memory_step, take_message
 from memsys.polled_words import may_have_news, needs_notices, tell_of_skipped_polls
 from memsys.state import ALL_HARTS, HARTS, TICKS, ShireMemory, Wait
 from noc.dice import one_in, pick, pick_bit
-from noc.messages import Kind, Message, Status, after, first_in, is_in, kind_of, seal
+from noc.messages import (
+    INSTRUCTION_TIME,
+    Kind,
+    Message,
+    Status,
+    after,
+    first_in,
+    is_in,
+    kind_of,
+    seal,
+)
 from noc.native.fibers import FLUSH_DENORMALS, set_float_mode, switch
-from noc.native.primitives import call, lowest_bit, next_bit, prefetch
+from noc.native.primitives import call, count_bits, lowest_bit, next_bit, prefetch
 from noc.native.routines import inlined, routine
 from noc.native.structs import HOST_LINE, offset_of
 from shires.esrs import take_esr_message
 from shires.firmware import end_kernel, start_kernel
 from shires.state import Hart, ShireState
+from shires.sync import holds_credits
 from shires.tensor.transfers import take_transfer_message
 from shires.timing.messages import take_timing_message
 from shires.timing.state import ShireTimer
@@ -26,12 +38,27 @@ SPINNERS_REST = 2 * HARTS
 CONFIRMING_PASSES = 2
 # A step ends early when its outbox outgrows, or a hart has waited for, this part of its budget.
 EARLY = 16
+FREE_OUTBOXES = 4
+WORK_FOR_AN_L2_USE = 256
+HEAVY_SPANS = 16
+
+
+@inlined
+def _pass_time(shire: ShireState, hart: Hart, workers: int, work: int) -> None:
+    """The harts that work share the turn's time. To go on polling takes none."""
+    bit = 1 << hart.port.index
+    workers |= shire.memory.runnable & ~shire.pollers | bit
+    is_polling = hart.has_polled or hart.port.is_spinning
+    if not (is_polling and shire.pollers & bit):
+        shire.link.elapsed += work * INSTRUCTION_TIME // count_bits(workers)
+    shire.pollers = shire.pollers & ~bit | (bit if is_polling else 0)
 
 
 @routine
 def take_turn(shire: ShireState, hart: Hart) -> None:
     memory, port = shire.memory, hart.port
-    before = port.clock // TICKS
+    before, work_before = port.clock // TICKS, shire.work
+    workers = memory.runnable & ~shire.pollers
     memory.writer_spins, hart.has_polled = port.is_spinning, False
     switch(memory.pointer + SCHEDULER_STACK, port.stack, hart.pointer)
     while hart.needs_code:
@@ -43,6 +70,7 @@ def take_turn(shire: ShireState, hart: Hart) -> None:
 
     retired = port.clock // TICKS - before
     shire.link.retired += retired
+    _pass_time(shire, hart, workers, retired + shire.work - work_before)
     shire.work += max(retired, TURN // 4) if hart.has_polled else retired + TURN_COST
     shire.turns += 1
     if not port.is_spinning or (port.waits_for >= Wait.CREDIT and port.waits_for != Wait.CHANGE):
@@ -169,9 +197,25 @@ def _deliver(shire: ShireState, message: Message) -> None:
                 take_turn(shire, shire.harts[index])
 
 
+@inlined
+def _is_alone(shire: ShireState) -> bool:
+    return count_bits(shire.memory.runnable) <= 1
+
+
+@inlined
+def _has_run_ahead(shire: ShireState, work: int, l2_uses: int) -> bool:
+    """A shire that stops loses the host's cache, so one that uses much memory goes further."""
+    is_light = work >= WORK_FOR_AN_L2_USE * l2_uses
+    return 0 < shire.link.span * (1 if is_light else HEAVY_SPANS) <= shire.link.elapsed
+
+
 @routine
 def _run(shire: ShireState) -> int:
     link, memory, step_start = shire.link, shire.memory, shire.work
+    was_alone = False
+    first_l2_use = count_uses(memory)
+    # In a free run the shires take turns at each outbox, which only pays for a large one.
+    most_bytes = link.budget * (FREE_OUTBOXES if link.span else 1)
     while not shire.is_finished:
         if not link.budget:
             return Status.IDLE  # it only takes messages, while the chip comes to a stop
@@ -179,13 +223,20 @@ def _run(shire: ShireState) -> int:
         if not memory.runnable:
             shire.slice_start = shire.work
             return _status_asleep(shire)
-        if shire.work > step_start:
+        work = shire.work - step_start
+        if work:
             if shire.work - shire.slice_start >= link.budget:
                 shire.slice_start = shire.work
                 return Status.BUSY
-            has_waited = memory.is_urgent and (shire.work - step_start) * EARLY >= link.budget
-            if has_waited or link.outbox_bytes * EARLY >= link.budget:
+            has_waited = memory.is_urgent and work * EARLY >= link.budget
+            if has_waited or link.outbox_bytes * EARLY >= most_bytes:
                 return Status.EAGER
+            if _has_run_ahead(shire, work, count_uses(memory) - first_l2_use):
+                return Status.BUSY
+            # One hart has let its shire go, and others. They must not wait for this step.
+            if was_alone and holds_credits(shire) and not _is_alone(shire):
+                return Status.EAGER
+        was_alone = _is_alone(shire)
         _take_next_turn(shire)
     return Status.FINISHED
 
@@ -198,7 +249,7 @@ def begin_step(shire: ShireState) -> None:
         shire.is_fresh = False
         start_kernel(shire)
         _choose_style(shire)
-    link.retired = 0
+    link.retired = link.elapsed = 0
     begin_memory_step(shire.memory)
     message = first_in(link.inbox)
     while is_in(link.inbox, message):
@@ -212,6 +263,7 @@ def end_step(shire: ShireState, status: int) -> None:
     link.status = status
     if end_memory_step(shire.memory) and link.status != Status.BUSY:
         link.status = Status.EAGER
+    link.awaited = shire.memory.unacked_homes
     seal(link)
     set_float_mode(shire.host_float_mode)
 

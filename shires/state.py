@@ -162,6 +162,7 @@ class ShireState(Struct):
     broadcast_data: int
     ended: int  # masks of harts
     spinners: int
+    pollers: int  # their last turn ended at a poll
     is_finished: int
     work: int  # in instructions, with tensor operations and polls at their worth
     slice_start: int

@@ -6,7 +6,7 @@ from memsys.state import Wait
 from noc.dice import pick
 from noc.messages import EVERY_SHIRE, Kind, send
 from noc.native.primitives import bits, lowest_bit
-from noc.native.routines import routine
+from noc.native.routines import inlined, routine
 from shires.state import Hart, ShireState, TensorError
 from shires.tensor.queue import land_what_can
 
@@ -47,8 +47,16 @@ def give_credits(shire: ShireState, thread: int, counter: int, minions: int) -> 
         wake(hart.port, Wait.CREDIT)
 
 
+@inlined
+def holds_credits(shire: ShireState) -> bool:
+    """Whether, in a free run, this step's outbox has credits for other shires."""
+    return shire.link.span != 0 and shire.link.kinds >> Kind.ESR_WRITE & 1 != 0
+
+
 @routine
 def take_credit(hart: Hart, counter: int) -> None:
+    if hart.credits[counter] and holds_credits(hart.shire):
+        give_way(hart.port)  # or what it writes next would leave with them
     if hart.queued and not hart.credits[counter]:
         # What was not awaited lands late, but it does land.
         for _ in range(pick(hart.port.memory.dice, 8)):

@@ -9,7 +9,7 @@ from noc.noc import Schedule
 from noc.router import Event
 
 
-def stats_of(*waves, noc=0, seed=None):
+def stats_of(*waves, noc=0, seed=None, is_held=False):
     """A wave is steps that run side by side: (node, nanoseconds, whom it writes to, status)."""
     log = [
         (event | node << 8, 1)
@@ -18,7 +18,9 @@ def stats_of(*waves, noc=0, seed=None):
         for node, *_ in wave
     ]
     steps = [
-        (node, time, 1, 24, 1 << to, status) for wave in waves for node, time, to, status in wave
+        (node, time, 1, 24, 1 << to, status, is_held)
+        for wave in waves
+        for node, time, to, status in wave
     ]
     return Stats(Schedule(seed, log=np.array(log).tobytes()), np.array(steps).tobytes(), noc)
 
@@ -41,6 +43,11 @@ def test_shires_that_wait_for_each_other_do_not_scale():
 @pytest.mark.parametrize(("seed", "speed_up"), [(None, 2), (1, 200 / 180)])
 def test_only_seeded_rounds_wait_for_their_slowest_step(seed, speed_up):
     assert stats_of(busy([90, 10]), busy([10, 90]), seed=seed).projected_speed_up(8) == speed_up
+
+
+def test_a_held_outbox_waits_for_the_other_shires():
+    waves = busy([90, 10]), busy([10, 90])
+    assert stats_of(*waves, is_held=True).projected_speed_up(8) == 200 / 180
 
 
 def test_a_serial_part_is_named():
