@@ -12,6 +12,7 @@ from etdist.errors import (
     InputError,
     KernelError,
     KernelFault,
+    KernelWarning,
 )
 
 if TYPE_CHECKING:
@@ -35,6 +36,7 @@ __all__ = [
     "Kernel",
     "KernelError",
     "KernelFault",
+    "KernelWarning",
     "Run",
     "Stream",
     "Tracing",

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from etdist.text import printable
 
 if TYPE_CHECKING:
+    from etdist.check.race import Race
     from etdist.run import Run
     from memsys.access import Cause
 
@@ -47,7 +48,7 @@ class KernelError(Error):
 
 
 class KernelFault(KernelError):
-    """A hart trapped, aborted or returned an error. If several did, this is the lowest."""
+    """A hart trapped, aborted, returned an error or overflowed its stack. This is the lowest."""
 
     hart: int
     pc: int
@@ -58,3 +59,17 @@ class KernelFault(KernelError):
 
 class Deadlock(KernelError):
     """Every hart that has not ended waits for something that will never come."""
+
+
+class KernelWarning(UserWarning):
+    """A kernel made a mistake that a card lets pass in silence. The bytes are the card's."""
+
+    kind: str
+    hart: int
+    pc: int
+    location: str
+    address: int | None
+    finding: Race  # how the checker reports it
+
+    def __str__(self) -> str:
+        return printable(super().__str__())

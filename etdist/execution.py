@@ -14,6 +14,7 @@ from etdist.engines.base import Engine
 from etdist.errors import Divergence, InputError
 from etdist.flight import Flight, OnEnd
 from etdist.job import Job, Leg
+from etdist.lapses import as_findings
 from etdist.run import Run
 from etdist.session import Session
 from memsys.store import NO_EXTENTS, Store
@@ -43,7 +44,8 @@ def execute(
     job = replace(job, watch=watch, is_counted=stats)
     flight = _fly(engine, store, job, timeout, on_progress, on_end)
     if flight.run and check and not flight.interruption:
-        flight.run.races = _races(engine, flight, flight.run, on_progress)
+        races = _races(engine, flight, flight.run, on_progress)
+        flight.run.races, flight.run.warnings = as_findings(flight.run.warnings) + races, []
         flight.run.seconds_on_host = flight.seconds
     return flight.outcome()
 

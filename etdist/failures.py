@@ -6,6 +6,7 @@ from etdist.engines.base import Engine
 from etdist.errors import Deadlock, KernelError, KernelFault
 from etdist.hangs import Picture, name_harts
 from etdist.job import Job
+from etdist.overflows import Overflow, find_overflows
 from memsys.access import Cause
 from memsys.addresses import ESR_BASE
 from noc.router import Stop
@@ -44,14 +45,39 @@ STOPS = {
 }
 
 
-def explain(job: Job, stop: Stop, retired: int, engine: Engine) -> KernelError:
-    by_shire = engine.ask("report", shires=job.entry.shire_mask)
-    reports: list[HartReport] = list(itertools.chain(*by_shire))
+def explain(job: Job, stop: Stop, retired: int, engine: Engine) -> KernelError | None:
+    """A stack overflow comes first, since whatever else went wrong may follow from it."""
+    mask = job.entry.shire_mask
+    failure: KernelError | None = None
+    reports: list[HartReport] = list(itertools.chain(*engine.ask("report", shires=mask)))
     if faults := [each for each in reports if each.cause]:
-        return _fault(job, faults, len(reports) - len(faults))
-    kind = Deadlock if stop == Stop.HUNG else KernelError
-    head = f"{STOPS[stop]} after {retired:,} instructions"
-    return kind("\n".join([head, *Picture(job, engine).lines(reports)]))
+        failure = _fault(job, faults, len(reports) - len(faults))
+    elif stop != Stop.FINISHED:
+        kind = Deadlock if stop == Stop.HUNG else KernelError
+        head = f"{STOPS[stop]} after {retired:,} instructions"
+        failure = kind("\n".join([head, *Picture(job, engine).lines(reports)]))
+    overflows = find_overflows(list(itertools.chain(*engine.ask("stacks", shires=mask))))
+    return _overflow(job, overflows, failure) if overflows else failure
+
+
+def _overflow(job: Job, overflows: list[Overflow], failure: KernelError | None) -> KernelFault:
+    intruder, victim = first = overflows[0]
+    if first.is_shared:
+        what = f"had a stack overflow: hart {victim.hart} has the same stack"
+        cure = "have the start-up code give each hart a stack of its own"
+    else:
+        what = f"had a stack overflow into hart {victim.hart}'s live stack"
+        cure = (
+            f"it went {intruder.top - intruder.bottom:,} bytes deep, and that stack starts "
+            f"{intruder.top - victim.top:,} down: move large locals to a buffer or to L2SCP, or "
+            "give the harts larger stacks"
+        )
+    lines = [cure]
+    if len(overflows) > 1:
+        lines.append(f"{name_harts(each.intruder.hart for each in overflows)} overflowed in all")
+    if failure:
+        lines += f"then, perhaps as a result: {failure}".splitlines()
+    return _fault_at(job, intruder.hart, intruder.pc, Cause.STACK_OVERFLOW, what, lines)
 
 
 def _csr_advice(hart: int, csr: int) -> str | None:
@@ -89,23 +115,27 @@ def _advice(fault: HartReport, bits: int) -> str | None:
 
 
 def _fault(job: Job, faults: list[HartReport], waiting: int) -> KernelFault:
-    first = faults[0]
+    first, lines = faults[0], []
     bits = Text(job.kernel.code).fetch(first.pc)
-    instruction = "" if bits is None else disassemble(bits, first.pc)
-    location = job.kernel.locate(first.pc)
     what = CAUSES[first.cause].format(culprit=first.culprit % (1 << 64), value=first.culprit)
-    lines = [f"{name_harts([first.hart])} {what}"]
-    if bits is not None:
-        lines.append(f"  at {location}, pc {first.pc:#x}: {instruction}")
-        if advice := _advice(first, bits):
-            lines.append(f"  {advice}")
+    if bits is not None and (advice := _advice(first, bits)):
+        lines.append(advice)
     elif first.pc == 0:
-        lines.append("  a kernel cannot `ret` from its entry: it must end with system call 8")
+        lines.append("a kernel cannot `ret` from its entry: it must end with system call 8")
     if len(faults) > 1:
-        lines.append(f"  {name_harts(each.hart for each in faults)} failed in all")
+        lines.append(f"{name_harts(each.hart for each in faults)} failed in all")
     if waiting:
-        lines.append(f"  {waiting} other harts had not ended, and were stopped")
-    fault = KernelFault("\n".join(lines))
-    fault.hart, fault.pc, fault.cause = first.hart, first.pc, first.cause
+        lines.append(f"{waiting} other harts had not ended, and were stopped")
+    return _fault_at(job, first.hart, first.pc, first.cause, what, lines)
+
+
+def _fault_at(
+    job: Job, hart: int, pc: int, cause: Cause, what: str, lines: list[str]
+) -> KernelFault:
+    bits, location = Text(job.kernel.code).fetch(pc), job.kernel.locate(pc)
+    instruction = "" if bits is None else disassemble(bits, pc)
+    where = [f"at {location}, pc {pc:#x}: {instruction}"] * (bits is not None)
+    fault = KernelFault("\n  ".join([f"{name_harts([hart])} {what}", *where, *lines]))
+    fault.hart, fault.pc, fault.cause = hart, pc, cause
     fault.instruction, fault.location = instruction, location
     return fault

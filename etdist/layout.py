@@ -21,6 +21,7 @@ STACK_BYTES = 4160
 HOST_MEMORY = 0x80_0580_1000  # also where kernels usually link
 ARGUMENTS = USER_DRAM + EXTENT
 ARGUMENT_BYTES = 671_744  # the size of the buffer that the vendor's runtime keeps for a launch
+WIDEST_GAP = 1 << 20  # after a buffer
 TRACE_BYTES = 16 << 10  # for each hart
 
 
@@ -32,6 +33,14 @@ class Layout:
         self.host_memory_end = self.traces - 2 * EXTENT
         # Buffers leave room for kernels below them.
         self.first_buffer = min(0x80_1000_0000, HOST_MEMORY + config.dram_bytes // 32)
+
+    def gap_after(self, buffer_count: int) -> int:
+        """So that an overrun lands in no buffer. Gaps narrow as buffers grow many, to spare DRAM.
+
+        The extra line staggers buffers over the caches' sets.
+        """
+        share = self._config.dram_bytes // 512 // max(buffer_count, 64)
+        return (min(1 << share.bit_length() >> 1, WIDEST_GAP) & -LINE) + LINE
 
     def entry(self, pc: int, shire_mask: int, slot: int = 0) -> Entry:
         """Launches that run at once have a slot each."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -77,8 +78,11 @@ class Loader:
     def allocate(self, nbytes: int) -> Buffer:
         self._reclaim()
         alignment = PAGE if isinstance(nbytes, int) and nbytes >= PAGE else LINE
-        # A spare line after each, so that running off its end is not a use of the next.
-        address = self._allocator.allocate(nbytes, alignment, self._layout.first_buffer, LINE)
+        place = partial(self._allocator.allocate, nbytes, alignment, self._layout.first_buffer)
+        try:
+            address = place(self._layout.gap_after(len(self.buffers)))
+        except InputError:
+            address = place(LINE)  # the last of the memory is worth more than a gap
         buffer = Buffer(address, int(nbytes), self)
         self.buffers[buffer] = None
         self._store.clear(place_of(address), buffer.nbytes + -buffer.nbytes % LINE)

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from etdist.check.race import Race
-from etdist.errors import InputError
+from etdist.errors import InputError, KernelWarning
 from etdist.job import Job
 from etdist.loader import Buffer, number_of
 from etdist.stats import Stats
@@ -33,6 +33,7 @@ class Run:
     races: list[Race] = field(
         default_factory=list, repr=False
     )  # empty unless the launch was checked
+    warnings: list[KernelWarning] = field(default_factory=list, repr=False, compare=False)
     timing: Timing | None = field(default=None, repr=False)  # None unless the launch was timed
     stats: Stats | None = field(default=None, repr=False)  # None unless the launch asked
 

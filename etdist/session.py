@@ -8,6 +8,7 @@ only take a new image of memory. Their harts and caches stay as they are.
 import logging
 from collections.abc import Callable
 from dataclasses import replace
+from itertools import chain
 
 from etdist import failures, schedules, trace
 from etdist.engines.base import Engine, Progress
@@ -15,6 +16,7 @@ from etdist.engines.setup import Stage
 from etdist.errors import ClusterError, Divergence, Setback
 from etdist.flight import Flight
 from etdist.job import Job, Leg
+from etdist.lapses import describe_lapses
 from etdist.layout import Layout, trace_memory
 from etdist.run import Run
 from etdist.stats import Stats
@@ -169,7 +171,7 @@ class Session:
         stopped = None
         if reason not in (Stop.FINISHED, Stop.DIVERGED):
             if reason != Stop.PAUSED:
-                self._judge(stopped := self.flights[team], reason, has_failed=True)
+                self._judge(stopped := self.flights[team], reason, may_have_failed=True)
             engine.go_on("abort", reason, team)
             while not (progress := engine.advance(PROGRESS_SECONDS)).stop:
                 pass
@@ -178,11 +180,14 @@ class Session:
             raise self.flights[0].interruption or schedules.divergence(self._log or b"", log)
 
         teams = zip(self.flights, progress.teams, strict=True)
-        ended = {flight: own.has_faults for flight, own in teams if own.has_finished}
-        for flight, has_faults in ended.items():
+        ended = {flight: own for flight, own in teams if own.has_finished}
+        for flight, own in ended.items():
             if flight is not stopped:
-                self._judge(flight, Stop.FINISHED, has_failed=has_faults)
+                self._judge(flight, Stop.FINISHED, may_have_failed=own.has_faults or own.has_lapses)
             flight.run = self._measure(flight, log)
+            if own.has_lapses:
+                lapses = chain(*engine.ask("lapses", shires=flight.mask))
+                flight.run.warnings = describe_lapses(flight.job, lapses)
         changes = engine.finish()
         for extents in changes:
             self._store.adopt(extents)
@@ -198,9 +203,9 @@ class Session:
         self._left_memory = self._store.snapshot() if self.flights else NO_EXTENTS
         return list(ended)
 
-    def _judge(self, flight: Flight, reason: Stop, *, has_failed: bool) -> None:
+    def _judge(self, flight: Flight, reason: Stop, *, may_have_failed: bool) -> None:
         flight.failure = None
-        if has_failed:
+        if may_have_failed:
             flight.failure = failures.explain(flight.job, reason, flight.retired, self._engine)
         if flight.on_end:
             flight.on_end(flight.failure)

@@ -5,6 +5,7 @@ from memsys.addresses import ESR_BASE, LINE, OWN_SCP, byte_mask, is_dram, scp_sh
 from memsys.atomics import combine, only_reads, read_word, write_word
 from memsys.home import QUIET_IF_SAME, WANTS_REPLY, at_home, write_home_word
 from memsys.l2 import DIRTY, use_line
+from memsys.lapses import check_read, check_write
 from memsys.observation import Act, Path, Sight, note_access, tell_about_line
 from memsys.ports import (
     end_hart,
@@ -56,6 +57,7 @@ def _in_l2(port: Port, place: int, dirty: int) -> int:
 def read_past_l1(port: Port, scope: int, address: int, size: int) -> int:
     """A pointer to the bytes."""
     place = _aligned_place(port, address, size, Cause.LOAD_FAULT)
+    check_read(port, place, size)
     is_local = scope == Scope.LOCAL and is_dram(place)
     source = _in_l2(port, place, 0) if is_local else read_below(port, place)
     note_access(port, (Path.L2 if is_local else Path.HOME) | Act.READ, place, size, source, source)
@@ -66,6 +68,7 @@ def read_past_l1(port: Port, scope: int, address: int, size: int) -> int:
 def write_past_l1(port: Port, scope: int, address: int, source: int, size: int) -> None:
     memory, place = port.memory, _aligned_place(port, address, size, Cause.STORE_FAULT)
     protect_code(port, address, size)
+    check_write(port, place, size)
     copy_small(port.line.pointer + (place & LINE - 1), source, size)
     mask = byte_mask(place, size)
     if scope == Scope.LOCAL and is_dram(place):
@@ -151,8 +154,11 @@ def start_atomic(
     memory, place = port.memory, _aligned_place(port, address, size, Cause.STORE_FAULT)
     operand, expected = signed(operand, 8 * size), signed(expected, 8 * size)
     is_read = only_reads(operation, operand)
-    if not is_read:
+    if is_read:
+        check_read(port, place, size)
+    else:
         protect_code(port, address, size)
+        check_write(port, place, size)
     if scope == Scope.LOCAL:
         if not is_dram(place):
             end_hart(port, Cause.STORE_FAULT, address)

@@ -3,6 +3,7 @@
 from memsys.access import Cause
 from memsys.addresses import DRAM_SHIFT, LINE
 from memsys.l2 import hit, oldest_way, read_line, write_line
+from memsys.lapses import check_read, check_write, room_at
 from memsys.observation import Act, Path, is_watched, note_access, note_fill
 from memsys.ports import is_near_code, place_or_fault, protect_code
 from memsys.state import ANYTHING, L1, L1_SLOTS, WAYS, Port
@@ -174,6 +175,7 @@ def _note(port: Port, act: int, slot: int, address: int, nbytes: int, data: int)
 @inlined
 def bring_to_read(port: Port, address: int, nbytes: int) -> int:
     slot = bring(port, address, Cause.LOAD_FAULT)
+    check_read(port, port.l1.places[slot] | address & LINE - 1, nbytes)
     _note(port, Act.READ, slot, address, nbytes, data_of(port.l1, slot) + (address & LINE - 1))
     return slot
 
@@ -182,8 +184,10 @@ def bring_to_read(port: Port, address: int, nbytes: int) -> int:
 def write_in_line(port: Port, address: int, source: int, nbytes: int) -> int:
     """Returns the slot."""
     slot = bring(port, address, Cause.STORE_FAULT)
-    if is_near_code(port.memory, address & -LINE, LINE):
+    line = port.l1.places[slot]
+    if is_near_code(port.memory, address & -LINE, LINE) or room_at(port.memory, line) < LINE:
         protect_code(port, address, nbytes)
+        check_write(port, line | address & LINE - 1, nbytes)
     else:
         port.l1.write_tags[slot] = port.l1.read_tags[slot]
     port.l1.dirty |= 1 << slot
@@ -215,6 +219,7 @@ def zero_line(port: Port, address: int, place: int, slot: int) -> None:
     """Make the line zero and dirty without a fill, in `slot` or, given MISSING, in any."""
     l1 = port.l1
     protect_code(port, address, LINE)
+    check_write(port, place, 1)
     present = find_slot(l1, address)
     if slot == MISSING:
         slot = _victim(l1, address) if present == MISSING else present

@@ -5,6 +5,7 @@ from memsys.bypass import take_reply
 from memsys.home import close_home, end_home_step, open_home, reset_home, serve
 from memsys.l1 import evict_l1
 from memsys.l2 import flush_bank
+from memsys.lapses import forget_spans
 from memsys.pool import Pool
 from memsys.ports import port_of
 from memsys.requests import release_held, take_ack
@@ -46,6 +47,7 @@ def take_image(memory: ShireMemory, zeros: int, table: Words) -> None:
     """With no message in flight, and every home's changes in the image. The caches stay."""
     reset_home(memory.home, zeros, table)
     clear_table(memory.pages)
+    forget_spans(memory)
     copy(memory.acked_before.pointer, memory.acked.pointer, NODES * WORD)
     memory.frames_taken = 0
     memory.changes += 1
@@ -59,7 +61,7 @@ def reset_memory(memory: ShireMemory, zeros: int, table: Words) -> None:
         memory.sent[home] = memory.acked[home] = memory.atomics_sent[home] = 0
     take_image(memory, zeros, table)
     memory.ack_waiters = memory.fetched = memory.changes = memory.writer_spins = 0
-    memory.storing_harts = 0
+    memory.storing_harts = memory.lapse_count = memory.link.has_lapses = 0
     memory.l2_clock = memory.next_displaced = memory.frames_fetching = 0
     memory.unacked_homes = memory.unacked_atomic_homes = memory.held.used = memory.held_pages = 0
 

@@ -21,6 +21,8 @@ POLLS = 4
 POLLED_WORDS = 4
 ANYTHING = POLLED_WORDS + 1  # as a count of those: the hart does more than read them
 LANES = 8
+MOST_LAPSES = 64
+SPAN_HINTS = 64
 # A port's clock counts this much per instruction, which leaves room to order a gather's lanes.
 TICKS = 16
 
@@ -38,6 +40,24 @@ class Wait(IntEnum):
     CHANGE = 7  # it spins, and nothing that it could see has changed
     INTERRUPT = 8
     ENDED = 9
+
+
+class Lapse(IntEnum):
+    """A mistake that a card lets pass in silence."""
+
+    READ_OUTSIDE = 0  # the subject is a place, and the detail a size
+    WRITE_OUTSIDE = 1
+    TENSOR_ERROR = 2  # an address, and the bit of tensor_error
+    DROPPED_LINES = 3  # the place of one, and their number
+
+
+class LapseNote(Struct):
+    kind: int
+    pc: int
+    subject: int
+    detail: int
+    first_hart: int
+    harts: int  # a mask
 
 
 class L1(Struct):
@@ -133,6 +153,13 @@ class ShireMemory(Struct):
     code_start: int
     code_bytes: int
     is_code: Bytes
+
+    edges: Words  # sorted places, at which being in memory that the kernel may use flips
+    edge_count: int
+    span_starts: Annotated[Words, SPAN_HINTS]  # by a hash of the place, the span last found there
+    span_bytes: Annotated[Words, SPAN_HINTS]
+    lapses: Annotated[Array[LapseNote], MOST_LAPSES]
+    lapse_count: int
 
     is_observed: int
     takes_census: int

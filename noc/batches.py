@@ -15,6 +15,7 @@ REPORT = (
     "awaited",
     "retired",
     "faults",
+    "has_lapses",
     "digest",
     "nanoseconds",
 )

@@ -75,6 +75,7 @@ class Link(Struct):
     awaited: int  # a mask of the homes that have yet to answer
     retired: int  # in this step
     faults: int
+    has_lapses: int  # or may have overflowed a stack: the host should ask
     digest: int
     nanoseconds: int  # that the step took, if the run is counted
     clock: Annotated[Words, 2]  # room for the host to tell the time

@@ -46,6 +46,7 @@ class Team(Struct):
     max_instructions: int
     retired_at_fault: int
     steps_at_fault: int
+    has_lapses: int
 
 
 class Router(Struct):
@@ -184,6 +185,7 @@ def post(router: Router, node: int) -> None:
     team = team_of(router, node)
     router.retired += link.retired
     team.retired += link.retired
+    team.has_lapses |= link.has_lapses
     if link.faults and not team.steps_at_fault:
         team.retired_at_fault, team.steps_at_fault = team.retired, router.steps
 

@@ -24,6 +24,7 @@ from noc.native.primitives import copy, copy_small, is_below, lowest_bit
 from noc.native.routines import inlined, routine, separate
 from noc.native.structs import WORD, Words
 from shires.esrs import read_esr, write_esr
+from shires.stacks import note_store
 from shires.state import HINTS, REGISTER_BYTES, Hart
 
 ALL_LANES = 0xFF
@@ -88,10 +89,8 @@ def store(hart: Hart, address: int, clock: int, site: int) -> None:
     if _is_esr(address) and size == WORD:
         hart.port.word_count = ANYTHING
         write_esr(hart, address, Words(hart.lanes.pointer)[0])
-    elif _fits_line(address, size):
-        _in_slot(hart, write_in_line(hart.port, address, hart.lanes.pointer, size), address)
     else:
-        write_bytes(hart.port, address, hart.lanes.pointer, size)
+        _store_lane(hart, address, 0, size)
 
 
 @routine
@@ -120,6 +119,7 @@ def store_masked(hart: Hart, address: int, clock: int, site: int, mask: int) -> 
 @inlined
 def _store_lane(hart: Hart, address: int, lane: int, size: int) -> None:
     source = hart.lanes.pointer + 4 * lane
+    note_store(hart, address)
     if _fits_line(address, size):
         _in_slot(hart, write_in_line(hart.port, address, source, size), address)
     else:

@@ -36,12 +36,13 @@ from shires.l1_control import (
     set_mode,
     unlock_way,
 )
-from shires.state import MINIONS, NOBODY, Hart, L1Mode, Minion, ShireState
+from shires.stacks import may_have_overflowed
+from shires.state import MINIONS, NOBODY, SP, Hart, L1Mode, Minion, ShireState
 from shires.tensor.issue import wait_for
 from shires.tensor.queue import Event, land_everything
 from shires.tensor.transfers import await_transfer
 
-SP, A0, A1 = 2, 10, 11
+A0, A1 = 10, 11
 FIRST_CACHE_CONTROL = 8 << 6
 FAILURE = -1
 HART_RESET_START = offset_of(Hart, "f")
@@ -88,11 +89,12 @@ def _start_hart(shire: ShireState, index: int) -> None:
     shire.memory.ports[index] = port.pointer
     hart.shire, hart.minion = shire, shire.minions[index >> 1]
     hart.id = shire.memory.index * HARTS + index
-    hart.x[SP] = launch.stack_top - launch.stack_bytes * hart.id - 32
+    hart.stack.top = launch.stack_top - launch.stack_bytes * hart.id
+    hart.x[SP] = hart.stack.top - 32
     hart.x[A0], hart.x[A1] = launch.arguments, launch.environment
     hart.masks = 0xFF
     port.memory, port.l1, port.index = shire.memory, port.own_l1, index
-    port.pc, port.stack = launch.entry, new_fiber(hart.stack_top, shire.hart_entry)
+    port.pc, port.stack = launch.entry, new_fiber(hart.host_stack_top, shire.hart_entry)
     port.waits_for, port.cause = Wait.NOTHING, Cause.NONE
     port.clock = port.is_spinning = port.store_homes = port.cache_op_homes = 0
     port.fruitless_atomic = port.replies_due = port.owes_fence = port.last_poll_pc = 0
@@ -120,6 +122,7 @@ def start_kernel(shire: ShireState) -> None:
 @routine
 def end_kernel(shire: ShireState) -> None:
     shire.is_finished = True
+    shire.link.has_lapses |= may_have_overflowed(shire)
     tell(shire.harts[0].port, Sight.ENDED, 0, 0, 0, 0)
     evict_everything(shire.memory)
 

@@ -7,9 +7,9 @@ from memsys.addresses import LINE, SCP_BITS
 from memsys.home import at_home
 from memsys.l1 import NO_LINE
 from memsys.l2 import DIRTY, PARTIAL
-from memsys.state import HARTS, L1, TICKS, WAYS, Wait
+from memsys.state import HARTS, L1, TICKS, WAYS, Lapse, ShireMemory, Wait
 from noc.native.structs import borrow
-from shires.state import NOBODY, REGISTERS, Hart, ShireState
+from shires.state import FOLLOWED_STACK_LINES, NOBODY, REGISTERS, Hart, ShireState
 
 
 class BarrierUse(NamedTuple):
@@ -47,6 +47,64 @@ class Copy(NamedTuple):
     is_dirty: bool
     data: bytes
     pieces: int = DIRTY  # which quarters are there: a coalescing line lacks some
+
+
+class LapseReport(NamedTuple):
+    kind: Lapse
+    pc: int
+    subject: int
+    detail: int
+    first_hart: int
+    harts: list[int]
+
+
+class StackUse(NamedTuple):
+    """What a `Stack` holds, once its hart has stopped."""
+
+    hart: int
+    top: int
+    line_count: int
+    lines: int
+    pc: int
+    deepened_at: int
+    busy_at: int
+    retired_when_deepened: int
+    retired: int
+
+    @property
+    def bottom(self) -> int:
+        return self.top + -self.top % LINE - self.line_count * LINE
+
+
+def lapses_in(memory: ShireMemory) -> list[LapseReport]:
+    first = memory.index * HARTS
+    return [
+        LapseReport(
+            Lapse(note.kind),
+            note.pc,
+            note.subject,
+            note.detail,
+            first + note.first_hart,
+            [first + index for index in range(HARTS) if note.harts >> index & 1],
+        )
+        for note in (memory.lapses[n] for n in range(memory.lapse_count))
+    ]
+
+
+def stack_use(hart: Hart) -> StackUse:
+    stack = hart.stack
+    lines = borrow(stack.lines.pointer, FOLLOWED_STACK_LINES // 8).tobytes()
+    return StackUse(
+        hart.id,
+        stack.top,
+        stack.line_count,
+        int.from_bytes(lines, "little"),
+        stack.pc,
+        stack.deepened_at,
+        stack.busy_at,
+        stack.retired,
+        hart.port.clock // TICKS,
+    )
 
 
 def barrier_use(shire: ShireState, join: int) -> BarrierUse:

@@ -4,10 +4,12 @@ from memsys.access import Level
 from memsys.addresses import LINE, locate
 from memsys.cache_ops import push_down
 from memsys.l1 import MISSING, NO_LINE, evict_l1, find_slot, first_slot, reset_l1, zero_line
-from memsys.state import L1, WAYS, Port
-from noc.native.primitives import bits, count_bits, fill
+from memsys.lapses import note_lapse
+from memsys.state import L1, WAYS, Lapse, Port
+from noc.native.primitives import bits, count_bits, fill, lowest_bit
 from noc.native.routines import inlined, routine
 from shires.state import SCRATCHPAD_LINES, Hart, L1Mode, TensorError
+from shires.tensor.errors import set_tensor_error
 
 SETS = 16
 USER_CONTROL_BITS = 0x7DC
@@ -24,16 +26,23 @@ def sibling(hart: Hart, thread: int) -> Port:
 
 
 @routine
+def _drop_lines(hart: Hart, l1: L1, sets: int, is_shared: bool, is_unusual: bool) -> None:
+    if l1.dirty:
+        place = l1.places[lowest_bit(l1.dirty)]
+        note_lapse(hart.port, Lapse.DROPPED_LINES, place, count_bits(l1.dirty))
+    reset_l1(l1, sets, is_shared, is_unusual)
+
+
+@routine
 def set_mode(hart: Hart, mode: int) -> None:
     """Hart 0 loses its lines. Hart 1 does too, if the L1 was or becomes shared."""
     first, second = sibling(hart, 0), sibling(hart, 1)
     is_shared = mode == L1Mode.SHARED
     is_unusual = is_shared or hart.port.memory.is_observed != 0
     if is_shared or mode_of(hart) == L1Mode.SHARED:
-        reset_l1(second.own_l1, 2, False, is_unusual)
-    reset_l1(
-        first.own_l1, SETS if is_shared else 8 if mode == L1Mode.SPLIT else 2, is_shared, is_unusual
-    )
+        _drop_lines(hart, second.own_l1, 2, False, is_unusual)
+    sets = SETS if is_shared else 8 if mode == L1Mode.SPLIT else 2
+    _drop_lines(hart, first.own_l1, sets, is_shared, is_unusual)
     first.l1, second.l1 = first.own_l1, first.own_l1 if is_shared else second.own_l1
     fill(hart.minion.scratchpad.pointer, 0, SCRATCHPAD_LINES * LINE)
     hart.minion.cache_control = hart.minion.cache_control & ~3 | mode
@@ -96,10 +105,10 @@ def lock_way(hart: Hart, control: int) -> None:
     first = first_slot(l1, address)
     slot = first + bits(control, 55, 2)
     if place < 0:
-        hart.tensor_error |= TensorError.MEMORY_FAULT
+        set_tensor_error(hart, TensorError.MEMORY_FAULT, address)
     is_taken = l1.locked >> slot & 1 or is_locked(l1, address)
     if is_taken or count_bits(bits(l1.locked, first, WAYS)) == WAYS - 1:
-        hart.tensor_error |= TensorError.BAD_LOCK
+        set_tensor_error(hart, TensorError.BAD_LOCK, 0)
     elif place >= 0:
         zero_line(port, address, place, slot)
         l1.locked |= 1 << slot

@@ -23,7 +23,8 @@ from noc.native.routines import inlined, routine
 from noc.native.structs import HOST_LINE, offset_of
 from shires.esrs import take_esr_message
 from shires.firmware import end_kernel, start_kernel
-from shires.state import Hart, ShireState
+from shires.stacks import note_busy
+from shires.state import BRIEF_TURN, Hart, ShireState
 from shires.sync import holds_credits
 from shires.tensor.transfers import take_transfer_message
 from shires.timing.messages import take_timing_message
@@ -75,6 +76,8 @@ def take_turn(shire: ShireState, hart: Hart) -> None:
     shire.turns += 1
     if not port.is_spinning or (port.waits_for >= Wait.CREDIT and port.waits_for != Wait.CHANGE):
         memory.changes += 1
+    if port.waits_for != Wait.ENDED or retired > BRIEF_TURN:
+        note_busy(hart)
     if port.waits_for == Wait.ENDED:
         shire.ended |= 1 << port.index
         shire.link.faults += port.cause != Cause.NONE

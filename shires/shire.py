@@ -21,7 +21,18 @@ from noc.native.containers import LEAF, clear_table, contents, copy_leaves
 from noc.native.routines import Owner, entry_of
 from noc.native.structs import Array, Bytes, Words, pointer_to, reserve, size_of
 from noc.noc import Schedule
-from shires.inspection import BarrierUse, Copy, HartReport, barrier_use, copies_in, report_on
+from shires.inspection import (
+    BarrierUse,
+    Copy,
+    HartReport,
+    LapseReport,
+    StackUse,
+    barrier_use,
+    copies_in,
+    lapses_in,
+    report_on,
+    stack_use,
+)
 from shires.scheduler import step
 from shires.state import ShireState
 from shires.timing.scheduler import timed_step
@@ -80,7 +91,7 @@ class Shire(Owner):
         state.hart_entry = entry_of(run_hart).pointer
         for number in range(HARTS):
             top = pointer_to(self._stacks) + (number + 1) * HOST_STACK_BYTES
-            state.harts[number].stack_top = top
+            state.harts[number].host_stack_top = top
         memory, geometry = self._memory, self._memory.geometry
         geometry.dram_bytes, geometry.scp_bytes = config.dram_bytes, config.l2scp_bytes
         geometry.shires = config.shires
@@ -119,6 +130,11 @@ class Shire(Owner):
     def _timed(self) -> TimedShire:
         return TimedShire(self._config, self.state)
 
+    def bound(self, edges: NDArray[np.int64]) -> None:
+        """Follows `begin`. At each edge, memory that the kernel may use starts or ends."""
+        self._edges = edges
+        self._memory.edges, self._memory.edge_count = Words(pointer_to(edges)), len(edges)
+
     def observe(self, watch: Watch | None) -> None:
         """Follows `begin`."""
         memory, code = self._memory, self.state.code
@@ -143,6 +159,14 @@ class Shire(Owner):
             return []
         harts = [self.state.harts[index] for index in range(HARTS)]
         return [report_on(h) for h in harts if h.port.cause or h.port.waits_for != Wait.ENDED]
+
+    def lapses(self) -> list[LapseReport]:
+        return [] if self.state.is_fresh else lapses_in(self._memory)
+
+    def stacks(self) -> list[StackUse]:
+        """Of the harts that have stored to theirs."""
+        harts = [] if self.state.is_fresh else [self.state.harts[n] for n in range(HARTS)]
+        return [stack_use(hart) for hart in harts if hart.stack.line_count]
 
     def copies(self, line: int) -> list[Copy]:
         return [] if self.state.is_fresh else copies_in(self.state, line)

@@ -18,6 +18,10 @@ QUEUE = 8
 HINTS = 1024
 TURN_ENDS = 256
 NOBODY = -1
+SP = 2
+FOLLOWED_STACK_LINES = 1024
+# A hart that ends within so many instructions of its start, or of a wait, has left its stack.
+BRIEF_TURN = 128
 
 
 class L1Mode(IntEnum):
@@ -87,13 +91,26 @@ class Minion(Struct):
     to_arrange: Annotated[Bytes, 64 * LINE]
 
 
+class Stack(Struct):
+    """A hart's use of its stack. A moment is a place in its shire's order of such events."""
+
+    top: int
+    has_moved: int  # sp was set, and not just raised or lowered, since the last call
+    line_count: int  # from the top to the deepest store
+    pc: int  # of that store
+    deepened_at: int  # its moment
+    retired: int  # the hart's instructions by then
+    busy_at: int  # the last moment at which the hart needed its stack
+    lines: Annotated[Words, FOLLOWED_STACK_LINES // 64]  # a bit for each that it has stored to
+
+
 class Hart(Struct):
     port: Annotated[Port, INLINE]
     hints: Annotated[Bytes, HINTS]  # by pc, 8 times the L1 slot that the access last used
     shire: "ShireState"
     minion: Minion
     id: int
-    stack_top: int
+    host_stack_top: int
     timer: int  # in a timed run
     lanes: Annotated[Bytes, REGISTER_BYTES]  # how slow accesses take and give data
     offsets: Annotated[Bytes, REGISTER_BYTES]
@@ -116,6 +133,7 @@ class Hart(Struct):
     is_transferring: int
     queued: int
     needs_code: int
+    stack: Annotated[Stack, INLINE]
     last_join: int  # until it is let go: the pc, then the 13 bits written to join a barrier
     hot_region: Region
     has_polled: int
@@ -164,6 +182,8 @@ class ShireState(Struct):
     spinners: int
     pollers: int  # their last turn ended at a poll
     is_finished: int
+    has_own_stacks: int  # start-up code made them
+    moments: int
     work: int  # in instructions, with tensor operations and polls at their worth
     slice_start: int
     next_hart: int

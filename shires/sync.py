@@ -7,7 +7,9 @@ from noc.dice import pick
 from noc.messages import EVERY_SHIRE, Kind, send
 from noc.native.primitives import bits, lowest_bit
 from noc.native.routines import inlined, routine
+from shires.stacks import note_busy
 from shires.state import Hart, ShireState, TensorError
+from shires.tensor.errors import set_tensor_error
 from shires.tensor.queue import land_what_can
 
 
@@ -43,7 +45,9 @@ def give_credits(shire: ShireState, thread: int, counter: int, minions: int) -> 
         minions &= minions - 1
         hart.credits[counter] = hart.credits[counter] + 1 & 0xFFFF
         if not hart.credits[counter]:
-            hart.tensor_error |= TensorError.CREDIT_OVERFLOW
+            set_tensor_error(hart, TensorError.CREDIT_OVERFLOW, 0)
+        if hart.port.waits_for == Wait.CREDIT:
+            note_busy(hart)
         wake(hart.port, Wait.CREDIT)
 
 

@@ -133,9 +133,12 @@ class Regions:
                 address - kernel.start,
             )
             return f"{name}+{offset}" if offset else name
-        before = bisect.bisect(self._buffers, (address, END))
-        if before:
-            start, nbytes = self._buffers[before - 1]
-            if address < start + nbytes + EXTENT:
-                return f"byte {address - start} of the {nbytes}-byte buffer at {start:#_x}"
+        after = bisect.bisect(self._buffers, (address, END))
+        distances = [
+            (max(start - address, address - start - nbytes + 1), start, nbytes)
+            for start, nbytes in self._buffers[max(after - 1, 0) : after + 1]
+        ]
+        distance, start, nbytes = min(distances, default=(END, 0, 0))
+        if distance <= layout.WIDEST_GAP:
+            return f"byte {address - start} of the {nbytes}-byte buffer at {start:#_x}"
         return "memory in no buffer"

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib
+import warnings
 from typing import Any, NoReturn
 
 import click
@@ -30,7 +31,9 @@ class _Subcommands(click.Group):
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
-            return super().invoke(ctx)
+            with warnings.catch_warnings():
+                warnings.showwarning = _show_warning
+                return super().invoke(ctx)
         except InputError as error:
             _fail(error, BAD_INPUT)
         except click.UsageError as error:
@@ -43,6 +46,10 @@ class _Subcommands(click.Group):
             _fail(error, FAILURE)
         except MemoryError:
             _fail("the host ran out of memory", FAILURE)
+
+
+def _show_warning(message: object, *_: object, **__: object) -> None:
+    remark(f"etdist: warning: {message}")
 
 
 def _fail(reason: object, status: int) -> NoReturn:

@@ -3,7 +3,7 @@
 import operator
 from collections.abc import Callable
 
-from shires.firmware import SP
+from shires.state import SP
 
 WORD = 1 << 64
 MOST_OPERATIONS = 10_000

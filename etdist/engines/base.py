@@ -14,6 +14,7 @@ class TeamProgress(NamedTuple):
     retired: int
     has_faults: bool
     has_finished: bool
+    has_lapses: bool
 
 
 class Progress(NamedTuple):
@@ -27,7 +28,12 @@ class Progress(NamedTuple):
     def of(cls, noc: Noc) -> "Progress":
         state = noc.state
         teams = [
-            TeamProgress(team.retired, team.steps_at_fault != 0, not team.shires & ~state.finished)
+            TeamProgress(
+                team.retired,
+                team.steps_at_fault != 0,
+                not team.shires & ~state.finished,
+                team.has_lapses != 0,
+            )
             for team in (state.teams[index] for index in range(state.team_count))
         ]
         return cls(Stop(state.stop), state.subject, state.steps, teams, bool(state.is_replay))

@@ -4,8 +4,12 @@ import functools
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
+import numpy as np
+from numpy.typing import NDArray
+
 from etdist import runtime
 from etdist.check.observer import RaceChecker
+from etdist.check.regions import Regions
 from etdist.job import Job
 from memsys.store import Extents
 from noc.config import Config
@@ -49,6 +53,7 @@ class ShireSetup:
     watch: Watch | None
     timed_chip: Config | None
     guarded: tuple[tuple[int, int], ...]
+    edges: NDArray[np.int64]
     program: Program | None = None  # in place of the process's shared one
 
     @classmethod
@@ -56,13 +61,23 @@ class ShireSetup:
         schedule = replace(job.schedule, log=None)
         timed_chip = job.config if schedule.is_timed else None
         code, guarded = job.kernel.code, job.kernel.instructions
-        return cls(code, optimise, job.entry, schedule, job.watch, timed_chip, guarded)
+        return cls(
+            code,
+            optimise,
+            job.entry,
+            schedule,
+            job.watch,
+            timed_chip,
+            guarded,
+            Regions(job).edges(),
+        )
 
     def begin(self, shire: Shire, scene: Scene, cache: Cache | None = None) -> None:
         program = self.program or _program(
             self.code, cache or runtime.cache(), self.optimise, self.timed_chip, self.guarded
         )
         shire.begin(program, self.entry, self.schedule, scene)
+        shire.bound(self.edges)
         shire.observe(self.watch)
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from etdist.engines import open_engine
 from etdist.errors import Divergence, InputError
 from etdist.execution import execute
+from etdist.lapses import with_warnings
 from etdist.record.file import Record, load, this_simulator
 from etdist.run import Run
 from etdist.values import check_seconds
@@ -39,7 +40,9 @@ def replay(
     job, simulator = record_of(source)
     with closing(open_engine(engine, job.config, address, "hot", None)) as opened:
         try:
-            return execute(opened, job.new_store(), job, timeout, progress, check=check)
+            return with_warnings(
+                lambda: execute(opened, job.new_store(), job, timeout, progress, check=check)
+            )
         except Divergence as error:
             if simulator == this_simulator():
                 raise

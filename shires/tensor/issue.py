@@ -14,6 +14,7 @@ from shires.isa.csrs import Csr
 from shires.l1_control import mode_of
 from shires.state import REGISTER_BYTES, SCRATCHPAD_LINES, Hart, L1Mode, TensorError
 from shires.tensor.arithmetic.rows import IGNORE_FLAGS
+from shires.tensor.errors import set_tensor_error
 from shires.tensor.queue import Event, Unit, land_event, submit
 from shires.tensor.rows import (
     is_from_scratchpad,
@@ -58,7 +59,7 @@ def masked_rows(hart: Hart, control: int) -> int:
 @inlined
 def _has_scratchpad(hart: Hart) -> bool:
     if mode_of(hart) != L1Mode.SCRATCHPAD:
-        hart.tensor_error |= TensorError.NO_SCRATCHPAD
+        set_tensor_error(hart, TensorError.NO_SCRATCHPAD, 0)
     return mode_of(hart) == L1Mode.SCRATCHPAD
 
 
@@ -82,7 +83,7 @@ def issue_load(hart: Hart, control: int, x31: int) -> None:
         hart.minion.tenb_rows = bits(control, 0, 4) + 1
         submit(hart, Unit.TENB_LOAD, Event.TENB_LOAD, Csr.TENSOR_LOAD, control, x31, ALL_ROWS)
     elif 3 <= bits(control, 59, 3) <= 4:
-        hart.tensor_error |= TensorError.BAD_TRANSFORM
+        set_tensor_error(hart, TensorError.BAD_TRANSFORM, 0)
     else:
         event = Event.LOAD + (x31 & 1)
         submit(hart, Unit.LOAD, event, Csr.TENSOR_LOAD, control, x31, masked_rows(hart, control))
@@ -108,7 +109,7 @@ def issue_multiply(hart: Hart, control: int) -> None:
     is_paired = minion.tenb_rows == (bits(control, 47, 4) + 1) * bits(control, 20, 1)
     minion.tenb_rows = 0
     if not is_paired:
-        hart.tensor_error |= TensorError.UNPAIRED_TENB
+        set_tensor_error(hart, TensorError.UNPAIRED_TENB, 0)
     if _has_scratchpad(hart) and is_paired:
         hart.fflags |= _multiply(
             control,
@@ -144,7 +145,7 @@ def issue_store(hart: Hart, control: int, x31: int) -> None:
         if not _has_scratchpad(hart):
             return
     elif not STORE_SHAPES >> 4 * bits(control, 49, 2) + bits(control, 55, 2) & 1:
-        hart.tensor_error |= TensorError.BAD_STORE
+        set_tensor_error(hart, TensorError.BAD_STORE, 0)
         return
     else:
         await_transfer(hart)
@@ -169,7 +170,7 @@ def issue_transfer(hart: Hart, control: int) -> None:
     partner, level, is_sending = bits(control, 3, 13), bits(control, 3, 4), command == SEND
     await_transfer(hart)
     if partner > LAST_MINION if command <= RECEIVE else level > LAST_LEVEL:
-        hart.tensor_error |= TensorError.BAD_TRANSFER
+        set_tensor_error(hart, TensorError.BAD_TRANSFER, 0)
         return
     if command != SEND and function == 0:
         _require_rounding_mode(hart)
@@ -178,7 +179,7 @@ def issue_transfer(hart: Hart, control: int) -> None:
             return
         partner, is_sending = minion ^ 1 << level, bits(minion, level, 1) == (command == REDUCE)
     if partner == minion or not (is_sending or COMBINING_FUNCTIONS >> function & 1):
-        hart.tensor_error |= TensorError.BAD_TRANSFER
+        set_tensor_error(hart, TensorError.BAD_TRANSFER, 0)
     elif count_of(control):
         start_transfer(hart, control, partner, is_sending, _mode(hart))
 

@@ -5,6 +5,7 @@ from memsys.addresses import ABSENT, ALL_BYTES, LINE, SCP_BASE, SCP_BITS, byte_m
 from memsys.cache_ops import prefetch_line, push_down
 from memsys.l1 import MISSING, read_through_l2, zero_line
 from memsys.l2 import PIECE, coalesce, read_line
+from memsys.lapses import check_read, check_write
 from memsys.observation import Act, Path, note_access
 from memsys.ports import end_hart, protect_code
 from memsys.view import fetch_ahead, let_readers_finish, read_below, write_below
@@ -15,6 +16,7 @@ from shires.l1_control import is_locked
 from shires.probes.routines import probe_row
 from shires.probes.state import Touch
 from shires.state import SCRATCHPAD_LINES, Hart, TensorError
+from shires.tensor.errors import set_tensor_error
 
 _arrange = external("tensor_arrange", 4)
 
@@ -52,7 +54,7 @@ def _place(hart: Hart, address: int, touch: int, nbytes: int) -> int:
     if place < 0:
         if place == ABSENT:
             end_hart(hart.port, Cause.BUS_ERROR, address)
-        hart.tensor_error |= TensorError.MEMORY_FAULT
+        set_tensor_error(hart, TensorError.MEMORY_FAULT, address)
     return place
 
 
@@ -78,6 +80,7 @@ def _read_rows(
         place = _place(hart, address + n * stride, Touch.READ, LINE)
         if place < 0:
             break
+        check_read(port, place, LINE)
         source = read_line(memory, place)
         if not source:
             _fetch_rows(hart, address, stride, rows)
@@ -135,6 +138,7 @@ def land_scratchpad_load(hart: Hart, control: int, x31: int, rows: int) -> None:
                 return
             if offset >= memory.geometry.scp_bytes:
                 end_hart(port, Cause.BUS_ERROR, offset)
+            check_read(port, place, LINE)
             target = memory.index << SCP_BITS | offset
             _probe(hart, SCP_BASE + target, Touch.WRITE, LINE)
             copy(port.line.pointer, read_below(port, place), LINE)
@@ -167,6 +171,7 @@ def land_store(hart: Hart, control: int, x31: int) -> None:
         if place < 0:
             return
         protect_code(hart.port, address, nbytes)
+        check_write(hart.port, place, nbytes)
         let_readers_finish(hart.port, place)
         coalesce(hart.port, place, hart.minion.to_store.pointer + n * LINE, nbytes)
 

@@ -10,8 +10,8 @@ from memsys.access import Cause
 from memsys.state import ANYTHING, TICKS
 from noc.config import Config
 from noc.native.routines import entry_of
-from noc.native.structs import offset_of
-from shires import csrs, firmware, state, turns
+from noc.native.structs import WORD, offset_of
+from shires import csrs, firmware, stacks, state, turns
 from shires.fpu.formats import number as as_floats
 from shires.fpu.unit import Fpu, Rounding
 from shires.ir.function import UNLIKELY, Function
@@ -124,6 +124,7 @@ class Hart:
         self.m = _Masks(registers)
         self.csrs = Csrs(self)
         self.memory = Memory(self)
+        self._reads_sp = False  # the current instruction has
 
     def begin_block(self, clock: Value) -> None:
         self.registers.begin_block()
@@ -135,6 +136,7 @@ class Hart:
         self.pc, self.next_pc = pc, pc + size_of(bits)
         self._retired += 1
         if decoded := decode(bits):
+            self._reads_sp = False
             decoded.instruction.meaning(self, **decoded.operands)
         else:
             self.trap(Cause.ILLEGAL)
@@ -177,6 +179,9 @@ class Hart:
         return not rd or self.is_dead(self.next_pc, rd)
 
     def jump(self, target: Value | int, *, is_call: bool) -> None:
+        if is_call:
+            with self.code.when(self.field("stack.has_moved").load(i64).ne(0), UNLIKELY):
+                self.call_lean(stacks.settle_stack)
         self.exit = Exit(target, is_call=is_call)
 
     def branch(self, condition: Value, target: int) -> None:
@@ -211,12 +216,21 @@ class Hart:
         return self.code.constants(bit, [1] + [0] * (LANES - 1))
 
     def _read_x(self, number: int) -> Value:
+        self._reads_sp |= number == state.SP
         return self.registers.read(Register("x", number)) if number else self.constant(i64, 0)
 
     def _write_x(self, number: int, value: Value | int) -> None:
         if number:
             word = value.to(i64) if isinstance(value, Value) else self.constant(i64, value)
             self.registers.write(Register("x", number), word)
+            if number == state.SP:
+                self._follow_stack(word)
+
+    def _follow_stack(self, sp: Value) -> None:
+        """The runtime tells stores to the stack by sp, so it cannot wait for the block's end."""
+        self.field("x").at(state.SP * WORD).store(sp)
+        if not self._reads_sp:
+            self.field("stack.has_moved").store(self.constant(i64, True))
 
     def await_floats(self) -> None:
         if not self._may_use_floats:

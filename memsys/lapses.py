@@ -1,0 +1,67 @@
+"""Notes lapses: mistakes that a card lets pass in silence. A note never changes a run."""
+
+from memsys.state import MOST_LAPSES, SPAN_HINTS, Lapse, Port, ShireMemory
+from noc.native.primitives import is_below
+from noc.native.routines import inlined, routine, separate
+
+
+@separate
+def note_lapse(port: Port, kind: int, subject: int, detail: int) -> None:
+    """Harts that repeat a lapse at the same instruction only add their names."""
+    memory, count = port.memory, port.memory.lapse_count
+    memory.link.has_lapses = True
+    for n in range(count):
+        if memory.lapses[n].pc == port.pc and memory.lapses[n].kind == kind:
+            memory.lapses[n].harts |= 1 << port.index
+            return
+    if count < MOST_LAPSES:
+        note = memory.lapses[count]
+        note.kind, note.pc, note.subject, note.detail = kind, port.pc, subject, detail
+        note.first_hart, note.harts = port.index, 1 << port.index
+        memory.lapse_count += 1
+
+
+@routine
+def forget_spans(memory: ShireMemory) -> None:
+    for hint in range(SPAN_HINTS):
+        memory.span_starts[hint] = memory.span_bytes[hint] = 0
+
+
+@separate
+def _find_room(memory: ShireMemory, place: int, hint: int) -> int:
+    low, high = 0, memory.edge_count
+    while low < high:
+        middle = low + high >> 1
+        if memory.edges[middle] <= place:
+            low = middle + 1
+        else:
+            high = middle
+    if not low & 1:
+        return 0
+    memory.span_starts[hint] = memory.edges[low - 1]
+    memory.span_bytes[hint] = memory.edges[low] - memory.edges[low - 1]
+    return memory.edges[low] - place
+
+
+@inlined
+def room_at(memory: ShireMemory, place: int) -> int:
+    """How many bytes from this place on the kernel may use."""
+    hint = (place >> 20 ^ place >> 26) & SPAN_HINTS - 1
+    offset = place - memory.span_starts[hint]
+    if is_below(offset, memory.span_bytes[hint]):
+        return memory.span_bytes[hint] - offset
+    return _find_room(memory, place, hint)
+
+
+@inlined
+def check_read(port: Port, place: int, nbytes: int) -> None:
+    """A wide read that starts inside a buffer may well run on to the end of the line."""
+    if not room_at(port.memory, place):
+        note_lapse(port, Lapse.READ_OUTSIDE, place, nbytes)
+
+
+@inlined
+def check_write(port: Port, place: int, nbytes: int) -> None:
+    room = room_at(port.memory, place)
+    if room < nbytes:
+        note_lapse(port, Lapse.WRITE_OUTSIDE, place + room, nbytes - room)

@@ -1,0 +1,64 @@
+"""Follows how each hart uses its stack, so that the host can tell whether one ran into another."""
+
+from memsys.addresses import LINE
+from memsys.state import HARTS, TICKS
+from noc.native.primitives import is_below
+from noc.native.routines import inlined, routine, separate
+from shires.state import FOLLOWED_STACK_LINES, SP, Hart, ShireState
+
+# A stack pointer that is farther than this from its top points into another stack.
+DEEPEST = 1 << 26
+
+
+@inlined
+def _next_moment(shire: ShireState) -> int:
+    shire.moments += 1
+    return shire.moments
+
+
+@inlined
+def note_busy(hart: Hart) -> None:
+    """The hart still needs its stack."""
+    hart.stack.busy_at = _next_moment(hart.shire)
+
+
+@inlined
+def note_store(hart: Hart, address: int) -> None:
+    stack = hart.stack
+    depth = stack.top - address
+    if address >= hart.x[SP] and depth > 0 and stack.top - hart.x[SP] < DEEPEST:
+        line = (stack.top - 1 >> 6) - (address >> 6)
+        if line < FOLLOWED_STACK_LINES:
+            stack.lines[line >> 6] |= 1 << (line & 63)
+        # Only the first store to a line comes here on every tier.
+        if line >= stack.line_count:
+            stack.line_count, stack.pc = line + 1, hart.port.pc
+            stack.deepened_at = _next_moment(hart.shire)
+            stack.retired = hart.port.clock // TICKS
+
+
+@separate
+def settle_stack(hart: Hart) -> None:
+    """At the first call after sp was set. Start-up code makes a stack so, and alloca a frame."""
+    stack = hart.stack
+    stack.has_moved = False
+    if not stack.line_count or not is_below(stack.top - hart.x[SP], DEEPEST):
+        stack.top, stack.line_count = hart.x[SP], 0
+        hart.shire.has_own_stacks = True
+        for word in range(FOLLOWED_STACK_LINES // 64):
+            stack.lines[word] = 0
+
+
+@routine
+def may_have_overflowed(shire: ShireState) -> bool:
+    """A quick test, which errs toward yes. Stacks are evenly spaced, if they can be seen to be."""
+    deepest = spacing = last_top = 0
+    for index in range(HARTS):
+        stack = shire.harts[index].stack
+        if stack.line_count:
+            deepest = max(deepest, stack.line_count * LINE - (-stack.top & LINE - 1))
+            if last_top:
+                distance = max(max(last_top - stack.top, stack.top - last_top), 1)
+                spacing = min(spacing, distance) if spacing else distance
+            last_top = stack.top
+    return deepest > (spacing if shire.has_own_stacks else shire.launch.stack_bytes)
