@@ -46,6 +46,7 @@ def find_slot(l1: L1, address: int) -> int:
 def _forget(l1: L1, slot: int) -> None:
     l1.lines[slot] = l1.read_tags[slot] = l1.write_tags[slot] = NO_LINE
     l1.stamps[slot] = -1
+    l1.soft_locked &= ~(1 << slot)
 
 
 @routine
@@ -83,9 +84,12 @@ def evict_l1(port: Port) -> None:
 
 @separate
 def _oldest_unlocked(l1: L1, first: int) -> int:
-    oldest = first + lowest_bit(~l1.locked >> first)
+    kept = l1.locked | l1.soft_locked
+    if lowest_bit(~kept >> first | 1 << WAYS) == WAYS:
+        kept = l1.locked
+    oldest = first + lowest_bit(~kept >> first)
     for slot in range(oldest, first + WAYS):
-        if not l1.locked >> slot & 1 and l1.stamps[slot] < l1.stamps[oldest]:
+        if not kept >> slot & 1 and l1.stamps[slot] < l1.stamps[oldest]:
             oldest = slot
     return oldest
 
@@ -98,13 +102,14 @@ def _oldest(l1: L1, first: int) -> int:
 @inlined
 def _victim(l1: L1, address: int) -> int:
     first = first_slot(l1, address)
-    return _oldest_unlocked(l1, first) if l1.locked else _oldest(l1, first)
+    return _oldest_unlocked(l1, first) if l1.locked | l1.soft_locked else _oldest(l1, first)
 
 
 @inlined
 def _install(port: Port, slot: int, address: int, place: int) -> None:
     l1 = port.l1
     _write_back(port, slot)
+    l1.soft_locked &= ~(1 << slot)
     l1.lines[slot], l1.places[slot] = address & -LINE, place & -LINE
     is_seen = port.memory.is_observed and is_watched(port.memory, place)
     l1.read_tags[slot] = NO_LINE if l1.is_shared or is_seen else address & -LINE
@@ -132,6 +137,7 @@ def bring_quickly(port: Port, address: int, clock: int) -> int:
             return MISSING
         l1.lines[slot] = l1.read_tags[slot] = address & -LINE
         l1.places[slot] = place
+        port.l1_misses += 1
         copy(data_of(l1, slot), source, LINE)
     l1.stamps[slot] = clock
     return slot
@@ -159,6 +165,7 @@ def bring(port: Port, address: int, cause: int) -> int:
     if slot == MISSING:
         slot = _victim(port.l1, address)
         _install(port, slot, address, place)
+        port.l1_misses += 1
         copy(data_of(port.l1, slot), source, LINE)
         note_fill(port.memory, place & -LINE, source, data_of(port.l1, slot))
     _touch(port, slot)
@@ -231,6 +238,14 @@ def zero_line(port: Port, address: int, place: int, slot: int) -> None:
     fill(data_of(l1, slot), 0, LINE)
     _note(port, Act.WRITE, slot, address, LINE, data_of(l1, slot))
     l1.dirty |= 1 << slot
+
+
+@routine
+def set_soft_lock(l1: L1, address: int, is_locked: bool) -> None:
+    slot = find_slot(l1, address)
+    if slot != MISSING:
+        l1.soft_locked = l1.soft_locked & ~(1 << slot) | is_locked << slot
+        l1.is_unusual |= is_locked
 
 
 @routine

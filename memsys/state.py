@@ -69,6 +69,7 @@ class L1(Struct):
     places: Annotated[Words, L1_SLOTS]
     dirty: int  # masks of slots
     locked: int
+    soft_locked: int  # replaced only if nothing else can be
     set_mask: int
     is_shared: int  # by both harts, whose clocks then cannot serve as stamps
     shared_clock: int
@@ -108,6 +109,7 @@ class Port(Struct):
     replies_due: int
     kept_poll: int
     polls_since_kept: int
+    l1_misses: int  # in this launch
     polls: Annotated[Words, POLLS]
     words: Annotated[Array[PolledWord], POLLED_WORDS]
     replies: Annotated[Words, LANES]

@@ -23,10 +23,18 @@ def _retired(hart: Hart, thread: int) -> int:
 
 
 @routine
+def _l1_misses(hart: Hart) -> int:
+    first, total = hart.port.index & -NEIGHBOURS, 0
+    for index in range(first, first + NEIGHBOURS):
+        total += hart.shire.harts[index].port.l1_misses
+    return total
+
+
+@routine
 def read_counter(hart: Hart, csr: int) -> int:
-    if csr > Csr.HPMCOUNTER5:
+    if csr > Csr.HPMCOUNTER6:
         return NOT_COUNTED
     hart.port.memory.changes += 1  # a loop that reads a counter may be about to time out
     if csr == Csr.HPMCOUNTER3:
         return hart.shire.launch.first_cycle + hart.port.clock // TICKS
-    return _retired(hart, csr - Csr.HPMCOUNTER4)
+    return _l1_misses(hart) if csr == Csr.HPMCOUNTER6 else _retired(hart, csr - Csr.HPMCOUNTER4)

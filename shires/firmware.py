@@ -98,7 +98,7 @@ def _start_hart(shire: ShireState, index: int) -> None:
     port.waits_for, port.cause = Wait.NOTHING, Cause.NONE
     port.clock = port.is_spinning = port.store_homes = port.cache_op_homes = 0
     port.fruitless_atomic = port.replies_due = port.owes_fence = port.last_poll_pc = 0
-    port.kept_poll = port.polls_since_kept = 0
+    port.kept_poll = port.polls_since_kept = port.l1_misses = 0
     reset_l1(port.own_l1, 2, False, shire.memory.is_observed != 0)
 
 

@@ -119,4 +119,6 @@ def lock_way(hart: Hart, control: int) -> None:
 def unlock_way(hart: Hart, control: int) -> None:
     owner = _owner_of_set(hart, bits(control, 6, 4))
     if owner.pointer:
-        owner.l1.locked &= ~(1 << first_slot(owner.l1, control) + bits(control, 55, 2))
+        others = ~(1 << first_slot(owner.l1, control) + bits(control, 55, 2))
+        owner.l1.locked &= others
+        owner.l1.soft_locked &= others

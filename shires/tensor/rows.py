@@ -3,7 +3,7 @@
 from memsys.access import Cause
 from memsys.addresses import ABSENT, ALL_BYTES, LINE, SCP_BASE, SCP_BITS, byte_mask, locate
 from memsys.cache_ops import prefetch_line, push_down
-from memsys.l1 import MISSING, read_through_l2, zero_line
+from memsys.l1 import MISSING, read_through_l2, set_soft_lock, zero_line
 from memsys.l2 import PIECE, coalesce, read_line
 from memsys.lapses import check_read, check_write
 from memsys.observation import Act, Path, note_access
@@ -190,5 +190,8 @@ def land_cache_op(hart: Hart, csr: int, control: int, x31: int, rows: int) -> No
                 prefetch_line(port, address, place, level)
             elif csr == Csr.LOCK_VA:
                 zero_line(port, address, place, MISSING)
-            elif csr != Csr.UNLOCK_VA and not is_locked(port.l1, address):
+                set_soft_lock(port.l1, address, True)
+            elif csr == Csr.UNLOCK_VA:
+                set_soft_lock(port.l1, address, False)
+            elif not is_locked(port.l1, address):
                 push_down(port, port, address, place, level, csr == Csr.FLUSH_VA)

@@ -39,6 +39,18 @@ def test_a_hart_that_works_alone_counts_its_own_instructions(counting, thread, c
     assert after - before == WALK_INSTRUCTIONS + 1
 
 
+def test_the_sixth_counter_counts_l1_misses(counting):
+    """An L1 holds 8 of the walk's 16 lines, so every load misses. The last load hits."""
+    [row] = counting.observe(
+        f"""
+        li t0, 20000; 4: addi t0, t0, -1; bnez t0, 4b
+        csrr s2, hpmcounter6; {WALK}; ld t3, -64(t0); csrr s3, hpmcounter6
+        """,
+        harts=1,
+    )
+    assert row[1] - row[0] == 160
+
+
 def test_a_neighbourhood_shares_its_counters_and_each_launch_zeroes_them(counting):
     """Only the first harts of neighbourhood 1 work. The rest run about 20 instructions each."""
     code = f"""
@@ -65,6 +77,6 @@ def test_the_counts_are_the_same_on_every_tier(options, tmp_path):
 
 
 def test_what_is_not_modelled_does_not_pass_for_a_count(simulator):
-    code = ";".join(f"csrr s{n - 4}, hpmcounter{n}" for n in (6, 7, 8))
-    calls = "; li a0, 9; ecall; mv s5, a0; li a0, 10; ecall; mv s6, a0"
-    assert simulator.observe(code + calls, harts=1)[0][:5] == [NOT_COUNTED] * 5
+    code = ";".join(f"csrr s{n - 5}, hpmcounter{n}" for n in (7, 8))
+    calls = "; li a0, 9; ecall; mv s4, a0; li a0, 10; ecall; mv s5, a0"
+    assert simulator.observe(code + calls, harts=1)[0][:4] == [NOT_COUNTED] * 4

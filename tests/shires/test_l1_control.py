@@ -29,6 +29,22 @@ def test_a_locked_line_is_dirty_in_the_l1_only(simulator):
     assert row[:2] == [100, 0]
 
 
+@pytest.mark.parametrize(
+    ("then", "in_l2"),
+    [
+        ("", 100),
+        (f"csrw unlock_va, s1; {WAIT}", 0),
+        (f"li t0, 1 << 58; or t0, t0, s1; csrw evict_va, t0; {WAIT}", 0),
+        (f"li x31, 128; addi t0, s1, 128 + 2; csrw lock_va, t0; {WAIT}", 0),
+    ],
+    ids=["kept", "unlocked", "evicted", "its whole set is locked"],
+)
+def test_a_locked_line_is_replaced_last(simulator, then, in_l2):
+    fill_its_set = ";".join(f"ld t0, {128 * n}(s1)" for n in range(4, 8))
+    code = f"csrw lock_va, s1; {WAIT}; {then}; {fill_its_set}; fgwl.ps f1, f0(s1); fmv.x.w s2, f1"
+    assert simulator.observe(code, harts=1)[0][0] == in_l2
+
+
 def test_a_cache_operation_that_faults_sets_tensor_error(machine):
     operations = ["evict_va", "flush_va", "prefetch_va", "lock_va", "unlock_va"]
     code = [

@@ -1,5 +1,5 @@
 /* The performance counters that user mode can read, which a neighbourhood shares. Counter 3 counts
- * cycles, and 4 and 5 count the instructions that its minions' first and second harts retire. */
+ * cycles, 4 and 5 the instructions that its minions' first and second harts retire, and 6 L1 misses. */
 #pragma once
 
 #include <etdist/base.h>
