@@ -14,7 +14,7 @@ from etdist.engines.base import Engine
 from etdist.errors import Divergence, InputError
 from etdist.flight import Flight, OnEnd
 from etdist.job import Job, Leg
-from etdist.lapses import as_findings
+from etdist.lapses import add_findings
 from etdist.run import Run
 from etdist.session import Session
 from memsys.store import NO_EXTENTS, Store
@@ -44,8 +44,7 @@ def execute(
     job = replace(job, watch=watch, is_counted=stats)
     flight = _fly(engine, store, job, timeout, on_progress, on_end)
     if flight.run and check and not flight.interruption:
-        races = _races(engine, flight, flight.run, on_progress)
-        flight.run.races, flight.run.warnings = as_findings(flight.run.warnings) + races, []
+        add_findings(flight.run, _races(engine, flight, flight.run, on_progress))
         flight.run.seconds_on_host = flight.seconds
     return flight.outcome()
 

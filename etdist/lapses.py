@@ -3,7 +3,7 @@
 import contextlib
 import warnings
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 
 from etdist.check.race import Race, Site
 from etdist.check.regions import Regions
@@ -17,6 +17,7 @@ from shires.inspection import LapseReport
 from shires.state import TensorError
 
 OUT_OF_BOUNDS = "out of bounds"
+NOT_MODELLED = "not modelled"
 # What went wrong, and what the kernel lacks.
 TENSOR_ERRORS = {
     TensorError.BAD_TRANSFORM: (
@@ -59,25 +60,21 @@ _shown: dict[str | tuple[str, type[Warning], int], int] = {}
 
 def _words(report: LapseReport, regions: Regions) -> tuple[str, int | None, str, str]:
     """Its kind, its address, what happened and what is missing."""
+    if report.kind == Lapse.NOT_COUNTED:
+        what = "etdist does not count this counter's event, so it reads 2^63 - 1"
+        return NOT_MODELLED, None, what, "a card, or one of hpmcounter3 to 6"
     if report.kind == Lapse.TENSOR_ERROR:
         what, missing = TENSOR_ERRORS[TensorError(report.detail)]
-        address = report.subject % (1 << 64)
-        what = f"{what.format(address=address)} (tensor_error bit {report.detail.bit_length() - 1})"
-        return (
-            "tensor error",
-            address if report.detail == TensorError.MEMORY_FAULT else None,
-            what,
-            missing,
-        )
+        faulted = report.subject % (1 << 64) if report.detail == TensorError.MEMORY_FAULT else None
+        what = f"{what.format(address=faulted)} (tensor_error bit {report.detail.bit_length() - 1})"
+        return "tensor error", faulted, what, missing
     address, name = address_of(report.subject), regions.describe(report.subject)
     if report.kind == Lapse.DROPPED_LINES:
-        lines = (
-            "a dirty line" if report.detail == 1 else f"{report.detail} dirty lines, among them one"
-        )
-        what = f"a change of L1 mode dropped {lines} at {name}, with the stores to it"
+        more = f", and {report.detail - 1} more" * (report.detail > 1)
+        what = f"a change of L1 mode dropped the dirty line at {name}{more}"
         return "dropped stores", address, what, "a fence, evict_va to L2 and a wait, before it"
     verb = "read" if report.kind == Lapse.READ_OUTSIDE else "write"
-    what = f"a {verb} at {address:#_x} lies outside every buffer: {name}"
+    what = f"a {verb} at {address:#_x} lies outside every buffer ({name})"
     return OUT_OF_BOUNDS, address, what, "a bounds check, or a larger buffer"
 
 
@@ -101,9 +98,11 @@ def describe_lapses(job: Job, reports: Iterable[LapseReport]) -> list[KernelWarn
     return described
 
 
-def as_findings(described: Sequence[KernelWarning]) -> list[Race]:
-    """The checker finds accesses outside the buffers itself, and more exactly."""
-    return [each.finding for each in described if each.kind != OUT_OF_BOUNDS]
+def add_findings(run: Run, races: list[Race]) -> None:
+    """A checked run's lapses become findings. The checker has found its overruns, more exactly."""
+    others = (OUT_OF_BOUNDS, NOT_MODELLED)
+    run.races = [each.finding for each in run.warnings if each.kind not in others] + races
+    run.warnings = [each for each in run.warnings if each.kind == NOT_MODELLED]
 
 
 def _issue(run: Run) -> None:

@@ -78,11 +78,7 @@ class Loader:
     def allocate(self, nbytes: int) -> Buffer:
         self._reclaim()
         alignment = PAGE if isinstance(nbytes, int) and nbytes >= PAGE else LINE
-        place = partial(self._allocator.allocate, nbytes, alignment, self._layout.first_buffer)
-        try:
-            address = place(self._layout.gap_after(len(self.buffers)))
-        except InputError:
-            address = place(LINE)  # the last of the memory is worth more than a gap
+        address, _ = self._allocate_with_gap(nbytes, alignment)
         buffer = Buffer(address, int(nbytes), self)
         self.buffers[buffer] = None
         self._store.clear(place_of(address), buffer.nbytes + -buffer.nbytes % LINE)
@@ -94,10 +90,10 @@ class Loader:
         is_placed = self._allocator.reserve(start, elf.size)
         if not is_placed and elf.relocatable:
             skew = start % PAGE
-            block = self._allocator.allocate(skew + elf.size, PAGE, self._layout.first_buffer)
+            block, gap = self._allocate_with_gap(skew + elf.size, PAGE)
             self._allocator.free(block)
             start = block + skew
-            is_placed = self._allocator.reserve(start, elf.size)
+            is_placed = self._allocator.reserve(start, elf.size + gap)
         kernel = Kernel(start, elf.size, self, LoadedElf(elf, start))
         image = np.frombuffer(elf.image(start), np.uint8)
         if is_placed:
@@ -157,6 +153,15 @@ class Loader:
 
     def free(self, block: Block) -> None:
         self._dispatcher.call(lambda: self._free(block) if self.is_open else None)
+
+    def _allocate_with_gap(self, nbytes: int, alignment: int) -> tuple[int, int]:
+        """The address, and the gap. The last of the memory is worth more than a wide one."""
+        place = partial(self._allocator.allocate, nbytes, alignment, self._layout.first_buffer)
+        gap = self._layout.gap_after(len(self.buffers) + len(self._kernels))
+        try:
+            return place(gap), gap
+        except InputError:
+            return place(LINE), LINE
 
     def _free(self, block: Block) -> None:
         self.require(block, type(block))

@@ -49,6 +49,7 @@ class Lapse(IntEnum):
     WRITE_OUTSIDE = 1
     TENSOR_ERROR = 2  # an address, and the bit of tensor_error
     DROPPED_LINES = 3  # the place of one, and their number
+    NOT_COUNTED = 4  # it read a counter that is not modelled
 
 
 class LapseNote(Struct):
@@ -100,6 +101,7 @@ class Port(Struct):
     cause: int
     culprit: int  # the address or value behind the cause
     is_spinning: int
+    may_lead: int  # in a free run, it has published nothing since it was let go
     store_homes: int  # masks of the homes that a fence, or a wait for cache operations, must hear
     cache_op_homes: int
     owes_fence: int  # an observer waits to hear of its next fence

@@ -3,7 +3,8 @@
 The 16 harts of a neighbourhood share them. The firmware zeroes all but the first at each launch.
 """
 
-from memsys.state import TICKS
+from memsys.lapses import note_lapse
+from memsys.state import TICKS, Lapse
 from noc.native.routines import routine
 from shires.isa.csrs import Csr
 from shires.state import Hart
@@ -12,6 +13,13 @@ from shires.timing.state import NEIGHBOURHOOD
 NEIGHBOURS = 2 * NEIGHBOURHOOD  # harts
 # For events that are not modelled. A 0 would pass for a count, and a -1 for the firmware's error.
 NOT_COUNTED = (1 << 63) - 1
+
+
+@routine
+def read_uncounted(hart: Hart) -> int:
+    """Profilers read every counter, so this warns and does not stop the run."""
+    note_lapse(hart.port, Lapse.NOT_COUNTED, 0, 0)
+    return NOT_COUNTED
 
 
 @routine
@@ -33,7 +41,7 @@ def _l1_misses(hart: Hart) -> int:
 @routine
 def read_counter(hart: Hart, csr: int) -> int:
     if csr > Csr.HPMCOUNTER6:
-        return NOT_COUNTED
+        return read_uncounted(hart)
     hart.port.memory.changes += 1  # a loop that reads a counter may be about to time out
     if csr == Csr.HPMCOUNTER3:
         return hart.shire.launch.first_cycle + hart.port.clock // TICKS

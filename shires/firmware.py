@@ -15,7 +15,7 @@ from noc.native.fibers import new_fiber
 from noc.native.primitives import bits, fill
 from noc.native.routines import routine
 from noc.native.structs import WORD, offset_of, size_of
-from shires.counters import NOT_COUNTED
+from shires.counters import read_uncounted
 from shires.esrs import (
     DRAIN,
     DRAIN_OPCODE,
@@ -98,6 +98,7 @@ def _start_hart(shire: ShireState, index: int) -> None:
     port.waits_for, port.cause = Wait.NOTHING, Cause.NONE
     port.clock = port.is_spinning = port.store_homes = port.cache_op_homes = 0
     port.fruitless_atomic = port.replies_due = port.owes_fence = port.last_poll_pc = 0
+    port.may_lead = shire.link.span != 0
     port.kept_poll = port.polls_since_kept = port.l1_misses = 0
     reset_l1(port.own_l1, 2, False, shire.memory.is_observed != 0)
 
@@ -217,7 +218,7 @@ def system_call(hart: Hart, number: int, first: int, second: int, third: int) ->
         flush_bank(port.memory, 0, 1, False)
         settle(port, EVERY_HOME)
     elif Call.SHIRE_COUNTER <= number <= Call.MEMORY_COUNTER:
-        return NOT_COUNTED
+        return read_uncounted(hart)
     elif number != Call.INVALIDATE and number != Call.FLUSH_L3:
         return FAILURE
     return 0

@@ -81,7 +81,7 @@ def take_turn(shire: ShireState, hart: Hart) -> None:
     if port.waits_for == Wait.ENDED:
         shire.ended |= 1 << port.index
         shire.link.faults += port.cause != Cause.NONE
-        if shire.ended == ALL_HARTS:
+        if shire.ended == ALL_HARTS and not shire.timer:
             end_kernel(shire)
 
 

@@ -69,5 +69,5 @@ def take_credit(hart: Hart, counter: int) -> None:
     while not hart.credits[counter]:
         park(hart.port, Wait.CREDIT, counter)
     hart.credits[counter] -= 1
-    hart.last_join = 0
+    hart.last_join, hart.port.may_lead = 0, hart.shire.link.span != 0
     tell(hart.port, Sight.TOOK_CREDIT, 0, 0, 0, counter)

@@ -3,7 +3,7 @@
 The *floor* is the time of the earliest hart that is not waiting for another.
 """
 
-from memsys.state import BANKS, HARTS, Wait
+from memsys.state import ALL_HARTS, BANKS, HARTS, Wait
 from memsys.timing.costs import CYCLE, NEVER
 from memsys.timing.records import Note, send_note
 from memsys.timing.requester import send_log
@@ -11,11 +11,12 @@ from memsys.timing.shire_cache import plan_banks
 from noc.messages import SERVICE, Status
 from noc.native.primitives import count_bits, lowest_bit, next_bit
 from noc.native.routines import inlined, routine
+from shires.firmware import end_kernel
 from shires.scheduler import begin_step, end_step, take_turn, wake_spinners, wake_spinners_if_due
 from shires.state import ShireState
 from shires.timing.pacing import measure_share, share_minion
 from shires.timing.state import ShireTimer, is_settled, likely_time
-from shires.timing.system import time_kernel_end
+from shires.timing.system import end_time, time_kernel_end
 
 # How far a hart may run past its shire's floor, and past the other shires'. Both grow with the time
 # since harts last met, which keeps the error of running out of order a small part of that time.
@@ -30,6 +31,8 @@ FULL_OUTBOX = 256 << 10
 FEWEST_READS, MOST_READS = 2048, 65536
 # Each pass starts at another hart, since whoever books a bank first gets it.
 ROTATION = 23
+# The floor of a shire whose harts have ended. It holds nobody back, but is still told of the rest.
+ENDED = NEVER - 1
 
 
 @inlined
@@ -119,6 +122,18 @@ def _count_unsettled(clock: ShireTimer) -> int:
 
 
 @routine
+def _await_write_back(shire: ShireState, clock: ShireTimer) -> None:
+    """Harts run ahead of their true time. The other shires must not see the end that early."""
+    end = end_time(clock)
+    if _count_unsettled(clock):
+        _report(shire, clock, ENDED, NEVER)
+    elif clock.others < end:
+        _report(shire, clock, ENDED, end)
+    else:
+        end_kernel(shire)
+
+
+@routine
 def _end(shire: ShireState, clock: ShireTimer) -> int:
     """The firmware's work starts at the true time of the last hart."""
     if not clock.has_ended and not _count_unsettled(clock):
@@ -134,7 +149,7 @@ def _run(shire: ShireState, clock: ShireTimer) -> int:
     start, wanted = shire.work, 0
     reads = clock.cache.far_reads
     most_reads = reads + min(max(reads, FEWEST_READS), MOST_READS)
-    while not wanted and not shire.is_finished:
+    while not wanted and not shire.is_finished and shire.ended != ALL_HARTS:
         wake_spinners_if_due(shire)
         is_full = shire.link.outbox_bytes > FULL_OUTBOX or clock.cache.far_reads > most_reads
         if shire.work - start >= shire.link.budget or is_full:
@@ -142,6 +157,10 @@ def _run(shire: ShireState, clock: ShireTimer) -> int:
             # A busy shire may run on before it hears from the weave.
             return Status.BUSY if clock.in_flight == NEVER else Status.EAGER
         wanted = _pass(shire, clock, _floor(shire, clock))
+    if shire.ended == ALL_HARTS and not shire.is_finished:
+        _await_write_back(shire, clock)
+        if not shire.is_finished:
+            return Status.IDLE
     if shire.is_finished:
         return _end(shire, clock)
     _report(shire, clock, _floor(shire, clock), wanted)

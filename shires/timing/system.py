@@ -99,9 +99,16 @@ def time_system_call(hart: Hart, number: int) -> None:
 
 
 @routine
+def end_time(clock: ShireTimer) -> int:
+    """The true time of the shire's last hart."""
+    end = 0
+    for index in range(HARTS):
+        end = max(end, true_time(clock.timers[index]))
+    return end
+
+
+@routine
 def time_kernel_end(shire: ShireState) -> None:
     """The firmware writes the L2 back once the last hart has returned."""
-    timers, end = ShireTimer(shire.timer).timers, 0
-    for index in range(HARTS):
-        end = max(end, true_time(timers[index]))
+    timers, end = ShireTimer(shire.timer).timers, end_time(ShireTimer(shire.timer))
     _write_l2_back(timers[0].me, end - timers[0].me.lag)

@@ -28,6 +28,8 @@ CASE(no_scratchpad)
     tensor_load(0, 0, 0, 0, 0, at, 0, 0, 64, 0);
 }
 
+CASE(icache_counter) { __asm__ volatile("csrr t0, hpmcounter7" : : : "t0"); }
+
 CASE(mode_change)
 {
     args->b[0] = 42;

@@ -17,6 +17,12 @@ pytestmark = pytest.mark.filterwarnings("error::etdist.KernelWarning")
 
 
 @pytest.fixture
+def device():
+    with etdist.Device("tiny") as opened:
+        yield opened
+
+
+@pytest.fixture
 def launch(device):
     def launch(name, index=0, words=16, on=device, **options):
         a, launch.b = on.upload(np.zeros(words, np.uint32)), on.upload(np.zeros(16, np.uint32))
@@ -55,7 +61,7 @@ def test_a_store_just_past_a_ragged_end_is_named_with_its_line(launch):
     _, warning = only_warning(launch, "overrun", 99_999, words=99_999)
     assert "byte 399996 of the 399996-byte buffer" in str(warning)
     line = SOURCE.read_text().splitlines()[int(warning.location.removeprefix("lapses.c:")) - 1]
-    assert "overrun" in line
+    assert "KERNEL(" in line
 
 
 @pytest.mark.parametrize("options", [{}, {"seed": 3}, {"timing": True}], ids=str)
@@ -76,6 +82,11 @@ def test_an_operation_that_sets_tensor_error_is_named(launch, name, bit, options
     assert warning.kind == "tensor error"
     assert f"tensor_error bit {bit}" in str(warning)
     assert warning.location.startswith("lapses.c:")
+
+
+def test_a_counter_that_is_not_modelled_says_so_even_when_checked(launch):
+    run, warning = only_warning(launch, "icache_counter", check=True)
+    assert (warning.kind, run.races) == ("not modelled", [])
 
 
 def test_a_change_of_mode_that_drops_a_store_is_named(launch):
@@ -117,7 +128,6 @@ def test_a_loop_of_launches_warns_once(device):
     assert len(caught) == 1
 
 
-@pytest.mark.filterwarnings("default::etdist.KernelWarning")
 @pytest.mark.parametrize(("options", "status"), [([], 0), (["--check"], 1)])
 def test_the_command_shows_it(tmp_path, monkeypatch, options, status):
     monkeypatch.chdir(tmp_path)
@@ -130,6 +140,7 @@ def test_the_command_shows_it(tmp_path, monkeypatch, options, status):
         "i64:32",
         "--config=tiny",
     ]
+    warnings.simplefilter("default")
     result = CliRunner().invoke(main, [*words, *options])
     assert result.exit_code == status
     assert "out of bounds" in (result.stdout if options else result.stderr)

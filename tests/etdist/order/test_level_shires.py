@@ -69,3 +69,13 @@ def test_a_late_read_sees_an_early_write(chip, writer, readers):
     args = struct.pack("<4Q", word.address, seen.address, writer, readers)
     chip.launch(chip.load(HERE / "late_reader.c"), args)
     assert chip.download(seen, np.uint32)[::16].tolist() == [7] * 32
+
+
+def test_harts_that_leave_a_barrier_together_read_before_any_publishes(device):
+    sums = device.alloc(256 * 64)
+    device.launch(device.load(HERE / "reused_slots.c"), struct.pack("<Q", sums.address))
+    assert (device.download(sums, np.uint64)[::8] == sum(range(64))).all()
+
+
+def test_a_timed_shire_writes_back_no_earlier_than_it_would_end(chip):
+    assert doubles(chip, words=4096, timing=True)[0]
