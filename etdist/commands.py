@@ -14,6 +14,7 @@ from typing import Any
 
 from etdist.errors import Aborted, Error, KernelError
 from etdist.job import Job
+from etdist.lapses import with_warnings
 from etdist.run import Run
 
 ALONE = "a launch with check, timing, stats or replay has the chip to itself"
@@ -131,7 +132,7 @@ class Launch(Command):
             self.progress(retired)
 
     def settle(self, outcome: Callable[[], Any]) -> None:
-        super().settle(outcome)
+        super().settle(lambda: None if self._failure else with_warnings(outcome))
         error = self._failure and self._failure.error
         if run := error.run if isinstance(error, KernelError) else self._result:
             self.on_run(run)

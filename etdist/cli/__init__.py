@@ -44,8 +44,8 @@ class _Subcommands(click.Group):
             raise  # click leaves quietly
         except (Error, OSError) as error:
             _fail(error, FAILURE)
-        except MemoryError:
-            _fail("the host ran out of memory", FAILURE)
+        except MemoryError as error:
+            _fail(str(error) or "the host ran out of memory", FAILURE)
 
 
 def _show_warning(message: object, *_: object, **__: object) -> None:
