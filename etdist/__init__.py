@@ -16,12 +16,12 @@ from etdist.errors import (
 )
 
 if TYPE_CHECKING:
-    from etdist.device import Device
-    from etdist.launch_options import Tracing
-    from etdist.loader import Buffer, Kernel
+    from etdist.api.device import Device
+    from etdist.api.loader import Buffer, Kernel
+    from etdist.api.streams import Event, Stream
+    from etdist.driver.launch_options import Tracing
+    from etdist.driver.run import Run
     from etdist.record.replaying import replay
-    from etdist.run import Run
-    from etdist.streams import Event, Stream
 
 __all__ = [
     "Aborted",
@@ -45,13 +45,13 @@ __all__ = [
 
 # Imported on first use, so that `etdist --help` and `etdist cc` start without the simulator.
 _MODULES = {
-    "Buffer": "loader",
-    "Device": "device",
-    "Event": "streams",
-    "Kernel": "loader",
-    "Run": "run",
-    "Stream": "streams",
-    "Tracing": "launch_options",
+    "Buffer": "api.loader",
+    "Device": "api.device",
+    "Event": "api.streams",
+    "Kernel": "api.loader",
+    "Run": "driver.run",
+    "Stream": "api.streams",
+    "Tracing": "driver.launch_options",
     "replay": "record.replaying",
 }
 

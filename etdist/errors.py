@@ -1,15 +1,13 @@
 """The errors that etdist raises on purpose."""
 
-from __future__ import annotations
+from typing import Any
 
-from typing import TYPE_CHECKING
 
-from etdist.text import printable
-
-if TYPE_CHECKING:
-    from etdist.check.race import Race
-    from etdist.run import Run
-    from memsys.access import Cause
+def printable(text: str) -> str:
+    """Spell out the characters that could steer a terminal. Tabs and line feeds stay."""
+    if text.isprintable():
+        return text
+    return "".join(c if c.isprintable() or c in "\t\n" else ascii(c)[1:-1] for c in text)
 
 
 class Error(Exception):
@@ -31,20 +29,20 @@ class Divergence(Error):
     """A replay did something else than its schedule says. Memory is as it was before."""
 
 
-class Setback(ClusterError):
+class ActorLost(ClusterError):
     """A launch lost an actor or a node, and can start again on what is left."""
 
 
 class Aborted(Error):
     """A stream's command was stopped or skipped. A launch that had begun has its `run`."""
 
-    run: Run | None = None
+    run: Any = None
 
 
 class KernelError(Error):
     """A launch failed. `run` has its prints, and can be saved and replayed."""
 
-    run: Run
+    run: Any
 
 
 class KernelFault(KernelError):
@@ -52,7 +50,7 @@ class KernelFault(KernelError):
 
     hart: int
     pc: int
-    cause: Cause
+    cause: int
     instruction: str
     location: str
 
@@ -69,7 +67,7 @@ class KernelWarning(UserWarning):
     pc: int
     location: str
     address: int | None
-    finding: Race  # how the checker reports it
+    finding: Any  # how the checker reports it
 
     def __str__(self) -> str:
         return printable(super().__str__())

@@ -13,7 +13,7 @@ import pytest
 from etdist.errors import KernelError
 
 if TYPE_CHECKING:
-    from etdist.seeded_device import SeededDevice
+    from etdist.api.seeded_device import SeededDevice
 
 _in_use: dict[pytest.Item, tuple[SeededDevice, pytest.TempPathFactory]] = {}
 
@@ -59,7 +59,7 @@ def device(
     tmp_path_factory: pytest.TempPathFactory,
 ) -> Iterator[SeededDevice]:
     """A fresh etdist.Device. If the test fails, its report says how to replay the launch."""
-    from etdist.seeded_device import SeededDevice
+    from etdist.api.seeded_device import SeededDevice
 
     with SeededDevice(request.config.getoption("etdist_config"), etdist_seed) as opened:
         _in_use[request.node] = opened, tmp_path_factory

@@ -1,16 +1,16 @@
 """A shire's memory through its life, a launch and a step."""
 
 from memsys.addresses import DRAM_PLACE
-from memsys.bypass import take_reply
-from memsys.home import close_home, end_home_step, open_home, reset_home, serve
-from memsys.l1 import evict_l1
-from memsys.l2 import flush_bank
+from memsys.cache.bypass import take_reply
+from memsys.cache.l1 import evict_l1
+from memsys.cache.l2 import flush_bank
 from memsys.lapses import forget_spans
-from memsys.pool import Pool
 from memsys.ports import port_of
-from memsys.requests import release_held, take_ack
 from memsys.state import ALL_HARTS, BANKS, COALESCING_ENTRIES, L2Set, ShireMemory
-from memsys.view import ViewPage, take_lines, take_notice
+from memsys.storage.home import close_home, end_home_step, open_home, reset_home, serve
+from memsys.storage.pool import Pool
+from memsys.transport.requests import release_held, take_ack
+from memsys.transport.view import ViewPage, take_lines, take_notice
 from noc.dice import pick, pick_bit
 from noc.messages import NODES, Kind, Link, Message, kind_of, source_of
 from noc.native.containers import clear_table, close_table, open_table, release

@@ -49,7 +49,7 @@ class Use(IntEnum):
 HART_BITS = Use.TOUCHED - 1
 
 
-class Sight(IntEnum):
+class Observed(IntEnum):
     ACCESS = 0  # `detail` is the act, `copy` what it met; the line's bytes follow
     MOVE = 1  # from `copy` to `detail`
     ACQUIRE = 2  # an atomic has its answer
@@ -110,7 +110,7 @@ def _tell(port: Port, sight: int, place: int, mask: int, which: int, detail: int
     seen = _add(port.memory, sight, place, mask, 0)
     seen.hart, seen.pc = port.memory.index * HARTS + port.index, port.pc
     seen.copy, seen.detail = which, detail
-    port.owes_fence &= sight != Sight.WAITED or detail != FENCE
+    port.owes_fence &= sight != Observed.WAITED or detail != FENCE
 
 
 @inlined
@@ -138,7 +138,7 @@ def tell_about_line(port: Port, sight: int, place: int, met: int, detail: int) -
 
 @separate
 def _note_move(memory: ShireMemory, line: int, source: int, target: int, mask: int) -> None:
-    seen = _add(memory, Sight.MOVE, line, mask, 0)
+    seen = _add(memory, Observed.MOVE, line, mask, 0)
     seen.copy, seen.detail = _copy_at(memory, source), _copy_at(memory, target)
 
 
@@ -182,7 +182,7 @@ def _note_access(port: Port, act: int, place: int, nbytes: int, met: int, data: 
     if memory.takes_census:
         _count(port, act, place, nbytes)
     elif is_watched(memory, place):
-        seen = _add(memory, Sight.ACCESS, place & -LINE, byte_mask(place, nbytes), LINE)
+        seen = _add(memory, Observed.ACCESS, place & -LINE, byte_mask(place, nbytes), LINE)
         seen.hart, seen.pc = memory.index * HARTS + port.index, port.pc
         seen.copy, seen.detail = _copy_at(memory, met), act
         port.owes_fence |= act & Act.WRITE != 0

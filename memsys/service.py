@@ -4,7 +4,7 @@ import functools
 from typing import Annotated
 
 from memsys.addresses import LINE
-from memsys.home import (
+from memsys.storage.home import (
     Home,
     at_home,
     close_home,
@@ -14,8 +14,8 @@ from memsys.home import (
     serve,
     take_changes,
 )
-from memsys.pool import host_pool
-from memsys.store import Extents
+from memsys.storage.pool import host_pool
+from memsys.storage.store import Extents
 from memsys.timing.chip import ChipStart, ChipTimes, TimedChip
 from memsys.timing.weave import Weave, end_round, take_note
 from noc.config import Config

@@ -4,7 +4,7 @@ from enum import IntEnum
 from typing import Annotated
 
 from memsys.addresses import LINE, PAGE, Geometry
-from memsys.home import Home
+from memsys.storage.home import Home
 from noc.dice import Dice
 from noc.messages import NODES, Link
 from noc.native.containers import Buffer, Table

@@ -6,8 +6,8 @@ A `site` is the instruction's pc times 256, plus the size of the access.
 from memsys.access import Scope
 from memsys.addresses import ESR_BASE, LINE
 from memsys.atomics import read_word, write_word
-from memsys.bypass import read_past_l1, start_atomic, write_past_l1
-from memsys.l1 import (
+from memsys.cache.bypass import read_past_l1, start_atomic, write_past_l1
+from memsys.cache.l1 import (
     MISSING,
     NO_LINE,
     bring_quickly,
@@ -18,8 +18,8 @@ from memsys.l1 import (
     write_in_line,
 )
 from memsys.ports import note_poll
-from memsys.requests import await_replies
 from memsys.state import ANYTHING, LANES
+from memsys.transport.requests import await_replies
 from noc.native.primitives import copy, copy_small, is_below, lowest_bit
 from noc.native.routines import inlined, routine, separate
 from noc.native.structs import WORD, Words

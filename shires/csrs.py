@@ -1,7 +1,7 @@
 """What reading and writing each CSR does."""
 
 from memsys.access import Cause
-from memsys.observation import Sight, tell
+from memsys.observation import Observed, tell
 from memsys.ports import end_hart, note_poll, park
 from memsys.state import Wait
 from noc.native.primitives import bits, signed
@@ -70,7 +70,7 @@ def _read_register(hart: Hart, csr: int) -> int:
         return 0  # only a trap leaves a gather half done, and a trap ends the hart
     if csr == Csr.FCCNB:
         note_poll(hart.port, 0)
-        tell(hart.port, Sight.COUNTED_CREDITS, 0, 0, 0, 0)
+        tell(hart.port, Observed.COUNTED_CREDITS, 0, 0, 0, 0)
         return hart.credits[0] | hart.credits[1] << 16
     if Csr.VALIDATION0 <= csr <= Csr.VALIDATION3:
         return hart.validation[csr - Csr.VALIDATION0]

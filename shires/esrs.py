@@ -2,11 +2,11 @@
 
 from memsys.access import Cause
 from memsys.addresses import shire_exists
-from memsys.l2 import drain_bank, flush_bank
-from memsys.observation import Sight, tell
+from memsys.cache.l2 import drain_bank, flush_bank
+from memsys.observation import Observed, tell
 from memsys.ports import end_hart, note_poll
-from memsys.requests import await_replies, catch_up, order_signal, release_held, settle
 from memsys.state import BANKS
+from memsys.transport.requests import await_replies, catch_up, order_signal, release_held, settle
 from noc.messages import MAX_SHIRES, NODES, Kind, Message, kind_of, send, source_of, tag_of
 from noc.native.primitives import bits
 from noc.native.routines import inlined, routine, separate
@@ -104,7 +104,7 @@ def write_in_shire(hart: Hart, shire: int, offset: int, value: int) -> None:
         if _is_credit(offset):
             time_giving_credits(hart, shire, bits(offset, 3, 2), value)
     if _is_credit(offset) and shire < MAX_SHIRES:
-        tell(hart.port, Sight.GAVE_CREDITS, shire, bits(value, 0, 32), 0, bits(offset, 3, 2))
+        tell(hart.port, Observed.GAVE_CREDITS, shire, bits(value, 0, 32), 0, bits(offset, 3, 2))
     if shire == memory.index:
         _apply_write(hart.shire, offset, value)
     elif shire < MAX_SHIRES and memory.launched >> shire & 1:
@@ -160,7 +160,7 @@ def read_esr(hart: Hart, address: int) -> int:
     offset = bits(address, 0, 22)
     value = read_in_shire(hart, shire, offset)
     if _is_barrier(offset) and shire < MAX_SHIRES:
-        tell(hart.port, Sight.COUNTED_ARRIVALS, shire, 0, 0, offset - BARRIER_COUNTS >> 3)
+        tell(hart.port, Observed.COUNTED_ARRIVALS, shire, 0, 0, offset - BARRIER_COUNTS >> 3)
     return value
 
 

@@ -4,13 +4,13 @@ from enum import IntEnum
 
 from memsys.access import Cause, Level
 from memsys.addresses import is_dram, shire_exists
-from memsys.l1 import flush_slot, reset_l1, slot_count
-from memsys.l2 import flush_bank
+from memsys.cache.l1 import flush_slot, reset_l1, slot_count
+from memsys.cache.l2 import flush_bank
 from memsys.lifecycle import evict_everything, reset_memory
-from memsys.observation import FENCE, Sight, tell
+from memsys.observation import FENCE, Observed, tell
 from memsys.ports import end_hart
-from memsys.requests import fence, settle
 from memsys.state import ALL_HARTS, BANKS, HARTS, POLLS, WAYS, Port, Wait
+from memsys.transport.requests import fence, settle
 from noc.native.fibers import new_fiber
 from noc.native.primitives import bits, fill
 from noc.native.routines import routine
@@ -124,7 +124,7 @@ def start_kernel(shire: ShireState) -> None:
 def end_kernel(shire: ShireState) -> None:
     shire.is_finished = True
     shire.link.has_lapses |= may_have_overflowed(shire)
-    tell(shire.harts[0].port, Sight.ENDED, 0, 0, 0, 0)
+    tell(shire.harts[0].port, Observed.ENDED, 0, 0, 0, 0)
     evict_everything(shire.memory)
 
 
@@ -196,7 +196,7 @@ def _set_l1_mode(hart: Hart, is_split: bool, has_scratchpad: bool) -> int:
 @routine
 def system_call(hart: Hart, number: int, first: int, second: int, third: int) -> int:
     port = hart.port
-    tell(port, Sight.WAITED, 0, 0, 0, FENCE)  # a trap waits for the hart's stores
+    tell(port, Observed.WAITED, 0, 0, 0, FENCE)  # a trap waits for the hart's stores
     if number == Call.RETURN:
         _return(hart, first, second)
     elif number == Call.BANK_OPERATION:

@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 from memsys.access import Cause
 from memsys.addresses import LINE, SCP_BITS
-from memsys.home import at_home
-from memsys.l1 import NO_LINE
-from memsys.l2 import DIRTY, PARTIAL
+from memsys.cache.l1 import NO_LINE
+from memsys.cache.l2 import DIRTY, PARTIAL
 from memsys.state import HARTS, L1, TICKS, WAYS, Lapse, ShireMemory, Wait
+from memsys.storage.home import at_home
 from noc.native.structs import borrow
 from shires.state import FOLLOWED_STACK_LINES, NOBODY, REGISTERS, Hart, ShireState
 

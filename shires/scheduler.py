@@ -1,9 +1,9 @@
 """One step of a shire: take the inbox, give harts their turns, and say what comes next."""
 
 from memsys.access import Cause
-from memsys.l2 import count_uses
+from memsys.cache.l2 import count_uses
+from memsys.cache.polled_words import may_have_news, needs_notices, tell_of_skipped_polls
 from memsys.lifecycle import begin_memory_step, end_memory_step, take_message
-from memsys.polled_words import may_have_news, needs_notices, tell_of_skipped_polls
 from memsys.state import ALL_HARTS, HARTS, TICKS, ShireMemory, Wait
 from noc.dice import one_in, pick, pick_bit
 from noc.messages import (

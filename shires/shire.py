@@ -8,12 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from memsys.addresses import LINE
-from memsys.home import take_changes
 from memsys.lifecycle import close_memory, open_memory, take_image
 from memsys.observation import watch_lines
-from memsys.pool import host_pool
 from memsys.state import FRAMES, HARTS, WAYS, Frame, L2Set, Wait
-from memsys.store import Extents
+from memsys.storage.home import take_changes
+from memsys.storage.pool import host_pool
+from memsys.storage.store import Extents
 from noc.config import Config
 from noc.dice import DiceCount
 from noc.messages import close_link
@@ -57,7 +57,7 @@ class Entry:
 
 
 @dataclass(frozen=True)
-class Scene:
+class MemoryImage:
     """What lies around a shire."""
 
     zeros: int  # these two point to the image of memory
@@ -105,7 +105,7 @@ class Shire(Owner):
         close_memory(self._memory)
         close_link(self.link)
 
-    def begin(self, program: Program, entry: Entry, schedule: Schedule, scene: Scene) -> None:
+    def begin(self, program: Program, entry: Entry, schedule: Schedule, scene: MemoryImage) -> None:
         """The first step does the rest, on whichever core takes it."""
         self.take_changes()
         self._program, self.state.code, self.state.is_fresh = program, program.code, True
@@ -121,7 +121,7 @@ class Shire(Owner):
         if schedule.is_timed:
             self._timed.begin()
 
-    def resume(self, scene: Scene) -> None:
+    def resume(self, scene: MemoryImage) -> None:
         """Go on with the same kernel, after a pause."""
         self._memory.launched = scene.launched
         take_image(self._memory, scene.zeros, Words(scene.table))

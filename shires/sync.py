@@ -1,6 +1,6 @@
 """Fast local barriers and credit counters."""
 
-from memsys.observation import Sight, tell
+from memsys.observation import Observed, tell
 from memsys.ports import give_way, park, wake
 from memsys.state import Wait
 from noc.dice import pick
@@ -27,7 +27,7 @@ def join_barrier(hart: Hart, value: int) -> bool:
     """Whether this hart is the last to arrive. It never waits."""
     shire, barrier, join = hart.shire, bits(value, 0, 5), hart.port.pc << 13 | bits(value, 0, 13)
     arrived, is_last = shire.barriers[barrier], shire.barriers[barrier] == bits(value, 5, 8)
-    tell(hart.port, Sight.BARRIER, 0, arrived, is_last, value)
+    tell(hart.port, Observed.BARRIER, 0, arrived, is_last, value)
     previous = shire.last_joins[barrier]
     if arrived and previous and bits(previous ^ join, 0, 13) and not shire.clash[0]:
         shire.clash[0], shire.clash[1] = previous, join
@@ -70,4 +70,4 @@ def take_credit(hart: Hart, counter: int) -> None:
         park(hart.port, Wait.CREDIT, counter)
     hart.credits[counter] -= 1
     hart.last_join, hart.port.may_lead = 0, hart.shire.link.span != 0
-    tell(hart.port, Sight.TOOK_CREDIT, 0, 0, 0, counter)
+    tell(hart.port, Observed.TOOK_CREDIT, 0, 0, 0, counter)

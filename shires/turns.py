@@ -2,8 +2,8 @@
 
 from memsys.access import Cause
 from memsys.addresses import is_dram, locate
-from memsys.l1 import digest_dirty_lines
-from memsys.polled_words import has_used_l1
+from memsys.cache.l1 import digest_dirty_lines
+from memsys.cache.polled_words import has_used_l1
 from memsys.ports import end_hart, give_way, park
 from memsys.state import ANYTHING, TICKS, Wait
 from noc.dice import pick

@@ -13,8 +13,8 @@ from etdist.examples.call import call
 from etdist.examples.problem import Problem, WrongResult
 
 if TYPE_CHECKING:
+    from etdist.api.device import Device
     from etdist.bench.sys_emu import SysEmu
-    from etdist.device import Device
 
 
 @dataclass(frozen=True)

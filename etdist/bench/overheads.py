@@ -15,12 +15,12 @@ from pathlib import Path
 
 import numpy as np
 
+from etdist.api.device import Device
+from etdist.api.loader import Kernel
 from etdist.bench.workloads import COMPUTE, WORKLOADS
-from etdist.device import Device
 from etdist.errors import Error
 from etdist.examples.call import call
 from etdist.examples.problem import KERNELS
-from etdist.loader import Kernel
 
 GB = 1 << 30
 Figure = tuple[str, str]

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 from numpy.typing import NDArray
 
-from etdist.check.regions import Regions
+from etdist.jobs.regions import Regions
 from memsys.addresses import LINE, place_of
 from memsys.observation import HART_BITS, Use
 from noc.native.containers import LEAF, Buffer, contents, push, release

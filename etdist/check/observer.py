@@ -22,7 +22,7 @@ from etdist.check.state import ALL_HARTS, EVENTS, Checker, Copy, Finding, Line, 
 from etdist.check.tensors import check_tensor_op, note_tensor_wait
 from etdist.check.writes import check_write, note_cache_op
 from memsys.addresses import DRAM_PLACE, LINE
-from memsys.observation import COPY_BITS, OBSERVATION_BYTES, Act, Observation, Sight
+from memsys.observation import COPY_BITS, OBSERVATION_BYTES, Act, Observation, Observed
 from noc.messages import MAX_SHIRES, close_link
 from noc.native import containers
 from noc.native.containers import close_table, open_table
@@ -74,30 +74,30 @@ def _check_access(checker: Checker, seen: Observation) -> None:
 def _check(checker: Checker, seen: Observation) -> None:
     sight, now, agent = seen.sight, checker.now, checker.agents[seen.hart]
     now.hart, now.pc, now.epoch, now.mask, now.act = seen.hart, seen.pc, agent.epoch, seen.mask, 0
-    if sight == Sight.ACCESS:
+    if sight == Observed.ACCESS:
         _check_access(checker, seen)
-    elif sight == Sight.WAITED:
+    elif sight == Observed.WAITED:
         note_wait(checker, seen.detail)
         note_tensor_wait(checker, seen.detail)
-    elif sight == Sight.TENSOR:
+    elif sight == Observed.TENSOR:
         check_tensor_op(checker, seen)
-    elif sight == Sight.CACHE_OP:
+    elif sight == Observed.CACHE_OP:
         note_cache_op(checker, seen, line_at(checker, seen.place))
-    elif sight == Sight.ACQUIRE:
+    elif sight == Observed.ACQUIRE:
         acquire(checker, line_at(checker, seen.place).clock)
-    elif sight == Sight.BARRIER:
+    elif sight == Observed.BARRIER:
         join_barrier(checker, seen)
-    elif sight == Sight.GAVE_CREDITS:
+    elif sight == Observed.GAVE_CREDITS:
         give_credits(checker, seen)
-    elif sight == Sight.TOOK_CREDIT:
+    elif sight == Observed.TOOK_CREDIT:
         take_credit(checker, seen.detail)
-    elif sight == Sight.ENDED:
+    elif sight == Observed.ENDED:
         checker.ended |= 1 << (seen.hart >> 6)
-    elif sight == Sight.COUNTED_CREDITS:
+    elif sight == Observed.COUNTED_CREDITS:
         count_credits(checker)
-    elif sight == Sight.COUNTED_ARRIVALS:
+    elif sight == Observed.COUNTED_ARRIVALS:
         acquire(checker, checker.barriers[seen.place * BARRIERS + seen.detail].clock)
-    elif sight == Sight.TRANSFER_STARTED:
+    elif sight == Observed.TRANSFER_STARTED:
         start_transfer(checker, seen)
     else:
         acquire(checker, agent.transfer)
@@ -109,11 +109,11 @@ def _step(checker: Checker) -> None:
     position = inbox.data.pointer
     while position < inbox.data.pointer + inbox.used:
         seen = Observation(position)
-        if seen.sight == Sight.MOVE:
+        if seen.sight == Observed.MOVE:
             move(checker, seen)
         else:
             _check(checker, seen)
-        position += OBSERVATION_BYTES + LINE * (seen.sight == Sight.ACCESS)
+        position += OBSERVATION_BYTES + LINE * (seen.sight == Observed.ACCESS)
     inbox.used = 0
     if inbox.capacity > LARGEST_KEPT_INBOX:
         _release_buffer(inbox)  # it goes back to a shire, and each would soon hold a large one

@@ -5,7 +5,7 @@ import textwrap
 from dataclasses import dataclass
 from typing import Any
 
-from etdist.text import printable
+from etdist.errors import printable
 from memsys.state import HARTS
 
 HOW_TO_REPLAY = 'run.save("bug.etrun"), then: etdist replay bug.etrun --check'

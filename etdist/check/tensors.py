@@ -4,7 +4,7 @@ from etdist.check.findings import earlier, report
 from etdist.check.ordering import actor
 from etdist.check.state import Checker, Problem
 from memsys.addresses import LINE
-from memsys.l2 import PIECE
+from memsys.cache.l2 import PIECE
 from memsys.observation import Observation
 from noc.native.primitives import bits, lowest_bit
 from noc.native.routines import inlined, routine

@@ -3,9 +3,9 @@
 import numpy as np
 
 from etdist.check.race import Race, Site
-from etdist.check.regions import Regions
 from etdist.check.state import Access, Finding, Problem
-from etdist.job import Job
+from etdist.jobs.job import Job
+from etdist.jobs.regions import Regions
 from memsys.addresses import DRAM_PLACE, LINE, address_of
 from memsys.observation import Act, Path
 from noc.native.structs import pointer_to, size_of

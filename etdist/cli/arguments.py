@@ -17,7 +17,7 @@ from etdist.elf import Elf
 from etdist.elf.types import Field
 from etdist.errors import InputError
 from etdist.examples.call import Argument, Array, Output, Scratch
-from etdist.values import view_as
+from etdist.host.values import view_as
 
 TYPES: dict[str, np.dtype[Any]] = {
     f"{kind}{8 * size}": np.dtype(f"<{kind}{size}")

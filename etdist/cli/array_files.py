@@ -14,7 +14,7 @@ import numpy as np
 
 from etdist.errors import InputError
 from etdist.examples.call import Array
-from etdist.files import replacing
+from etdist.host.files import replacing
 
 _DELIMITERS = {".csv": ",", ".tsv": "\t", ".tab": "\t", ".txt": None, ".text": None}
 # A spreadsheet's errors, such as #DIV/0! and #N/A, stand where a number is missing.

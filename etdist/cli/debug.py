@@ -16,7 +16,7 @@ from etdist.cli.terminal import remark
 from etdist.errors import InputError, KernelError
 
 if TYPE_CHECKING:
-    from etdist.run import Run
+    from etdist.driver.run import Run
 
 
 @click.command("debug")

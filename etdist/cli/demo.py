@@ -16,7 +16,7 @@ from etdist.errors import InputError
 from etdist.examples.demos import DEMOS, Stage
 from etdist.examples.flow_demos import FLOW_DEMOS
 from etdist.examples.problem import KERNELS
-from etdist.files import copy_files
+from etdist.host.files import copy_files
 
 _ALL = DEMOS | FLOW_DEMOS
 _MENU = "\n".join(f"  {name:<10} {inspect.getdoc(demo)}" for name, demo in _ALL.items())

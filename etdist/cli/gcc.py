@@ -12,7 +12,7 @@ import click
 
 from etdist.cli.terminal import show
 from etdist.errors import InputError
-from etdist.files import check_outputs, replacing
+from etdist.host.files import check_outputs, replacing
 from etdist.toolchain import tools
 from etdist.toolchain.build import check_input, compile_all
 from etdist.toolchain.cache import Product

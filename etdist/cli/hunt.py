@@ -51,8 +51,8 @@ def command(
       etdist demo --copy kernels
       etdist hunt kernels/race.c out:w.npy:u32:1024 u64:16 --shires 0x1 --seeds 100
     """
+    from etdist.api.loader import number_of
     from etdist.examples.call import placed
-    from etdist.loader import number_of
 
     arguments = target.arguments([record], saves=False)
     with (

@@ -12,9 +12,9 @@ import click
 from etdist.cli import options
 
 if TYPE_CHECKING:
+    from etdist.api.device import Device
+    from etdist.api.loader import Kernel
     from etdist.cli.arguments import KernelArguments
-    from etdist.device import Device
-    from etdist.loader import Kernel
 
 
 class Target(NamedTuple):
@@ -29,7 +29,7 @@ class Target(NamedTuple):
     def arguments(self, others: Sequence[Path | None], *, saves: bool = True) -> KernelArguments:
         """Refuses a file to write, among its outputs or the `others`, that would do harm."""
         from etdist.cli.arguments import KernelArguments
-        from etdist.files import check_outputs
+        from etdist.host.files import check_outputs
 
         arguments = KernelArguments(self.words)
         written = [*arguments.outputs * saves, *filter(None, others)]

@@ -14,7 +14,7 @@ import click
 from etdist.errors import InputError
 
 if TYPE_CHECKING:
-    from etdist.device import Device
+    from etdist.api.device import Device
 
 
 Decorator = Callable[[Callable[..., None]], Callable[..., None]]
@@ -123,6 +123,6 @@ def build_flags(macros: Sequence[str], folders: Sequence[str], level: str | None
 
 
 def open_device(config: str, engine: str, address: str | None) -> Device:
-    from etdist.device import Device
+    from etdist.api.device import Device
 
     return Device(config=config, engine=engine, address=address)

@@ -11,7 +11,7 @@ from etdist.errors import Error
 
 if TYPE_CHECKING:
     from etdist.check.race import Race
-    from etdist.run import Run
+    from etdist.driver.run import Run
 
 
 def show_outcome(run: Run, as_json: bool, failure: Error | None = None) -> None:

@@ -20,8 +20,8 @@ if TYPE_CHECKING:
     from numpy.typing import DTypeLike
 
     from etdist.cli.arguments import File
-    from etdist.job import Job
-    from etdist.run import Run
+    from etdist.driver.run import Run
+    from etdist.jobs.job import Job
 
 LONGEST_STEM = 50  # so that any file system takes the name
 
@@ -60,9 +60,9 @@ def command(
       etdist run kernels/race.c zeros:4096 u64:16 --shires 0x1 --record r.etrun
       etdist replay r.etrun --check --buffer 0 words.bin
     """
+    from etdist.api.loader import number_of
     from etdist.cli.arguments import File, save_all
-    from etdist.files import check_outputs
-    from etdist.loader import number_of
+    from etdist.host.files import check_outputs
     from etdist.record.file import load
     from etdist.record.replaying import replay
 

@@ -88,7 +88,7 @@ def command(
       etdist sweep kernels/vecadd.c random:u32:{n} random:u32:{n} \\
           out:c:u32:{n} u64:{n} --vary n=1024..65536:x4
     """
-    from etdist.files import make_folder
+    from etdist.host.files import make_folder
     from etdist.sweep import notation, sweep
     from etdist.sweep.built_in import BUILT_IN
 
@@ -125,7 +125,7 @@ def command(
 
 
 def _study(folder: Path, as_csv: bool, as_json: bool, settings: dict[str, Any]) -> None:
-    from etdist.files import make_folder
+    from etdist.host.files import make_folder
     from etdist.sweep import study
 
     make_folder(folder)

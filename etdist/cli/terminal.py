@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 import click
 
-from etdist.text import printable
+from etdist.errors import printable
 
 QUIET_SECONDS = 1.0
 

@@ -13,7 +13,7 @@ from etdist.cli.terminal import progress_line, remark, show
 from etdist.errors import InputError
 
 if TYPE_CHECKING:
-    from etdist.run import Run
+    from etdist.driver.run import Run
 
 
 class Views(NamedTuple):

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from etdist.engines.probed import ProbedEngine
+from etdist.debug.probed import ProbedEngine
 from memsys.addresses import LINE
 from memsys.atomics import combine
-from memsys.requests import home_of
+from memsys.transport.requests import home_of
 from noc.messages import Kind, Message, after, first_in, is_in, kind_of, payload_of, tag_of
 from noc.native.containers import Buffer
 from noc.native.structs import Words, borrow

@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 
 from etdist.debug import in_flight
-from etdist.engines.probed import ProbedEngine
-from etdist.hangs import copies_of
+from etdist.debug.probed import ProbedEngine
+from etdist.report.hangs import copies_of
 from memsys.addresses import DRAM_PLACE, LINE
-from memsys.l1 import MISSING, data_of, find_slot
-from memsys.l2 import PIECE
+from memsys.cache.l1 import MISSING, data_of, find_slot
+from memsys.cache.l2 import PIECE
 from memsys.state import HARTS
-from memsys.view import peek
+from memsys.transport.view import peek
 from noc.native.structs import borrow
 from shires.inspection import Copy, copies_in
 

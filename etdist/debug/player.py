@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 from etdist.debug import memory, registers
 from etdist.debug.conditions import may_hold
-from etdist.engines.probed import ProbedEngine
+from etdist.debug.probed import ProbedEngine
+from etdist.driver.run import Run
 from etdist.errors import KernelError
-from etdist.job import Job
-from etdist.run import Run
+from etdist.jobs.job import Job
 from noc.router import Stop
 from shires.firmware import start_kernel
 from shires.probes.program import NEVER

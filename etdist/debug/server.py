@@ -10,11 +10,11 @@ from pathlib import Path
 from etdist.debug.packets import Connection
 from etdist.debug.player import Player
 from etdist.debug.stub import Stub
+from etdist.driver.run import Run
 from etdist.errors import InputError
-from etdist.job import Job
+from etdist.host.values import whole_number
+from etdist.jobs.job import Job
 from etdist.record.replaying import Source, record_of
-from etdist.run import Run
-from etdist.values import whole_number
 
 LOOPBACK = "127.0.0.1"
 READ_ONLY = "set may-write-memory off"  # or a refused write reads like a bad address

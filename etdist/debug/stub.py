@@ -6,8 +6,8 @@ from etdist.debug import memory, registers
 from etdist.debug.packets import LONGEST_PACKET, Connection
 from etdist.debug.player import Pause, Player, Point
 from etdist.debug.session import Session
-from etdist.failures import CAUSES
-from etdist.text import printable
+from etdist.errors import printable
+from etdist.report.failures import CAUSES
 from etdist.views.timeline import WAITS
 from memsys.access import Cause
 from memsys.state import HARTS, Wait

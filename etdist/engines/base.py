@@ -3,7 +3,7 @@
 from typing import Any, NamedTuple, Protocol
 
 from etdist.engines.setup import Stage
-from memsys.store import Extents, Store
+from memsys.storage.store import Extents, Store
 from noc.noc import Noc
 from noc.router import Stop
 

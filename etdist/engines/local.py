@@ -4,13 +4,13 @@ from concurrent import futures
 from functools import cached_property
 from typing import Any
 
-from etdist.cores import usable_cores
 from etdist.engines.base import EVERY_SHIRE, Progress
 from etdist.engines.setup import NocSetup, ShireSetup, Stage
-from etdist.job import Job
-from memsys.pool import host_pool
+from etdist.host.cores import usable_cores
+from etdist.jobs.job import Job
 from memsys.service import MemoryService
-from memsys.store import Extents, Store
+from memsys.storage.pool import host_pool
+from memsys.storage.store import Extents, Store
 from noc.config import Config
 from noc.messages import SERVICE
 from noc.native.address_space import HEADROOM, require_room
@@ -18,7 +18,7 @@ from noc.native.interrupts import uninterrupted
 from noc.native.structs import pointer_to
 from noc.noc import Noc
 from noc.router import Stop
-from shires.shire import Scene, Shire
+from shires.shire import MemoryImage, Shire
 from shires.translate.program import Optimise
 
 # A few milliseconds: long enough to be worth bringing a shire into the host's cache.
@@ -39,7 +39,7 @@ class LocalEngine:
         self._halt()  # an abandoned run may not have stopped yet
         self._shortages = host_pool().state.shortages
         self._store = store  # the pumps may outlast its owner
-        scene = Scene(store.zeros, pointer_to(store.table), stage.launched)
+        scene = MemoryImage(store.zeros, pointer_to(store.table), stage.launched)
         self._service.begin(scene.zeros, scene.table, stage.leader.timed_start)
         self._launched = {}
         for job in stage.jobs:

@@ -21,8 +21,8 @@ from types import ModuleType
 from typing import Any
 from unittest import mock
 
-from etdist import disk_cache
 from etdist.errors import ClusterError
+from etdist.host import disk_cache
 
 _OWN = "local"  # Ray's word for a new instance on this machine
 _JOIN_SECONDS = 25

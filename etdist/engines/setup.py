@@ -7,15 +7,15 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from etdist import runtime
 from etdist.check.observer import RaceChecker
-from etdist.check.regions import Regions
-from etdist.job import Job
-from memsys.store import Extents
+from etdist.engines import runtime
+from etdist.jobs.job import Job
+from etdist.jobs.regions import Regions
+from memsys.storage.store import Extents
 from noc.config import Config
 from noc.messages import Link
 from noc.noc import Noc, Schedule, TeamStart
-from shires.shire import Entry, Scene, Shire, Watch
+from shires.shire import Entry, MemoryImage, Shire, Watch
 from shires.translate.program import Cache, Optimise, Program
 
 
@@ -72,7 +72,7 @@ class ShireSetup:
             Regions(job).edges(),
         )
 
-    def begin(self, shire: Shire, scene: Scene, cache: Cache | None = None) -> None:
+    def begin(self, shire: Shire, scene: MemoryImage, cache: Cache | None = None) -> None:
         program = self.program or _program(
             self.code, cache or runtime.cache(), self.optimise, self.timed_chip, self.guarded
         )

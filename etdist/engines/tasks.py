@@ -6,10 +6,10 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from typing import Any, Protocol, TypeVar
 
-from etdist import runtime
-from etdist.cores import usable_cores
+from etdist.engines import runtime
 from etdist.engines.ray_session import session
 from etdist.errors import ClusterError, Error
+from etdist.host.cores import usable_cores
 from noc.native import address_space
 from noc.native.interrupts import uninterrupted
 

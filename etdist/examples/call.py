@@ -12,8 +12,8 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 if TYPE_CHECKING:
+    from etdist.api.device import Device
     from etdist.bench.sys_emu import SysEmu
-    from etdist.device import Device
 
 Array = NDArray[Any]
 

@@ -12,8 +12,8 @@ from etdist.examples.problem import KERNELS, Problem, WrongResult
 from etdist.examples.problems import HARTS_PER_SHIRE
 
 if TYPE_CHECKING:
-    from etdist.device import Device
-    from etdist.run import Run
+    from etdist.api.device import Device
+    from etdist.driver.run import Run
 
 
 @dataclass(frozen=True)

@@ -13,8 +13,8 @@ from etdist.errors import Error
 from etdist.examples.call import Argument, Array, Result, call
 
 if TYPE_CHECKING:
+    from etdist.api.device import Device
     from etdist.bench.sys_emu import SysEmu
-    from etdist.device import Device
 
 KERNELS = Path(__file__).with_name("kernels")
 

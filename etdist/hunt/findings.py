@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from etdist.driver.run import Run
 from etdist.hunt.judge import Verdict
 from etdist.hunt.trials import PRINTS
-from etdist.run import Run
 
 MOST_OUTCOMES, MOST_SEEDS = 8, 5
 

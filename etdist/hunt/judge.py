@@ -4,8 +4,8 @@ from collections.abc import Callable
 from dataclasses import replace
 from enum import IntEnum
 
+from etdist.driver.run import Run
 from etdist.hunt.trials import Output, Runner, Trial
-from etdist.run import Run
 
 Predicate = Callable[[Run], object]
 

@@ -7,12 +7,12 @@ from dataclasses import dataclass, replace
 
 from etdist.engines import tasks
 from etdist.errors import InputError
+from etdist.host.values import MOST_WORD, whole_number
 from etdist.hunt.findings import Failure, Hunt, Outcome
 from etdist.hunt.judge import Judge, Predicate, Verdict, differences
 from etdist.hunt.shrink import Case, Shrinker
 from etdist.hunt.trials import USUAL, Output, Rules, Runner, Trial, pack
-from etdist.job import Job
-from etdist.values import MOST_WORD, whole_number
+from etdist.jobs.job import Job
 from noc.noc import Schedule
 
 MOST_SEEDS = 1_000_000

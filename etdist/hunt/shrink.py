@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from etdist.hunt.judge import Judge, Verdict, differences
 from etdist.hunt.trials import USUAL, Runner, Trial
-from etdist.job import Job
+from etdist.jobs.job import Job
 from noc.dice import NEVER
 from noc.noc import Schedule
 

@@ -9,17 +9,17 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from etdist.driver.execution import execute
+from etdist.driver.run import Run
 from etdist.engines.local import LocalEngine
 from etdist.errors import Deadlock, KernelError, KernelFault
-from etdist.execution import execute
-from etdist.job import Job
-from etdist.layout import ARGUMENT_BYTES, Layout
+from etdist.firmware.layout import ARGUMENT_BYTES, Layout
+from etdist.firmware.trace import harts_of
+from etdist.jobs.job import Job
 from etdist.record import file
-from etdist.run import Run
-from etdist.trace import harts_of
 from memsys.access import Cause
 from memsys.addresses import EXTENT, place_of
-from memsys.store import Store
+from memsys.storage.store import Store
 from noc.dice import NEVER, DiceCount
 from noc.messages import NODES, SERVICE
 from noc.noc import Schedule

@@ -10,13 +10,13 @@ import msgpack
 import numpy as np
 import zstandard
 
-from etdist import runtime
+from etdist.engines import runtime
 from etdist.errors import InputError
-from etdist.files import replacing
-from etdist.job import Job
+from etdist.host.files import replacing
+from etdist.jobs.job import Job
 from etdist.record import header
 from memsys.addresses import EXTENT
-from memsys.store import Bytes, Extents, Store
+from memsys.storage.store import Bytes, Extents, Store
 from noc.config import Config
 
 FORMAT = 2

@@ -3,15 +3,16 @@
 import dataclasses
 from typing import Any, TypeVar
 
-from etdist import configs, schedules
+from etdist import configs
+from etdist.driver.launch_options import spanned_harts
 from etdist.elf import Elf
 from etdist.errors import InputError
-from etdist.job import Job, Leg, LoadedElf
-from etdist.launch_options import spanned_harts
-from etdist.layout import ARGUMENT_BYTES, HOST_MEMORY, Layout
-from etdist.values import MOST_WORD, whole_number
+from etdist.firmware.layout import ARGUMENT_BYTES, HOST_MEMORY, Layout
+from etdist.host.values import MOST_WORD, whole_number
+from etdist.jobs import schedules
+from etdist.jobs.job import Job, Leg, LoadedElf
 from memsys.addresses import DRAM_BASE, ESR_BASE, PAGE, SCP_BASE, USER_DRAM
-from memsys.store import NO_EXTENTS, Extents
+from memsys.storage.store import NO_EXTENTS, Extents
 from noc.noc import Schedule
 from shires.shire import Entry
 

@@ -5,13 +5,13 @@ from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
 
+from etdist.driver.execution import execute
+from etdist.driver.run import Run
 from etdist.engines import open_engine
 from etdist.errors import Divergence, InputError
-from etdist.execution import execute
-from etdist.lapses import with_warnings
+from etdist.host.values import check_seconds
 from etdist.record.file import Record, load, this_simulator
-from etdist.run import Run
-from etdist.values import check_seconds
+from etdist.report.lapses import with_warnings
 
 Source = Run | Record | str | os.PathLike[str]
 

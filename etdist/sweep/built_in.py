@@ -12,9 +12,9 @@ from etdist.examples import problems
 from etdist.examples.call import Argument, Output
 from etdist.examples.problem import KERNELS, Problem
 from etdist.examples.problems import HARTS_PER_SHIRE
+from etdist.host.values import whole_number
 from etdist.sweep.case import Case
 from etdist.sweep.points import Value
-from etdist.values import whole_number
 
 # A problem's tolerance is a share of its largest value, and a case's of the typical one.
 LARGEST_TO_TYPICAL = 8

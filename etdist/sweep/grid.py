@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from etdist.errors import InputError
+from etdist.host.values import whole_number
 from etdist.sweep.points import COLUMNS, Parameters, Value
-from etdist.values import whole_number
 from noc.config import Config
 
 MOST_POINTS = 100_000

@@ -10,10 +10,10 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 
 import etdist
-from etdist import runtime
-from etdist.disk_cache import DiskCache
+from etdist.engines import runtime
+from etdist.host.disk_cache import DiskCache
+from etdist.report.timing import Timing
 from etdist.sweep.trials import Outcome, Trial
-from etdist.timing import Timing
 
 
 def key_of(trial: Trial) -> str:

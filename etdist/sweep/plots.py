@@ -11,9 +11,9 @@ from matplotlib.collections import LineCollection
 from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 
-from etdist.files import make_folder, replacing
+from etdist.host.files import make_folder, replacing
+from etdist.report.timing import Timing
 from etdist.sweep.points import Parameters, Point, name_parameters, name_place
-from etdist.timing import Timing
 
 DOTS_PER_INCH = 90
 MOST_LINES = 10  # as many as there are colours

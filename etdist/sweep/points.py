@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from etdist.timing import Timing
+from etdist.report.timing import Timing
 
 Value = int | float | str
 Parameters = dict[str, Value]

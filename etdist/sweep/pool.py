@@ -5,8 +5,8 @@ from collections.abc import Callable, Generator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 
-from etdist.cores import usable_cores
 from etdist.engines import tasks
+from etdist.host.cores import usable_cores
 from etdist.sweep import journal
 from etdist.sweep.trials import Outcome, Runner, Trial
 

@@ -3,12 +3,12 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from etdist.device import Device
+from etdist.api.device import Device
 from etdist.errors import KernelError
 from etdist.examples.call import Argument, Array, call
-from etdist.failures import STOPS
+from etdist.report.failures import STOPS
+from etdist.report.timing import Timing
 from etdist.sweep.compare import difference
-from etdist.timing import Timing
 from noc.config import Config
 from noc.router import Stop
 

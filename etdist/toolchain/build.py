@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from etdist.cores import usable_cores
 from etdist.errors import InputError
+from etdist.host.cores import usable_cores
 from etdist.toolchain.cache import Product
 from etdist.toolchain.linker import link
 from etdist.toolchain.objects import compile_object

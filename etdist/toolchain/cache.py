@@ -9,17 +9,13 @@ from __future__ import annotations
 import functools
 import hashlib
 import json
-import logging
 import time
 from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from etdist.disk_cache import DiskCache
-from etdist.errors import Error
+from etdist.host.disk_cache import DiskCache
 from etdist.toolchain.locations import ISA, SDK, TOOLCHAIN, ZIG
-
-log = logging.getLogger(__name__)
 
 
 class Product(NamedTuple):
@@ -42,10 +38,7 @@ def fetch(recipe: Sequence[object], build: Callable[[], Product]) -> bytes:
     product = build()
     digests = {str(path.absolute()): _file_digest(path) for path in product.inputs}
     if product.is_repeatable and not any(_changed_since(started, path) for path in product.inputs):
-        try:
-            cache.put(key, json.dumps(digests).encode() + b"\n" + product.content)
-        except Error as error:
-            log.warning("etdist: %s", error)
+        cache.put(key, json.dumps(digests).encode() + b"\n" + product.content)
     return product.content
 
 

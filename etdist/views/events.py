@@ -4,7 +4,7 @@ import struct
 from collections.abc import Callable
 from typing import Any
 
-from etdist import trace
+from etdist.firmware import trace
 
 VALUES = {6: "<IQ", 7: "<II", 8: "<IH", 9: "<IB", 10: "<If"}  # by kind: a tag and a value
 COUNTERS = {2: "compute counters", 4: "shire cache counters", 5: "memory shire counters"}

@@ -4,7 +4,7 @@ import functools
 from collections.abc import Callable, Iterable
 from contextlib import closing
 
-from etdist.engines.probed import ProbedEngine
+from etdist.debug.probed import ProbedEngine
 from etdist.errors import InputError
 from etdist.record.replaying import Source, record_of
 from memsys.state import HARTS

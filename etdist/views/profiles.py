@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from etdist.engines.probed import ProbedEngine
-from etdist.execution import OnProgress
+from etdist.debug.probed import ProbedEngine
+from etdist.driver.execution import OnProgress
 from etdist.record.replaying import Source, record_of
 from memsys.timing.costs import CYCLE
 

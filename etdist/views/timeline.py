@@ -14,15 +14,15 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from etdist import trace
-from etdist.engines.probed import ProbedEngine
+from etdist.debug.probed import ProbedEngine
+from etdist.driver.execution import OnProgress
+from etdist.driver.run import Run
 from etdist.errors import InputError
-from etdist.execution import OnProgress
-from etdist.files import replacing
-from etdist.layout import trace_memory
+from etdist.firmware import trace
+from etdist.firmware.layout import trace_memory
+from etdist.host.files import replacing
+from etdist.host.values import whole_number
 from etdist.record.replaying import Source, record_of
-from etdist.run import Run
-from etdist.values import whole_number
 from etdist.views import events
 from memsys.state import HARTS, Wait
 from memsys.timing.costs import CYCLE

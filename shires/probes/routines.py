@@ -2,8 +2,8 @@
 
 from memsys.addresses import LINE, is_dram, locate
 from memsys.atomics import read_word
-from memsys.l1 import MISSING, find_slot
-from memsys.l2 import find_line
+from memsys.cache.l1 import MISSING, find_slot
+from memsys.cache.l2 import find_line
 from memsys.ports import give_way
 from memsys.state import LANES, Wait
 from noc.native.routines import inlined, routine, separate

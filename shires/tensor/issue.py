@@ -2,11 +2,11 @@
 
 from memsys.access import Cause, Level
 from memsys.addresses import LINE, locate
-from memsys.cache_ops import nearest_copy
-from memsys.observation import Sight, tell, tell_about_line
+from memsys.cache.cache_ops import nearest_copy
+from memsys.observation import Observed, tell, tell_about_line
 from memsys.ports import end_hart, give_way, note_poll
-from memsys.requests import await_cache_ops, settle
 from memsys.state import TICKS
+from memsys.transport.requests import await_cache_ops, settle
 from noc.native.primitives import bits, copy
 from noc.native.routines import external, inlined, routine
 from shires.fpu.rounding import Rounding
@@ -45,7 +45,7 @@ COST = 256
 
 @inlined
 def _begin(hart: Hart, csr: int, control: int, x31: int) -> None:
-    tell(hart.port, Sight.TENSOR, x31, masked_rows(hart, control), csr, control)
+    tell(hart.port, Observed.TENSOR, x31, masked_rows(hart, control), csr, control)
     hart.shire.work += COST
     if hart.port.limit:
         hart.port.limit = max(1, hart.port.limit - COST * TICKS)
@@ -192,7 +192,7 @@ def _tell_cache_op(hart: Hart, control: int, x31: int, rows: int) -> None:
         place = locate(memory.geometry, memory.index, address)
         if place >= 0 and rows >> n & 1:
             met = nearest_copy(hart.port, address, place)
-            tell_about_line(hart.port, Sight.CACHE_OP, place, met, bits(control, 58, 2))
+            tell_about_line(hart.port, Observed.CACHE_OP, place, met, bits(control, 58, 2))
 
 
 @routine
@@ -237,5 +237,5 @@ def wait_for(hart: Hart, event: int) -> None:
     elif event == Event.STORE or event >> 1 == Event.SCRATCHPAD_LOAD >> 1:
         settle(hart.port, 1 << hart.port.memory.index)  # what went straight into its own L2SCP
     if event <= Event.QUANTISE:
-        tell(hart.port, Sight.WAITED, 0, 0, 0, event)
+        tell(hart.port, Observed.WAITED, 0, 0, 0, event)
     _give_way_to_sibling(hart)

@@ -2,13 +2,13 @@
 
 from memsys.access import Cause
 from memsys.addresses import ABSENT, ALL_BYTES, LINE, SCP_BASE, SCP_BITS, byte_mask, locate
-from memsys.cache_ops import prefetch_line, push_down
-from memsys.l1 import MISSING, read_through_l2, set_soft_lock, zero_line
-from memsys.l2 import PIECE, coalesce, read_line
+from memsys.cache.cache_ops import prefetch_line, push_down
+from memsys.cache.l1 import MISSING, read_through_l2, set_soft_lock, zero_line
+from memsys.cache.l2 import PIECE, coalesce, read_line
 from memsys.lapses import check_read, check_write
 from memsys.observation import Act, Path, note_access
 from memsys.ports import end_hart, protect_code
-from memsys.view import fetch_ahead, let_readers_finish, read_below, write_below
+from memsys.transport.view import fetch_ahead, let_readers_finish, read_below, write_below
 from noc.native.primitives import bits, copy, lowest_bit, signed
 from noc.native.routines import external, inlined, routine, separate
 from shires.isa.csrs import Csr

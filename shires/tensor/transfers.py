@@ -4,7 +4,7 @@ A hart's float registers stall while its transfer is pending, so a message can u
 """
 
 from memsys.access import Cause
-from memsys.observation import Sight, tell
+from memsys.observation import Observed, tell
 from memsys.ports import end_hart, park, wake
 from memsys.state import Wait
 from noc.messages import MAX_SHIRES, Kind, Message, kind_of, payload_of, send, tag_of
@@ -41,7 +41,7 @@ def _finish(hart: Hart) -> None:
     hart.is_transferring = False
     if hart.shire.timer:
         time_transfer_end(hart)
-    tell(hart.port, Sight.TRANSFER_ENDED, hart.minion.partner, 0, 0, 0)
+    tell(hart.port, Observed.TRANSFER_ENDED, hart.minion.partner, 0, 0, 0)
     hart.port.memory.changes += 1
     wake(hart.port, Wait.TRANSFER)
 
@@ -106,7 +106,7 @@ def start_transfer(hart: Hart, control: int, partner: int, is_sending: bool, mod
     minion.transfer, minion.partner, minion.is_sending = control, partner, is_sending
     minion.transfer_mode = mode
     hart.is_transferring = True
-    tell(hart.port, Sight.TRANSFER_STARTED, partner, 0, 0, not is_sending and not is_tree)
+    tell(hart.port, Observed.TRANSFER_STARTED, partner, 0, 0, not is_sending and not is_tree)
     if is_sending:
         _send_if_ready(hart)
     elif partner >> 5 == memory.index:

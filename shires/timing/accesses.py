@@ -5,7 +5,7 @@ from enum import IntEnum
 from memsys.access import Scope
 from memsys.addresses import LINE, locate
 from memsys.atomics import read_word
-from memsys.l1 import MISSING, find_slot
+from memsys.cache.l1 import MISSING, find_slot
 from memsys.ports import give_way
 from memsys.state import LANES
 from memsys.timing.records import (

@@ -1,7 +1,7 @@
 """The time of evictions, flushes and prefetches."""
 
 from memsys.access import Level
-from memsys.l1 import MISSING, find_slot, slot_count
+from memsys.cache.l1 import MISSING, find_slot, slot_count
 from memsys.timing.records import Queue, Trip, is_in_dram
 from memsys.timing.requester import extend_event, log, take_slot
 from memsys.timing.shire_cache import at_bank, beyond_shire, push_out, read, write, write_home

@@ -1,6 +1,6 @@
 """The time of CSR accesses, system calls and the kernel's end."""
 
-from memsys.l1 import slot_count
+from memsys.cache.l1 import slot_count
 from memsys.state import HARTS, WAYS
 from memsys.timing.costs import CYCLE
 from memsys.timing.records import FENCE, SLOTS_EACH, UNAWAITED, Queue, Spent, Trip

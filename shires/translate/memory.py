@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from memsys import bypass, requests
 from memsys.access import Atomic, Scope
 from memsys.addresses import LINE
+from memsys.cache import bypass
+from memsys.transport import requests
 from shires import accesses
 from shires.ir.function import LIKELY
 from shires.ir.types import LANES, Type, i64, u8, u32, u64, vector

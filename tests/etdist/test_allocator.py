@@ -3,7 +3,7 @@ import random
 import numpy as np
 import pytest
 
-from etdist.allocator import Allocator
+from etdist.api.allocator import Allocator
 from etdist.errors import InputError
 
 START, SIZE = 0x80_0580_1000, 1 << 16

@@ -4,13 +4,13 @@ import sys
 
 import pytest
 
-from etdist import disk_cache
-from etdist.disk_cache import DiskCache
+from etdist.host import disk_cache
+from etdist.host.disk_cache import DiskCache
 from etdist.toolchain import cache as products
 
 WRITER = """
 import sys
-from etdist.disk_cache import DiskCache
+from etdist.host.disk_cache import DiskCache
 cache, wholes = DiskCache("test"), [b"a" * 100_000, b"b" * 300_000]
 for _ in range(200):
     cache.put("key", wholes[int(sys.argv[1])])
@@ -67,7 +67,7 @@ def test_a_kernel_builds_where_no_cache_can_be_kept(tmp_path, monkeypatch, caplo
 def test_a_full_disk_keeps_no_part_and_the_entry_stays_in_memory(folder):
     script = """if True:
         import resource
-        from etdist.disk_cache import DiskCache
+        from etdist.host.disk_cache import DiskCache
         resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100))
         for key in "ab":
             DiskCache("test").put(key, bytes(1000))

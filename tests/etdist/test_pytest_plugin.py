@@ -58,6 +58,6 @@ def test_other_projects_do_not_load_the_simulator(tmp_path):
     tests = """import sys
 def test_it():
     assert "etdist.pytest_plugin" in sys.modules
-    assert not {"numpy", "click", "llvmlite", "etdist.device"} & set(sys.modules)
+    assert not {"numpy", "click", "llvmlite", "etdist.api.device"} & set(sys.modules)
 """
     assert "1 passed" in pytest_in(tmp_path, tests)

@@ -3,7 +3,7 @@ import pytest
 from click.testing import CliRunner
 
 from etdist.cli import main
-from etdist.stats import Stats
+from etdist.report.stats import Stats
 from noc.messages import SERVICE, Status
 from noc.noc import Schedule
 from noc.router import Event

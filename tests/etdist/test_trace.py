@@ -4,7 +4,7 @@ import struct
 import numpy as np
 import pytest
 
-from etdist import trace
+from etdist.firmware import trace
 
 BASE, PART, MASK = 0x80_0400_0000, 512, 0b1010
 PARTS = trace.Parts.packed(trace.harts_of(MASK), BASE, 128 * PART + 100)

@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from etdist import runtime
+from etdist.engines import runtime
 from memsys.timing.queues import SPAN, SPAN_BYTES, SPANS, Queues, join, move_to
 from noc.native.structs import Array, pointer_to, reserve, size_of
 

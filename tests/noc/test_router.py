@@ -5,7 +5,7 @@ import random
 import numpy as np
 import pytest
 
-from etdist import runtime
+from etdist.engines import runtime
 from noc.messages import EVERY_SHIRE, SERVICE, Kind, Link, Status, close_link, seal, send
 from noc.native.containers import contents
 from noc.native.structs import pointer_to, reserve, size_of

@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from etdist.device import Device
+from etdist.api.device import Device
+from etdist.api.loader import Kernel
+from etdist.driver.run import Run
 from etdist.examples.call import Argument, Output, call
-from etdist.loader import Kernel
-from etdist.run import Run
 from noc.mesh import Mesh
 
 KERNELS = Path(__file__).with_name("kernels")

@@ -4,9 +4,9 @@ import dataclasses
 from collections.abc import Iterable, Iterator
 
 from etdist import configs
+from etdist.api.device import Device
 from etdist.bench.silicon import compute, memory, sync, whole
 from etdist.bench.silicon.rig import Figure, Group, Rig
-from etdist.device import Device
 
 GROUPS: dict[str, Group] = {
     "latency": memory.latencies,

@@ -9,13 +9,13 @@ import ray
 import memsys.service
 import noc.noc
 import shires.shire
-from etdist import runtime
+from etdist.engines import runtime
 from etdist.engines.base import Progress
 from etdist.engines.cluster.crew import Actor
 from etdist.engines.cluster.images import Image, Mapper, Parcel
 from etdist.engines.cluster.translations import SharedCache
 from etdist.engines.setup import NocSetup, ShireSetup
-from memsys.pool import host_pool
+from memsys.storage.pool import host_pool
 from memsys.timing.chip import ChipStart
 from noc import batches
 from noc.config import Config
@@ -59,7 +59,7 @@ class Shire(_Node):
     ) -> None:
         """Without a `setup`, it goes on with its kernel."""
         self._launch, self._cache.translator = launch, translator
-        scene = shires.shire.Scene(*self._mapper.map(image), launched)
+        scene = shires.shire.MemoryImage(*self._mapper.map(image), launched)
         if setup:
             setup.begin(self._part, scene, self._cache)
         else:

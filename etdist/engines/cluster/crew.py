@@ -17,7 +17,7 @@ from ray.exceptions import (
 )
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
-from etdist.errors import ClusterError, Setback
+from etdist.errors import ActorLost, ClusterError
 
 POLL_SECONDS = 0.25
 BEAT_SECONDS = 2.0
@@ -61,7 +61,7 @@ def _remote(kind: type) -> Any:
     return decorate(concurrency_groups={"beat": 1}, enable_task_events=False)(kind)
 
 
-class Crew:
+class ActorPool:
     def __init__(self) -> None:
         self.home: str = ray.get_runtime_context().get_node_id()
         self.shunned: set[str] = set()  # nodes that fell silent, whatever Ray says of them
@@ -103,12 +103,12 @@ class Crew:
         return [member.beat for member in newcomers]
 
     def wait(self, calls: Sequence[Any], on_poll: Callable[[], object] = lambda: None) -> list[Any]:
-        """The results, or Setback once the crew is rid of its lost members, or ClusterError."""
+        """The results, or ActorLost once the crew is rid of its lost members, or ClusterError."""
         while True:
             if time.monotonic() > self._listened_at + BEAT_SECONDS:
                 self._call_all()
                 if losses := self._listen():
-                    raise Setback((losses + self._call_the_roll())[0])
+                    raise ActorLost((losses + self._call_the_roll())[0])
             try:
                 return list(ray.get(list(calls), timeout=POLL_SECONDS))
             except GetTimeoutError:
@@ -117,7 +117,7 @@ class Crew:
                 if isinstance(error, RayTaskError) and not isinstance(error.cause, RayError):
                     raise error.cause from error
                 losses = [*self._call_the_roll(), f"Ray failed: {error}"]
-                raise Setback(losses[0]) from error
+                raise ActorLost(losses[0]) from error
 
     def dismiss(self) -> None:
         """End all actors, and wait a little for them to go."""

@@ -9,14 +9,14 @@ import ray
 
 from etdist.engines.base import EVERY_SHIRE, Progress
 from etdist.engines.cluster import actors, nodes
-from etdist.engines.cluster.crew import START_SECONDS, Crew
+from etdist.engines.cluster.crew import START_SECONDS, ActorPool
 from etdist.engines.cluster.images import Publisher
 from etdist.engines.cluster.placement import place
 from etdist.engines.cluster.translations import Translator
 from etdist.engines.ray_session import session
 from etdist.engines.setup import NocSetup, ShireSetup, Stage
 from etdist.errors import ClusterError
-from memsys.store import Extents, Store
+from memsys.storage.store import Extents, Store
 from noc.config import Config
 from noc.mesh import Mesh
 from noc.messages import SERVICE
@@ -31,7 +31,7 @@ class RayEngine:
         self._config, self._optimise = config, optimise
         self._session = ExitStack()
         self._session.enter_context(session(address))
-        self._crew, self._publisher = Crew(), Publisher()
+        self._crew, self._publisher = ActorPool(), Publisher()
         self._cpu_kinds: dict[str, str] = {}  # by node
         self._runtimes: dict[str, Any] = {}  # references, by node
         self._shires: dict[int, Any] = {}

@@ -8,8 +8,8 @@ import ray
 from numpy.typing import NDArray
 
 from memsys.addresses import EXTENT
-from memsys.pool import host_pool
-from memsys.store import Bytes, Extents, new_table
+from memsys.storage.pool import host_pool
+from memsys.storage.store import Bytes, Extents, new_table
 from noc.native.structs import pointer_to
 
 Indices = NDArray[np.int64]

@@ -8,8 +8,9 @@ from typing import Any
 
 import ray
 
-from etdist import engines, runtime
-from etdist.engines.cluster.crew import Crew, on_node
+from etdist import engines
+from etdist.engines import runtime
+from etdist.engines.cluster.crew import ActorPool, on_node
 from etdist.errors import ClusterError
 from noc.native import jit
 
@@ -26,7 +27,7 @@ def load_runtime(offered: runtime.Compiled) -> tuple[str, runtime.Compiled]:
     return kind, runtime.load(offered)
 
 
-def free_cpus(crew: Crew) -> dict[str, float]:
+def free_cpus(crew: ActorPool) -> dict[str, float]:
     """Of the nodes that have any. If all are busy, they share the load by their size."""
     state: Any = ray._private.state
     nodes = [node for node in _nodes() if node["Alive"]]

@@ -7,7 +7,7 @@ from typing import Any
 import ray
 from ray.exceptions import RayError
 
-from etdist import runtime
+from etdist.engines import runtime
 from etdist.engines.cluster.crew import Actor
 
 # A translator can be cut off from a shire while the driver still hears both.

@@ -11,7 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 
 import etdist
-from etdist import runtime
+from etdist.engines import runtime
 
 ROOT = Path(etdist.__file__).parents[1]
 HEAD = "192.0.2.1"

@@ -14,9 +14,9 @@ from etdist.engines.ray_session import import_ray
 from etdist.examples import problems
 from etdist.examples.call import call
 from etdist.examples.problem import KERNELS
-from etdist.schedules import columns
+from etdist.jobs.schedules import columns
 from memsys.addresses import EXTENT
-from memsys.store import Store
+from memsys.storage.store import Store
 from noc.dice import NEVER
 from noc.messages import NODES
 from noc.native.structs import Words, borrow

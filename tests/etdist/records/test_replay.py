@@ -61,7 +61,7 @@ def test_an_interrupted_run_replays_up_to_the_interruption(stage):
 def test_a_replay_that_is_stopped_early_writes_back_and_is_itself_a_record(stage, monkeypatch):
     with pytest.raises(etdist.KernelError) as whole:
         stage("counts").launch(max_instructions=1_000_000_000)
-    monkeypatch.setattr("etdist.session.PROGRESS_SECONDS", 0.001)
+    monkeypatch.setattr("etdist.driver.session.PROGRESS_SECONDS", 0.001)
 
     def interrupt_once_counting(instructions):
         if instructions > 1_000_000:

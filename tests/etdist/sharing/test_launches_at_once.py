@@ -142,7 +142,7 @@ def test_only_the_launch_that_the_program_waits_for_has_hung(rig, seed):
 
 
 def test_a_program_that_only_polls_hears_of_a_hang(rig, monkeypatch):
-    monkeypatch.setattr("etdist.dispatcher.PATIENCE_SECONDS", 0.01)
+    monkeypatch.setattr("etdist.driver.dispatcher.PATIENCE_SECONDS", 0.01)
     polled = rig.start(0, AWAIT)
     while not polled.done():
         pass
@@ -152,7 +152,7 @@ def test_a_program_that_only_polls_hears_of_a_hang(rig, monkeypatch):
 
 
 def test_another_thread_may_come_to_the_rescue(rig, monkeypatch):
-    monkeypatch.setattr("etdist.dispatcher.PATIENCE_SECONDS", 600)
+    monkeypatch.setattr("etdist.driver.dispatcher.PATIENCE_SECONDS", 600)
     threading.Timer(0.2, rig.launch, (1, SET)).start()
     assert len(rig.launch(0, AWAIT).prints) == 2
 

@@ -2,7 +2,7 @@ import secrets
 
 import pytest
 
-from etdist.disk_cache import DiskCache
+from etdist.host.disk_cache import DiskCache
 from etdist.sweep import journal
 
 

@@ -1,0 +1,1 @@
+"""What programs use: a Device, with its buffers, kernels and streams."""

@@ -1,0 +1,161 @@
+"""Queues of copies and launches, which run in order while the program goes on."""
+
+from __future__ import annotations
+
+import threading
+import weakref
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from etdist.api.loader import Buffer, Kernel
+from etdist.driver.commands import Command, Failure, Launch, Queue
+from etdist.driver.dispatcher import Dispatcher
+from etdist.driver.request import Request
+from etdist.driver.run import Run
+from etdist.errors import InputError
+from etdist.host.values import as_bytes, check_seconds
+
+if TYPE_CHECKING:
+    from etdist.api.device import Device
+
+T = TypeVar("T")
+# A queue outlives its Stream while it has commands, or the program holds one of its events.
+_queues: weakref.WeakKeyDictionary[Queue, Dispatcher] = weakref.WeakKeyDictionary()
+
+
+class Event(Generic[T]):
+    """A command in a stream."""
+
+    def __init__(self, command: Command, dispatcher: Dispatcher) -> None:
+        self._command, self._dispatcher = command, dispatcher
+
+    def done(self) -> bool:
+        return self._dispatcher.backlog.glance(self._command)
+
+    def wait(self, timeout: float | None = None) -> T:
+        """The command's result, or its error. After a `TimeoutError` it goes on."""
+        check_seconds("timeout", timeout or None)
+        self._dispatcher.wait(self._command, timeout)
+        result: T = self._command.result()
+        return result
+
+    def abort(self) -> None:
+        """Stop the command, or skip it. It fails with `Aborted`, unless it ends first."""
+        self._dispatcher.backlog.abort([self._command])
+
+
+class Stream:
+    """After a command fails, the next are skipped until `wait` has raised its error."""
+
+    def __init__(
+        self, device: Device, dispatcher: Dispatcher, command_for: Callable[[Request], Launch]
+    ) -> None:
+        self._queue = Queue(is_stream=True)
+        self._device, self._dispatcher, self._command_for = device, dispatcher, command_for
+        with dispatcher.backlog.lock:
+            _queues[self._queue] = dispatcher
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: object, *_: object) -> None:
+        try:
+            if kind is None:
+                self.wait()
+        finally:
+            report(_close({self._queue: self._dispatcher}), may_raise=False)
+
+    def write(self, buffer: Buffer, data: Any, *, offset: int = 0) -> Event[None]:
+        """As `Device.write`, of the data as it is now."""
+        copy = as_bytes("data to write", data).copy()
+        return self._add(Command(lambda: self._device.write(buffer, copy, offset=offset)))
+
+    def download(
+        self, buffer: Buffer, dtype: DTypeLike = np.uint8, **part: Any
+    ) -> Event[NDArray[Any]]:
+        """As `Device.download`."""
+        return self._add(Command(lambda: self._device.download(buffer, dtype, **part)))
+
+    def copy(self, target: Buffer, source: Buffer, **part: Any) -> Event[None]:
+        """As `Device.copy`."""
+        return self._add(Command(lambda: self._device.copy(target, source, **part)))
+
+    def launch(self, kernel: Kernel, *arguments: Any, **options: Any) -> Event[Run]:
+        """As `Device.launch`, with the kernel's arguments as they are now."""
+        request = Request(self._device.config, kernel, *arguments, **options)
+        return self._add(self._command_for(request))
+
+    def wait_for(self, other: Event[Any]) -> Event[None]:
+        """Hold later commands back until another stream's event is done. Its failure is ours."""
+        if not isinstance(other, Event):
+            raise InputError(f"expected an event, not {type(other).__name__}")
+        if other._dispatcher is not self._dispatcher:
+            raise InputError("this event belongs to another Device")
+        return self._add(Command(after=other._command))
+
+    def wait(self, timeout: float | None = None) -> None:
+        """Wait for every command so far, and raise the first error since the last `wait`."""
+        check_seconds("timeout", timeout or None)
+        _finish(self._queue, self._dispatcher, timeout)
+        failure, self._queue.failure = self._queue.failure, None
+        if failure:
+            raise failure.take()
+
+    def abort(self) -> None:
+        """Abort every command so far."""
+        self._dispatcher.backlog.abort(self._queue.commands)
+
+    def close(self) -> None:
+        """Abort what is left, and take no more. Raise a failure that nobody has waited for."""
+        report(_close({self._queue: self._dispatcher}), may_raise=True)
+
+    def _add(self, command: Command) -> Event[Any]:
+        if not self._queue.is_open:
+            raise InputError("this stream is closed")
+        command.queue = self._queue
+        self._dispatcher.submit(command)
+        return Event(command, self._dispatcher)
+
+
+def close_streams(dispatcher: Dispatcher) -> list[Failure]:
+    """Gives the failures that the program has not seen."""
+    return _close({queue: its for queue, its in _queues.copy().items() if its is dispatcher})
+
+
+def report(failures: list[Failure], *, may_raise: bool) -> None:
+    """Raise the first if that is allowed, and show the others."""
+    first = failures[0].take() if may_raise and failures else None
+    for failure in failures:
+        failure.show()
+    if first:
+        first.add_note("a stream's command failed so, and nobody waited for it")
+        raise first
+
+
+def _close(queues: dict[Queue, Dispatcher]) -> list[Failure]:
+    """All are aborted first, since one may be waiting for another."""
+    queues = {queue: its for queue, its in queues.items() if not its.backlog.is_inherited}
+    for queue, dispatcher in queues.items():
+        queue.is_open = False
+        dispatcher.backlog.abort(queue.commands)
+    for queue, dispatcher in queues.items():
+        _finish(queue, dispatcher)
+    return [queue.failure for queue in queues if queue.failure and queue.failure.is_news]
+
+
+def _finish(queue: Queue, dispatcher: Dispatcher, timeout: float | None = None) -> None:
+    with dispatcher.backlog.lock:
+        commands = list(queue.commands)
+    for last in commands[-1:]:
+        dispatcher.wait(last, timeout)
+
+
+def _close_at_exit() -> None:
+    report(_close(dict(_queues)), may_raise=False)
+
+
+# `atexit` comes too late: Python first joins the threads, and a kernel may never end.
+threading._register_atexit(_close_at_exit)  # type: ignore[attr-defined]

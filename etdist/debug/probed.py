@@ -1,0 +1,78 @@
+"""The local engine on one thread, with probes in the code. It runs one job, as often as asked."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from etdist.driver.execution import OnProgress, execute
+from etdist.driver.run import Run
+from etdist.engines import runtime
+from etdist.engines.local import LocalEngine
+from etdist.engines.setup import ShireSetup
+from etdist.errors import KernelError
+from etdist.jobs.job import Job
+from etdist.jobs.regions import Regions
+from memsys.state import HARTS
+from noc.native.containers import Buffer
+from noc.router import Stop
+from shires.probes.program import NEVER, ProbedProgram
+from shires.probes.state import Reason
+from shires.state import Hart, ShireState
+
+
+class ProbedEngine(LocalEngine):
+    def __init__(self, job: Job, on_pause: Callable[[Reason], object] = lambda _: None) -> None:
+        runtime.load()
+        super().__init__(job.config, "hot", threads=1)
+        self.job, self._on_pause = job, on_pause
+        setup = ShireSetup.of(job, "hot")
+        self.program = ProbedProgram(
+            setup.code, runtime.cache(), setup.timed_chip, setup.guarded, self._pause
+        )
+        self.probes, self.regions = self.program.probes, Regions(job)
+        self.harts = [shire * HARTS + index for shire in job.shires for index in range(HARTS)]
+        self._is_stopping = False
+        self._error: BaseException | None = None
+
+    def run(self, progress: OnProgress | None = None) -> tuple[Run, KernelError | None]:
+        self._error, self._is_stopping = None, False
+        store = self.job.new_store()
+        try:
+            return execute(self, store, self.job, None, progress, on_end=self._at_end), None
+        except KernelError as failure:
+            return failure.run, failure
+        finally:
+            if self._error:
+                raise self._error
+
+    def shire(self, index: int) -> ShireState:
+        return self._shires[index].state
+
+    def hart(self, number: int) -> Hart:
+        return self.shire(number // HARTS).harts[number % HARTS]
+
+    def ordered_for(self, node: int) -> Buffer:
+        """Its next inbox."""
+        return self._noc.state.pending[node]
+
+    def request_stop(self, reason: Stop, team: int = 0) -> None:
+        self._is_stopping = True
+        super().request_stop(reason, team)
+
+    def _at_end(self, failure: KernelError | None) -> None:
+        """The job has come to its end. If it is stopped, its caches are still as they were."""
+
+    def _set_up(self, job: Job) -> ShireSetup:
+        """Launches that shared the chip with the job run without probes."""
+        is_probed = job.number == self.job.number
+        return replace(super()._set_up(job), program=self.program if is_probed else None)
+
+    def _pause(self, reason: Reason) -> None:
+        if self._is_stopping:
+            self.probes.pause_at, self.probes.watchpoint_count = NEVER, 0
+            self.program.marks[:] = 0
+            return
+        try:
+            self._on_pause(reason)
+        except BaseException as error:  # it cannot pass through compiled code
+            self._error = error
+            self.request_stop(Stop.INTERRUPTED)

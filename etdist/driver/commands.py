@@ -1,0 +1,142 @@
+"""What a program asks of its Device, and the queues in which that waits."""
+
+from __future__ import annotations
+
+import copy
+import logging
+import os
+import traceback
+import weakref
+from collections import deque
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+from etdist.driver.run import Run
+from etdist.errors import Aborted, Error, KernelError
+from etdist.jobs.job import Job
+from etdist.report.lapses import with_warnings
+
+ALONE = "a launch with check, timing, stats or replay has the chip to itself"
+
+
+class Failure:
+    """A command's error. A stream's is shown if it is dropped before the program has seen it."""
+
+    def __init__(self, error: BaseException, *, is_news: bool, cause: Failure | None) -> None:
+        self.error, self._cause = error, cause
+        # A traceback holds the program's variables, and would keep a dropped Device alive.
+        self._is_ours = type(error).__module__ == Error.__module__
+        if self._is_ours:
+            error.__traceback__ = None
+        text = "".join(traceback.format_exception_only(error)) if is_news else ""
+        self.show = weakref.finalize(self, _show, text.rstrip(), os.getpid())
+        if not is_news:
+            self.show.detach()
+
+    @property
+    def is_news(self) -> bool:
+        return self.show.alive
+
+    def take(self) -> BaseException:
+        """The error, to raise in the program."""
+        self.show.detach()
+        if self._cause:
+            self._cause.take()
+        if not self._is_ours:
+            return self.error
+        error = copy.copy(self.error)
+        error.__cause__ = self.error.__cause__
+        return error
+
+
+def _show(text: str, process: int) -> None:
+    if process == os.getpid():
+        logging.getLogger("etdist").error("etdist: nobody waited for a failed stream: %s", text)
+
+
+@dataclass(eq=False)
+class Queue:
+    """Its commands run one after another. After one fails, the rest are skipped."""
+
+    is_stream: bool = False
+    is_open: bool = True
+    commands: deque[Command] = field(default_factory=deque)
+    failure: Failure | None = None
+
+
+@dataclass(eq=False)
+class Command:
+    act: Callable[[], Any] = lambda: None  # while the chip stands still
+    # Why it must wait for a launch that is running, if it must.
+    clash: Callable[[Job], str | None] = lambda _: None
+    after: Command | None = None  # all that it does is wait for this one
+    queue: Queue = field(default_factory=Queue)
+    number: int = 0  # in the order in which the program asked
+    interruption: BaseException | None = None
+    is_done: bool = False
+    _result: Any = None
+    _failure: Failure | None = None
+
+    @property
+    def is_skipped(self) -> bool:
+        """Of one that has not begun."""
+        return bool(self.interruption or self.queue.failure)
+
+    def end_without_chip(self) -> None:
+        """The outcome of one that is skipped, or only waits for another."""
+        if self.interruption:
+            raise self.interruption
+        if self.queue.failure:
+            raise Aborted("an earlier command of the stream failed") from self.queue.failure.error
+        if self.after:
+            self._failure = self.queue.failure = self.after._failure
+
+    def interrupt(self, error: BaseException) -> None:
+        self.interruption = self.interruption or error
+
+    def fail(self, error: BaseException) -> None:
+        is_news = self.queue.is_stream and not isinstance(error, Aborted)
+        cause = None if self.interruption else self.queue.failure
+        self._failure = Failure(error, is_news=is_news, cause=cause)
+        self.queue.failure = self.queue.failure or self._failure
+
+    def settle(self, outcome: Callable[[], Any]) -> None:
+        try:
+            self._result = outcome()
+        except BaseException as error:
+            self.fail(error)
+
+    def release(self) -> None:
+        """Once it is done, it keeps neither its Device nor a large copy alive."""
+        self.act, self.clash, self.after = lambda: None, lambda _: None, None
+
+    def result(self) -> Any:
+        if self._failure:
+            raise self._failure.take()
+        return self._result
+
+
+@dataclass(eq=False)
+class Launch(Command):
+    """`act` gives the job or, if the launch runs alone, the run."""
+
+    timeout: float | None = None
+    progress: Callable[[int], object] | None = None
+    on_run: Callable[[Run], object] = lambda _: None  # even if it failed
+
+    def report(self, retired: int) -> None:
+        if self.interruption:
+            raise self.interruption
+        if self.progress:
+            self.progress(retired)
+
+    def settle(self, outcome: Callable[[], Any]) -> None:
+        super().settle(lambda: None if self._failure else with_warnings(outcome))
+        error = self._failure and self._failure.error
+        if run := error.run if isinstance(error, KernelError) else self._result:
+            self.on_run(run)
+
+    def release(self) -> None:
+        super().release()
+        self.progress, self.on_run = None, lambda _: None

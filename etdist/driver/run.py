@@ -1,0 +1,80 @@
+"""The outcome of a launch."""
+
+import os
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from etdist.api.loader import Buffer, number_of
+from etdist.check.race import Race
+from etdist.errors import InputError, KernelWarning
+from etdist.firmware.trace import Parts
+from etdist.host.values import view_as
+from etdist.jobs.job import Job
+from etdist.report.stats import Stats
+from etdist.report.timing import Timing
+from memsys.addresses import place_of
+from memsys.storage.store import Extents, Store
+from noc.noc import Schedule
+
+
+@dataclass
+class Run:
+    instructions: int
+    prints: list[tuple[int, str]] = field(repr=False)
+    seconds_on_host: float
+    schedule: Schedule
+    job: Job = field(repr=False)
+    changes: list[Extents] = field(repr=False)
+    traces: Parts = field(repr=False, compare=False)
+    races: list[Race] = field(
+        default_factory=list, repr=False
+    )  # empty unless the launch was checked
+    warnings: list[KernelWarning] = field(default_factory=list, repr=False, compare=False)
+    timing: Timing | None = field(default=None, repr=False)  # None unless the launch was timed
+    stats: Stats | None = field(default=None, repr=False)  # None unless the launch asked
+
+    @property
+    def cycles(self) -> int:
+        """How long the chip would take, the launch's overhead included."""
+        return self._timed().cycles
+
+    @property
+    def seconds(self) -> float:
+        return self._timed().seconds
+
+    @property
+    def breakdown(self) -> dict[str, int]:
+        """`cycles`, by cause."""
+        return self._timed().breakdown
+
+    def _timed(self) -> Timing:
+        if not self.timing:
+            raise InputError("this run was not timed; launch it with timing=True")
+        return self.timing
+
+    @property
+    def repetition(self) -> Job:
+        """The job that does exactly what this run did."""
+        return replace(self.job, schedule=self.schedule, is_exact_replay=True)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the record, for `etdist replay`."""
+        from etdist.record.file import save
+
+        save(self.repetition, Path(path))
+
+    def download(self, buffer: Buffer | int, dtype: DTypeLike = np.uint8) -> NDArray[Any]:
+        """A buffer as this run left it. A number counts the launch's buffers, from 0."""
+        address, nbytes = self.job.buffers[number_of(buffer, self.job)]
+        return view_as(self.new_store().read(place_of(address), nbytes), dtype)
+
+    def new_store(self) -> Store:
+        """Memory as this run left it."""
+        store = self.job.new_store()
+        for extents in self.changes:
+            store.adopt(extents)
+        return store

@@ -1,0 +1,1 @@
+"""What the card's firmware keeps in memory for a launch."""

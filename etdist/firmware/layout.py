@@ -1,0 +1,100 @@
+"""The firmware's part of memory: what it puts there before a launch, and reads back after."""
+
+import re
+import struct
+from collections.abc import Iterator
+
+import numpy as np
+
+from etdist.firmware import trace
+from memsys.addresses import DRAM_BASE, EXTENT, LINE, USER_DRAM, place_of
+from memsys.state import HARTS
+from memsys.storage.store import Store
+from noc.config import Config
+from noc.messages import MAX_SHIRES
+from shires.shire import Entry
+
+ENVIRONMENT = 0x9000_7740
+ABI_VERSION = (0, 1, 0, 0)
+STACK_TOP = 0x80_0580_0000
+STACK_BYTES = 4160
+HOST_MEMORY = 0x80_0580_1000  # also where kernels usually link
+ARGUMENTS = USER_DRAM + EXTENT
+ARGUMENT_BYTES = 671_744  # the size of the buffer that the vendor's runtime keeps for a launch
+WIDEST_GAP = 1 << 20  # after a buffer
+TRACE_BYTES = 16 << 10  # for each hart
+
+
+class Layout:
+    def __init__(self, config: Config) -> None:
+        self._config = config
+        self._all_traces = config.shires * HARTS * TRACE_BYTES
+        self.traces = DRAM_BASE + config.dram_bytes - self._all_traces
+        self.host_memory_end = self.traces - 2 * EXTENT
+        # Buffers leave room for kernels below them.
+        self.first_buffer = min(0x80_1000_0000, HOST_MEMORY + config.dram_bytes // 32)
+
+    def gap_after(self, buffer_count: int) -> int:
+        """So that an overrun lands in no buffer. Gaps narrow as buffers grow many, to spare DRAM.
+
+        The extra line staggers buffers over the caches' sets.
+        """
+        share = self._config.dram_bytes // 512 // max(buffer_count, 64)
+        return (min(1 << share.bit_length() >> 1, WIDEST_GAP) & -LINE) + LINE
+
+    def entry(self, pc: int, shire_mask: int, slot: int = 0) -> Entry:
+        """Launches that run at once have a slot each."""
+        arguments, environment = ARGUMENTS + slot * ARGUMENT_BYTES, ENVIRONMENT + slot * LINE
+        return Entry(pc, arguments, environment, shire_mask, STACK_TOP, STACK_BYTES)
+
+    def own_parts(self, harts: trace.Numbers) -> trace.Parts:
+        """For a launch that brings no trace buffer."""
+        sizes = np.full(len(harts), TRACE_BYTES)
+        return trace.Parts(harts, self.traces + TRACE_BYTES * harts, sizes)
+
+    def prepare(self, store: Store, entry: Entry, arguments: bytes, busy: int = 0) -> None:
+        """What is left over on idle shires goes too, or it could change this launch's order."""
+        for first, end in _stretches(~busy & (1 << MAX_SHIRES) - 1):
+            store.clear(place_of(STACK_TOP - end * STACK_BYTES), (end - first) * STACK_BYTES)
+        for first, end in _stretches(~busy & (1 << self._config.shires) - 1):
+            store.clear(place_of(self.traces + first * TRACE_BYTES), (end - first) * TRACE_BYTES)
+        environment = struct.pack("<4HQI", *ABI_VERSION, entry.shire_mask, self._config.mhz)
+        store.write(place_of(entry.environment), np.frombuffer(environment, np.uint8))
+        store.clear(place_of(entry.arguments), ARGUMENT_BYTES)
+        store.write(place_of(entry.arguments), np.frombuffer(arguments, np.uint8))
+
+    def begin_trace(self, store: Store, parts: trace.Parts, *masks: int, busy: int = 0) -> None:
+        blocks = trace.control_blocks(parts, *masks)
+        for first, end in _stretches(~busy & (1 << MAX_SHIRES) - 1):
+            place = place_of(trace.CONTROL_BLOCKS) + first * LINE
+            store.write(place, blocks[first * LINE : end * LINE])
+        if len(parts.harts):
+            store.write(place_of(int(parts.bases[0])), trace.buffer_header(parts))
+
+    def trace_parts(self, store: Store, shire_mask: int) -> trace.Parts:
+        """Of a launch that is about to begin."""
+        memory = range(HOST_MEMORY, self.traces + self._all_traces)
+        return trace.Parts.found_in(_control_blocks(store), shire_mask, memory)
+
+    def end_trace(self, store: Store, parts: trace.Parts) -> bool:
+        """Complete a trace buffer that the launch brought, and say whether there is one."""
+        is_brought = bool((parts.bases < self.traces).any())
+        if is_brought:
+            for address, size in trace.used_sizes(parts, _control_blocks(store)):
+                store.write(place_of(address), size)
+        return is_brought
+
+
+def trace_memory(store: Store) -> tuple[trace.Bytes, trace.Reader]:
+    """What `trace` needs to read a launch's entries."""
+    return _control_blocks(store), lambda address, nbytes: store.read(place_of(address), nbytes)
+
+
+def _control_blocks(store: Store) -> trace.Bytes:
+    return store.read(place_of(trace.CONTROL_BLOCKS), MAX_SHIRES * HARTS * LINE)
+
+
+def _stretches(shire_mask: int) -> Iterator[tuple[int, int]]:
+    """The first hart, and the one after the last, of each row of shires in the mask."""
+    for row in re.finditer("1+", f"{shire_mask:b}"[::-1]):
+        yield row.start() * HARTS, row.end() * HARTS

@@ -1,0 +1,1 @@
+"""Plain descriptions of work for the chip: jobs, their schedules, and recordings of them."""

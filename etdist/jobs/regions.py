@@ -1,0 +1,144 @@
+"""What each part of memory is for, during one job."""
+
+import bisect
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from etdist.driver.launch_options import spanned_harts
+from etdist.firmware import layout, trace
+from etdist.jobs.job import Job
+from memsys.addresses import (
+    DRAM_BASE,
+    DRAM_PLACE,
+    EXTENT,
+    LINE,
+    SCP_BASE,
+    SCP_BITS,
+    Geometry,
+    address_of,
+    locate,
+    place_of,
+)
+from memsys.state import HARTS
+from noc.messages import MAX_SHIRES
+from noc.native.structs import pointer_to
+
+END = 1 << 62
+Span = tuple[int, int]  # an address and a size
+
+
+class StackArea(NamedTuple):
+    start: int
+    end: int
+    top: int  # of hart 0's stack, even if the area has none for it
+    each: int
+
+    @classmethod
+    def of(cls, job: Job) -> "StackArea":
+        top, each = job.entry.stack_top, job.entry.stack_bytes
+        # One of the usual stacks more, for the last hart to run into.
+        usual = range(MAX_SHIRES * HARTS + 1)
+        harts = usual if top == layout.STACK_TOP else spanned_harts(job.entry.shire_mask)
+        return cls(top - each * harts.stop, top - each * harts.start, top, each)
+
+    def holds(self, address: int) -> bool:
+        return self.start <= address < self.end
+
+
+def _flips(spans: Iterable[Span]) -> NDArray[np.int64]:
+    """Where the union of the spans starts and ends, as places. Starts are rounded down to lines."""
+    flips: list[int] = []
+    for address, nbytes in sorted(spans):
+        start, end = place_of(address) & -LINE, place_of(address) + nbytes
+        if flips and start <= flips[-1]:
+            flips[-1] = max(flips[-1], end)
+        else:
+            flips += [start, end]
+    return np.array([*flips, END], np.int64)
+
+
+class Regions:
+    def __init__(self, job: Job) -> None:
+        self._job, self._layout = job, layout.Layout(job.config)
+        self._buffers, self.stacks = sorted(job.buffers), StackArea.of(job)
+        self._scratchpads = [
+            (SCP_BASE + (shire << SCP_BITS), job.config.l2scp_bytes)
+            for shire in range(MAX_SHIRES + 1)
+        ]
+
+    def edges(self) -> NDArray[np.int64]:
+        """Of the memory that a kernel may use."""
+        job = self._job
+        return _flips(
+            [
+                *self._buffers,
+                *self._scratchpads,
+                (
+                    job.kernel.start,
+                    job.kernel.elf.size + -(job.kernel.start + job.kernel.elf.size) % LINE,
+                ),
+                (self.stacks.start, self.stacks.end - self.stacks.start),
+                (trace.CONTROL_BLOCKS, MAX_SHIRES * HARTS * LINE),
+                (self._job.entry.arguments, layout.ARGUMENT_BYTES),
+                (self._layout.traces, DRAM_BASE + job.config.dram_bytes - self._layout.traces),
+            ]
+        )
+
+    def blanks(self) -> NDArray[np.int64]:
+        """Of the memory that is sure never to have been written."""
+        job = self._job
+        written = job.memory.numbers
+        used = written[written < DRAM_PLACE // EXTENT] * EXTENT >> SCP_BITS
+        fresh = [self._scratchpads[shire] for shire in range(MAX_SHIRES) if shire not in used]
+        untouched = [
+            (address, nbytes)
+            for address, nbytes in job.buffers
+            if len(
+                set(
+                    written.searchsorted(
+                        [place_of(address) // EXTENT, -(-place_of(address + nbytes) // EXTENT)]
+                    )
+                )
+            )
+            == 1
+        ]
+        return _flips([*job.new_buffers, *untouched, *fresh])
+
+    def place_for(self, hart: int, address: int) -> int:
+        """Negative if the address is not memory."""
+        config = self._job.config
+        geometry = np.array([config.dram_bytes, config.l2scp_bytes, config.shires], np.int64)
+        return locate(Geometry(pointer_to(geometry)), hart // HARTS, address % (1 << 63))
+
+    def is_private(self, address: int) -> bool:
+        """Whether it is on a stack or in the arguments, where no flag is likely to be."""
+        is_argument = 0 <= address - self._job.entry.arguments < layout.ARGUMENT_BYTES
+        return is_argument or self.stacks.holds(address)
+
+    def describe(self, place: int) -> str:
+        """A name for the byte, or for what it is nearest to."""
+        address, kernel = address_of(place), self._job.kernel
+        if address < DRAM_BASE:
+            return f"offset {place & (1 << SCP_BITS) - 1:#x} of shire {place >> SCP_BITS}'s L2SCP"
+        if self.stacks.holds(address):
+            return f"the stack of hart {(self.stacks.top - 1 - address) // self.stacks.each}"
+        if 0 <= address - self._job.entry.arguments < layout.ARGUMENT_BYTES:
+            return f"args+{address - self._job.entry.arguments}"
+        if kernel.start <= address < kernel.start + kernel.elf.size:
+            name, offset = kernel.elf.symbol_at(address - kernel.shift) or (
+                kernel.elf.name,
+                address - kernel.start,
+            )
+            return f"{name}+{offset}" if offset else name
+        after = bisect.bisect(self._buffers, (address, END))
+        distances = [
+            (max(start - address, address - start - nbytes + 1), start, nbytes)
+            for start, nbytes in self._buffers[max(after - 1, 0) : after + 1]
+        ]
+        distance, start, nbytes = min(distances, default=(END, 0, 0))
+        if distance <= layout.WIDEST_GAP:
+            return f"byte {address - start} of the {nbytes}-byte buffer at {start:#_x}"
+        return "memory in no buffer"

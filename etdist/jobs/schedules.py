@@ -1,0 +1,92 @@
+"""Checks a schedule before compiled code follows it, and says where a replay left it."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from etdist.errors import Divergence, InputError
+from etdist.host.values import MOST_WORD, whole_number
+from noc.messages import SERVICE
+from noc.noc import Schedule
+from noc.router import BUDGET_BITS, Event, Stop
+
+ENTRY_BYTES = 16
+# No engine takes longer steps, and a step cannot be interrupted.
+MOST_BUDGET = 1 << 30
+
+Column = NDArray[np.int64]
+
+
+def check(schedule: object, shire_mask: int) -> None:
+    if not isinstance(schedule, Schedule):
+        raise InputError(f"replay takes a run's `schedule`, not {type(schedule).__name__}")
+    if schedule.is_shared:
+        raise InputError(
+            "that run shared the chip with other launches or copies; repeat it with etdist.replay"
+        )
+    if schedule.seed is not None:
+        whole_number("the seed", schedule.seed, 0, MOST_WORD)
+    whole_number("the first cycle", schedule.first_cycle, 0, MOST_WORD)
+    for node, window in schedule.windows.items():
+        whole_number("a window's node", node, 0, SERVICE)
+        for edge in window:
+            whole_number("a window's edge", edge, 0, MOST_WORD)
+    if schedule.log is not None:
+        check_log(schedule.log, shire_mask)
+
+
+def divergence(log: bytes, followed: bytes) -> Divergence:
+    """`followed` is the log of the replay, which repeats `log` as far as it goes."""
+    events, nodes, _ = columns(log)
+    position = len(followed) // ENTRY_BYTES
+    starts = nodes[:position][events[:position] == Event.START]
+    total = np.count_nonzero(events == Event.START)
+    if position == len(events):
+        return Divergence(
+            f"the replay diverges after step {total:,}: the schedule ends, but the kernel has not"
+        )
+    node = int(nodes[position])
+    step = int(np.flatnonzero(starts == node).max(initial=0)) + 1
+    who = "the memory service" if node == SERVICE else f"shire {node}"
+    return Divergence(
+        f"the replay diverges at step {step:,} of {total:,}: "
+        f"{who} does not do what it did in the recorded run"
+    )
+
+
+def columns(log: bytes) -> tuple[Column, Column, Column]:
+    """Each entry's event, node and value."""
+    heads, values = np.frombuffer(log, "<i8").reshape(-1, 2).T
+    return heads & 255, heads >> 8, values
+
+
+def check_log(log: object, shire_mask: int) -> None:
+    if not isinstance(log, bytes) or len(log) % ENTRY_BYTES:
+        raise InputError("the schedule's log is not a list of entries")
+    events, nodes, values = columns(log)
+    is_abort = events == Event.ABORT
+    aborts = is_abort.cumsum()
+    budgets = values % (1 << BUDGET_BITS)
+    is_reason = (values >= Stop.HUNG) & (values <= Stop.FAULTED) | (values == Stop.PAUSED)
+    is_valid = (
+        (nodes >= 0)
+        & (nodes <= SERVICE)
+        & (
+            (events == Event.POST)
+            | (events == Event.START)
+            & (values >= 0)
+            & (budgets >= 1 - aborts)
+            & (budgets <= MOST_BUDGET)
+            | is_abort & is_reason & (aborts == 1)
+        )
+    )
+    if not is_valid.all():
+        raise InputError(f"entry {is_valid.argmin():,} of the schedule's log is impossible")
+
+    stepped = np.unique(nodes[~is_abort]).tolist()
+    recorded_mask = sum(1 << node for node in stepped if node != SERVICE)
+    if recorded_mask != shire_mask:
+        raise InputError(f"the schedule is for the shires {recorded_mask:#x}, not {shire_mask:#x}")
+    for node in stepped:
+        own = events[(nodes == node) & ~is_abort]
+        if (own[::2] != Event.START).any() or (own[1::2] != Event.POST).any():
+            raise InputError(f"in the schedule's log, the steps of node {node} overlap")

@@ -1,0 +1,1 @@
+"""Asks a stopped chip what happened, and puts it into words and figures."""

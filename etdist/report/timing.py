@@ -1,0 +1,72 @@
+"""How long a timed run would take on the chip, and where the time goes."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from etdist.engines.base import Engine
+from etdist.jobs.job import Job
+from memsys.addresses import LINE
+from memsys.timing.chip import ChipTimes
+from memsys.timing.costs import CYCLE
+from memsys.timing.records import Spent
+from noc.config import Config
+from noc.mesh import Hop, Mesh, Stop
+from shires.timing.shire import LastHart
+
+
+@dataclass(frozen=True)
+class Timing:
+    cycles: int  # the launch's overhead included
+    seconds: float
+    awaited_seconds: float  # what a host that awaits this launch alone sees, on average
+    breakdown: dict[str, int]  # the cycles of the hart that ends last, by cause
+    links: dict[Hop, int] = field(repr=False)  # bytes from one stop of the mesh to the next
+    stops: dict[str, Stop] = field(repr=False)  # x and y of shires 0 to 32, and of m0 to m7
+
+    @property
+    def kernel_cycles(self) -> int:
+        return self.cycles - self.breakdown["launch"]
+
+    def __str__(self) -> str:
+        parts = sorted(self.breakdown.items(), key=lambda part: -part[1])
+        shares = [f"{name} {n / self.cycles:.0%}" for name, n in parts if 200 * n > self.cycles]
+        total = f"{self.cycles:,} cycles, {self.seconds * 1e6:,.1f} us on the chip"
+        return f"{total}: {', '.join(shares)}"
+
+
+def _awaited(config: Config, seconds: float) -> float:
+    """The launch comes at any moment of the host's idle sleep, after which it polls faster."""
+    sleep, poll = config.timing["host_idle_poll_ns"] / 1e9, config.timing["host_poll_ns"] / 1e9
+    asleep = 1 - seconds / sleep if seconds < sleep else 0  # the chance, as the launch ends
+    return float(seconds + asleep * (sleep - seconds) / 2 + (1 - asleep) * poll / 2)
+
+
+def read_timing(job: Job, engine: Engine) -> Timing:
+    config, mesh = job.config, Mesh(job.config.timing["mesh"])
+    chip: ChipTimes = engine.ask_service("times")
+    last: LastHart = max(engine.ask("last_hart"), key=lambda hart: hart.time + hart.lag)
+
+    # A wait is charged as it begins, so it may outlast the hart.
+    own = np.array(last.spent) * min(1, last.time / max(1, sum(last.spent)))
+    spent = own + chip.spent[last.id]
+    spent[Spent.L3] += max(0, chip.last_done - last.time - last.lag)  # the last write-backs
+    breakdown = {cause.name.lower(): int(spent[cause]) // CYCLE for cause in Spent}
+    kernel_cycles = max(1, max(chip.last_done, last.time + last.lag) // CYCLE)
+    launch_ns = config.timing["launch_ns"] + len(job.shires) * config.timing["launch_per_shire_ns"]
+    breakdown = {
+        "launch": round(launch_ns * config.mhz / 1000),
+        "issue": max(0, kernel_cycles - sum(breakdown.values())),
+        **breakdown,
+    }
+
+    links = Counter[Hop]()
+    for asker, home in np.argwhere(chip.traffic.any(axis=2)).tolist():
+        out, back = chip.traffic[asker, home].tolist()
+        for start, end in mesh.route(asker, home):
+            links[start, end] += out * LINE
+            links[end, start] += back * LINE
+    cycles = sum(breakdown.values())
+    seconds = cycles / (config.mhz * 1e6)
+    return Timing(cycles, seconds, _awaited(config, seconds), breakdown, dict(+links), mesh.stops)

@@ -1,0 +1,54 @@
+"""Evict, flush and prefetch, one line at a time."""
+
+from memsys.access import Cause, Level
+from memsys.addresses import is_dram
+from memsys.cache.l1 import MISSING, bring, data_of, find_slot, flush_slot, read_through_l2
+from memsys.cache.l2 import find_line, flush_line
+from memsys.ports import end_hart, give_way
+from memsys.state import Port
+from memsys.transport.requests import home_of
+from noc.native.routines import inlined, routine
+
+
+@routine
+def nearest_copy(port: Port, address: int, place: int) -> int:
+    """A pointer to the line in the hart's L1 or its L2, or 0."""
+    slot = find_slot(port.l1, address)
+    return find_line(port.memory, place) if slot == MISSING else data_of(port.l1, slot)
+
+
+@inlined
+def _let_others_catch_up(port: Port, address: int) -> None:
+    """Harts that a card lets go together have all read before the first of them publishes."""
+    slot = find_slot(port.l1, address)
+    if slot != MISSING and port.l1.dirty >> slot & 1:
+        port.may_lead = False
+        give_way(port)
+
+
+@routine
+def push_down(
+    port: Port, owner: Port, address: int, place: int, level: int, keeps_copy: bool
+) -> None:
+    """From the L1 of `owner`, which is the hart itself unless the firmware acts for it."""
+    if level >= Level.L3 and not is_dram(place):
+        end_hart(port, Cause.BUS_ERROR, address)
+    if port.may_lead:
+        _let_others_catch_up(port, address)
+    slot = find_slot(owner.l1, address)
+    if slot != MISSING:
+        flush_slot(owner, slot, keeps_copy)
+    if level >= Level.L3 or not is_dram(place):
+        flush_line(port.memory, place, keeps_copy)
+        # Even with nothing to write: the line may have been displaced, and still be on its way.
+        port.cache_op_homes |= 1 << home_of(port.memory, place)
+
+
+@routine
+def prefetch_line(port: Port, address: int, place: int, level: int) -> None:
+    if level == Level.L1:
+        bring(port, address, Cause.LOAD_FAULT)
+    elif not is_dram(place):
+        end_hart(port, Cause.BUS_ERROR, address)
+    elif level == Level.L2:
+        read_through_l2(port, place)

@@ -1,0 +1,54 @@
+"""The words that a spin reads. If it does nothing else, it need not run until one of them changes.
+
+Translated code notes any other call on the runtime. Plain accesses show in the L1's stamps.
+"""
+
+from memsys.atomics import read_word
+from memsys.cache.l1 import slot_count
+from memsys.observation import LONG_SPIN, Act, Path, note_access
+from memsys.state import ANYTHING, Port
+from memsys.transport.view import is_own, peek
+from noc.native.routines import inlined, routine
+
+
+@routine
+def has_used_l1(port: Port, since: int) -> bool:
+    l1, newest = port.l1, 0
+    for slot in range(slot_count(l1)):
+        newest = max(newest, l1.stamps[slot])
+    return l1.is_shared != 0 or newest > since
+
+
+@inlined
+def may_have_news(port: Port) -> bool:
+    if port.word_count == ANYTHING:
+        return True
+    for n in range(port.word_count):
+        word = port.words[n]
+        source = peek(port.memory, word.place)
+        if not source or read_word(source, word.size) != word.value:
+            return True
+    return False
+
+
+@inlined
+def needs_notices(port: Port) -> bool:
+    if port.word_count == ANYTHING:
+        return True
+    for n in range(port.word_count):  # noqa: SIM110
+        if not is_own(port.memory, port.words[n].place):
+            return True
+    return False
+
+
+@routine
+def tell_of_skipped_polls(port: Port) -> None:
+    """So that the checker sees the spin miss a write that never left its cache."""
+    if may_have_news(port):
+        return
+    pc = port.pc
+    for n in range(port.word_count * LONG_SPIN):
+        word = port.words[n // LONG_SPIN]
+        port.pc = word.pc
+        note_access(port, Path.HOME | Act.ATOMIC | Act.READ, word.place, word.size, 0, 0)
+    port.pc = pc

@@ -1,0 +1,1 @@
+"""How a shire asks other homes for memory, and what it knows of theirs."""
