@@ -7,7 +7,7 @@ from memsys.cache.l2 import find_line, flush_line
 from memsys.ports import end_hart, give_way
 from memsys.state import Port
 from memsys.transport.requests import home_of
-from noc.native.routines import inlined, routine
+from noc.native.routines import routine
 
 
 @routine
@@ -17,8 +17,8 @@ def nearest_copy(port: Port, address: int, place: int) -> int:
     return find_line(port.memory, place) if slot == MISSING else data_of(port.l1, slot)
 
 
-@inlined
-def _let_others_catch_up(port: Port, address: int) -> None:
+@routine
+def let_others_catch_up(port: Port, address: int) -> None:
     """Harts that a card lets go together have all read before the first of them publishes."""
     slot = find_slot(port.l1, address)
     if slot != MISSING and port.l1.dirty >> slot & 1:
@@ -33,8 +33,6 @@ def push_down(
     """From the L1 of `owner`, which is the hart itself unless the firmware acts for it."""
     if level >= Level.L3 and not is_dram(place):
         end_hart(port, Cause.BUS_ERROR, address)
-    if port.may_lead:
-        _let_others_catch_up(port, address)
     slot = find_slot(owner.l1, address)
     if slot != MISSING:
         flush_slot(owner, slot, keeps_copy)

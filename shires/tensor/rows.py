@@ -2,7 +2,7 @@
 
 from memsys.access import Cause
 from memsys.addresses import ABSENT, ALL_BYTES, LINE, SCP_BASE, SCP_BITS, byte_mask, locate
-from memsys.cache.cache_ops import prefetch_line, push_down
+from memsys.cache.cache_ops import let_others_catch_up, prefetch_line, push_down
 from memsys.cache.l1 import MISSING, read_through_l2, set_soft_lock, zero_line
 from memsys.cache.l2 import PIECE, coalesce, read_line
 from memsys.lapses import check_read, check_write
@@ -194,4 +194,6 @@ def land_cache_op(hart: Hart, csr: int, control: int, x31: int, rows: int) -> No
             elif csr == Csr.UNLOCK_VA:
                 set_soft_lock(port.l1, address, False)
             elif not is_locked(port.l1, address):
+                if port.may_lead:
+                    let_others_catch_up(port, address)
                 push_down(port, port, address, place, level, csr == Csr.FLUSH_VA)
