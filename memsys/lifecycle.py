@@ -6,9 +6,9 @@ from memsys.cache.l1 import evict_l1
 from memsys.cache.l2 import flush_bank
 from memsys.lapses import forget_spans
 from memsys.ports import port_of
-from memsys.state import ALL_HARTS, BANKS, COALESCING_ENTRIES, L2Set, ShireMemory
+from memsys.state import BANKS, COALESCING_ENTRIES, EVERY_HART_MASK, L2Set, ShireMemory
 from memsys.storage.home import close_home, end_home_step, open_home, reset_home, serve
-from memsys.storage.pool import Pool
+from memsys.storage.pool import ExtentPool
 from memsys.transport.requests import release_held, take_ack
 from memsys.transport.view import ViewPage, take_lines, take_notice
 from noc.dice import pick, pick_bit
@@ -25,7 +25,7 @@ MEAN_HELD_STEPS = 8
 
 
 @routine
-def open_memory(memory: ShireMemory, link: Link, pool: Pool) -> None:
+def open_memory(memory: ShireMemory, link: Link, pool: ExtentPool) -> None:
     memory.link, memory.index = link, link.node
     open_home(memory.home, link, pool, 0)
     open_table(memory.pages, DRAM_PLACE + memory.geometry.dram_bytes >> 12, VIEW_PAGE_BYTES)
@@ -103,7 +103,7 @@ def end_memory_step(memory: ShireMemory) -> bool:
 @routine
 def evict_everything(memory: ShireMemory) -> None:
     memory.writer_spins = False
-    remaining = ALL_HARTS
+    remaining = EVERY_HART_MASK
     while remaining:
         index = pick_bit(memory.dice, remaining)
         remaining &= ~(1 << index)

@@ -7,7 +7,7 @@ lines that it is asked to watch.
 from enum import IntEnum
 
 from memsys.addresses import ALL_BYTES, LINE, byte_mask, is_dram, line_bit
-from memsys.state import HARTS, WAYS, Port, ShireMemory
+from memsys.state import HARTS_PER_SHIRE, WAYS, Port, ShireMemory
 from noc.messages import OBSERVER
 from noc.native.containers import enter, extend, find
 from noc.native.primitives import bits, copy, is_below
@@ -108,7 +108,7 @@ def _add(memory: ShireMemory, sight: int, place: int, mask: int, nbytes: int) ->
 @separate
 def _tell(port: Port, sight: int, place: int, mask: int, which: int, detail: int) -> None:
     seen = _add(port.memory, sight, place, mask, 0)
-    seen.hart, seen.pc = port.memory.index * HARTS + port.index, port.pc
+    seen.hart, seen.pc = port.memory.index * HARTS_PER_SHIRE + port.index, port.pc
     seen.copy, seen.detail = which, detail
     port.owes_fence &= sight != Observed.WAITED or detail != FENCE
 
@@ -156,7 +156,7 @@ def note_fill(memory: ShireMemory, line: int, source: int, target: int) -> None:
 
 @inlined
 def _count(port: Port, act: int, place: int, nbytes: int) -> None:
-    memory, hart = port.memory, port.memory.index * HARTS + port.index
+    memory, hart = port.memory, port.memory.index * HARTS_PER_SHIRE + port.index
     entry = Counts(enter(memory.census, place >> 6))
     use = entry[0]
     if not use:
@@ -183,7 +183,7 @@ def _note_access(port: Port, act: int, place: int, nbytes: int, met: int, data: 
         _count(port, act, place, nbytes)
     elif is_watched(memory, place):
         seen = _add(memory, Observed.ACCESS, place & -LINE, byte_mask(place, nbytes), LINE)
-        seen.hart, seen.pc = memory.index * HARTS + port.index, port.pc
+        seen.hart, seen.pc = memory.index * HARTS_PER_SHIRE + port.index, port.pc
         seen.copy, seen.detail = _copy_at(memory, met), act
         port.owes_fence |= act & Act.WRITE != 0
         if data:

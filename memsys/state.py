@@ -6,12 +6,13 @@ from typing import Annotated
 from memsys.addresses import LINE, PAGE, Geometry
 from memsys.storage.home import Home
 from noc.dice import Dice
-from noc.messages import NODES, Link
-from noc.native.containers import Buffer, Table
-from noc.native.structs import INLINE, Array, Bytes, Struct, Words
+from noc.messages import MAX_SHIRES, NODES, Link
+from noc.native.containers import ByteBuffer, Table
+from noc.native.structs import INLINE, Bytes, Struct, StructArray, Words
 
-HARTS = 64
-ALL_HARTS = -1
+HARTS_PER_SHIRE = 64
+MAX_HARTS = MAX_SHIRES * HARTS_PER_SHIRE
+EVERY_HART_MASK = -1
 WAYS = 4
 L1_SLOTS = 16 * WAYS
 BANKS = 4
@@ -113,7 +114,7 @@ class Port(Struct):
     polls_since_kept: int
     l1_misses: int  # in this launch
     polls: Annotated[Words, POLLS]
-    words: Annotated[Array[PolledWord], POLLED_WORDS]
+    words: Annotated[StructArray[PolledWord], POLLED_WORDS]
     replies: Annotated[Words, LANES]
     line: Annotated[Bytes, LINE]  # scratch, to compose a write in
     own_l1: Annotated[L1, INLINE]
@@ -141,7 +142,7 @@ class ShireMemory(Struct):
     index: int
     launched: int  # the mask of shires
     geometry: Annotated[Geometry, INLINE]
-    ports: Annotated[Words, HARTS]
+    ports: Annotated[Words, HARTS_PER_SHIRE]
     dice: Annotated[Dice, INLINE]
     is_seeded: int
 
@@ -162,7 +163,7 @@ class ShireMemory(Struct):
     edge_count: int
     span_starts: Annotated[Words, SPAN_HINTS]  # by a hash of the place, the span last found there
     span_bytes: Annotated[Words, SPAN_HINTS]
-    lapses: Annotated[Array[LapseNote], MOST_LAPSES]
+    lapses: Annotated[StructArray[LapseNote], MOST_LAPSES]
     lapse_count: int
 
     is_observed: int
@@ -171,7 +172,7 @@ class ShireMemory(Struct):
     census: Annotated[Table, INLINE]
     watched: Annotated[Table, INLINE]
 
-    l2_sets: Array[L2Set]
+    l2_sets: StructArray[L2Set]
     l2_data: int
     l2_set_mask: int
     l2_clock: int
@@ -180,7 +181,7 @@ class ShireMemory(Struct):
 
     home: Annotated[Home, INLINE]
     pages: Annotated[Table, INLINE]
-    frames: Array[Frame]
+    frames: StructArray[Frame]
     frames_taken: int
     frames_fetching: int
 
@@ -190,5 +191,5 @@ class ShireMemory(Struct):
     atomics_sent: Annotated[Words, NODES]  # `sent`, as of the last posted atomic
     unacked_homes: int
     unacked_atomic_homes: int
-    held: Annotated[Buffer, INLINE]  # writes that the seed delays
+    held: Annotated[ByteBuffer, INLINE]  # writes that the seed delays
     held_pages: int  # a filter

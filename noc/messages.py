@@ -3,10 +3,10 @@
 from enum import IntEnum
 from typing import Annotated
 
-from noc.native.containers import Buffer, extend, length, release
+from noc.native.containers import ByteBuffer, extend, length, release
 from noc.native.primitives import bits, digest, lowest_bit, scramble
 from noc.native.routines import inlined, routine
-from noc.native.structs import INLINE, Array, Struct, Words, size_of
+from noc.native.structs import INLINE, Struct, StructArray, Words, size_of
 
 MAX_SHIRES = 32
 SERVICE = 32  # shires are nodes 0 to 31
@@ -65,8 +65,8 @@ class Link(Struct):
     step: int  # a routine that takes this link, turns its inbox into its outbox, and reports
     budget: int  # in instructions
     span: int  # the time that the step may take; 0 unless the run is free
-    inbox: Annotated[Buffer, INLINE]
-    outbox: Annotated[Array[Buffer], DESTINATIONS]
+    inbox: Annotated[ByteBuffer, INLINE]
+    outbox: Annotated[StructArray[ByteBuffer], DESTINATIONS]
     addressed: int  # a mask of the destinations that have messages
     outbox_bytes: int
     kinds: int  # a mask of those in the outbox
@@ -82,7 +82,7 @@ class Link(Struct):
 
 
 @inlined
-def compose(buffer: Buffer, head: int, subject: int, detail: int, nbytes: int) -> int:
+def compose(buffer: ByteBuffer, head: int, subject: int, detail: int, nbytes: int) -> int:
     message = Message(extend(buffer, HEADER + nbytes))
     message.head = head | nbytes << 16
     message.subject = subject
@@ -125,12 +125,12 @@ def payload_of(message: Message) -> int:
 
 
 @inlined
-def first_in(buffer: Buffer) -> Message:
+def first_in(buffer: ByteBuffer) -> Message:
     return Message(buffer.data.pointer)
 
 
 @inlined
-def is_in(buffer: Buffer, message: Message) -> bool:
+def is_in(buffer: ByteBuffer, message: Message) -> bool:
     return message.pointer < buffer.data.pointer + buffer.used
 
 

@@ -26,7 +26,7 @@ def _take_step(router: Router, favourites: int) -> int:
     while node >= 0 and _has_rounds(router):
         router.untaken |= 1 << node
         node = next_step(router)
-    if not router.untaken or (router.brevity > 0 and router.running != router.untaken):
+    if not router.untaken or (router.mean_shortfall_ns > 0 and router.running != router.untaken):
         return node
     own = router.untaken & favourites
     node = next_bit(own if own else router.untaken, SERVICE)
@@ -37,14 +37,14 @@ def _take_step(router: Router, favourites: int) -> int:
 @inlined
 def _wants_help(router: Router) -> bool:
     if _has_rounds(router):
-        return router.untaken != 0 and router.brevity <= 0
+        return router.untaken != 0 and router.mean_shortfall_ns <= 0
     return router.spare | router.is_replay != 0
 
 
 @routine
 def _await_steps(router: Router) -> None:
     steps = router.steps
-    if _has_rounds(router) and router.brevity <= 0:
+    if _has_rounds(router) and router.mean_shortfall_ns <= 0:
         unlock(router.lock)
         for _ in range(YIELDS):
             if router.steps == steps and not router.stop:
@@ -75,7 +75,9 @@ def pump(router: Router, favourites: int) -> None:
             acquire(router.lock)
             router.nanoseconds += began - last_ended if last_ended else 0
             last_ended = began + link.nanoseconds
-            router.brevity += SHARED_STEP_NS - min(took, 16 * SHARED_STEP_NS) - router.brevity >> 6
+            router.mean_shortfall_ns += (
+                SHARED_STEP_NS - min(took, 16 * SHARED_STEP_NS) - router.mean_shortfall_ns >> 6
+            )
             end_step(router, node)
         node = _take_step(router, favourites)
     wake_one(router.lock)

@@ -5,18 +5,18 @@ from typing import Annotated
 
 from noc.dice import Dice
 from noc.messages import EVERY_SHIRE, NODES, OBSERVER, SERVICE, Kind, Link, Status, compose, head_of
-from noc.native.containers import Buffer, append, move, push, release
+from noc.native.containers import ByteBuffer, append, move, push, release
 from noc.native.locks import Lock
 from noc.native.primitives import call, lowest_bit
 from noc.native.routines import inlined, routine
-from noc.native.structs import INLINE, Array, Struct, Words
+from noc.native.structs import INLINE, Struct, StructArray, Words
 from noc.tally import count_step
 
 MOST_TEAMS = 4  # the firmware has that many slots for launches
 BUDGET_BITS = 32
 
 
-class Event(IntEnum):
+class LogEvent(IntEnum):
     """A log entry is two words: the event plus its node times 256, and a value."""
 
     START = 0  # the value is the budget, and above it the span
@@ -52,10 +52,10 @@ class Team(Struct):
 class Router(Struct):
     lock: Annotated[Lock, INLINE]
     links: Annotated[Words, NODES]
-    pending: Annotated[Array[Buffer], NODES]
-    log: Annotated[Buffer, INLINE]
-    script: Annotated[Buffer, INLINE]  # the log to follow, in a replay
-    tally: Annotated[Buffer, INLINE]  # a Step for each POST in the log
+    pending: Annotated[StructArray[ByteBuffer], NODES]
+    log: Annotated[ByteBuffer, INLINE]
+    script: Annotated[ByteBuffer, INLINE]  # the log to follow, in a replay
+    tally: Annotated[ByteBuffer, INLINE]  # a Step for each POST in the log
     times: Annotated[Words, NODES]  # of the shires, in a free run; see `pace`
     # Everything from here on is zeroed for a launch. First, masks of nodes.
     shires: int
@@ -87,7 +87,7 @@ class Router(Struct):
     steps: int
     pause_at_retired: int
     pause_at_step: int
-    teams: Annotated[Array[Team], MOST_TEAMS]
+    teams: Annotated[StructArray[Team], MOST_TEAMS]
     team_count: int
     subject: int  # the team that `stop` is about
     requested_subject: int
@@ -102,7 +102,7 @@ class Router(Struct):
     is_counted: int
     nanoseconds: int  # spent between steps
     untaken: int  # started, but no thread has them yet
-    brevity: int  # by how many nanoseconds recent steps were too short to share out
+    mean_shortfall_ns: int  # by how many nanoseconds recent steps were too short to share out
     is_replay: int
     compared_bits: int  # of each digest
 
@@ -137,12 +137,12 @@ def start(router: Router, node: int, budget: int, span: int) -> int:
     router.eager &= ~(1 << node)
     router.watching &= ~(1 << node)
     router.steps += 1
-    _log(router, Event.START, node, budget | span << BUDGET_BITS)
+    _log(router, LogEvent.START, node, budget | span << BUDGET_BITS)
     return node
 
 
 @routine
-def _broadcast(router: Router, messages: Buffer) -> None:
+def _broadcast(router: Router, messages: ByteBuffer) -> None:
     listeners = router.shires & ~router.finished
     while listeners:
         append(router.pending[lowest_bit(listeners)], messages.data.pointer, messages.used)
@@ -155,7 +155,7 @@ def _broadcast(router: Router, messages: Buffer) -> None:
 def post(router: Router, node: int) -> None:
     """Order a whole outbox at once: its broadcasts first, so that no reply overtakes a notice."""
     link, own_bit = link_of(router, node), 1 << node
-    _log(router, Event.POST, node, link.digest)
+    _log(router, LogEvent.POST, node, link.digest)
     if router.is_counted:
         count_step(router.tally, node, link, router.held & own_bit != 0)
     router.unposted &= ~own_bit
@@ -196,7 +196,7 @@ def abort(router: Router, reason: int, team: int) -> None:
 
     Unless it is a pause, the team's shires give up and write their caches back.
     """
-    _log(router, Event.ABORT, team, reason)
+    _log(router, LogEvent.ABORT, team, reason)
     shires = 0 if reason == Stop.PAUSED else router.teams[team].shires & ~router.finished
     router.ready |= shires
     while shires:

@@ -15,7 +15,7 @@ from noc.pace import (
     slowest_time,
     startable,
 )
-from noc.router import BUDGET_BITS, Event, Router, Stop, Team, link_of, post, start, team_of
+from noc.router import BUDGET_BITS, LogEvent, Router, Stop, Team, link_of, post, start, team_of
 
 WAIT = -1  # for a running step to end
 OVER = -2  # nothing runs, and `router.stop` says why
@@ -197,7 +197,7 @@ def _next_scripted(router: Router) -> int:
             break
         event, node = router.script.data[position] & 255, router.script.data[position] >> 8
         value = router.script.data[position + 1]
-        if event == Event.ABORT:
+        if event == LogEvent.ABORT:
             router.subject = min(node, router.team_count - 1)
             is_false = value == Stop.FAULTED and not router.teams[router.subject].steps_at_fault
             is_false |= node != router.subject or (value == Stop.HUNG and router.ready != 0)
@@ -205,12 +205,12 @@ def _next_scripted(router: Router) -> int:
             break
         if router.requested_stop and not router.is_aborted:
             return _leave_script(router)
-        if event == Event.START and not (router.running | router.unposted) >> node & 1:
+        if event == LogEvent.START and not (router.running | router.unposted) >> node & 1:
             return start(router, node, bits(value, 0, BUDGET_BITS), value >> BUDGET_BITS)
-        if event == Event.POST and router.running >> node & 1:
+        if event == LogEvent.POST and router.running >> node & 1:
             return WAIT
         reason = Stop.DIVERGED
-        if event == Event.START or not router.unposted >> node & 1:
+        if event == LogEvent.START or not router.unposted >> node & 1:
             break
         if (link_of(router, node).digest ^ value) & router.compared_bits:
             break

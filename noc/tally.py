@@ -3,7 +3,7 @@
 import time
 
 from noc.messages import EVERY_SHIRE, Link, after, first_in, is_in
-from noc.native.containers import Buffer, extend
+from noc.native.containers import ByteBuffer, extend
 from noc.native.routines import external, routine
 from noc.native.structs import Struct, size_of
 
@@ -32,7 +32,7 @@ def read_clock(link: Link, clock: int) -> int:
 
 
 @routine
-def count_step(tally: Buffer, node: int, link: Link, was_held: bool) -> None:
+def count_step(tally: ByteBuffer, node: int, link: Link, was_held: bool) -> None:
     step = Step(extend(tally, STEP_BYTES))
     step.node, step.nanoseconds = node, link.nanoseconds
     step.addressed, step.status, step.was_held = link.addressed, link.status, was_held

@@ -25,13 +25,13 @@ from noc.native.routines import inlined, routine, separate
 from noc.native.structs import WORD, Words
 from shires.esrs import read_esr, write_esr
 from shires.stacks import note_store
-from shires.state import HINTS, REGISTER_BYTES, Hart
+from shires.state import HINTS, REGISTER_BYTES, HartState
 
 ALL_LANES = 0xFF
 
 
 @inlined
-def _arrive(hart: Hart, clock: int, site: int) -> int:
+def _arrive(hart: HartState, clock: int, site: int) -> int:
     hart.port.pc, hart.port.clock = site >> 8, clock
     return site & 255
 
@@ -47,13 +47,13 @@ def _fits_line(address: int, size: int) -> bool:
 
 
 @inlined
-def _in_slot(hart: Hart, slot: int, address: int) -> int:
+def _in_slot(hart: HartState, slot: int, address: int) -> int:
     hart.hints[hart.port.pc >> 1 & HINTS - 1] = slot * 8
     return data_of(hart.port.l1, slot) + (address & LINE - 1)
 
 
 @separate
-def _load_oddly(hart: Hart, address: int, size: int) -> int:
+def _load_oddly(hart: HartState, address: int, size: int) -> int:
     if _is_esr(address) and size == WORD:
         hart.port.word_count = ANYTHING
         Words(hart.lanes.pointer)[0] = read_esr(hart, address)
@@ -63,7 +63,7 @@ def _load_oddly(hart: Hart, address: int, size: int) -> int:
 
 
 @separate
-def load(hart: Hart, address: int, clock: int, site: int) -> int:
+def load(hart: HartState, address: int, clock: int, site: int) -> int:
     """A pointer to the bytes."""
     l1 = hart.port.own_l1
     if not l1.is_unusual and _fits_line(address, site & 255):
@@ -75,7 +75,7 @@ def load(hart: Hart, address: int, clock: int, site: int) -> int:
 
 
 @separate
-def _load(hart: Hart, address: int, clock: int, site: int) -> int:
+def _load(hart: HartState, address: int, clock: int, site: int) -> int:
     size = _arrive(hart, clock, site)
     if _is_esr(address) or not _fits_line(address, size):
         return _load_oddly(hart, address, size)
@@ -83,7 +83,7 @@ def _load(hart: Hart, address: int, clock: int, site: int) -> int:
 
 
 @separate
-def store(hart: Hart, address: int, clock: int, site: int) -> None:
+def store(hart: HartState, address: int, clock: int, site: int) -> None:
     """The bytes are in `hart.lanes`."""
     size = _arrive(hart, clock, site)
     if _is_esr(address) and size == WORD:
@@ -94,7 +94,7 @@ def store(hart: Hart, address: int, clock: int, site: int) -> None:
 
 
 @routine
-def load_masked(hart: Hart, address: int, clock: int, site: int, mask: int) -> int:
+def load_masked(hart: HartState, address: int, clock: int, site: int, mask: int) -> int:
     size = site & 255
     if mask == ALL_LANES or (mask and (size < REGISTER_BYTES or _fits_line(address, size))):
         return load(hart, address, clock, site)
@@ -106,7 +106,7 @@ def load_masked(hart: Hart, address: int, clock: int, site: int, mask: int) -> i
 
 
 @routine
-def store_masked(hart: Hart, address: int, clock: int, site: int, mask: int) -> None:
+def store_masked(hart: HartState, address: int, clock: int, site: int, mask: int) -> None:
     if mask == ALL_LANES:
         store(hart, address, clock, site)
         return
@@ -117,7 +117,7 @@ def store_masked(hart: Hart, address: int, clock: int, site: int, mask: int) -> 
 
 
 @inlined
-def _store_lane(hart: Hart, address: int, lane: int, size: int) -> None:
+def _store_lane(hart: HartState, address: int, lane: int, size: int) -> None:
     source = hart.lanes.pointer + 4 * lane
     note_store(hart, address)
     if _fits_line(address, size):
@@ -127,12 +127,12 @@ def _store_lane(hart: Hart, address: int, lane: int, size: int) -> None:
 
 
 @inlined
-def _lane_address(hart: Hart, base: int, lane: int) -> int:
+def _lane_address(hart: HartState, base: int, lane: int) -> int:
     return base + read_word(hart.offsets.pointer + 4 * lane, 4)
 
 
 @routine
-def gather(hart: Hart, size: int, base: int, mask: int) -> None:
+def gather(hart: HartState, size: int, base: int, mask: int) -> None:
     """From `hart.offsets`, into the low bytes of each of `hart.lanes`."""
     port, line, to_host = hart.port, NO_LINE, 0
     clock, site = port.clock, port.pc << 8 | size
@@ -153,7 +153,7 @@ def gather(hart: Hart, size: int, base: int, mask: int) -> None:
 
 
 @routine
-def gather_past_l1(hart: Hart, scope: int, size: int, base: int, mask: int) -> None:
+def gather_past_l1(hart: HartState, scope: int, size: int, base: int, mask: int) -> None:
     while mask:
         lane = lowest_bit(mask)
         mask &= mask - 1
@@ -165,7 +165,7 @@ def gather_past_l1(hart: Hart, scope: int, size: int, base: int, mask: int) -> N
 
 
 @routine
-def scatter(hart: Hart, scope: int, size: int, base: int, mask: int) -> None:
+def scatter(hart: HartState, scope: int, size: int, base: int, mask: int) -> None:
     while mask:
         lane = lowest_bit(mask)
         mask &= mask - 1
@@ -178,7 +178,7 @@ def scatter(hart: Hart, scope: int, size: int, base: int, mask: int) -> None:
 
 
 @routine
-def load_past_l1(hart: Hart, scope: int, address: int, mask: int) -> None:
+def load_past_l1(hart: HartState, scope: int, address: int, mask: int) -> None:
     if mask:
         source = read_past_l1(hart.port, scope, address, REGISTER_BYTES)
         copy(hart.lanes.pointer, source, REGISTER_BYTES)
@@ -186,12 +186,12 @@ def load_past_l1(hart: Hart, scope: int, address: int, mask: int) -> None:
 
 
 @routine
-def store_past_l1(hart: Hart, scope: int, address: int, size: int) -> None:
+def store_past_l1(hart: HartState, scope: int, address: int, size: int) -> None:
     write_past_l1(hart.port, scope, address, hart.lanes.pointer, size)
 
 
 @routine
-def packed_atomic(hart: Hart, scope: int, operation: int, base: int, mask: int) -> None:
+def packed_atomic(hart: HartState, scope: int, operation: int, base: int, mask: int) -> None:
     """The old values replace the operands in `hart.lanes`."""
     for lane in range(LANES):
         if mask >> lane & 1:

@@ -7,7 +7,7 @@ from memsys.lapses import note_lapse
 from memsys.state import TICKS, Lapse
 from noc.native.routines import routine
 from shires.isa.csrs import Csr
-from shires.state import Hart
+from shires.state import HartState
 from shires.timing.state import NEIGHBOURHOOD
 
 NEIGHBOURS = 2 * NEIGHBOURHOOD  # harts
@@ -16,14 +16,14 @@ NOT_COUNTED = (1 << 63) - 1
 
 
 @routine
-def read_uncounted(hart: Hart) -> int:
+def read_uncounted(hart: HartState) -> int:
     """Profilers read every counter, so this warns and does not stop the run."""
     note_lapse(hart.port, Lapse.NOT_COUNTED, 0, 0)
     return NOT_COUNTED
 
 
 @routine
-def _retired(hart: Hart, thread: int) -> int:
+def _retired(hart: HartState, thread: int) -> int:
     first, total = hart.port.index & -NEIGHBOURS, 0
     for index in range(first + thread, first + NEIGHBOURS, 2):
         total += hart.shire.harts[index].port.clock // TICKS
@@ -31,7 +31,7 @@ def _retired(hart: Hart, thread: int) -> int:
 
 
 @routine
-def _l1_misses(hart: Hart) -> int:
+def _l1_misses(hart: HartState) -> int:
     first, total = hart.port.index & -NEIGHBOURS, 0
     for index in range(first, first + NEIGHBOURS):
         total += hart.shire.harts[index].port.l1_misses
@@ -39,7 +39,7 @@ def _l1_misses(hart: Hart) -> int:
 
 
 @routine
-def read_counter(hart: Hart, csr: int) -> int:
+def read_counter(hart: HartState, csr: int) -> int:
     if csr > Csr.HPMCOUNTER6:
         return read_uncounted(hart)
     hart.port.memory.changes += 1  # a loop that reads a counter may be about to time out

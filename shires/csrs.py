@@ -9,7 +9,7 @@ from noc.native.routines import inlined, routine, separate
 from shires.counters import read_counter
 from shires.isa.csrs import Csr
 from shires.l1_control import write_cache_control
-from shires.state import Hart
+from shires.state import HartState
 from shires.sync import join_barrier, take_credit
 from shires.tensor.issue import (
     issue_cache_op,
@@ -42,7 +42,7 @@ def _reads_as_zero(csr: int) -> bool:
 
 
 @inlined
-def read_csr(hart: Hart, csr: int) -> int:
+def read_csr(hart: HartState, csr: int) -> int:
     if csr == Csr.TENSOR_MASK:
         return hart.tensor_mask
     if _reads_as_zero(csr):
@@ -53,7 +53,7 @@ def read_csr(hart: Hart, csr: int) -> int:
 
 
 @separate
-def _read_register(hart: Hart, csr: int) -> int:
+def _read_register(hart: HartState, csr: int) -> int:
     if csr == Csr.HARTID or csr == Csr.MHARTID:
         return hart.id
     if csr == Csr.FFLAGS:
@@ -80,7 +80,7 @@ def _read_register(hart: Hart, csr: int) -> int:
 
 
 @routine
-def _mask_for_convolution(hart: Hart) -> None:
+def _mask_for_convolution(hart: HartState) -> None:
     size, control = hart.conv_size, hart.conv_control
     hart.tensor_mask = 0
     for n in range(16):
@@ -91,7 +91,7 @@ def _mask_for_convolution(hart: Hart) -> None:
 
 
 @separate
-def _write_register(hart: Hart, csr: int, value: int) -> None:
+def _write_register(hart: HartState, csr: int, value: int) -> None:
     if csr == Csr.FFLAGS:
         hart.fflags = value & FLAG_BITS
     elif csr == Csr.FRM:
@@ -124,7 +124,7 @@ def _write_register(hart: Hart, csr: int, value: int) -> None:
 
 
 @routine
-def write_csr(hart: Hart, csr: int, value: int, x31: int, old: int) -> int:
+def write_csr(hart: HartState, csr: int, value: int, x31: int, old: int) -> int:
     """Follows `read_csr`, which gave `old`. Returns what the instruction's rd gets."""
     if csr == Csr.TENSOR_WAIT:
         wait_for(hart, value & 15)

@@ -11,7 +11,7 @@ from noc.messages import MAX_SHIRES, NODES, Kind, Message, kind_of, send, source
 from noc.native.primitives import bits
 from noc.native.routines import inlined, routine, separate
 from noc.native.structs import WORD
-from shires.state import BARRIERS, Hart, ShireState
+from shires.state import BARRIERS, HartState, ShireState
 from shires.sync import give_credits, set_barrier
 from shires.timing.sync import time_giving_credits, time_register_access
 
@@ -54,7 +54,7 @@ def is_message_port(address: int) -> bool:
 
 
 @routine
-def _require_modelled(hart: Hart, address: int, offset: int) -> None:
+def _require_modelled(hart: HartState, address: int, offset: int) -> None:
     if _is_credit(offset) or _is_barrier(offset) or _is_drain(offset) or offset == CODE_PREFETCH:
         return
     is_redirect = offset == 0x340080 or offset & ~0xF0000 == 0x100040
@@ -63,7 +63,7 @@ def _require_modelled(hart: Hart, address: int, offset: int) -> None:
 
 
 @routine
-def _target_shire(hart: Hart, address: int, cause: int) -> int:
+def _target_shire(hart: HartState, address: int, cause: int) -> int:
     if address & WORD - 1 or bits(address, 30, 2):
         end_hart(hart.port, cause, address)
     shire = bits(address, 22, 8)
@@ -96,7 +96,7 @@ def _value_of(shire: ShireState, offset: int) -> int:
 
 
 @routine
-def write_in_shire(hart: Hart, shire: int, offset: int, value: int) -> None:
+def write_in_shire(hart: HartState, shire: int, offset: int, value: int) -> None:
     """A shire outside the mask takes no notice."""
     memory = hart.port.memory
     if hart.shire.timer:
@@ -115,7 +115,7 @@ def write_in_shire(hart: Hart, shire: int, offset: int, value: int) -> None:
 
 
 @routine
-def read_in_shire(hart: Hart, shire: int, offset: int) -> int:
+def read_in_shire(hart: HartState, shire: int, offset: int) -> int:
     """A bank reads as idle only once the homes have what it wrote."""
     port, memory = hart.port, hart.port.memory
     if hart.shire.timer:
@@ -135,7 +135,7 @@ def read_in_shire(hart: Hart, shire: int, offset: int) -> int:
 
 
 @separate
-def write_esr(hart: Hart, address: int, value: int) -> None:
+def write_esr(hart: HartState, address: int, value: int) -> None:
     if address == BROADCAST_DATA:
         hart.shire.broadcast_data = value
     elif address == BROADCAST:
@@ -151,7 +151,7 @@ def write_esr(hart: Hart, address: int, value: int) -> None:
 
 
 @separate
-def read_esr(hart: Hart, address: int) -> int:
+def read_esr(hart: HartState, address: int) -> int:
     if address == BROADCAST_DATA or address == BROADCAST:  # noqa: SIM109
         return hart.shire.broadcast_data if address == BROADCAST_DATA else 0
     shire = _target_shire(hart, address, Cause.LOAD_FAULT)

@@ -9,7 +9,7 @@ from memsys.cache.l2 import flush_bank
 from memsys.lifecycle import evict_everything, reset_memory
 from memsys.observation import FENCE, Observed, tell
 from memsys.ports import end_hart
-from memsys.state import ALL_HARTS, BANKS, HARTS, POLLS, WAYS, Port, Wait
+from memsys.state import BANKS, EVERY_HART_MASK, HARTS_PER_SHIRE, POLLS, WAYS, Port, Wait
 from memsys.transport.requests import fence, settle
 from noc.native.fibers import new_fiber
 from noc.native.primitives import bits, fill
@@ -37,16 +37,16 @@ from shires.l1_control import (
     unlock_way,
 )
 from shires.stacks import may_have_overflowed
-from shires.state import MINIONS, NOBODY, SP, Hart, L1Mode, Minion, ShireState
+from shires.state import MINIONS_PER_SHIRE, NOBODY, SP, HartState, L1Mode, Minion, ShireState
 from shires.tensor.issue import wait_for
-from shires.tensor.queue import Event, land_everything
+from shires.tensor.queue import TensorEvent, land_everything
 from shires.tensor.transfers import await_transfer
 
 A0, A1 = 10, 11
 FIRST_CACHE_CONTROL = 8 << 6
 FAILURE = -1
-HART_RESET_START = offset_of(Hart, "f")
-HART_RESET_BYTES = size_of(Hart) - HART_RESET_START
+HART_RESET_START = offset_of(HartState, "f")
+HART_RESET_BYTES = size_of(HartState) - HART_RESET_START
 SHIRE_RESET_START = offset_of(ShireState, "barriers")
 SHIRE_RESET_BYTES = size_of(ShireState) - SHIRE_RESET_START
 MINION_RESET_BYTES = offset_of(Minion, "to_store")
@@ -88,7 +88,7 @@ def _start_hart(shire: ShireState, index: int) -> None:
     fill(port.polls.pointer, 0, POLLS * WORD)
     shire.memory.ports[index] = port.pointer
     hart.shire, hart.minion = shire, shire.minions[index >> 1]
-    hart.id = shire.memory.index * HARTS + index
+    hart.id = shire.memory.index * HARTS_PER_SHIRE + index
     hart.stack.top = launch.stack_top - launch.stack_bytes * hart.id
     hart.x[SP] = hart.stack.top - 32
     hart.x[A0], hart.x[A1] = launch.arguments, launch.environment
@@ -109,14 +109,14 @@ def start_kernel(shire: ShireState) -> None:
     fill(shire.pointer + SHIRE_RESET_START, 0, SHIRE_RESET_BYTES)
     reset_memory(memory, shire.launch.zeros, shire.launch.table)
     memory.code_start, memory.code_bytes, memory.is_code = code.start, code.nbytes, code.is_code
-    for index in range(MINIONS):
+    for index in range(MINIONS_PER_SHIRE):
         minion = shire.minions[index]
         fill(minion.pointer, 0, MINION_RESET_BYTES)
         minion.cache_control = FIRST_CACHE_CONTROL | L1Mode.SCRATCHPAD
         minion.ready_from = minion.rival = NOBODY
-    for index in range(HARTS):
+    for index in range(HARTS_PER_SHIRE):
         _start_hart(shire, index)
-    memory.runnable = ALL_HARTS
+    memory.runnable = EVERY_HART_MASK
     shire.link.faults = 0
 
 
@@ -140,7 +140,7 @@ def _displace_scratchpad_lines(port: Port) -> None:
 
 
 @routine
-def _return(hart: Hart, value: int, return_type: int) -> None:
+def _return(hart: HartState, value: int, return_type: int) -> None:
     land_everything(hart)
     await_transfer(hart)
     _displace_scratchpad_lines(hart.port)
@@ -153,7 +153,7 @@ def _return(hart: Hart, value: int, return_type: int) -> None:
 
 
 @routine
-def _operate_on_bank(hart: Hart, shire: int, bank: int, operation: int) -> int:
+def _operate_on_bank(hart: HartState, shire: int, bank: int, operation: int) -> int:
     shire, bank = bits(shire, 0, 8), bits(bank, 0, 4)
     shire = hart.port.memory.index if shire == OWN_SHIRE else shire
     if operation == BankOperation.FLUSH_L3 or operation == BankOperation.EVICT_L3:
@@ -175,7 +175,7 @@ def _operate_on_bank(hart: Hart, shire: int, bank: int, operation: int) -> int:
 
 
 @routine
-def _evict_l1(hart: Hart, uses_mask: bool, level: int) -> None:
+def _evict_l1(hart: HartState, uses_mask: bool, level: int) -> None:
     first_set = 12 if mode_of(hart) == L1Mode.SCRATCHPAD else 0
     for physical_set in range(first_set, SETS):
         if not uses_mask or hart.tensor_mask >> physical_set - first_set & 1:
@@ -184,7 +184,7 @@ def _evict_l1(hart: Hart, uses_mask: bool, level: int) -> None:
 
 
 @routine
-def _set_l1_mode(hart: Hart, is_split: bool, has_scratchpad: bool) -> int:
+def _set_l1_mode(hart: HartState, is_split: bool, has_scratchpad: bool) -> int:
     if has_scratchpad and not is_split:
         return FAILURE
     if is_split == (mode_of(hart) == L1Mode.SHARED):
@@ -194,7 +194,7 @@ def _set_l1_mode(hart: Hart, is_split: bool, has_scratchpad: bool) -> int:
 
 
 @routine
-def system_call(hart: Hart, number: int, first: int, second: int, third: int) -> int:
+def system_call(hart: HartState, number: int, first: int, second: int, third: int) -> int:
     port = hart.port
     tell(port, Observed.WAITED, 0, 0, 0, FENCE)  # a trap waits for the hart's stores
     if number == Call.RETURN:
@@ -211,7 +211,7 @@ def system_call(hart: Hart, number: int, first: int, second: int, third: int) ->
         unlock_way(hart, first)
     elif number == Call.EVICT_L1:
         _evict_l1(hart, first & 1 != 0, second & 3)
-        wait_for(hart, Event.CACHE_OP)
+        wait_for(hart, TensorEvent.CACHE_OP)
         fence(port)
     elif number == Call.EVICT_L1_AND_L2:
         _evict_l1(hart, False, Level.L2)

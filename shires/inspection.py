@@ -6,10 +6,10 @@ from memsys.access import Cause
 from memsys.addresses import LINE, SCP_BITS
 from memsys.cache.l1 import NO_LINE
 from memsys.cache.l2 import DIRTY, PARTIAL
-from memsys.state import HARTS, L1, TICKS, WAYS, Lapse, ShireMemory, Wait
+from memsys.state import HARTS_PER_SHIRE, L1, TICKS, WAYS, Lapse, ShireMemory, Wait
 from memsys.storage.home import at_home
 from noc.native.structs import borrow
-from shires.state import FOLLOWED_STACK_LINES, NOBODY, REGISTERS, Hart, ShireState
+from shires.state import FOLLOWED_STACK_LINES, NOBODY, REGISTERS, HartState, ShireState
 
 
 class BarrierUse(NamedTuple):
@@ -41,7 +41,7 @@ class HartReport(NamedTuple):
     lines: list[int]  # the addresses in its L1, the most recent first
 
 
-class Copy(NamedTuple):
+class LineCopy(NamedTuple):
     level: str  # L1, L2 or home
     owner: int  # a hart or a shire
     is_dirty: bool
@@ -77,7 +77,7 @@ class StackUse(NamedTuple):
 
 
 def lapses_in(memory: ShireMemory) -> list[LapseReport]:
-    first = memory.index * HARTS
+    first = memory.index * HARTS_PER_SHIRE
     return [
         LapseReport(
             Lapse(note.kind),
@@ -85,13 +85,13 @@ def lapses_in(memory: ShireMemory) -> list[LapseReport]:
             note.subject,
             note.detail,
             first + note.first_hart,
-            [first + index for index in range(HARTS) if note.harts >> index & 1],
+            [first + index for index in range(HARTS_PER_SHIRE) if note.harts >> index & 1],
         )
         for note in (memory.lapses[n] for n in range(memory.lapse_count))
     ]
 
 
-def stack_use(hart: Hart) -> StackUse:
+def stack_use(hart: HartState) -> StackUse:
     stack = hart.stack
     lines = borrow(stack.lines.pointer, FOLLOWED_STACK_LINES // 8).tobytes()
     return StackUse(
@@ -121,7 +121,7 @@ def _lines(l1: L1) -> list[tuple[int, int, int]]:
     return list(zip(*columns, strict=True))
 
 
-def report_on(hart: Hart) -> HartReport:
+def report_on(hart: HartState) -> HartReport:
     port, minion, transfer = hart.port, hart.minion, None
     if hart.is_transferring:
         rivals = (minion.ready_from, minion.rival) if minion.rival != NOBODY else None
@@ -143,15 +143,20 @@ def report_on(hart: Hart) -> HartReport:
     )
 
 
-def copies_in(shire: ShireState, line: int) -> list[Copy]:
+def copies_in(shire: ShireState, line: int) -> list[LineCopy]:
     memory, copies = shire.memory, []
-    for index in range(HARTS):
+    for index in range(HARTS_PER_SHIRE):
         l1 = shire.harts[index].port.own_l1
         for slot, (_, address, place) in enumerate(_lines(l1)):
             if place == line and address != NO_LINE:
                 data = borrow(l1.data.pointer + slot * LINE, LINE).tobytes()
                 copies.append(
-                    Copy("L1", memory.index * HARTS + index, bool(l1.dirty >> slot & 1), data)
+                    LineCopy(
+                        "L1",
+                        memory.index * HARTS_PER_SHIRE + index,
+                        bool(l1.dirty >> slot & 1),
+                        data,
+                    )
                 )
     number = line // LINE & memory.l2_set_mask
     for way in range(WAYS):
@@ -159,9 +164,11 @@ def copies_in(shire: ShireState, line: int) -> list[Copy]:
             data = borrow(memory.l2_data + (number * WAYS + way) * LINE, LINE).tobytes()
             flags = memory.l2_sets[number].states[way]
             pieces = flags & DIRTY if flags & PARTIAL else DIRTY
-            copies.append(Copy("L2", memory.index, bool(flags & DIRTY), data, pieces))
+            copies.append(LineCopy("L2", memory.index, bool(flags & DIRTY), data, pieces))
     if line >> SCP_BITS == memory.index:
         copies.append(
-            Copy("home", memory.index, False, borrow(at_home(memory.home, line), LINE).tobytes())
+            LineCopy(
+                "home", memory.index, False, borrow(at_home(memory.home, line), LINE).tobytes()
+            )
         )
     return copies

@@ -8,7 +8,7 @@ from memsys.lapses import note_lapse
 from memsys.state import L1, WAYS, Lapse, Port
 from noc.native.primitives import bits, count_bits, fill, lowest_bit
 from noc.native.routines import inlined, routine
-from shires.state import SCRATCHPAD_LINES, Hart, L1Mode, TensorError
+from shires.state import SCRATCHPAD_LINES, HartState, L1Mode, TensorError
 from shires.tensor.errors import set_tensor_error
 
 SETS = 16
@@ -16,17 +16,17 @@ USER_CONTROL_BITS = 0x7DC
 
 
 @inlined
-def mode_of(hart: Hart) -> int:
+def mode_of(hart: HartState) -> int:
     return hart.minion.cache_control & 3
 
 
 @inlined
-def sibling(hart: Hart, thread: int) -> Port:
+def sibling(hart: HartState, thread: int) -> Port:
     return hart.shire.harts[hart.port.index & -2 | thread].port
 
 
 @routine
-def _drop_lines(hart: Hart, l1: L1, sets: int, is_shared: bool, is_unusual: bool) -> None:
+def _drop_lines(hart: HartState, l1: L1, sets: int, is_shared: bool, is_unusual: bool) -> None:
     if l1.dirty:
         place = l1.places[lowest_bit(l1.dirty)]
         note_lapse(hart.port, Lapse.DROPPED_LINES, place, count_bits(l1.dirty))
@@ -34,7 +34,7 @@ def _drop_lines(hart: Hart, l1: L1, sets: int, is_shared: bool, is_unusual: bool
 
 
 @routine
-def set_mode(hart: Hart, mode: int) -> None:
+def set_mode(hart: HartState, mode: int) -> None:
     """Hart 0 loses its lines. Hart 1 does too, if the L1 was or becomes shared."""
     first, second = sibling(hart, 0), sibling(hart, 1)
     is_shared = mode == L1Mode.SHARED
@@ -49,7 +49,7 @@ def set_mode(hart: Hart, mode: int) -> None:
 
 
 @routine
-def write_cache_control(hart: Hart, value: int) -> None:
+def write_cache_control(hart: HartState, value: int) -> None:
     mode = mode_of(hart)
     if not hart.port.index & 1 and mode != L1Mode.SHARED and (mode ^ value) & 2:
         set_mode(hart, mode ^ 2)
@@ -57,13 +57,13 @@ def write_cache_control(hart: Hart, value: int) -> None:
 
 
 @routine
-def evict_both_l1s(hart: Hart) -> None:
+def evict_both_l1s(hart: HartState) -> None:
     evict_l1(sibling(hart, 0))
     evict_l1(sibling(hart, 1))
 
 
 @routine
-def _owner_of_set(hart: Hart, physical_set: int) -> Port:
+def _owner_of_set(hart: HartState, physical_set: int) -> Port:
     """Null for a set that holds the scratchpad, or nothing."""
     mode = mode_of(hart)
     if mode != L1Mode.SHARED and physical_set >= 14:
@@ -74,7 +74,7 @@ def _owner_of_set(hart: Hart, physical_set: int) -> Port:
 
 
 @routine
-def push_way(hart: Hart, physical_set: int, way: int, level: int, keeps_copy: bool) -> None:
+def push_way(hart: HartState, physical_set: int, way: int, level: int, keeps_copy: bool) -> None:
     owner = _owner_of_set(hart, physical_set)
     if owner.pointer and level != Level.L1:
         slot = first_slot(owner.l1, physical_set * LINE) + way
@@ -84,7 +84,7 @@ def push_way(hart: Hart, physical_set: int, way: int, level: int, keeps_copy: bo
 
 
 @routine
-def push_ways(hart: Hart, control: int, keeps_copies: bool) -> None:
+def push_ways(hart: HartState, control: int, keeps_copies: bool) -> None:
     position = bits(control, 6, 2) * SETS + bits(control, 14, 4)
     for n in range(bits(control, 0, 4) + 1):
         if control >= 0 or hart.tensor_mask >> n & 1:
@@ -99,7 +99,7 @@ def is_locked(l1: L1, address: int) -> bool:
 
 
 @routine
-def lock_way(hart: Hart, control: int) -> None:
+def lock_way(hart: HartState, control: int) -> None:
     port, l1, address = hart.port, hart.port.l1, bits(control, 0, 40) & -LINE
     place = locate(port.memory.geometry, port.memory.index, address)
     first = first_slot(l1, address)
@@ -116,7 +116,7 @@ def lock_way(hart: Hart, control: int) -> None:
 
 
 @routine
-def unlock_way(hart: Hart, control: int) -> None:
+def unlock_way(hart: HartState, control: int) -> None:
     owner = _owner_of_set(hart, bits(control, 6, 4))
     if owner.pointer:
         others = ~(1 << first_slot(owner.l1, control) + bits(control, 55, 2))

@@ -7,7 +7,7 @@ lengths repeat a point much sooner, and the time between the two is a multiple o
 from noc.native.primitives import bits, fill, scramble
 from noc.native.routines import inlined, routine
 from noc.native.structs import WORD
-from shires.state import TURN_ENDS, Hart
+from shires.state import TURN_ENDS, HartState
 
 FIRST_UNEVEN_TURN = 32
 UNEVENNESS_BITS = 11
@@ -15,7 +15,7 @@ REPEATS_NEEDED = 3
 
 
 @inlined
-def unevenness(hart: Hart) -> int:
+def unevenness(hart: HartState) -> int:
     """What to add to a turn's length. It is alike for harts that run alike, so they stay level."""
     if hart.full_turns < FIRST_UNEVEN_TURN:
         return 0
@@ -30,7 +30,7 @@ def _common_divisor(a: int, b: int) -> int:
 
 
 @routine
-def seek_period(hart: Hart, state: int) -> None:
+def seek_period(hart: HartState, state: int) -> None:
     """After a turn that ran its full length, and did not come round."""
     hart.full_turns += 1
     if hart.full_turns < FIRST_UNEVEN_TURN:

@@ -4,7 +4,7 @@ from memsys.access import Cause
 from memsys.cache.l2 import count_uses
 from memsys.cache.polled_words import may_have_news, needs_notices, tell_of_skipped_polls
 from memsys.lifecycle import begin_memory_step, end_memory_step, take_message
-from memsys.state import ALL_HARTS, HARTS, TICKS, ShireMemory, Wait
+from memsys.state import EVERY_HART_MASK, HARTS_PER_SHIRE, TICKS, ShireMemory, Wait
 from noc.dice import one_in, pick, pick_bit
 from noc.messages import (
     INSTRUCTION_TIME,
@@ -24,7 +24,7 @@ from noc.native.structs import HOST_LINE, offset_of
 from shires.esrs import take_esr_message
 from shires.firmware import end_kernel, start_kernel
 from shires.stacks import note_busy
-from shires.state import BRIEF_TURN, Hart, ShireState
+from shires.state import BRIEF_TURN, HartState, ShireState
 from shires.sync import holds_credits
 from shires.tensor.transfers import take_transfer_message
 from shires.timing.messages import take_timing_message
@@ -34,7 +34,7 @@ from shires.turns import TURN
 SCHEDULER_STACK = offset_of(ShireMemory, "scheduler_stack")
 TURN_COST = 16
 # While others work, spinning harts look again after this many turns.
-SPINNERS_REST = 2 * HARTS
+SPINNERS_REST = 2 * HARTS_PER_SHIRE
 # One spinner may refresh an L2 line that another has just looked at: then one pass proves nothing.
 CONFIRMING_PASSES = 2
 # A step ends early when its outbox outgrows, or a hart has waited for, this part of its budget.
@@ -45,7 +45,7 @@ HEAVY_SPANS = 16
 
 
 @inlined
-def _pass_time(shire: ShireState, hart: Hart, workers: int, work: int) -> None:
+def _pass_time(shire: ShireState, hart: HartState, workers: int, work: int) -> None:
     """The harts that work share the turn's time. To go on polling takes none."""
     bit = 1 << hart.port.index
     workers |= shire.memory.runnable & ~shire.pollers | bit
@@ -56,7 +56,7 @@ def _pass_time(shire: ShireState, hart: Hart, workers: int, work: int) -> None:
 
 
 @routine
-def take_turn(shire: ShireState, hart: Hart) -> None:
+def take_turn(shire: ShireState, hart: HartState) -> None:
     memory, port = shire.memory, hart.port
     before, work_before = port.clock // TICKS, shire.work
     workers = memory.runnable & ~shire.pollers
@@ -81,7 +81,7 @@ def take_turn(shire: ShireState, hart: Hart) -> None:
     if port.waits_for == Wait.ENDED:
         shire.ended |= 1 << port.index
         shire.link.faults += port.cause != Cause.NONE
-        if shire.ended == ALL_HARTS and not shire.timer:
+        if shire.ended == EVERY_HART_MASK and not shire.timer:
             end_kernel(shire)
 
 
@@ -127,7 +127,7 @@ def _status_asleep(shire: ShireState) -> int:
 
 @routine
 def _give_up(shire: ShireState) -> None:
-    for index in range(HARTS):
+    for index in range(HARTS_PER_SHIRE):
         if shire.spinners >> index & 1:
             tell_of_skipped_polls(shire.harts[index].port)
     end_kernel(shire)
@@ -139,7 +139,7 @@ def _choose_style(shire: ShireState) -> None:
     dice = shire.memory.dice
     shire.is_ranked = pick(dice, 3) != 0
     shire.shortest_turn = TURN >> 4 * pick(dice, 4)
-    for index in range(HARTS * shire.is_ranked):
+    for index in range(HARTS_PER_SHIRE * shire.is_ranked):
         shire.harts[index].rank = -pick(dice, 1024)
 
 
@@ -152,12 +152,12 @@ def _take_ranked_turn(shire: ShireState) -> None:
             first = shire.harts[lowest_bit(runnable)]
         runnable &= runnable - 1
     take_turn(shire, first)
-    if first.has_polled or shire.turns % HARTS == 0 or one_in(shire.memory.dice, 16):
+    if first.has_polled or shire.turns % HARTS_PER_SHIRE == 0 or one_in(shire.memory.dice, 16):
         first.rank = shire.turns
 
 
 @inlined
-def _warm(hart: Hart) -> None:
+def _warm(hart: HartState) -> None:
     """Short turns are mostly the host's cache misses, so start on those of the next one."""
     for offset in range(0, 4 * HOST_LINE, HOST_LINE):
         prefetch(hart.port.stack + offset)

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from memsys.addresses import LINE
 from memsys.lifecycle import close_memory, open_memory, take_image
 from memsys.observation import watch_lines
-from memsys.state import FRAMES, HARTS, WAYS, Frame, L2Set, Wait
+from memsys.state import FRAMES, HARTS_PER_SHIRE, WAYS, Frame, L2Set, Wait
 from memsys.storage.home import take_changes
 from memsys.storage.pool import host_pool
 from memsys.storage.store import Extents
@@ -19,13 +19,13 @@ from noc.dice import DiceCount
 from noc.messages import close_link
 from noc.native.containers import LEAF, clear_table, contents, copy_leaves
 from noc.native.routines import Owner, entry_of
-from noc.native.structs import Array, Bytes, Words, pointer_to, reserve, size_of
+from noc.native.structs import Bytes, StructArray, Words, pointer_to, reserve, size_of
 from noc.noc import Schedule
 from shires.inspection import (
     BarrierUse,
-    Copy,
     HartReport,
     LapseReport,
+    LineCopy,
     StackUse,
     barrier_use,
     copies_in,
@@ -45,7 +45,7 @@ HOST_STACK_BYTES = (256 << 10) + 4096 + 576
 
 
 @dataclass(frozen=True)
-class Entry:
+class KernelEntry:
     """What the firmware hands a kernel."""
 
     pc: int
@@ -81,7 +81,7 @@ class Shire(Owner):
         tags_start = size_of(ShireState) + config.l2_bytes
         self._hot = reserve(tags_start + sets * size_of(L2Set), huge_pages=True)
         self._frames = reserve(FRAMES * size_of(Frame))
-        self._stacks = reserve(HARTS * HOST_STACK_BYTES)
+        self._stacks = reserve(HARTS_PER_SHIRE * HOST_STACK_BYTES)
         self._config = config
         self._program: Program | None = None
 
@@ -89,15 +89,15 @@ class Shire(Owner):
         self.link, self._memory, self._launch = state.link, state.memory, state.launch
         self.link.node = index
         state.hart_entry = entry_of(run_hart).pointer
-        for number in range(HARTS):
+        for number in range(HARTS_PER_SHIRE):
             top = pointer_to(self._stacks) + (number + 1) * HOST_STACK_BYTES
             state.harts[number].host_stack_top = top
         memory, geometry = self._memory, self._memory.geometry
         geometry.dram_bytes, geometry.scp_bytes = config.dram_bytes, config.l2scp_bytes
         geometry.shires = config.shires
         memory.l2_data, memory.l2_set_mask = state.pointer + size_of(ShireState), sets - 1
-        memory.l2_sets = Array(state.pointer + tags_start)
-        memory.frames = Array(pointer_to(self._frames))
+        memory.l2_sets = StructArray(state.pointer + tags_start)
+        memory.frames = StructArray(pointer_to(self._frames))
         open_memory(memory, self.link, host_pool().state)
 
     def _release(self) -> None:
@@ -105,7 +105,9 @@ class Shire(Owner):
         close_memory(self._memory)
         close_link(self.link)
 
-    def begin(self, program: Program, entry: Entry, schedule: Schedule, scene: MemoryImage) -> None:
+    def begin(
+        self, program: Program, entry: KernelEntry, schedule: Schedule, scene: MemoryImage
+    ) -> None:
         """The first step does the rest, on whichever core takes it."""
         self.take_changes()
         self._program, self.state.code, self.state.is_fresh = program, program.code, True
@@ -157,7 +159,7 @@ class Shire(Owner):
             self._program.raise_failure()
         if self.state.is_fresh:
             return []
-        harts = [self.state.harts[index] for index in range(HARTS)]
+        harts = [self.state.harts[index] for index in range(HARTS_PER_SHIRE)]
         return [report_on(h) for h in harts if h.port.cause or h.port.waits_for != Wait.ENDED]
 
     def lapses(self) -> list[LapseReport]:
@@ -165,10 +167,10 @@ class Shire(Owner):
 
     def stacks(self) -> list[StackUse]:
         """Of the harts that have stored to theirs."""
-        harts = [] if self.state.is_fresh else [self.state.harts[n] for n in range(HARTS)]
+        harts = [] if self.state.is_fresh else [self.state.harts[n] for n in range(HARTS_PER_SHIRE)]
         return [stack_use(hart) for hart in harts if hart.stack.line_count]
 
-    def copies(self, line: int) -> list[Copy]:
+    def copies(self, line: int) -> list[LineCopy]:
         return [] if self.state.is_fresh else copies_in(self.state, line)
 
     def barrier_clash(self) -> tuple[BarrierUse, ...]:

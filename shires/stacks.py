@@ -1,10 +1,10 @@
 """Follows how each hart uses its stack, so that the host can tell whether one ran into another."""
 
 from memsys.addresses import LINE
-from memsys.state import HARTS, TICKS
+from memsys.state import HARTS_PER_SHIRE, TICKS
 from noc.native.primitives import is_below
 from noc.native.routines import inlined, routine, separate
-from shires.state import FOLLOWED_STACK_LINES, SP, Hart, ShireState
+from shires.state import FOLLOWED_STACK_LINES, SP, HartState, ShireState
 
 # A stack pointer that is farther than this from its top points into another stack.
 DEEPEST = 1 << 26
@@ -17,13 +17,13 @@ def _next_moment(shire: ShireState) -> int:
 
 
 @inlined
-def note_busy(hart: Hart) -> None:
+def note_busy(hart: HartState) -> None:
     """The hart still needs its stack."""
     hart.stack.busy_at = _next_moment(hart.shire)
 
 
 @inlined
-def note_store(hart: Hart, address: int) -> None:
+def note_store(hart: HartState, address: int) -> None:
     stack = hart.stack
     depth = stack.top - address
     if address >= hart.x[SP] and depth > 0 and stack.top - hart.x[SP] < DEEPEST:
@@ -38,7 +38,7 @@ def note_store(hart: Hart, address: int) -> None:
 
 
 @separate
-def settle_stack(hart: Hart) -> None:
+def settle_stack(hart: HartState) -> None:
     """At the first call after sp was set. Start-up code makes a stack so, and alloca a frame."""
     stack = hart.stack
     stack.has_moved = False
@@ -53,7 +53,7 @@ def settle_stack(hart: Hart) -> None:
 def may_have_overflowed(shire: ShireState) -> bool:
     """A quick test, which errs toward yes. Stacks are evenly spaced, if they can be seen to be."""
     deepest = spacing = last_top = 0
-    for index in range(HARTS):
+    for index in range(HARTS_PER_SHIRE):
         stack = shire.harts[index].stack
         if stack.line_count:
             deepest = max(deepest, stack.line_count * LINE - (-stack.top & LINE - 1))

@@ -4,11 +4,11 @@ from enum import IntEnum
 from typing import Annotated
 
 from memsys.addresses import LINE
-from memsys.state import HARTS, Port, ShireMemory
+from memsys.state import HARTS_PER_SHIRE, Port, ShireMemory
 from noc.messages import Link
-from noc.native.structs import INLINE, Array, Bytes, Struct, Words
+from noc.native.structs import INLINE, Bytes, Struct, StructArray, Words
 
-MINIONS = HARTS // 2
+MINIONS_PER_SHIRE = HARTS_PER_SHIRE // 2
 REGISTERS = 32
 REGISTER_BYTES = 32
 SCRATCHPAD_LINES = 48
@@ -43,7 +43,7 @@ class TensorError(IntEnum):
     BAD_TRANSFER = 1 << 9
 
 
-class Region(Struct):
+class CompiledRegion(Struct):
     code: int  # takes the hart; returns whether it left at a point where a turn may end
     heat: int  # the ticks until it is worth optimising; 0 once it is
 
@@ -104,7 +104,7 @@ class Stack(Struct):
     lines: Annotated[Words, FOLLOWED_STACK_LINES // 64]  # a bit for each that it has stored to
 
 
-class Hart(Struct):
+class HartState(Struct):
     port: Annotated[Port, INLINE]
     hints: Annotated[Bytes, HINTS]  # by pc, 8 times the L1 slot that the access last used
     shire: "ShireState"
@@ -114,7 +114,7 @@ class Hart(Struct):
     timer: int  # in a timed run
     lanes: Annotated[Bytes, REGISTER_BYTES]  # how slow accesses take and give data
     offsets: Annotated[Bytes, REGISTER_BYTES]
-    queue: Annotated[Array[Operation], QUEUE]
+    queue: Annotated[StructArray[Operation], QUEUE]
     end_states: Annotated[Words, TURN_ENDS]  # the digests that some earlier turns ended with
     end_clocks: Annotated[Words, TURN_ENDS]
     # From here on, zeroed for a launch. What a spin must leave unchanged comes first.
@@ -135,7 +135,7 @@ class Hart(Struct):
     needs_code: int
     stack: Annotated[Stack, INLINE]
     last_join: int  # until it is let go: the pc, then the 13 bits written to join a barrier
-    hot_region: Region
+    hot_region: CompiledRegion
     has_polled: int
     last_digest: int
     anchor: int
@@ -150,7 +150,7 @@ class Hart(Struct):
     period: int  # of its spin, in ticks, or 0
 
 
-class Launch(Struct):
+class LaunchState(Struct):
     entry: int
     arguments: int
     environment: int
@@ -164,14 +164,14 @@ class Launch(Struct):
 class ShireState(Struct):
     link: Annotated[Link, INLINE]
     memory: Annotated[ShireMemory, INLINE]
-    launch: Annotated[Launch, INLINE]
+    launch: Annotated[LaunchState, INLINE]
     code: Code
     hart_entry: int
     is_fresh: int
     timer: int  # 0 unless the run is timed
     host_float_mode: int
-    harts: Annotated[Array[Hart], HARTS]
-    minions: Annotated[Array[Minion], MINIONS]
+    harts: Annotated[StructArray[HartState], HARTS_PER_SHIRE]
+    minions: Annotated[StructArray[Minion], MINIONS_PER_SHIRE]
     # From here on, zeroed for a launch.
     barriers: Annotated[Words, BARRIERS]
     last_joins: Annotated[Words, BARRIERS]

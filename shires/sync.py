@@ -8,7 +8,7 @@ from noc.messages import EVERY_SHIRE, Kind, send
 from noc.native.primitives import bits, lowest_bit
 from noc.native.routines import inlined, routine
 from shires.stacks import note_busy
-from shires.state import Hart, ShireState, TensorError
+from shires.state import HartState, ShireState, TensorError
 from shires.tensor.errors import set_tensor_error
 from shires.tensor.queue import land_what_can
 
@@ -23,7 +23,7 @@ def set_barrier(shire: ShireState, barrier: int, count: int) -> None:
 
 
 @routine
-def join_barrier(hart: Hart, value: int) -> bool:
+def join_barrier(hart: HartState, value: int) -> bool:
     """Whether this hart is the last to arrive. It never waits."""
     shire, barrier, join = hart.shire, bits(value, 0, 5), hart.port.pc << 13 | bits(value, 0, 13)
     arrived, is_last = shire.barriers[barrier], shire.barriers[barrier] == bits(value, 5, 8)
@@ -58,7 +58,7 @@ def holds_credits(shire: ShireState) -> bool:
 
 
 @routine
-def take_credit(hart: Hart, counter: int) -> None:
+def take_credit(hart: HartState, counter: int) -> None:
     if hart.credits[counter] and holds_credits(hart.shire):
         give_way(hart.port)  # or what it writes next would leave with them
     if hart.queued and not hart.credits[counter]:

@@ -11,16 +11,16 @@ from noc.native.primitives import call, digest, is_below, scramble
 from noc.native.routines import routine, separate
 from noc.native.structs import WORD, Words, offset_of
 from shires.periods import seek_period, unevenness
-from shires.state import Hart, Region
+from shires.state import CompiledRegion, HartState
 from shires.tensor.queue import land_due, land_what_can
 
 TURN = 4096
 LONGEST_ANCHOR_LIFETIME = 4096
-STATE_WORDS = (offset_of(Hart, "needs_code") - offset_of(Hart, "f")) // WORD
+STATE_WORDS = (offset_of(HartState, "needs_code") - offset_of(HartState, "f")) // WORD
 
 
 @routine
-def _has_come_round(hart: Hart) -> bool:
+def _has_come_round(hart: HartState) -> bool:
     """Whether an earlier turn ended in this same state. Brent's method finds long cycles."""
     state = digest(Words(hart.f.pointer), STATE_WORDS) + scramble(hart.port.pc)
     state += digest_dirty_lines(hart.port.l1)
@@ -43,7 +43,7 @@ def _has_come_round(hart: Hart) -> bool:
 
 
 @routine
-def _begin_turn(hart: Hart) -> None:
+def _begin_turn(hart: HartState) -> None:
     """Seeded turns start short and grow, so that a long run is not much slower with a seed."""
     port, length = hart.port, TURN + unevenness(hart)
     if not port.is_spinning and port.memory.is_seeded:
@@ -56,7 +56,7 @@ def _begin_turn(hart: Hart) -> None:
 
 
 @separate
-def _end_turn(hart: Hart) -> None:
+def _end_turn(hart: HartState) -> None:
     port = hart.port
     hart.has_polled = port.limit == 0
     if hart.queued:
@@ -81,7 +81,7 @@ def _end_turn(hart: Hart) -> None:
 
 
 @separate
-def _ask_for_code(hart: Hart, hot_region: Region) -> None:
+def _ask_for_code(hart: HartState, hot_region: CompiledRegion) -> None:
     """Python must not run on this small stack, so the scheduler makes the call."""
     hart.needs_code, hart.hot_region = True, hot_region
     give_way(hart.port)
@@ -91,21 +91,21 @@ def _ask_for_code(hart: Hart, hot_region: Region) -> None:
 
 
 @separate
-def _stray(hart: Hart) -> None:
+def _stray(hart: HartState) -> None:
     port = hart.port
     place = locate(port.memory.geometry, port.memory.index, port.pc)
     end_hart(port, Cause.UNKNOWN_CODE if is_dram(place) else Cause.FETCH_FAULT, port.pc)
 
 
 @routine
-def run_hart(hart: Hart) -> None:
+def run_hart(hart: HartState) -> None:
     port, code = hart.port, hart.shire.code
     _begin_turn(hart)
     while True:
         offset = port.pc - code.start
         if not is_below(offset, code.nbytes):
             _stray(hart)
-        region = Region(code.regions[hart.frm * code.nbytes + offset >> 1])
+        region = CompiledRegion(code.regions[hart.frm * code.nbytes + offset >> 1])
         if not region.pointer:
             if not code.is_code[offset]:
                 _stray(hart)
@@ -123,5 +123,5 @@ def run_hart(hart: Hart) -> None:
 
 
 @routine
-def trap(hart: Hart, cause: int) -> None:
+def trap(hart: HartState, cause: int) -> None:
     end_hart(hart.port, cause, 0)

@@ -25,7 +25,7 @@ from etdist.errors import Error, InputError
 from etdist.toolchain import SOURCE_SUFFIXES, compile_kernel
 
 ALL_SHIRES = 0xFFFF_FFFF
-HARTS = 2048
+CHIP_HARTS = 2048
 LINE_BYTES = 64
 PAGE_BYTES = 4096
 
@@ -163,7 +163,7 @@ class SysEmu:
         arguments = bytes(args)
         if len(arguments) > PAGE_BYTES:
             raise InputError(f"the arguments take {len(arguments)} bytes; {PAGE_BYTES} fit")
-        endings = Buffer(_ENDINGS, HARTS * LINE_BYTES, self._folder / "endings")
+        endings = Buffer(_ENDINGS, CHIP_HARTS * LINE_BYTES, self._folder / "endings")
         endings.file.write_bytes(b"")
         self._buffers = [buffer for buffer in self._buffers if buffer.file.exists()]
         fixed = {
@@ -225,7 +225,7 @@ def _check(
 ) -> None:
     endings = [
         Ending(hart, *fields)
-        for hart, (*fields, has_ended, _) in enumerate(records.reshape(HARTS, -1).tolist())
+        for hart, (*fields, has_ended, _) in enumerate(records.reshape(CHIP_HARTS, -1).tolist())
         if has_ended
     ]
     if failures := [ending for ending in endings if not ending.is_success]:

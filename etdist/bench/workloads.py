@@ -7,7 +7,7 @@ from collections.abc import Callable
 from etdist.examples import problems
 from etdist.examples.problem import Problem
 
-HARTS = 2048
+CHIP_HARTS = 2048
 LARGEST_SCALE = 30
 
 
@@ -20,19 +20,19 @@ def _side(n: int, scale: float, unit: int = 16) -> int:
 
 
 WORKLOADS: dict[str, Callable[[float], Problem]] = {
-    "integer": lambda scale: problems.sort(HARTS, rounds=_scaled(16, scale)),
+    "integer": lambda scale: problems.sort(CHIP_HARTS, rounds=_scaled(16, scale)),
     "scalar": lambda scale: problems.matmul(_side(320, scale)),
     "packed": lambda scale: problems.matmul(_side(512, scale), packed=True),
     "tensor": lambda scale: problems.tensor_matmul(_side(1024, scale)),
     "stream": lambda scale: problems.vecadd(_scaled(2**24, scale)),
-    "barrier": lambda scale: problems.exchange(HARTS, rounds=_scaled(100, scale)),
+    "barrier": lambda scale: problems.exchange(CHIP_HARTS, rounds=_scaled(100, scale)),
     "fp16": lambda scale: problems.tensor_matmul(_side(1024, scale, unit=32), "fp16"),
     "int8": lambda scale: problems.tensor_matmul(_side(2048, scale, unit=64), "int8"),
     "attention": lambda scale: problems.attention(32, 64, keys=_scaled(512, scale), splits=4),
     "q8": lambda scale: problems.q8_matmul(_scaled(2048, scale), depth=2048, batch=16),
-    "relay": lambda scale: problems.relay(HARTS, stages=_scaled(16, scale)),
-    "tree": lambda scale: problems.tree(HARTS, rounds=_scaled(100, scale)),
-    "lock": lambda scale: problems.lock(_scaled(HARTS, scale)),
+    "relay": lambda scale: problems.relay(CHIP_HARTS, stages=_scaled(16, scale)),
+    "tree": lambda scale: problems.tree(CHIP_HARTS, rounds=_scaled(100, scale)),
+    "lock": lambda scale: problems.lock(_scaled(CHIP_HARTS, scale)),
 }
 
 COMPUTE = ("integer", "scalar", "packed", "tensor", "stream")

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from etdist.jobs.regions import Regions
 from memsys.addresses import LINE, place_of
 from memsys.observation import HART_BITS, Use
-from noc.native.containers import LEAF, Buffer, contents, push, release
+from noc.native.containers import LEAF, ByteBuffer, contents, push, release
 from noc.native.primitives import count_bits
 from noc.native.routines import routine
 from noc.native.structs import Counts, Struct, Words, pointer_to, size_of
@@ -58,7 +58,7 @@ def _reads_blank(use: int) -> bool:
 
 @routine
 def _pick(
-    picked: Buffer,
+    picked: ByteBuffer,
     leaves: Words,
     count: int,
     uses: Counts,
@@ -97,10 +97,14 @@ def find_suspects(censuses: Iterable[Census], regions: Regions) -> NDArray[np.in
         rows = np.searchsorted(leaves, numbers)
         _add(pointer_to(totals), Words(pointer_to(rows)), pointer_to(counts), len(rows))
 
-    empty, edges, blanks = np.zeros(size_of(Buffer), np.uint8), regions.edges(), regions.blanks()
+    empty, edges, blanks = (
+        np.zeros(size_of(ByteBuffer), np.uint8),
+        regions.edges(),
+        regions.blanks(),
+    )
     *addresses, each = regions.stacks
     stacks = np.array([*map(place_of, addresses), each], np.int64)
-    picked = Buffer(pointer_to(empty))
+    picked = ByteBuffer(pointer_to(empty))
     _pick(
         picked,
         Words(pointer_to(leaves)),

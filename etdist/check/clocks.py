@@ -2,16 +2,16 @@
 
 from typing import Annotated
 
-from memsys.state import HARTS
+from memsys.state import HARTS_PER_SHIRE
 from noc.messages import MAX_SHIRES
-from noc.native.containers import Buffer, length, push, release
+from noc.native.containers import ByteBuffer, length, push, release
 from noc.native.primitives import calloc, copy, fill, free
 from noc.native.routines import inlined, routine
 from noc.native.structs import INLINE, WORD, Counts, Struct, Words, size_of
 
 
 class Block(Struct):
-    times: Annotated[Counts, HARTS]
+    times: Annotated[Counts, HARTS_PER_SHIRE]
     users: int
     serial: int  # new with each change
     covers: int  # the serial of a block that is known not to be ahead of it
@@ -22,13 +22,13 @@ class Clock(Struct):
 
 
 class Blocks(Struct):
-    every: Annotated[Buffer, INLINE]
-    spare: Annotated[Buffer, INLINE]
+    every: Annotated[ByteBuffer, INLINE]
+    spare: Annotated[ByteBuffer, INLINE]
     serials: int
 
 
 BLOCK_BYTES = size_of(Block)
-TIMES_BYTES = 4 * HARTS
+TIMES_BYTES = 4 * HARTS_PER_SHIRE
 
 
 @routine
@@ -77,7 +77,7 @@ def _join_block(blocks: Blocks, target: Clock, shire: int, theirs: Block) -> Non
         return
     # After a barrier, every hart joins the same pair.
     if ours.pointer and theirs.covers != ours.serial:
-        for hart in range(HARTS):
+        for hart in range(HARTS_PER_SHIRE):
             is_ahead |= ours.times[hart] > theirs.times[hart]
             is_behind |= ours.times[hart] < theirs.times[hart]
         theirs.covers = theirs.covers if is_ahead else ours.serial
@@ -85,7 +85,7 @@ def _join_block(blocks: Blocks, target: Clock, shire: int, theirs: Block) -> Non
         _set(blocks, target, shire, theirs)
     elif is_behind:
         ours = _own(blocks, target, shire)
-        for hart in range(HARTS):
+        for hart in range(HARTS_PER_SHIRE):
             ours.times[hart] = max(ours.times[hart], theirs.times[hart])
     if is_ahead:
         ours.covers = theirs.serial  # a poll joins the same clock again and again
@@ -108,13 +108,13 @@ def hand_over(blocks: Blocks, target: Clock, source: Clock) -> None:
 
 @routine
 def set_time(blocks: Blocks, clock: Clock, hart: int, time: int) -> None:
-    _own(blocks, clock, hart >> 6).times[hart & HARTS - 1] = time
+    _own(blocks, clock, hart >> 6).times[hart & HARTS_PER_SHIRE - 1] = time
 
 
 @inlined
 def time_of(clock: Clock, hart: int) -> int:
     block = Block(clock.blocks[hart >> 6])
-    return block.times[hart & HARTS - 1] if block.pointer else 0
+    return block.times[hart & HARTS_PER_SHIRE - 1] if block.pointer else 0
 
 
 @routine

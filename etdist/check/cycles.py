@@ -19,7 +19,7 @@ RA, SP, FRAME_POINTER = 1, 2, 8
 WORK = (Csr.FLB, Csr.TENSOR_LOAD, Csr.TENSOR_FMA, Csr.TENSOR_STORE, Csr.TENSOR_REDUCE)
 
 
-class Operand(NamedTuple):
+class MemoryOperand(NamedTuple):
     base: int
     offset: int
     size: int
@@ -29,7 +29,7 @@ class Operand(NamedTuple):
         return self.base == SP or (self.base == FRAME_POINTER and self.offset < 0)
 
 
-class Step(NamedTuple):
+class LoopStep(NamedTuple):
     pc: int
     bits: int
     returns: tuple[int, ...] = ()  # of the calls that it is inside
@@ -41,7 +41,7 @@ def mnemonic_of(bits: int) -> str:
 
 
 @functools.lru_cache(maxsize=1 << 14)
-def memory_operand(bits: int) -> Operand | None:
+def memory_operand(bits: int) -> MemoryOperand | None:
     decoded = decode(bits)
     if not decoded or decoded.instruction.mnemonic in JUMPS:
         return None
@@ -50,7 +50,9 @@ def memory_operand(bits: int) -> Operand | None:
         return None
     letter = re.search(r"\.([wd])$|^(?:c\.|f)?[lsg]([bhwdq])", instruction.mnemonic)
     size = SIZES[letter[1] or letter[2]] if letter else 4
-    return Operand(values.get(found[2], SP), values[found[1]] if "imm" in found[1] else 0, size)
+    return MemoryOperand(
+        values.get(found[2], SP), values[found[1]] if "imm" in found[1] else 0, size
+    )
 
 
 def is_branch(bits: int) -> bool:
@@ -69,7 +71,7 @@ def _is_work(bits: int) -> bool:
     return not mnemonic_of(bits) or csr_of(bits) in WORK
 
 
-def _far_target(path: list[Step]) -> list[int]:
+def _far_target(path: list[LoopStep]) -> list[int]:
     """Of an auipc and a jalr."""
     if len(path) < 2 or mnemonic_of(path[-2].bits) != "auipc":
         return []
@@ -78,7 +80,7 @@ def _far_target(path: list[Step]) -> list[int]:
     return [path[-2].pc + (upper.operands["imm"] << 12) + lower.operands.get("imm", 0)]
 
 
-def _next_places(path: list[Step]) -> list[tuple[int, tuple[int, ...]]]:
+def _next_places(path: list[LoopStep]) -> list[tuple[int, tuple[int, ...]]]:
     pc, bits, returns = path[-1]
     inputs, outputs, distances = effects_of(bits)
     if mnemonic_of(bits) == "ecall":
@@ -91,9 +93,9 @@ def _next_places(path: list[Step]) -> list[tuple[int, tuple[int, ...]]]:
     return [(target, returns) for target in targets]
 
 
-def cycles_through(text: Text, head: int) -> Iterator[list[Step]]:
+def cycles_through(text: Text, head: int) -> Iterator[list[LoopStep]]:
     """Those with the fewest branches first. Calls are followed."""
-    open_paths: deque[tuple[list[Step], int, tuple[int, ...]]] = deque([([], head, ())])
+    open_paths: deque[tuple[list[LoopStep], int, tuple[int, ...]]] = deque([([], head, ())])
     for _ in range(MOST_BRANCHES):
         if not open_paths:
             return
@@ -106,7 +108,7 @@ def cycles_through(text: Text, head: int) -> Iterator[list[Step]]:
                 break
             if is_store(bits) and any(is_store(step.bits) for step in path):
                 break
-            path.append(Step(pc, bits, returns))
+            path.append(LoopStep(pc, bits, returns))
             places = _next_places(path)
             if len(places) != 1:
                 # A branch may come twice: to enter an inner loop, and to leave it.

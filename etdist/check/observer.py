@@ -18,11 +18,12 @@ from etdist.check.ordering import (
     take_credit,
 )
 from etdist.check.reads import check_read
-from etdist.check.state import ALL_HARTS, EVENTS, Checker, Copy, Finding, Line, Problem
+from etdist.check.state import EVENTS, Checker, Copy, Finding, Line, Problem
 from etdist.check.tensors import check_tensor_op, note_tensor_wait
 from etdist.check.writes import check_write, note_cache_op
 from memsys.addresses import DRAM_PLACE, LINE
 from memsys.observation import COPY_BITS, OBSERVATION_BYTES, Act, Observation, Observed
+from memsys.state import MAX_HARTS
 from noc.messages import MAX_SHIRES, close_link
 from noc.native import containers
 from noc.native.containers import close_table, open_table
@@ -123,7 +124,7 @@ def _step(checker: Checker) -> None:
 def _open(checker: Checker, dram_bytes: int, suspects: int, count: int) -> None:
     open_table(checker.lines, DRAM_PLACE + dram_bytes >> 6, LINE_BYTES)
     open_table(checker.copies, MAX_SHIRES << COPY_BITS, COPY_BYTES)
-    for hart in range(ALL_HARTS):
+    for hart in range(MAX_HARTS):
         checker.agents[hart].epoch = 1
     for n in range(count):
         suspect = Suspect(suspects + n * SUSPECT_BYTES)
@@ -136,7 +137,7 @@ def _open(checker: Checker, dram_bytes: int, suspects: int, count: int) -> None:
 def _close(checker: Checker, suspects: int, count: int) -> None:
     for n in range(count):
         _release_buffer(line_at(checker, Suspect(suspects + n * SUSPECT_BYTES).place).writes)
-    for hart in range(ALL_HARTS):
+    for hart in range(MAX_HARTS):
         for event in range(EVENTS):
             _release_buffer(checker.agents[hart].waits[event])
     close_table(checker.lines)

@@ -2,9 +2,9 @@
 
 from etdist.check.clocks import Clock, hand_over, join, set_time, time_of
 from etdist.check.findings import keep, report
-from etdist.check.state import ALL_HARTS, Access, Agent, Checker, Completion, Problem
+from etdist.check.state import Access, Agent, Checker, Completion, Problem
 from memsys.observation import Observation
-from memsys.state import HARTS
+from memsys.state import HARTS_PER_SHIRE, MAX_HARTS
 from noc.native.containers import length, push
 from noc.native.primitives import bits, lowest_bit
 from noc.native.routines import inlined, routine
@@ -74,7 +74,7 @@ def is_complete(checker: Checker, completion: Completion) -> bool:
 
 @routine
 def join_barrier(checker: Checker, seen: Observation) -> None:
-    number, now, bit = bits(seen.detail, 0, 5), checker.now, 1 << (seen.hart & HARTS - 1)
+    number, now, bit = bits(seen.detail, 0, 5), checker.now, 1 << (seen.hart & HARTS_PER_SHIRE - 1)
     barrier = checker.barriers[(seen.hart >> 6) * BARRIERS + number]
     now.act = bits(seen.detail, 5, 8) + 1
     if not seen.mask:
@@ -99,7 +99,7 @@ def join_barrier(checker: Checker, seen: Observation) -> None:
 def give_credits(checker: Checker, seen: Observation) -> None:
     minions = seen.mask
     while minions:
-        hart = seen.place * HARTS + 2 * lowest_bit(minions) + (seen.detail >> 1)
+        hart = seen.place * HARTS_PER_SHIRE + 2 * lowest_bit(minions) + (seen.detail >> 1)
         minions &= minions - 1
         credits = checker.agents[hart].credits[seen.detail & 1]
         release(checker, credits.others if credits.count else credits.oldest)
@@ -126,7 +126,7 @@ def count_credits(checker: Checker) -> None:
 
 @routine
 def start_transfer(checker: Checker, seen: Observation) -> None:
-    if 2 * seen.place >= ALL_HARTS:
+    if 2 * seen.place >= MAX_HARTS:
         return
     partner = checker.agents[2 * seen.place]
     if seen.detail:

@@ -10,8 +10,8 @@ from collections.abc import Hashable, Iterator
 from typing import NamedTuple
 
 from etdist.check.cycles import (
-    Operand,
-    Step,
+    LoopStep,
+    MemoryOperand,
     cycles_through,
     is_branch,
     is_store,
@@ -29,13 +29,13 @@ LEAD_IN = 24  # compilers copy a loop's first test to just before it
 class Poll(NamedTuple):
     pc: int
     loop: frozenset[int]
-    operand: Operand
+    operand: MemoryOperand
     keeps_base: bool  # so the address can be read off the registers anywhere in the loop
 
 
 class _Value(NamedTuple):
     origins: frozenset[Hashable]  # the registers and stack slots that it comes from
-    loads: frozenset[Step] = frozenset()
+    loads: frozenset[LoopStep] = frozenset()
     is_copy: bool = True
 
 
@@ -47,25 +47,25 @@ def _is_move(bits: int) -> bool:
     )
 
 
-class _Flow:
+class _ValueFlow:
     """Where the values come from, as some steps run."""
 
-    def __init__(self, steps: list[Step]) -> None:
+    def __init__(self, steps: list[LoopStep]) -> None:
         self.values: dict[Hashable, _Value] = {}
-        self.addresses: list[tuple[Step, _Value]] = []
+        self.addresses: list[tuple[LoopStep, _Value]] = []
         self.stored: list[_Value] = []
-        self.tests: list[tuple[Step, _Value]] = []
+        self.tests: list[tuple[LoopStep, _Value]] = []
         for step in steps:
             self._run(step)
 
     def _read(self, variable: Hashable) -> _Value:
         return self.values.get(variable) or _Value(frozenset([variable]))
 
-    def _data(self, inputs: set[Register], operand: Operand) -> _Value:
+    def _data(self, inputs: set[Register], operand: MemoryOperand) -> _Value:
         others = sorted(inputs - {Register("x", operand.base)})
         return self._read(others[0]) if others else _Value(frozenset())
 
-    def _run(self, step: Step) -> None:
+    def _run(self, step: LoopStep) -> None:
         inputs, outputs, _ = effects_of(step.bits)
         operand = memory_operand(step.bits)
         if operand and operand.is_on_stack:
@@ -100,9 +100,9 @@ class _Flow:
         return {name for name, value in values if name in value.origins and not value.is_copy}
 
 
-def _waiting_loads(cycle: list[Step]) -> set[Step]:
+def _waiting_loads(cycle: list[LoopStep]) -> set[LoopStep]:
     # Twice round, as a test may come before its load.
-    flow = _Flow(cycle * 2)
+    flow = _ValueFlow(cycle * 2)
     counters = flow.counters()
     if any(address.origins & counters for _, address in flow.addresses):
         return set()
@@ -128,7 +128,7 @@ class _Finder:
     def polls(self) -> Iterator[Poll]:
         heads = [target for target, sources in self._jumps_to.items() if target <= max(sources)]
         for head in heads:
-            known: set[Step] = set()
+            known: set[LoopStep] = set()
             for cycle in cycles_through(self._text, head):
                 if {step for step in cycle if memory_operand(step.bits)} <= known:
                     continue
@@ -136,7 +136,7 @@ class _Finder:
                     known |= loads
                     yield from self._polls_in(cycle, loads)
 
-    def _polls_in(self, cycle: list[Step], loads: set[Step]) -> Iterator[Poll]:
+    def _polls_in(self, cycle: list[LoopStep], loads: set[LoopStep]) -> Iterator[Poll]:
         loop = frozenset(step.pc for step in cycle)
         written = set[Register]().union(*(effects_of(step.bits).outputs for step in cycle))
         for load in sorted(loads):
@@ -148,10 +148,10 @@ class _Finder:
                 if (other := memory_operand(copy.bits)) and other.size == operand.size:
                     yield poll._replace(pc=copy.pc)
 
-    def _first_tests(self, cycle: list[Step], load: Step) -> Iterator[Step]:
+    def _first_tests(self, cycle: list[LoopStep], load: LoopStep) -> Iterator[LoopStep]:
         """The loads before the loop that decide whether it goes round at all."""
         loop = {step.pc for step in cycle}
-        tests = {branch for branch, test in _Flow(cycle * 2).tests if load in test.loads}
+        tests = {branch for branch, test in _ValueFlow(cycle * 2).tests if load in test.loads}
         for position, step in enumerate(cycle):
             index = self._index_of.get(step.pc, 0)
             if step.returns or not index:
@@ -162,9 +162,9 @@ class _Finder:
             )
             for source in {*falls_in, *self._jumps_to.get(step.pc, ())} - loop:
                 end = self._index_of[source] + 1
-                lead_in = [Step(*each) for each in self._code[max(0, end - LEAD_IN) : end]]
-                deciding = [test for _, test in _Flow(lead_in).tests[-1:]]
-                flow = _Flow(lead_in + cycle[position:] + cycle[:position])
+                lead_in = [LoopStep(*each) for each in self._code[max(0, end - LEAD_IN) : end]]
+                deciding = [test for _, test in _ValueFlow(lead_in).tests[-1:]]
+                flow = _ValueFlow(lead_in + cycle[position:] + cycle[:position])
                 deciding += [
                     test for at, test in flow.tests if at in tests and load not in test.loads
                 ]

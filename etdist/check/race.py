@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from etdist.errors import printable
-from memsys.state import HARTS
+from memsys.state import HARTS_PER_SHIRE
 
 HOW_TO_REPLAY = 'run.save("bug.etrun"), then: etdist replay bug.etrun --check'
 WIDTH = 100
@@ -20,7 +20,7 @@ class Site:
     location: str
 
     def __str__(self) -> str:
-        who = f"shire {self.hart // HARTS}, hart {self.hart}"
+        who = f"shire {self.hart // HARTS_PER_SHIRE}, hart {self.hart}"
         return f"{self.action:<14} {who:<20} {self.location}"
 
 

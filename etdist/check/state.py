@@ -5,13 +5,12 @@ from typing import Annotated
 
 from etdist.check.clocks import Blocks, Clock
 from memsys.addresses import LINE
-from memsys.state import HARTS
+from memsys.state import MAX_HARTS
 from noc.messages import MAX_SHIRES, Link
-from noc.native.containers import Buffer, Table
-from noc.native.structs import INLINE, Array, Bytes, Struct, Words
+from noc.native.containers import ByteBuffer, Table
+from noc.native.structs import INLINE, Bytes, Struct, StructArray, Words
 from shires.state import BARRIERS, SCRATCHPAD_LINES
 
-ALL_HARTS = MAX_SHIRES * HARTS
 EVENTS = 16
 READS_KEPT = 4
 EVICTS_KEPT = 16
@@ -76,7 +75,7 @@ class Write(Struct):
     blame: int
     unfenced_op: int  # the pc of a cache operation that followed it with no fence between
     itself: Annotated[Completion, INLINE]
-    cache_ops: Annotated[Array[Completion], 2]  # the first to the L2, and to the home
+    cache_ops: Annotated[StructArray[Completion], 2]  # the first to the L2, and to the home
 
 
 class Line(Struct):
@@ -86,8 +85,8 @@ class Line(Struct):
     at_home: Annotated[Bytes, LINE]
     values: Annotated[Bytes, LINE]
     clock: Annotated[Clock, INLINE]  # released by its atomics and flags
-    reads: Annotated[Array[Access], READS_KEPT]
-    writes: Annotated[Buffer, INLINE]
+    reads: Annotated[StructArray[Access], READS_KEPT]
+    writes: Annotated[ByteBuffer, INLINE]
     flags: int  # masks of bytes: those that the kernel polls,
     outside: int  # those that belong to nothing,
     blank: int  # and those that nobody has written
@@ -147,15 +146,15 @@ class Agent(Struct):
     """A hart."""
 
     clock: Annotated[Clock, INLINE]
-    credits: Annotated[Array[Credits], 2]
+    credits: Annotated[StructArray[Credits], 2]
     spin: Annotated[Spin, INLINE]
     transfer: Annotated[Clock, INLINE]
     epoch: int  # counts from 1, and moves on at a release
     has_acted: int  # in this epoch
     acquired_at: int  # a pc
     awaited: int  # a mask of the events that something needs a wait for
-    waits: Annotated[Array[Buffer], EVENTS]  # the epoch of each such wait
-    evicts: Annotated[Array[Evict], EVICTS_KEPT]
+    waits: Annotated[StructArray[ByteBuffer], EVENTS]  # the epoch of each such wait
+    evicts: Annotated[StructArray[Evict], EVICTS_KEPT]
     evict_count: int
     # Its minion's L1 scratchpad, as masks of lines.
     loading: Annotated[Words, 2]
@@ -187,6 +186,6 @@ class Checker(Struct):
     ended: int  # a mask of shires
     found: int
     index: Annotated[Words, 4 * MOST_FINDINGS]
-    findings: Annotated[Array[Finding], MOST_FINDINGS]
-    barriers: Annotated[Array[Barrier], MAX_SHIRES * BARRIERS]
-    agents: Annotated[Array[Agent], ALL_HARTS]
+    findings: Annotated[StructArray[Finding], MOST_FINDINGS]
+    barriers: Annotated[StructArray[Barrier], MAX_SHIRES * BARRIERS]
+    agents: Annotated[StructArray[Agent], MAX_HARTS]

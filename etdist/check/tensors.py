@@ -11,7 +11,7 @@ from noc.native.routines import inlined, routine
 from shires.isa.csrs import Csr
 from shires.state import SCRATCHPAD_LINES
 from shires.tensor.issue import ALL_ROWS, FIRST_WITH_SCRATCHPAD, LAST_WITH_SCRATCHPAD, TRANSFORMS
-from shires.tensor.queue import Event
+from shires.tensor.queue import TensorEvent
 from shires.tensor.rows import is_from_scratchpad, is_tenb, store_row_bytes
 
 # By transform, which of the address bits 5 and 4 pick a part of a line.
@@ -34,7 +34,7 @@ def _use(checker: Checker, lines: int, event: int) -> None:
         if lines & agent.loading[load]:
             line = lowest_bit(lines & agent.loading[load])
             first = earlier(checker, checker.now.hart, agent.load_pcs[line])
-            report(checker, Problem.UNAWAITED_LOAD, line, first).needed = Event.LOAD + load
+            report(checker, Problem.UNAWAITED_LOAD, line, first).needed = TensorEvent.LOAD + load
     agent.in_use, agent.user.pc, agent.user.event = lines, checker.now.pc, event
 
 
@@ -76,19 +76,19 @@ def check_tensor_op(checker: Checker, seen: Observation) -> None:
     if csr == Csr.TENSOR_LOAD:
         _load(checker, control, x31, seen.mask)
     elif csr == Csr.TENSOR_LOAD_L2:
-        actor(checker).scratchpad_load_event = Event.SCRATCHPAD_LOAD + (x31 & 1)
+        actor(checker).scratchpad_load_event = TensorEvent.SCRATCHPAD_LOAD + (x31 & 1)
     elif csr == Csr.TENSOR_FMA:
         lines = _lines(bits(control, 4, 6), bits(control, 51, 4) + 1, 1, seen.mask)
         if not bits(control, 20, 1):
             lines |= _lines(bits(control, 12, 6), bits(control, 47, 4) + 1, 1, ALL_ROWS)
-        _use(checker, lines, Event.MULTIPLY)
+        _use(checker, lines, TensorEvent.MULTIPLY)
     elif csr == Csr.TENSOR_QUANT:
         count = 0
         for n in range(TRANSFORMS):
             if not bits(control, 4 * n, 4):
                 break
             count += FIRST_WITH_SCRATCHPAD <= bits(control, 4 * n, 4) <= LAST_WITH_SCRATCHPAD
-        _use(checker, _lines(bits(control, 45, 6), count, 1, ALL_ROWS), Event.QUANTISE)
+        _use(checker, _lines(bits(control, 45, 6), count, 1, ALL_ROWS), TensorEvent.QUANTISE)
     else:
         nbytes, count = store_row_bytes(control), bits(control, 51, 4) + 1
         _check_alignment(checker, bits(control, 0, 48) & -PIECE, control & nbytes - PIECE, nbytes)
@@ -96,13 +96,13 @@ def check_tensor_op(checker: Checker, seen: Observation) -> None:
             _check_alignment(checker, bits(x31, 0, 48) & -2, x31 & nbytes - 2, -nbytes)
         if is_from_scratchpad(control):
             lines = _lines(bits(control, 56, 6), count, bits(control, 62, 2) + 1, ALL_ROWS)
-        _use(checker, lines, Event.STORE)
+        _use(checker, lines, TensorEvent.STORE)
 
 
 @routine
 def note_tensor_wait(checker: Checker, event: int) -> None:
     agent = actor(checker)
-    if event <= Event.LOAD + 1:
+    if event <= TensorEvent.LOAD + 1:
         agent.loading[event] = 0
-    elif event == agent.user.event or event == Event.TRANSFER:
+    elif event == agent.user.event or event == TensorEvent.TRANSFER:
         agent.in_use = 0

@@ -10,7 +10,7 @@ from memsys.addresses import DRAM_PLACE, LINE, address_of
 from memsys.observation import Act, Path
 from noc.native.structs import pointer_to, size_of
 from shires.isa.csrs import Csr
-from shires.tensor.queue import Event
+from shires.tensor.queue import TensorEvent
 
 KINDS = {
     Problem.STACK_OVERFLOW: "stack overflow",
@@ -127,7 +127,7 @@ class _Writer:
         return f"The synchronisation at {self.locate(finding.ordered_at)} orders them"
 
     def _stale_read(self) -> tuple[str, str]:
-        finding, level, wait = self.finding, self.level, _wait(Event.CACHE_OP)
+        finding, level, wait = self.finding, self.level, _wait(TensorEvent.CACHE_OP)
         is_poll = self.problem == Problem.STALE_POLL
         lead = self._ordering() + (":" if is_poll else ", but")
         after = f"then {wait}, after the write at {self.first}"

@@ -21,7 +21,7 @@ from memsys.observation import FENCE, OBSERVATION_BYTES, Act, Observation, Path
 from noc.native.containers import extend, length
 from noc.native.primitives import compare_lines, copy, fill, merge_line
 from noc.native.routines import routine
-from shires.tensor.queue import Event
+from shires.tensor.queue import TensorEvent
 
 VERSIONS = 251  # a prime, so that no everyday loop ends on the version that it began with
 
@@ -89,7 +89,7 @@ def _record(checker: Checker, seen: Observation, line: Line) -> Write:
     event = FENCE
     if now.act & Act.TENSOR:
         is_store = path_of(now) == Path.TENSOR_STORE
-        event = Event.STORE if is_store else actor(checker).scratchpad_load_event
+        event = TensorEvent.STORE if is_store else actor(checker).scratchpad_load_event
     while index < write_count(line):
         write = write_at(line, index)
         write.access.mask &= ~now.mask
@@ -141,7 +141,7 @@ def note_cache_op(checker: Checker, seen: Observation, line: Line) -> None:
         agent.evict_count += 1
         evict.place, evict.version = seen.place, line.version
         evict.old = compare_lines(versions_in(checker, line, seen.copy), line.latest.pointer)
-        expect_wait(checker, evict.op, Event.CACHE_OP)
+        expect_wait(checker, evict.op, TensorEvent.CACHE_OP)
     reaches_home = seen.detail >= Level.L3 or not is_dram(seen.place)
     for index in range(write_count(line)):
         write = write_at(line, index)
@@ -150,7 +150,7 @@ def note_cache_op(checker: Checker, seen: Observation, line: Line) -> None:
         if is_own and write.unfenced_op and is_complete(checker, write.itself):
             write.unfenced_op = write.cache_ops[0].pc = write.cache_ops[1].pc = 0  # a second try
         if is_own and not write.cache_ops[0].pc:
-            expect_wait(checker, write.cache_ops[0], Event.CACHE_OP)
+            expect_wait(checker, write.cache_ops[0], TensorEvent.CACHE_OP)
             is_store = not write.access.act & (Act.ATOMIC | Act.TENSOR) and write.level != Path.HOME
             if is_store and not is_complete(checker, write.itself):
                 write.unfenced_op = now.pc
@@ -158,4 +158,4 @@ def note_cache_op(checker: Checker, seen: Observation, line: Line) -> None:
         is_first = (is_own or is_in_l2) and not op.pc
         # The writer's own operation is the one that its signal follows.
         if reaches_home and (is_first or (is_own and op.hart != now.hart)):
-            expect_wait(checker, op, Event.CACHE_OP)
+            expect_wait(checker, op, TensorEvent.CACHE_OP)

@@ -7,7 +7,7 @@ from memsys.addresses import LINE
 from memsys.atomics import combine
 from memsys.transport.requests import home_of
 from noc.messages import Kind, Message, after, first_in, is_in, kind_of, payload_of, tag_of
-from noc.native.containers import Buffer
+from noc.native.containers import ByteBuffer
 from noc.native.structs import Words, borrow
 
 
@@ -22,7 +22,7 @@ def land_on(data: bytearray, engine: ProbedEngine, shire: int, line: int) -> Non
                 _land(data, kind, message, line)
 
 
-def _messages(buffer: Buffer) -> Iterator[Message]:
+def _messages(buffer: ByteBuffer) -> Iterator[Message]:
     message = first_in(buffer)
     while is_in(buffer, message):
         yield message

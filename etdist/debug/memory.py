@@ -8,10 +8,10 @@ from etdist.report.hangs import copies_of
 from memsys.addresses import DRAM_PLACE, LINE
 from memsys.cache.l1 import MISSING, data_of, find_slot
 from memsys.cache.l2 import PIECE
-from memsys.state import HARTS
+from memsys.state import HARTS_PER_SHIRE
 from memsys.transport.view import peek
 from noc.native.structs import borrow
-from shires.inspection import Copy, copies_in
+from shires.inspection import LineCopy, copies_in
 
 
 def read(engine: ProbedEngine, hart: int, address: int, nbytes: int) -> bytes:
@@ -25,20 +25,20 @@ def read(engine: ProbedEngine, hart: int, address: int, nbytes: int) -> bytes:
 
 
 def _line(engine: ProbedEngine, hart: int, address: int, place: int) -> bytes:
-    l1, shire = engine.hart(hart).port.l1, engine.shire(hart // HARTS)
+    l1, shire = engine.hart(hart).port.l1, engine.shire(hart // HARTS_PER_SHIRE)
     if (slot := find_slot(l1, address)) != MISSING:
         return borrow(data_of(l1, slot), LINE).tobytes()
     below = peek(shire.memory, place)
     data = bytearray(borrow(below, LINE) if below else copies_of(engine, place)[-1].data)
     if not below:
-        in_flight.land_on(data, engine, hart // HARTS, place)
+        in_flight.land_on(data, engine, hart // HARTS_PER_SHIRE, place)
     for copy in copies_in(shire, place):
         for start in _starts(copy) if copy.level == "L2" else []:
             data[start : start + PIECE] = copy.data[start : start + PIECE]
     return bytes(data)
 
 
-def _starts(copy: Copy) -> list[int]:
+def _starts(copy: LineCopy) -> list[int]:
     return [start for start in range(0, LINE, PIECE) if copy.pieces >> start // PIECE & 1]
 
 

@@ -11,12 +11,12 @@ from etdist.engines.setup import ShireSetup
 from etdist.errors import KernelError
 from etdist.jobs.job import Job
 from etdist.jobs.regions import Regions
-from memsys.state import HARTS
-from noc.native.containers import Buffer
+from memsys.state import HARTS_PER_SHIRE
+from noc.native.containers import ByteBuffer
 from noc.router import Stop
 from shires.probes.program import NEVER, ProbedProgram
 from shires.probes.state import Reason
-from shires.state import Hart, ShireState
+from shires.state import HartState, ShireState
 
 
 class ProbedEngine(LocalEngine):
@@ -29,7 +29,11 @@ class ProbedEngine(LocalEngine):
             setup.code, runtime.cache(), setup.timed_chip, setup.guarded, self._pause
         )
         self.probes, self.regions = self.program.probes, Regions(job)
-        self.harts = [shire * HARTS + index for shire in job.shires for index in range(HARTS)]
+        self.harts = [
+            shire * HARTS_PER_SHIRE + index
+            for shire in job.shires
+            for index in range(HARTS_PER_SHIRE)
+        ]
         self._is_stopping = False
         self._error: BaseException | None = None
 
@@ -47,10 +51,10 @@ class ProbedEngine(LocalEngine):
     def shire(self, index: int) -> ShireState:
         return self._shires[index].state
 
-    def hart(self, number: int) -> Hart:
-        return self.shire(number // HARTS).harts[number % HARTS]
+    def hart(self, number: int) -> HartState:
+        return self.shire(number // HARTS_PER_SHIRE).harts[number % HARTS_PER_SHIRE]
 
-    def ordered_for(self, node: int) -> Buffer:
+    def ordered_for(self, node: int) -> ByteBuffer:
         """Its next inbox."""
         return self._noc.state.pending[node]
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from memsys.state import LANES
 from noc.native.structs import borrow
 from shires.isa.syntax import X_NAMES
-from shires.state import REGISTER_BYTES, REGISTERS, Hart
+from shires.state import REGISTER_BYTES, REGISTERS, HartState
 
 CPU, FPU, ET = "org.gnu.gdb.riscv.cpu", "org.gnu.gdb.riscv.fpu", "org.etdist.et"
 _VECTOR_TYPES = (
@@ -16,43 +16,43 @@ _VECTOR_TYPES = (
 )
 
 
-class Register(NamedTuple):
+class GdbRegister(NamedTuple):
     feature: str
     name: str
     nbytes: int
     type: str
-    value: Callable[[Hart], int]
+    value: Callable[[HartState], int]
 
-    def read(self, hart: Hart) -> bytes:
+    def read(self, hart: HartState) -> bytes:
         return (self.value(hart) % (1 << 8 * self.nbytes)).to_bytes(self.nbytes, "little")
 
 
-def _x(number: int) -> Register:
+def _x(number: int) -> GdbRegister:
     type = {"ra": "code_ptr", "sp": "data_ptr"}.get(X_NAMES[number], "int")
-    return Register(CPU, X_NAMES[number], 8, type, lambda hart: hart.x[number])
+    return GdbRegister(CPU, X_NAMES[number], 8, type, lambda hart: hart.x[number])
 
 
-def _lanes(number: int) -> Callable[[Hart], int]:
+def _lanes(number: int) -> Callable[[HartState], int]:
     offset = number * REGISTER_BYTES
     return lambda hart: int.from_bytes(borrow(hart.f.pointer + offset, REGISTER_BYTES), "little")
 
 
-def _mask(number: int) -> Register:
-    return Register(ET, f"m{number}", 1, "uint8", lambda hart: hart.masks >> 8 * number)
+def _mask(number: int) -> GdbRegister:
+    return GdbRegister(ET, f"m{number}", 1, "uint8", lambda hart: hart.masks >> 8 * number)
 
 
-GENERAL = [*map(_x, range(REGISTERS)), Register(CPU, "pc", 8, "code_ptr", lambda h: h.port.pc)]
+GENERAL = [*map(_x, range(REGISTERS)), GdbRegister(CPU, "pc", 8, "code_ptr", lambda h: h.port.pc)]
 ALL = [
     *GENERAL,
-    *(Register(FPU, f"f{n}", 4, "ieee_single", _lanes(n)) for n in range(REGISTERS)),
-    Register(FPU, "fflags", 4, "int", lambda hart: hart.fflags),
-    Register(FPU, "frm", 4, "int", lambda hart: hart.frm),
-    Register(FPU, "fcsr", 4, "int", lambda hart: hart.fflags | hart.frm << 5),
-    *(Register(ET, f"v{n}", REGISTER_BYTES, "lanes", _lanes(n)) for n in range(REGISTERS)),
+    *(GdbRegister(FPU, f"f{n}", 4, "ieee_single", _lanes(n)) for n in range(REGISTERS)),
+    GdbRegister(FPU, "fflags", 4, "int", lambda hart: hart.fflags),
+    GdbRegister(FPU, "frm", 4, "int", lambda hart: hart.frm),
+    GdbRegister(FPU, "fcsr", 4, "int", lambda hart: hart.fflags | hart.frm << 5),
+    *(GdbRegister(ET, f"v{n}", REGISTER_BYTES, "lanes", _lanes(n)) for n in range(REGISTERS)),
     *map(_mask, range(8)),
-    Register(ET, "tensor_mask", 2, "uint16", lambda hart: hart.tensor_mask),
-    Register(ET, "tensor_error", 2, "uint16", lambda hart: hart.tensor_error),
-    Register(ET, "hartid", 2, "uint16", lambda hart: hart.id),
+    GdbRegister(ET, "tensor_mask", 2, "uint16", lambda hart: hart.tensor_mask),
+    GdbRegister(ET, "tensor_error", 2, "uint16", lambda hart: hart.tensor_error),
+    GdbRegister(ET, "hartid", 2, "uint16", lambda hart: hart.id),
 ]
 
 

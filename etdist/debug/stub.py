@@ -10,7 +10,7 @@ from etdist.errors import printable
 from etdist.report.failures import CAUSES
 from etdist.views.timeline import WAITS
 from memsys.access import Cause
-from memsys.state import HARTS, Wait
+from memsys.state import HARTS_PER_SHIRE, Wait
 from shires.isa.syntax import disassemble
 from shires.probes.state import MOST_WATCHPOINTS, Reason, Touch
 
@@ -121,7 +121,7 @@ class Stub:
         ended = "failed" if port.cause else "ended"
         state = ended if port.waits_for == Wait.ENDED else WAITS.get(Wait(port.waits_for), "ready")
         head = f'<thread id="{hart + 1:x}" name="hart {hart}">'
-        return f"{head}shire {hart // HARTS}, {state}</thread>"
+        return f"{head}shire {hart // HARTS_PER_SHIRE}, {state}</thread>"
 
     def _set_point(self, is_inserted: bool, kind: str, address: str, rest: str) -> str:
         points, touches = self._session.points, TOUCHES[kind]

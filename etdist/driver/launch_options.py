@@ -7,8 +7,8 @@ from etdist.errors import InputError
 from etdist.firmware import trace
 from etdist.host.values import whole_number
 from memsys.addresses import LINE, PAGE
-from memsys.state import HARTS
-from shires.shire import Entry
+from memsys.state import HARTS_PER_SHIRE
+from shires.shire import KernelEntry
 
 LEAST_STACK_BYTES = 4096
 LEAST_TRACE_BYTES = 384  # with less, the firmware turns tracing off and says nothing
@@ -38,10 +38,10 @@ def share_trace_buffer(harts: trace.Numbers, address: int, nbytes: int) -> trace
     return trace.Parts.packed(harts, address, nbytes)
 
 
-def with_stack(entry: Entry, address: int, nbytes: int) -> Entry:
+def with_stack(entry: KernelEntry, address: int, nbytes: int) -> KernelEntry:
     """Share a block among the harts, as the vendor's runtime and firmware do."""
     mask, shires = entry.shire_mask, entry.shire_mask.bit_count()
-    harts = shires * HARTS
+    harts = shires * HARTS_PER_SHIRE
     _require_room("the stack", nbytes, harts, LEAST_STACK_BYTES)
     if mask.bit_length() != shires:
         raise InputError(
@@ -59,7 +59,7 @@ def with_stack(entry: Entry, address: int, nbytes: int) -> Entry:
 
 def spanned_harts(shire_mask: int) -> range:
     lowest = (shire_mask & -shire_mask).bit_length() - 1
-    return range(lowest * HARTS, shire_mask.bit_length() * HARTS)
+    return range(lowest * HARTS_PER_SHIRE, shire_mask.bit_length() * HARTS_PER_SHIRE)
 
 
 def _require_room(what: str, nbytes: int, harts: int, each: int) -> None:

@@ -15,7 +15,7 @@ from memsys.storage.store import Extents
 from noc.config import Config
 from noc.messages import Link
 from noc.noc import Noc, Schedule, TeamStart
-from shires.shire import Entry, MemoryImage, Shire, Watch
+from shires.shire import KernelEntry, MemoryImage, Shire, Watch
 from shires.translate.program import Cache, Optimise, Program
 
 
@@ -48,7 +48,7 @@ class Stage:
 class ShireSetup:
     code: tuple[tuple[int, bytes], ...]
     optimise: Optimise
-    entry: Entry
+    entry: KernelEntry
     schedule: Schedule
     watch: Watch | None
     timed_chip: Config | None

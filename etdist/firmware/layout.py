@@ -8,11 +8,11 @@ import numpy as np
 
 from etdist.firmware import trace
 from memsys.addresses import DRAM_BASE, EXTENT, LINE, USER_DRAM, place_of
-from memsys.state import HARTS
+from memsys.state import HARTS_PER_SHIRE
 from memsys.storage.store import Store
 from noc.config import Config
 from noc.messages import MAX_SHIRES
-from shires.shire import Entry
+from shires.shire import KernelEntry
 
 ENVIRONMENT = 0x9000_7740
 ABI_VERSION = (0, 1, 0, 0)
@@ -28,7 +28,7 @@ TRACE_BYTES = 16 << 10  # for each hart
 class Layout:
     def __init__(self, config: Config) -> None:
         self._config = config
-        self._all_traces = config.shires * HARTS * TRACE_BYTES
+        self._all_traces = config.shires * HARTS_PER_SHIRE * TRACE_BYTES
         self.traces = DRAM_BASE + config.dram_bytes - self._all_traces
         self.host_memory_end = self.traces - 2 * EXTENT
         # Buffers leave room for kernels below them.
@@ -42,17 +42,17 @@ class Layout:
         share = self._config.dram_bytes // 512 // max(buffer_count, 64)
         return (min(1 << share.bit_length() >> 1, WIDEST_GAP) & -LINE) + LINE
 
-    def entry(self, pc: int, shire_mask: int, slot: int = 0) -> Entry:
+    def entry(self, pc: int, shire_mask: int, slot: int = 0) -> KernelEntry:
         """Launches that run at once have a slot each."""
         arguments, environment = ARGUMENTS + slot * ARGUMENT_BYTES, ENVIRONMENT + slot * LINE
-        return Entry(pc, arguments, environment, shire_mask, STACK_TOP, STACK_BYTES)
+        return KernelEntry(pc, arguments, environment, shire_mask, STACK_TOP, STACK_BYTES)
 
     def own_parts(self, harts: trace.Numbers) -> trace.Parts:
         """For a launch that brings no trace buffer."""
         sizes = np.full(len(harts), TRACE_BYTES)
         return trace.Parts(harts, self.traces + TRACE_BYTES * harts, sizes)
 
-    def prepare(self, store: Store, entry: Entry, arguments: bytes, busy: int = 0) -> None:
+    def prepare(self, store: Store, entry: KernelEntry, arguments: bytes, busy: int = 0) -> None:
         """What is left over on idle shires goes too, or it could change this launch's order."""
         for first, end in _stretches(~busy & (1 << MAX_SHIRES) - 1):
             store.clear(place_of(STACK_TOP - end * STACK_BYTES), (end - first) * STACK_BYTES)
@@ -91,10 +91,10 @@ def trace_memory(store: Store) -> tuple[trace.Bytes, trace.Reader]:
 
 
 def _control_blocks(store: Store) -> trace.Bytes:
-    return store.read(place_of(trace.CONTROL_BLOCKS), MAX_SHIRES * HARTS * LINE)
+    return store.read(place_of(trace.CONTROL_BLOCKS), MAX_SHIRES * HARTS_PER_SHIRE * LINE)
 
 
 def _stretches(shire_mask: int) -> Iterator[tuple[int, int]]:
     """The first hart, and the one after the last, of each row of shires in the mask."""
     for row in re.finditer("1+", f"{shire_mask:b}"[::-1]):
-        yield row.start() * HARTS, row.end() * HARTS
+        yield row.start() * HARTS_PER_SHIRE, row.end() * HARTS_PER_SHIRE

@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 from etdist.elf import Elf
 from memsys.addresses import LINE
-from memsys.state import HARTS
+from memsys.state import HARTS_PER_SHIRE
 from memsys.storage.store import Extents, Store
 from memsys.timing.chip import ChipStart
 from noc.config import Config
 from noc.noc import Schedule
-from shires.shire import Entry, Watch
+from shires.shire import KernelEntry, Watch
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ class Leg:
 class Job:
     config: Config
     kernel: LoadedElf
-    entry: Entry
+    entry: KernelEntry
     memory: Extents  # as the launch finds it
     schedule: Schedule
     max_instructions: int | None = None
@@ -70,7 +70,11 @@ class Job:
         if not self.schedule.is_timed:
             return None
         entry, blank = self.entry, set(self.new_buffers)
-        harts = (shire * HARTS + index for shire in self.shires for index in range(HARTS))
+        harts = (
+            shire * HARTS_PER_SHIRE + index
+            for shire in self.shires
+            for index in range(HARTS_PER_SHIRE)
+        )
         in_l3 = [
             *(buffer for buffer in self.buffers if buffer not in blank),
             *((entry.stack_top - entry.stack_bytes * hart - 4 * LINE, 4 * LINE) for hart in harts),

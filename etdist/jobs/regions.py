@@ -22,7 +22,7 @@ from memsys.addresses import (
     locate,
     place_of,
 )
-from memsys.state import HARTS
+from memsys.state import HARTS_PER_SHIRE
 from noc.messages import MAX_SHIRES
 from noc.native.structs import pointer_to
 
@@ -40,7 +40,7 @@ class StackArea(NamedTuple):
     def of(cls, job: Job) -> "StackArea":
         top, each = job.entry.stack_top, job.entry.stack_bytes
         # One of the usual stacks more, for the last hart to run into.
-        usual = range(MAX_SHIRES * HARTS + 1)
+        usual = range(MAX_SHIRES * HARTS_PER_SHIRE + 1)
         harts = usual if top == layout.STACK_TOP else spanned_harts(job.entry.shire_mask)
         return cls(top - each * harts.stop, top - each * harts.start, top, each)
 
@@ -81,7 +81,7 @@ class Regions:
                     job.kernel.elf.size + -(job.kernel.start + job.kernel.elf.size) % LINE,
                 ),
                 (self.stacks.start, self.stacks.end - self.stacks.start),
-                (trace.CONTROL_BLOCKS, MAX_SHIRES * HARTS * LINE),
+                (trace.CONTROL_BLOCKS, MAX_SHIRES * HARTS_PER_SHIRE * LINE),
                 (self._job.entry.arguments, layout.ARGUMENT_BYTES),
                 (self._layout.traces, DRAM_BASE + job.config.dram_bytes - self._layout.traces),
             ]
@@ -111,7 +111,7 @@ class Regions:
         """Negative if the address is not memory."""
         config = self._job.config
         geometry = np.array([config.dram_bytes, config.l2scp_bytes, config.shires], np.int64)
-        return locate(Geometry(pointer_to(geometry)), hart // HARTS, address % (1 << 63))
+        return locate(Geometry(pointer_to(geometry)), hart // HARTS_PER_SHIRE, address % (1 << 63))
 
     def is_private(self, address: int) -> bool:
         """Whether it is on a stack or in the arguments, where no flag is likely to be."""

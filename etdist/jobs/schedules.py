@@ -7,7 +7,7 @@ from etdist.errors import Divergence, InputError
 from etdist.host.values import MOST_WORD, whole_number
 from noc.messages import SERVICE
 from noc.noc import Schedule
-from noc.router import BUDGET_BITS, Event, Stop
+from noc.router import BUDGET_BITS, LogEvent, Stop
 
 ENTRY_BYTES = 16
 # No engine takes longer steps, and a step cannot be interrupted.
@@ -38,8 +38,8 @@ def divergence(log: bytes, followed: bytes) -> Divergence:
     """`followed` is the log of the replay, which repeats `log` as far as it goes."""
     events, nodes, _ = columns(log)
     position = len(followed) // ENTRY_BYTES
-    starts = nodes[:position][events[:position] == Event.START]
-    total = np.count_nonzero(events == Event.START)
+    starts = nodes[:position][events[:position] == LogEvent.START]
+    total = np.count_nonzero(events == LogEvent.START)
     if position == len(events):
         return Divergence(
             f"the replay diverges after step {total:,}: the schedule ends, but the kernel has not"
@@ -63,7 +63,7 @@ def check_log(log: object, shire_mask: int) -> None:
     if not isinstance(log, bytes) or len(log) % ENTRY_BYTES:
         raise InputError("the schedule's log is not a list of entries")
     events, nodes, values = columns(log)
-    is_abort = events == Event.ABORT
+    is_abort = events == LogEvent.ABORT
     aborts = is_abort.cumsum()
     budgets = values % (1 << BUDGET_BITS)
     is_reason = (values >= Stop.HUNG) & (values <= Stop.FAULTED) | (values == Stop.PAUSED)
@@ -71,8 +71,8 @@ def check_log(log: object, shire_mask: int) -> None:
         (nodes >= 0)
         & (nodes <= SERVICE)
         & (
-            (events == Event.POST)
-            | (events == Event.START)
+            (events == LogEvent.POST)
+            | (events == LogEvent.START)
             & (values >= 0)
             & (budgets >= 1 - aborts)
             & (budgets <= MOST_BUDGET)
@@ -88,5 +88,5 @@ def check_log(log: object, shire_mask: int) -> None:
         raise InputError(f"the schedule is for the shires {recorded_mask:#x}, not {shire_mask:#x}")
     for node in stepped:
         own = events[(nodes == node) & ~is_abort]
-        if (own[::2] != Event.START).any() or (own[1::2] != Event.POST).any():
+        if (own[::2] != LogEvent.START).any() or (own[1::2] != LogEvent.POST).any():
             raise InputError(f"in the schedule's log, the steps of node {node} overlap")

@@ -14,7 +14,7 @@ from etdist.jobs.job import Job, Leg, LoadedElf
 from memsys.addresses import DRAM_BASE, ESR_BASE, PAGE, SCP_BASE, USER_DRAM
 from memsys.storage.store import NO_EXTENTS, Extents
 from noc.noc import Schedule
-from shires.shire import Entry
+from shires.shire import KernelEntry
 
 T = TypeVar("T")
 
@@ -143,13 +143,13 @@ def _kernel(table: object, end: int) -> LoadedElf:
     return kernel
 
 
-def _entry(table: object, config: configs.Config, kernel: LoadedElf) -> Entry:
+def _entry(table: object, config: configs.Config, kernel: LoadedElf) -> KernelEntry:
     pc, dram_end = kernel.elf.entry + kernel.shift, DRAM_BASE + config.dram_bytes
     mask = _number(table, "shire_mask", 1, (1 << config.shires) - 1)
     harts = spanned_harts(mask)
     each = _number(table, "stack_bytes", 1, (dram_end - USER_DRAM) // len(harts))
     top = _number(table, "stack_top", USER_DRAM + each * harts.stop, dram_end + each * harts.start)
-    return Entry(
+    return KernelEntry(
         pc=_number(table, "pc", pc, pc),
         arguments=_number(table, "arguments", USER_DRAM, dram_end - ARGUMENT_BYTES),
         environment=_number(table, "environment", SCP_BASE, ESR_BASE - 1),

@@ -11,8 +11,8 @@ from etdist.engines.base import Engine
 from etdist.jobs.job import Job
 from etdist.jobs.regions import Regions
 from memsys.addresses import DRAM_PLACE, LINE
-from memsys.state import HARTS, Wait
-from shires.inspection import Copy, HartReport
+from memsys.state import HARTS_PER_SHIRE, Wait
+from shires.inspection import HartReport, LineCopy
 from shires.translate.regions import Text
 
 MOST_GROUPS = 12
@@ -24,19 +24,19 @@ CACHES = ("L1", "L2")
 def name_harts(harts: Iterable[int]) -> str:
     numbers = sorted(harts)
     if len(numbers) == 1:
-        return f"hart {numbers[0]} (shire {numbers[0] // HARTS})"
+        return f"hart {numbers[0]} (shire {numbers[0] // HARTS_PER_SHIRE})"
     runs = itertools.groupby(enumerate(numbers), lambda pair: pair[1] - pair[0])
     spans = [[hart for _, hart in run] for _, run in runs]
     names = [f"{span[0]}-{span[-1]}" if len(span) > 1 else str(span[0]) for span in spans]
     return f"{len(numbers)} harts ({', '.join(names[:4])}{', ...' * (len(names) > 4)})"
 
 
-def copies_of(engine: Engine, place: int) -> list[Copy]:
+def copies_of(engine: Engine, place: int) -> list[LineCopy]:
     """Every copy of a line. The last is its home's."""
-    copies: list[Copy] = list(itertools.chain(*engine.ask("copies", place & -LINE)))
+    copies: list[LineCopy] = list(itertools.chain(*engine.ask("copies", place & -LINE)))
     copies.sort(key=lambda copy: copy.level == "home")
     if not copies or copies[-1].level != "home":
-        copies.append(Copy("home", 0, False, engine.ask_service("line", place & -LINE)))
+        copies.append(LineCopy("home", 0, False, engine.ask_service("line", place & -LINE)))
     return copies
 
 
@@ -49,14 +49,14 @@ def _caches_met(bits: int) -> tuple[str, ...]:
 class _Sighting:
     """The copy of a line that a hart reads, and those that may be newer."""
 
-    def __init__(self, copies: list[Copy], hart: int, caches: tuple[str, ...]) -> None:
-        own = [(level, hart if level == "L1" else hart // HARTS) for level in caches]
+    def __init__(self, copies: list[LineCopy], hart: int, caches: tuple[str, ...]) -> None:
+        own = [(level, hart if level == "L1" else hart // HARTS_PER_SHIRE) for level in caches]
         self.seen = next((copy for copy in copies if copy[:2] in own), copies[-1])
         self._others = [copy for copy in copies if copy.is_dirty]
         if not self.seen.is_dirty:
             self._others.append(copies[-1])
 
-    def newer(self, offset: int, size: int) -> list[Copy]:
+    def newer(self, offset: int, size: int) -> list[LineCopy]:
         part = slice(offset, offset + size)
         return [copy for copy in self._others if copy.data[part] != self.seen.data[part]]
 
@@ -83,7 +83,7 @@ class Picture:
             uses = [f"for {use.participants} harts at {self._locate(use.pc)}" for use in clash]
             yield f"  barrier {clash[0].number} was in use {uses[0]} and, at once, {uses[1]}"
         launched, shires = len(self._job.shires), self._job.config.shires
-        ended = launched * HARTS - len(reports)
+        ended = launched * HARTS_PER_SHIRE - len(reports)
         yield f"  {ended} harts have ended; the mask has {launched} of {shires} shires"
 
     def _wait(self, hart: HartReport) -> Iterator[str]:
@@ -115,7 +115,7 @@ class Picture:
         is_sending, partner, rivals = hart.transfer
         verb = "send to" if is_sending else "receive from"
         yield f"waiting to {verb} its tensor partner, minion {partner} (hart {2 * partner})"
-        if 2 * partner // HARTS not in self._job.shires:
+        if 2 * partner // HARTS_PER_SHIRE not in self._job.shires:
             yield "that minion's shire is not in the mask"
         if rivals:
             yield f"minions {rivals[0]} and {rivals[1]} were ready at once; it has one ready bit"
@@ -163,10 +163,10 @@ class Picture:
             yield f"{verb} {address:#_x}"
             return
 
-        def value(copy: Copy) -> str:
+        def value(copy: LineCopy) -> str:
             return number(int.from_bytes(copy.data[place % LINE :][:size], "little"))
 
-        def holder(copy: Copy) -> str:
+        def holder(copy: LineCopy) -> str:
             home = "L3" if place >= DRAM_PLACE else "the L2SCP"
             names = {"L1": f"the L1 of hart {copy.owner}", "L2": f"the L2 of shire {copy.owner}"}
             return names.get(copy.level, home)
@@ -179,8 +179,10 @@ class Picture:
             yield f"that is stale: {holder(copy)} holds {value(copy)}"
         if newer:
             source = newer[0]
-            shire = source.owner // HARTS if source.level == "L1" else source.owner
-            is_near = source.level != "home" and shire == hart.hart // HARTS and bool(caches)
+            shire = source.owner // HARTS_PER_SHIRE if source.level == "L1" else source.owner
+            is_near = (
+                source.level != "home" and shire == hart.hart // HARTS_PER_SHIRE and bool(caches)
+            )
             level = "L2" if is_near or place < DRAM_PLACE else "L3"
             is_unpublished = source.is_dirty and source.level != level
             places = ["after the write"] * is_unpublished + ["in the loop"] * bool(caches)

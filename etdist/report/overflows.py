@@ -6,7 +6,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from memsys.addresses import DRAM_BASE, LINE, OWN_SCP, SCP_BITS, scp_shire
-from memsys.state import HARTS
+from memsys.state import HARTS_PER_SHIRE
 from shires.inspection import StackUse
 from shires.state import BRIEF_TURN, FOLLOWED_STACK_LINES
 
@@ -24,7 +24,7 @@ class Overflow(NamedTuple):
 def _in_place(stack: StackUse) -> StackUse:
     """Harts of different shires may reach different scratchpads through the same address."""
     if stack.top < DRAM_BASE and scp_shire(stack.top - 1) == OWN_SCP:
-        return stack._replace(top=stack.top + (stack.hart // HARTS - OWN_SCP << SCP_BITS))
+        return stack._replace(top=stack.top + (stack.hart // HARTS_PER_SHIRE - OWN_SCP << SCP_BITS))
     return stack
 
 
@@ -41,7 +41,7 @@ def _below(stacks: Sequence[StackUse], index: int) -> Iterator[StackUse]:
 
 
 def _was_live(victim: StackUse, intruder: StackUse) -> bool:
-    if victim.hart // HARTS == intruder.hart // HARTS:
+    if victim.hart // HARTS_PER_SHIRE == intruder.hart // HARTS_PER_SHIRE:
         return victim.busy_at > intruder.deepened_at
     return victim.retired > intruder.retired_when_deepened + BRIEF_TURN
 

@@ -10,7 +10,7 @@ from etdist.jobs.schedules import columns
 from noc.messages import EVERY_SHIRE, NODES, SERVICE, Status
 from noc.native.structs import LAYOUTS
 from noc.noc import Schedule
-from noc.router import Event
+from noc.router import LogEvent
 from noc.tally import Step
 
 CORES = (8, 32, 128)
@@ -59,7 +59,7 @@ class Stats:
         clocks, arrivals, statuses = [0.0] * NODES, [0.0] * (EVERY_SHIRE + 1), [Status.IDLE] * NODES
         latest, in_rounds = 0.0, self._schedule.seed is not None or self._schedule.is_timed
         for event, node in zip(events.tolist(), nodes.tolist(), strict=True):
-            if event == Event.POST:
+            if event == LogEvent.POST:
                 nanoseconds, addressed, statuses[node], was_held = next(steps)
                 clocks[node] += nanoseconds + self._noc_per_step
                 latest = max(latest, clocks[node])
@@ -69,7 +69,7 @@ class Stats:
                     to = addressed.bit_length() - 1
                     addressed ^= 1 << to
                     arrivals[to] = max(arrivals[to], clocks[node])
-            elif event == Event.ABORT or in_rounds:
+            elif event == LogEvent.ABORT or in_rounds:
                 clocks[node] = latest  # a round waits for all of the one before
             elif statuses[node] not in (Status.BUSY, Status.EAGER):
                 notice = arrivals[EVERY_SHIRE] if statuses[node] == Status.WATCHING else 0

@@ -12,7 +12,7 @@ from etdist.toolchain.statements import (
     Statement,
     split_address,
 )
-from shires.isa import INSTRUCTIONS, Field, Instruction
+from shires.isa import INSTRUCTIONS, Instruction, OperandField
 from shires.isa.csrs import Csr
 
 ET_INSTRUCTIONS = {name: each for name, each in INSTRUCTIONS.items() if not each.standard}
@@ -116,14 +116,14 @@ def _field_texts(instruction: Instruction, operands: list[str]) -> dict[str, str
     return texts
 
 
-def _named_value(field: Field, text: str) -> int:
+def _named_value(field: OperandField, text: str) -> int:
     description, values = _NAMED_VALUES[field.kind]
     if text not in values:
         raise BadOperands(f"{text!r} is not {description}")
     return values[text]
 
 
-def _limits(field: Field, is_offset: bool) -> tuple[int, int]:
+def _limits(field: OperandField, is_offset: bool) -> tuple[int, int]:
     """A bit pattern may be spelled signed or unsigned; an offset, lane or shift may not."""
     half = 1 << field.width - 1
     return (-half if field.width >= 8 else 0), (half if is_offset else 2 * half) - 1

@@ -7,12 +7,12 @@ from contextlib import closing
 from etdist.debug.probed import ProbedEngine
 from etdist.errors import InputError
 from etdist.record.replaying import Source, record_of
-from memsys.state import HARTS
+from memsys.state import HARTS_PER_SHIRE
 from noc.native.structs import borrow
 from shires.isa import decode
 from shires.isa.syntax import X_NAMES, disassemble
 from shires.probes.state import Reason
-from shires.state import REGISTER_BYTES, Hart
+from shires.state import REGISTER_BYTES, HartState
 from shires.translate.effects import effects_of
 from shires.translate.registers import Register
 
@@ -23,7 +23,11 @@ def require_harts(harts: Iterable[int], launched: int) -> list[int]:
     if not isinstance(harts, Iterable):
         raise InputError("harts must be a list of hart numbers")
     for number in (listed := list(harts)):
-        if not isinstance(number, int) or number < 0 or not launched >> number // HARTS & 1:
+        if (
+            not isinstance(number, int)
+            or number < 0
+            or not launched >> number // HARTS_PER_SHIRE & 1
+        ):
             raise InputError(f"hart {number!r} is not in the run's shires, {launched:#x}")
     return listed
 
@@ -67,11 +71,11 @@ def _outputs(bits: int) -> list[Register]:
     return sorted(effects_of(bits).outputs)
 
 
-def _results(hart: Hart, bits: int) -> list[str]:
+def _results(hart: HartState, bits: int) -> list[str]:
     return [_result(hart, *register) for register in _outputs(bits)]
 
 
-def _result(hart: Hart, file: str, number: int) -> str:
+def _result(hart: HartState, file: str, number: int) -> str:
     match file:
         case "x":
             return f"{X_NAMES[number]} = {hart.x[number] & WORD_MASK:#x}"

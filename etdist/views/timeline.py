@@ -24,7 +24,7 @@ from etdist.host.files import replacing
 from etdist.host.values import whole_number
 from etdist.record.replaying import Source, record_of
 from etdist.views import events
-from memsys.state import HARTS, Wait
+from memsys.state import HARTS_PER_SHIRE, Wait
 from memsys.timing.costs import CYCLE
 from shires.isa import decode
 from shires.isa.csrs import Csr
@@ -81,7 +81,11 @@ def save_timeline(
     shires, harts = whole_number("shires", shires, 1, EVERY), whole_number("harts", harts, 1, EVERY)
     require_any_shire(shires, job.entry.shire_mask)
     with replacing(Path(path)) as file, closing(ProbedEngine(job)) as engine:
-        chosen = [n for n in engine.harts if shires >> n // HARTS & harts >> n % HARTS & 1]
+        chosen = [
+            n
+            for n in engine.harts
+            if shires >> n // HARTS_PER_SHIRE & harts >> n % HARTS_PER_SHIRE & 1
+        ]
         for number in chosen:
             engine.probes.harts[number].is_traced = True
         engine.probes.longest_unsliced = SHORTEST_STALL if job.schedule.is_timed else 1
@@ -110,11 +114,11 @@ class _Timeline:
 
     def events(self, harts: list[int]) -> Iterator[Event]:
         # The numbers start at 1, because 0 is the idle task to Perfetto.
-        for shire in sorted({hart // HARTS for hart in harts}):
+        for shire in sorted({hart // HARTS_PER_SHIRE for hart in harts}):
             name = {"name": f"shire {shire}"}
             yield {"ph": "M", "name": "process_name", "pid": shire + 1, "args": name}
         for hart in harts:
-            track = {"pid": hart // HARTS + 1, "tid": 10_000 + hart}
+            track = {"pid": hart // HARTS_PER_SHIRE + 1, "tid": 10_000 + hart}
             yield {"ph": "M", "name": "thread_name", **track, "args": {"name": f"hart {hart}"}}
             if self._engine.probes.harts[hart].retired:
                 yield from ({**event, **track} for event in self._states(hart))

@@ -9,8 +9,8 @@ import numpy as np
 
 from memsys.addresses import ALL_BYTES, DRAM_PLACE, EXTENT, LINE, PAGE, line_bit
 from memsys.atomics import combine, read_word, write_word
-from memsys.storage.pool import Pool, duplicate
-from memsys.storage.store import NO_EXTENTS, Extents, Image, in_image
+from memsys.storage.pool import ExtentPool, duplicate
+from memsys.storage.store import NO_EXTENTS, Extents, MemoryImage, in_image
 from noc.messages import (
     EVERY_SHIRE,
     MAX_SHIRES,
@@ -25,7 +25,7 @@ from noc.messages import (
     tag_of,
 )
 from noc.native.containers import (
-    Buffer,
+    ByteBuffer,
     Table,
     clear_table,
     close_table,
@@ -68,13 +68,13 @@ class HomePage(Struct):
 
 class Home(Struct):
     link: Link
-    pool: Pool
-    image: Annotated[Image, INLINE]
+    pool: ExtentPool
+    image: Annotated[MemoryImage, INLINE]
     copies: Annotated[Table, INLINE]  # by number, the extents written in this launch
-    copied: Annotated[Buffer, INLINE]  # pairs of number and extent
+    copied: Annotated[ByteBuffer, INLINE]  # pairs of number and extent
     pages: Annotated[Table, INLINE]
-    changed_pages: Annotated[Buffer, INLINE]
-    fetches: Annotated[Buffer, INLINE]  # triples of shire, page and lines
+    changed_pages: Annotated[ByteBuffer, INLINE]
+    fetches: Annotated[ByteBuffer, INLINE]  # triples of shire, page and lines
     served: Annotated[Words, MAX_SHIRES]  # requests of each shire, in this launch
     askers: int  # a mask of the shires served in this step
 
@@ -84,7 +84,7 @@ PAGE_BYTES = size_of(HomePage)
 
 
 @routine
-def open_home(home: Home, link: Link, pool: Pool, dram_bytes: int) -> None:
+def open_home(home: Home, link: Link, pool: ExtentPool, dram_bytes: int) -> None:
     home.link, home.pool = link, pool
     open_table(home.copies, (DRAM_PLACE + dram_bytes) >> 16, COPY_BYTES)
     open_table(home.pages, (DRAM_PLACE + dram_bytes) >> 12, PAGE_BYTES)

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from memsys.addresses import EXTENT
 from noc.native.address_space import madvise, map_aligned, out_of_memory, unmap
-from noc.native.containers import Buffer, length, push
+from noc.native.containers import ByteBuffer, length, push
 from noc.native.locks import Lock, acquire, open_lock, unlock
 from noc.native.primitives import copy, fill
 from noc.native.routines import inlined, routine
@@ -30,10 +30,10 @@ class Slab(Struct):
     users: Annotated[Words, SLAB_EXTENTS + 1]
 
 
-class Pool(Struct):
+class ExtentPool(Struct):
     lock: Annotated[Lock, INLINE]
     zeros: int
-    spare: Annotated[Buffer, INLINE]
+    spare: Annotated[ByteBuffer, INLINE]
     untouched: int  # this many of the first spare extents are zeros that cost no memory
     # A step cannot fail. So when the host has no more room, it gets this extent to write into,
     # and whoever sees the count of shortages rise throws the run away.
@@ -42,18 +42,18 @@ class Pool(Struct):
 
 
 @inlined
-def _slab_of(pool: Pool, extent: int) -> Slab:
+def _slab_of(pool: ExtentPool, extent: int) -> Slab:
     return Slab(pool.zeros + extent & -SLAB)
 
 
 @inlined
-def users_of(pool: Pool, extent: int) -> Words:
+def users_of(pool: ExtentPool, extent: int) -> Words:
     number = (pool.zeros + extent & SLAB - 1) >> 16
     return Words(_slab_of(pool, extent).users.pointer + number * WORD)
 
 
 @routine
-def _add_slab(pool: Pool) -> None:
+def _add_slab(pool: ExtentPool) -> None:
     slab = map_aligned(SLAB)
     if slab:
         for n in range(SLAB_EXTENTS):
@@ -62,7 +62,7 @@ def _add_slab(pool: Pool) -> None:
 
 
 @routine
-def duplicate(pool: Pool, source: int) -> int:
+def duplicate(pool: ExtentPool, source: int) -> int:
     """A new extent with the bytes at `source`, or with any bytes if that is 0. Or else the sink."""
     acquire(pool.lock)
     if not pool.spare.used:
@@ -88,7 +88,7 @@ def duplicate(pool: Pool, source: int) -> int:
 
 
 @routine
-def add_users(pool: Pool, extents: Words, count: int, change: int) -> None:
+def add_users(pool: ExtentPool, extents: Words, count: int, change: int) -> None:
     acquire(pool.lock)
     for n in range(count):
         if extents[n]:
@@ -101,7 +101,7 @@ def add_users(pool: Pool, extents: Words, count: int, change: int) -> None:
 
 
 @routine
-def _trim(pool: Pool) -> None:
+def _trim(pool: ExtentPool) -> None:
     acquire(pool.lock)
     kept = 0
     for n in range(length(pool.spare)):
@@ -122,15 +122,15 @@ def _trim(pool: Pool) -> None:
 
 
 @routine
-def _gather(pool: Pool, extents: Words, count: int, target: int) -> None:
+def _gather(pool: ExtentPool, extents: Words, count: int, target: int) -> None:
     for n in range(count):
         copy(target + n * EXTENT, pool.zeros + extents[n], EXTENT)
 
 
 class HostPool:
     def __init__(self) -> None:
-        self._state, self._zeros = reserve(size_of(Pool)), reserve(EXTENT)
-        self.state = state = Pool(pointer_to(self._state))
+        self._state, self._zeros = reserve(size_of(ExtentPool)), reserve(EXTENT)
+        self.state = state = ExtentPool(pointer_to(self._state))
         state.zeros = pointer_to(self._zeros)
         open_lock(state.lock)
         _add_slab(state)

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from memsys.addresses import DRAM_PLACE, EXTENT
-from memsys.storage.pool import Pool, add_users, duplicate, host_pool, users_of
+from memsys.storage.pool import ExtentPool, add_users, duplicate, host_pool, users_of
 from noc.native.address_space import out_of_memory
 from noc.native.interrupts import uninterrupted
 from noc.native.primitives import copy, fill
@@ -20,7 +20,7 @@ PART_BYTES = 8 << 20
 MOST_THREADS = 32  # their stacks must fit the address space's headroom
 
 
-class Image(Struct):
+class MemoryImage(Struct):
     """Memory as a launch found it. Each entry is an extent's distance from one of zeros."""
 
     zeros: int
@@ -28,12 +28,12 @@ class Image(Struct):
 
 
 @inlined
-def in_image(image: Image, place: int) -> int:
+def in_image(image: MemoryImage, place: int) -> int:
     return image.zeros + image.table[place >> 16] + (place & EXTENT - 1)
 
 
 @routine
-def _write(pool: Pool, table: Words, place: int, source: int, nbytes: int) -> None:
+def _write(pool: ExtentPool, table: Words, place: int, source: int, nbytes: int) -> None:
     """With no `source`, write zeros. A shortage cuts it short."""
     done = 0
     while done < nbytes:
@@ -56,7 +56,7 @@ def _write(pool: Pool, table: Words, place: int, source: int, nbytes: int) -> No
 
 
 @routine
-def _read(pool: Pool, table: Words, place: int, target: int, nbytes: int) -> None:
+def _read(pool: ExtentPool, table: Words, place: int, target: int, nbytes: int) -> None:
     done = 0
     while done < nbytes:
         offset = place + done & EXTENT - 1

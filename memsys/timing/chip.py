@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from memsys.addresses import DRAM_BASE, LINE, place_of
-from memsys.state import WAYS
+from memsys.state import MAX_HARTS, WAYS
 from memsys.timing.costs import Costs, costs_of
 from memsys.timing.floors import open_floors
 from memsys.timing.queues import SPAN_BYTES, SPANS
@@ -15,11 +15,20 @@ from memsys.timing.records import CAUSES, HOMES
 from memsys.timing.strands import Strand
 from memsys.timing.tags import TagSet
 from memsys.timing.uncore import preload
-from memsys.timing.weave import ALL_HARTS, Weave
+from memsys.timing.weave import Weave
 from noc.config import Config
 from noc.mesh import NODES
 from noc.messages import Link
-from noc.native.structs import WORD, Array, Words, borrow, offset_of, pointer_to, reserve, size_of
+from noc.native.structs import (
+    WORD,
+    StructArray,
+    Words,
+    borrow,
+    offset_of,
+    pointer_to,
+    reserve,
+    size_of,
+)
 
 
 class ChipStart(NamedTuple):
@@ -45,16 +54,16 @@ class TimedChip:
         self._memory[:] = 0
         weave, uncore = self.weave, self.weave.uncore
         weave.link, uncore.costs = self._link, Costs(pointer_to(self._costs))
-        uncore.sets, uncore.set_mask = Array(weave.pointer + size_of(Weave)), self._sets - 1
-        uncore.queues.ring = Array(pointer_to(self._spans))
+        uncore.sets, uncore.set_mask = StructArray(weave.pointer + size_of(Weave)), self._sets - 1
+        uncore.queues.ring = StructArray(pointer_to(self._spans))
         open_floors(weave.floors, start.shire_mask)
         ranges = np.array(start.in_l3, np.int64)
         ranges[:, 0] += place_of(DRAM_BASE) - DRAM_BASE
         preload(uncore, Words(pointer_to(ranges)), len(ranges))
 
     def times(self) -> ChipTimes:
-        strands = _words(self.weave.strands.pointer, ALL_HARTS * size_of(Strand) // WORD)
-        spent = strands.reshape(ALL_HARTS, -1)[:, offset_of(Strand, "spent") // WORD :][:, :CAUSES]
+        strands = _words(self.weave.strands.pointer, MAX_HARTS * size_of(Strand) // WORD)
+        spent = strands.reshape(MAX_HARTS, -1)[:, offset_of(Strand, "spent") // WORD :][:, :CAUSES]
         traffic = _words(self.weave.uncore.traffic.pointer, NODES * NODES * 2)
         return ChipTimes(self.weave.last_done, spent.copy(), traffic.reshape(NODES, -1, 2).copy())
 

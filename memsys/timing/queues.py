@@ -11,7 +11,7 @@ from memsys.timing.costs import CONTROLLERS, LINKS
 from memsys.timing.records import HOMES
 from noc.native.primitives import add_to_lanes, bits, fill
 from noc.native.routines import inlined, routine, separate
-from noc.native.structs import Array, Counts, Struct, Words, size_of
+from noc.native.structs import Counts, Struct, StructArray, Words, size_of
 
 SPAN_BITS = 13
 SPAN = 1 << SPAN_BITS  # instants
@@ -33,7 +33,7 @@ SPAN_BYTES = size_of(Span)
 
 
 class Queues(Struct):
-    ring: Array[Span]
+    ring: StructArray[Span]
     span: Span
     number: int
     newest: int

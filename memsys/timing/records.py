@@ -51,18 +51,18 @@ class Note(IntEnum):
     TRANSFER = 7
 
 
-class Record(Struct):
+class TimingRecord(Struct):
     """An entry of a hart's log, in its own time."""
 
     head: int  # from the low end: trip 4 bits, slot 6, event 5, and the time
     subject: int  # a line's number, and then how long the hart thinks it takes
 
 
-RECORD = size_of(Record)
+RECORD = size_of(TimingRecord)
 LINE_BITS = 30
 
 
-class Queue(IntEnum):
+class LineQueue(IntEnum):
     """Each has some slots for lines in flight. Those that stall a hart when full come first."""
 
     MISS = 0
@@ -75,7 +75,7 @@ class Queue(IntEnum):
     EVICTION = 7
 
 
-QUEUES = len(Queue)
+QUEUES = len(LineQueue)
 SLOTS_EACH = 8
 SLOTS = QUEUES * SLOTS_EACH
 
@@ -103,51 +103,51 @@ CAUSES = len(Spent)
 
 @inlined
 def write_record(
-    record: Record, trip: int, slot: int, event: int, line: int, time: int, done: int
+    record: TimingRecord, trip: int, slot: int, event: int, line: int, time: int, done: int
 ) -> None:
     record.head = trip | slot << 4 | event << 10 | time << 15
     record.subject = line | done - time << LINE_BITS
 
 
 @inlined
-def trip_of(record: Record) -> int:
+def trip_of(record: TimingRecord) -> int:
     return bits(record.head, 0, 4)
 
 
 @inlined
-def slot_of(record: Record) -> int:
+def slot_of(record: TimingRecord) -> int:
     return bits(record.head, 4, 6)
 
 
 @inlined
-def event_of(record: Record) -> int:
+def event_of(record: TimingRecord) -> int:
     return bits(record.head, 10, 5)
 
 
 @inlined
-def time_of(record: Record) -> int:
+def time_of(record: TimingRecord) -> int:
     return record.head >> 15
 
 
 @inlined
-def line_in(record: Record) -> int:
+def line_in(record: TimingRecord) -> int:
     return bits(record.subject, 0, LINE_BITS)
 
 
 @inlined
-def duration_of(record: Record) -> int:
+def duration_of(record: TimingRecord) -> int:
     return record.subject >> LINE_BITS
 
 
 @inlined
 def holds_hart(slot: int) -> bool:
     """The other slots belong to units that work beside it."""
-    return slot < Queue.LOAD * SLOTS_EACH
+    return slot < LineQueue.LOAD * SLOTS_EACH
 
 
 @inlined
 def slot_free_at(slot: int, start: int, done: int) -> int:
-    return done + (done - start) * (slot // SLOTS_EACH == Queue.SHARED_MISS)
+    return done + (done - start) * (slot // SLOTS_EACH == LineQueue.SHARED_MISS)
 
 
 @inlined

@@ -14,8 +14,8 @@ from memsys.timing.records import (
     SLOTS,
     SLOTS_EACH,
     Note,
-    Record,
     Spent,
+    TimingRecord,
     Trip,
     write_record,
 )
@@ -23,7 +23,7 @@ from memsys.timing.tags import TagSet
 from noc.messages import SERVICE, Kind, Link, send
 from noc.native.primitives import copy
 from noc.native.routines import inlined, routine, separate
-from noc.native.structs import Array, Struct, Words
+from noc.native.structs import Struct, StructArray, Words
 
 SIGNAL_SETS = 64
 MOST_UNSENT = 32
@@ -33,7 +33,7 @@ SUB_BANKS = 4 * BANKS
 class ShireCache(Struct):
     costs: Costs
     link: Link
-    sets: Array[TagSet]
+    sets: StructArray[TagSet]
     set_mask: int
     last_signal: int
     far_reads: int
@@ -45,9 +45,11 @@ class ShireCache(Struct):
     mean_bank_wait: int
     rivals: int  # the harts at work, for each bank
     uses: Annotated[Words, BANKS]  # counts of the accesses that each read buffer has not served
-    signals: Annotated[Array[TagSet], SIGNAL_SETS]  # lines of its L2SCP that were lately written
-    banks: Annotated[Array[Bank], BANKS]
-    sub_banks: Annotated[Array[Calendar], SUB_BANKS]
+    signals: Annotated[
+        StructArray[TagSet], SIGNAL_SETS
+    ]  # lines of its L2SCP that were lately written
+    banks: Annotated[StructArray[Bank], BANKS]
+    sub_banks: Annotated[StructArray[Calendar], SUB_BANKS]
 
 
 class Requester(Struct):
@@ -68,7 +70,7 @@ class Requester(Struct):
     next_slots: Annotated[Words, QUEUES]
     slots: Annotated[Words, SLOTS]  # when each is free
     events: Annotated[Words, EVENTS]  # when each is over
-    unsent: Annotated[Array[Record], MOST_UNSENT]
+    unsent: Annotated[StructArray[TimingRecord], MOST_UNSENT]
 
 
 @separate

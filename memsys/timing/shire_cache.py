@@ -9,7 +9,7 @@ from memsys.timing.calendar import PAGE_BITS, book
 from memsys.timing.costs import CYCLE, over_mesh
 from memsys.timing.records import (
     UNAWAITED,
-    Queue,
+    LineQueue,
     Trip,
     holds_hart,
     home_node,
@@ -101,7 +101,7 @@ def write_home(me: Requester, trip: int, line: int, time: int, event: int) -> No
     """A posted write. It holds a slot only while something beyond the shire is busy."""
     cache = me.cache
     done = time + cache.costs.l2 + beyond_shire(cache, line)
-    slot = take_slot(me, Queue.WRITE, cache.costs.writes_in_flight)
+    slot = take_slot(me, LineQueue.WRITE, cache.costs.writes_in_flight)
     log(me, trip, slot, event, line, time, time)
     extend_event(me, event, done)
 

@@ -8,7 +8,7 @@ from memsys.timing.records import (
     RECORD,
     RESULT,
     SLOTS,
-    Record,
+    TimingRecord,
     Trip,
     duration_of,
     event_of,
@@ -26,7 +26,7 @@ from noc.native.structs import HOST_LINE, Struct, Words
 
 
 class Strand(Struct):
-    record: Record  # the next one
+    record: TimingRecord  # the next one
     end: int  # of its part of the log
     start: int  # of that record
     lag: int
@@ -57,10 +57,10 @@ def add_to_log(strand: Strand, part: Message) -> bool:
 
 
 @inlined
-def next_part(strand: Strand) -> Record:
+def next_part(strand: Strand) -> TimingRecord:
     part = strand.next_part
     strand.next_part, strand.end = Message(part.detail), payload_of(part) + part.subject * RECORD
-    return Record(payload_of(part))
+    return TimingRecord(payload_of(part))
 
 
 @inlined
@@ -89,7 +89,7 @@ def catch_up(strand: Strand, marked_lag: int) -> None:
 
 
 @inlined
-def start_of(strand: Strand, record: Record) -> int:
+def start_of(strand: Strand, record: TimingRecord) -> int:
     """Brings the lag up to this record."""
     time, slot = time_of(record), slot_of(record)
     is_wait = trip_of(record) == Trip.WAIT
@@ -100,7 +100,9 @@ def start_of(strand: Strand, record: Record) -> int:
 
 
 @inlined
-def complete(strand: Strand, record: Record, start: int, done: int, acknowledged: int) -> None:
+def complete(
+    strand: Strand, record: TimingRecord, start: int, done: int, acknowledged: int
+) -> None:
     event = event_of(record)
     strand.slots[slot_of(record)] = marked(slot_free_at(slot_of(record), start, done), done)
     if event != RESULT:

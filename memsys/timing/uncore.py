@@ -22,7 +22,7 @@ from memsys.timing.tags import DIRTY, MISSING, TagSet, clean, enter, oldest, rep
 from noc.mesh import NODES
 from noc.native.primitives import bits
 from noc.native.routines import inlined, routine, separate
-from noc.native.structs import INLINE, Array, Struct, Words
+from noc.native.structs import INLINE, Struct, StructArray, Words
 
 SIGNAL_SETS = 1024
 CAUSE_MASK = 7
@@ -30,13 +30,13 @@ CAUSE_MASK = 7
 
 class Uncore(Struct):
     costs: Costs
-    sets: Array[TagSet]
+    sets: StructArray[TagSet]
     set_mask: int
     uses: int
     dram: Annotated[Dram, INLINE]
     queues: Annotated[Queues, INLINE]
     traffic: Annotated[Words, NODES * NODES * 2]  # lines, by asker, home and direction
-    signals: Annotated[Array[TagSet], SIGNAL_SETS]  # L2SCP lines that were lately written
+    signals: Annotated[StructArray[TagSet], SIGNAL_SETS]  # L2SCP lines that were lately written
 
 
 @inlined

@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from memsys.state import HARTS
+from memsys.state import HARTS_PER_SHIRE, MAX_HARTS
 from memsys.timing.costs import CYCLE, NEVER, over_mesh
 from memsys.timing.floors import Floors, take_floor, tell_floors
 from memsys.timing.queues import SPAN, SPAN_BITS, move_to
@@ -10,7 +10,7 @@ from memsys.timing.records import (
     RECORD,
     SAMPLE,
     Note,
-    Record,
+    TimingRecord,
     Trip,
     duration_of,
     holds_hart,
@@ -35,9 +35,8 @@ from memsys.timing.uncore import Uncore, home_set, marked, serve
 from noc.messages import MAX_SHIRES, Link, Message, source_of, tag_of
 from noc.native.primitives import prefetch
 from noc.native.routines import inlined, routine, separate
-from noc.native.structs import INLINE, Array, Counts, Struct
+from noc.native.structs import INLINE, Counts, Struct, StructArray
 
-ALL_HARTS = MAX_SHIRES * HARTS
 SPOKES = 1024
 # A hart is calm after this many records in a round, if their mean delay was this at most.
 FEWEST_CALM, CALM_DELAY = 16, 8 * CYCLE
@@ -49,11 +48,11 @@ class Weave(Struct):
     last_done: int
     queued: int
     floors: Annotated[Floors, INLINE]
-    arrivals: Annotated[Counts, ALL_HARTS]  # the strands that have a log in this round
+    arrivals: Annotated[Counts, MAX_HARTS]  # the strands that have a log in this round
     # A wheel of lists of strands, by the span of their next records. Each link is a number plus 1.
     spokes: Annotated[Counts, SPOKES]
-    behind: Annotated[Counts, ALL_HARTS]
-    strands: Annotated[Array[Strand], ALL_HARTS]
+    behind: Annotated[Counts, MAX_HARTS]
+    strands: Annotated[StructArray[Strand], MAX_HARTS]
     uncore: Annotated[Uncore, INLINE]
 
 
@@ -63,14 +62,14 @@ def take_note(weave: Weave, message: Message) -> None:
     if tag & 15 != Note.LOG:
         take_floor(weave.floors, message)
     else:
-        number = shire * HARTS + (tag >> 4)
+        number = shire * HARTS_PER_SHIRE + (tag >> 4)
         if add_to_log(weave.strands[number], message):
             weave.arrivals[weave.queued] = number
             weave.queued += 1
 
 
 @inlined
-def _replay(weave: Weave, strand: Strand, shire: int, record: Record, start: int) -> None:
+def _replay(weave: Weave, strand: Strand, shire: int, record: TimingRecord, start: int) -> None:
     costs, trip, line = weave.uncore.costs, trip_of(record), line_in(record)
     duration, home = duration_of(record), home_node(line)
     round_trip = costs.l2 + costs.l3 + over_mesh(costs, shire, home)
@@ -105,10 +104,10 @@ def _put_on_wheel(weave: Weave, number: int) -> None:
 
 @separate
 def _finish(weave: Weave, number: int) -> None:
-    strand, shire = weave.strands[number], number // HARTS
+    strand, shire = weave.strands[number], number // HARTS_PER_SHIRE
     catch_up(strand, lag_imposed(strand, NEVER))
     is_calm = strand.records >= FEWEST_CALM and strand.delays <= strand.records * CALM_DELAY
-    tag = Note.LAG | number % HARTS << 4 | is_calm << 10
+    tag = Note.LAG | number % HARTS_PER_SHIRE << 4 | is_calm << 10
     send_note(weave.link, shire, tag, strand.records, strand.lag)
     weave.floors.owed |= 1 << shire
     strand.records = strand.delays = 0
@@ -116,10 +115,10 @@ def _finish(weave: Weave, number: int) -> None:
 
 
 @routine
-def _enter_part(weave: Weave, strand: Strand) -> Record:
+def _enter_part(weave: Weave, strand: Strand) -> TimingRecord:
     first = next_part(strand)
     for pointer in range(first.pointer, min(first.pointer + LOOK_AHEAD, strand.end), RECORD):
-        prefetch(home_set(weave.uncore, line_in(Record(pointer))).pointer)
+        prefetch(home_set(weave.uncore, line_in(TimingRecord(pointer))).pointer)
     return first
 
 
@@ -128,13 +127,13 @@ def _advance(weave: Weave, number: int, until: int) -> None:
     strand = weave.strands[number]
     record, start = strand.record, strand.start
     while start < until:
-        coming = Record(min(record.pointer + LOOK_AHEAD, strand.end - RECORD))
+        coming = TimingRecord(min(record.pointer + LOOK_AHEAD, strand.end - RECORD))
         prefetch(home_set(weave.uncore, line_in(coming)).pointer)
         beyond = record.pointer + 2 * LOOK_AHEAD - strand.end
         prefetch(beyond + (strand.end if beyond < 0 else strand.next_part.pointer))
         if trip_of(record) != Trip.WAIT:
-            _replay(weave, strand, number // HARTS, record, start)
-        record = Record(record.pointer + RECORD)
+            _replay(weave, strand, number // HARTS_PER_SHIRE, record, start)
+        record = TimingRecord(record.pointer + RECORD)
         if record.pointer == strand.end:
             if not strand.next_part.pointer:
                 _finish(weave, number)

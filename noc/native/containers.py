@@ -13,20 +13,20 @@ LEAF_BITS = 9
 LEAF = 1 << LEAF_BITS
 
 
-class Buffer(Struct):
+class ByteBuffer(Struct):
     data: Words
     used: int  # in bytes
     capacity: int
 
 
 @separate
-def _grow(buffer: Buffer, nbytes: int) -> None:
+def _grow(buffer: ByteBuffer, nbytes: int) -> None:
     buffer.capacity = 2 * nbytes
     buffer.data = Words(realloc(buffer.data.pointer, buffer.capacity))
 
 
 @inlined
-def extend(buffer: Buffer, nbytes: int) -> int:
+def extend(buffer: ByteBuffer, nbytes: int) -> int:
     """Add room at the end, and return a pointer to it that lasts until the next addition."""
     used = buffer.used
     if used + nbytes > buffer.capacity:
@@ -36,23 +36,23 @@ def extend(buffer: Buffer, nbytes: int) -> int:
 
 
 @routine
-def push(buffer: Buffer, word: int) -> None:
+def push(buffer: ByteBuffer, word: int) -> None:
     Words(extend(buffer, WORD))[0] = word
 
 
 @inlined
-def length(buffer: Buffer) -> int:
+def length(buffer: ByteBuffer) -> int:
     """In words."""
     return buffer.used >> 3
 
 
 @routine
-def append(buffer: Buffer, source: int, nbytes: int) -> None:
+def append(buffer: ByteBuffer, source: int, nbytes: int) -> None:
     copy(extend(buffer, nbytes), source, nbytes)
 
 
 @routine
-def move(target: Buffer, source: Buffer) -> None:
+def move(target: ByteBuffer, source: ByteBuffer) -> None:
     """Add all of `source` to `target` and empty it. An empty target needs no copy."""
     if target.used:
         append(target, source.data.pointer, source.used)
@@ -64,18 +64,18 @@ def move(target: Buffer, source: Buffer) -> None:
 
 
 @routine
-def release(buffer: Buffer) -> None:
+def release(buffer: ByteBuffer) -> None:
     free(buffer.data.pointer)
     buffer.data = Words(0)
     buffer.used = buffer.capacity = 0
 
 
-def contents(buffer: Buffer) -> NDArray[np.uint8]:
+def contents(buffer: ByteBuffer) -> NDArray[np.uint8]:
     """The bytes, without a copy: they last until the buffer changes."""
     return borrow(buffer.data.pointer, buffer.used)
 
 
-def assign(buffer: Buffer, data: bytes) -> None:
+def assign(buffer: ByteBuffer, data: bytes) -> None:
     buffer.used = 0
     append(buffer, pointer_to(np.frombuffer(data, np.uint8)), len(data))
 
@@ -85,7 +85,7 @@ class Table(Struct):
 
     leaves: Words
     entry_bytes: int
-    present: Annotated[Buffer, INLINE]
+    present: Annotated[ByteBuffer, INLINE]
 
 
 @routine

@@ -58,7 +58,7 @@ class Bytes(_Numbers):
 Element = TypeVar("Element", bound=View)
 
 
-class Array(View, Generic[Element]):
+class StructArray(View, Generic[Element]):
     """Structs, one after another."""
 
     element: type[Element]
@@ -67,13 +67,13 @@ class Array(View, Generic[Element]):
         return self.element(self.pointer + index * size_of(self.element))
 
 
-class Field(NamedTuple):
+class StructMember(NamedTuple):
     offset: int
     annotation: Any  # a string names a struct that its module defines later
     is_inline: bool
 
 
-LAYOUTS: dict[Any, dict[str, Field]] = {}
+LAYOUTS: dict[Any, dict[str, StructMember]] = {}
 _SIZES: dict[Any, int] = {Words: WORD, Counts: 4, Bytes: 1}
 
 
@@ -107,7 +107,7 @@ def _accessor(struct: Any, name: str) -> property:
         kind = kind_of(struct, name)
         if not get_origin(kind):
             return kind
-        return type("Array", (Array,), {"element": get_args(kind)[0]})
+        return type("StructArray", (StructArray,), {"element": get_args(kind)[0]})
 
     def get(self: View) -> Any:
         return wrapper()(self.pointer + offset if is_inline else cell(self.pointer + offset).value)
@@ -126,7 +126,7 @@ class Struct(View):
             if is_inline:
                 kind, count = get_args(kind)
                 size = size_of(kind) * count
-            LAYOUTS[cls][name] = Field(_aligned(end, size), kind, is_inline)
+            LAYOUTS[cls][name] = StructMember(_aligned(end, size), kind, is_inline)
             setattr(cls, name, _accessor(cls, name))
             end = _aligned(end, size) + size
         _SIZES[cls] = _aligned(end, end)

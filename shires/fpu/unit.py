@@ -13,7 +13,7 @@ from collections.abc import Callable
 from shires.fpu import host
 from shires.fpu.formats import DOUBLE, HALF, ONE, SIGN, SINGLE, Flag, Format, flag, number
 from shires.fpu.rounding import Rounding, exact_fma, narrow
-from shires.ir.function import Function
+from shires.ir.function import IrFunction
 from shires.ir.types import Type, f32, f64, u32, u64
 from shires.ir.values import Value, where
 
@@ -40,7 +40,7 @@ def _ordered(a: Value) -> Value:
 class Fpu:
     """One operation's view of the unit: its rounding mode, and the flags that it raises."""
 
-    def __init__(self, code: Function, mode: int | Value, *, tracks_flags: bool) -> None:
+    def __init__(self, code: IrFunction, mode: int | Value, *, tracks_flags: bool) -> None:
         self.fixed_mode = None if isinstance(mode, Value) else Rounding(mode)
         self.mode = mode.u32 if isinstance(mode, Value) else code.constant(u32, mode)
         self.tracks_flags = tracks_flags

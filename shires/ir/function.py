@@ -15,7 +15,7 @@ UNLIKELY = '!prof !{!"branch_weights", i32 1, i32 200}'
 LIKELY = '!prof !{!"branch_weights", i32 200, i32 1}'
 
 
-class Function:
+class IrFunction:
     def __init__(self, name: str, parameters: Sequence[Type], module: dict[str, str]) -> None:
         self.name = name
         self.module = module  # what else the text refers to, by symbol
@@ -125,7 +125,7 @@ def outlined(body: Callable[..., Value]) -> Callable[..., Value]:
         caller = arguments[0].code
         name = ".".join([body.__name__, *(argument.type.suffix for argument in arguments)])
         if name not in caller.module:
-            code = Function(name, [argument.type for argument in arguments], caller.module)
+            code = IrFunction(name, [argument.type for argument in arguments], caller.module)
             result = body(*code.parameters)
             code.give(result)
             code.define(result.type, "internal", "noinline")

@@ -12,7 +12,7 @@ from shires.ir import types
 from shires.ir.types import Type
 
 if TYPE_CHECKING:
-    from shires.ir.function import Function
+    from shires.ir.function import IrFunction
 
 FLOAT_PREDICATES = {"eq": "oeq", "ne": "une", "lt": "olt", "le": "ole", "gt": "ogt", "ge": "oge"}
 
@@ -20,7 +20,7 @@ FLOAT_PREDICATES = {"eq": "oeq", "ne": "une", "lt": "olt", "le": "ole", "gt": "o
 class Value:
     __slots__ = ("code", "name", "type")
 
-    def __init__(self, code: Function, type: Type, name: str) -> None:
+    def __init__(self, code: IrFunction, type: Type, name: str) -> None:
         self.code, self.type, self.name = code, type, name
 
     def __str__(self) -> str:

@@ -32,7 +32,7 @@ class Piece(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Field:
+class OperandField:
     kind: str  # x, f, m, rounding, csr, signed, unsigned, or relative (to the pc)
     pieces: tuple[Piece, ...]
     bias: int = 0
@@ -64,7 +64,7 @@ class Instruction:
     size: int
     mask: int
     match: int
-    fields: Mapping[str, Field]
+    fields: Mapping[str, OperandField]
     standard: bool  # False for the chip's own extensions, which a stock assembler lacks
     meaning: Callable[..., None]
     nonzero: tuple[str, ...]  # fields whose zero encodes something else
@@ -109,7 +109,7 @@ def insn(
 et_insn = functools.partial(insn, standard=False)
 
 
-def _parse(pattern: str) -> tuple[int, int, int, dict[str, Field]]:
+def _parse(pattern: str) -> tuple[int, int, int, dict[str, OperandField]]:
     position = mask = match = 0
     pieces: dict[str, list[Piece]] = {}
     for token in reversed(pattern.split()):
@@ -125,9 +125,9 @@ def _parse(pattern: str) -> tuple[int, int, int, dict[str, Field]]:
             pieces.setdefault(name, []).append(Piece(position, int(low or high), width))
             position += width
     fields = {
-        name: Field(FIXED_FIELDS[name][0], tuple(parts), FIXED_FIELDS[name][2])
+        name: OperandField(FIXED_FIELDS[name][0], tuple(parts), FIXED_FIELDS[name][2])
         if name in FIXED_FIELDS
-        else Field(IMMEDIATE_KINDS[name], tuple(parts))
+        else OperandField(IMMEDIATE_KINDS[name], tuple(parts))
         for name, parts in pieces.items()
     }
     return position, mask, match, fields

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from noc.config import Config
-from noc.native.structs import LAYOUTS, Array, Bytes, pointer_to, reserve, size_of
+from noc.native.structs import LAYOUTS, Bytes, StructArray, pointer_to, reserve, size_of
 from shires.probes.state import MOST_SLICES, Probes, Reason, Slice, Tally
 from shires.translate.program import Cache, Program
 
@@ -43,8 +43,8 @@ class ProbedProgram(Program):
         self._probes[:] = self.marks[:] = self.tallies[:] = 0
         probes = self.probes
         probes.pause_at, probes.marks = NEVER, Bytes(pointer_to(self.marks))
-        probes.tallies = Array(pointer_to(self.tallies))
-        probes.slices = Array(pointer_to(self.slices))
+        probes.tallies = StructArray(pointer_to(self.tallies))
+        probes.slices = StructArray(pointer_to(self.slices))
 
     def mark(self, pc: int, mark: int) -> None:
         if 0 <= (offset := pc - self.code.start) < self.code.nbytes:

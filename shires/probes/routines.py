@@ -8,33 +8,33 @@ from memsys.ports import give_way
 from memsys.state import LANES, Wait
 from noc.native.routines import inlined, routine, separate
 from shires.probes.state import MOST_SLICES, HartProbe, Mark, Probes, Reason, Touch
-from shires.state import Hart
+from shires.state import HartState
 from shires.timing.state import timer_of
 
 UNTIMED = -1
 
 
 @inlined
-def _halfword(hart: Hart, pc: int) -> int:
+def _halfword(hart: HartState, pc: int) -> int:
     return pc - hart.shire.code.start >> 1
 
 
 @separate
-def _pause(hart: Hart, probes: Probes, reason: int, subject: int) -> None:
+def _pause(hart: HartState, probes: Probes, reason: int, subject: int) -> None:
     """The scheduler calls Python as it does for code, and then comes straight back."""
     probes.reason, probes.subject, hart.needs_code = reason, subject, True
     give_way(hart.port)
 
 
 @inlined
-def _tick(hart: Hart, probes: Probes, reason: int, subject: int) -> None:
+def _tick(hart: HartState, probes: Probes, reason: int, subject: int) -> None:
     probes.tick += 1
     if reason or probes.tick >= probes.pause_at:
         _pause(hart, probes, reason if reason else Reason.TICK, subject)
 
 
 @separate
-def _take_over(hart: Hart, probes: Probes) -> None:
+def _take_over(hart: HartState, probes: Probes) -> None:
     other, probes.running = probes.running, hart
     if other.pointer:
         probes.harts[other.id].waited_for = other.port.waits_for
@@ -44,7 +44,7 @@ def _take_over(hart: Hart, probes: Probes) -> None:
 
 
 @inlined
-def _close_instruction(hart: Hart, probes: Probes, own: HartProbe, time: int) -> None:
+def _close_instruction(hart: HartState, probes: Probes, own: HartProbe, time: int) -> None:
     index = _halfword(hart, own.pc)
     probes.tallies[index].time += time - own.time
     is_notable = time - own.time > probes.longest_unsliced or probes.marks[index] & Mark.SLICE != 0
@@ -57,7 +57,7 @@ def _close_instruction(hart: Hart, probes: Probes, own: HartProbe, time: int) ->
 
 
 @routine
-def probe_instruction(hart: Hart, pc: int, now: int) -> None:
+def probe_instruction(hart: HartState, pc: int, now: int) -> None:
     probes, index = Probes(hart.shire.code.probes), _halfword(hart, pc)
     own = probes.harts[hart.id]
     hart.port.pc = pc
@@ -81,7 +81,7 @@ def probe_instruction(hart: Hart, pc: int, now: int) -> None:
 
 
 @inlined
-def _count_misses(hart: Hart, probes: Probes, own: HartProbe, line: int) -> None:
+def _count_misses(hart: HartState, probes: Probes, own: HartProbe, line: int) -> None:
     if line == own.line:
         return
     memory, own.line = hart.port.memory, line
@@ -93,7 +93,7 @@ def _count_misses(hart: Hart, probes: Probes, own: HartProbe, line: int) -> None
 
 
 @routine
-def probe_access(hart: Hart, touch: int, address: int, size: int) -> None:
+def probe_access(hart: HartState, touch: int, address: int, size: int) -> None:
     probes = Probes(hart.shire.code.probes)
     own, reason = probes.harts[hart.id], Reason.NONE
     if not own.address:
@@ -109,13 +109,13 @@ def probe_access(hart: Hart, touch: int, address: int, size: int) -> None:
 
 
 @separate
-def probe_row(hart: Hart, touch: int, address: int, size: int) -> None:
+def probe_row(hart: HartState, touch: int, address: int, size: int) -> None:
     """Of a tensor or cache operation, as it lands. The runtime calls this, not translated code."""
     probe_access(hart, touch, address, size)
 
 
 @routine
-def probe_lanes(hart: Hart, touch: int, base: int, size: int, mask: int) -> None:
+def probe_lanes(hart: HartState, touch: int, base: int, size: int, mask: int) -> None:
     """The offsets are in `hart.offsets`."""
     for lane in range(LANES):
         if mask >> lane & 1:

@@ -3,10 +3,10 @@
 from enum import IntEnum
 from typing import Annotated
 
-from memsys.state import HARTS
+from memsys.state import HARTS_PER_SHIRE
 from noc.messages import MAX_SHIRES
-from noc.native.structs import Array, Bytes, Struct
-from shires.state import Hart
+from noc.native.structs import Bytes, Struct, StructArray
+from shires.state import HartState
 
 MOST_WATCHPOINTS = 64
 MOST_SLICES = 1 << 20
@@ -83,14 +83,14 @@ class Probes(Struct):
     pause_at: int
     retired: int  # serves as the time, unless the run is timed
     longest_unsliced: int
-    running: Hart
+    running: HartState
     reason: int
     subject: int  # the hart that the pause is about
     watchpoint: int
     marks: Bytes  # by halfword
-    tallies: Array[Tally]
-    slices: Array[Slice]
+    tallies: StructArray[Tally]
+    slices: StructArray[Slice]
     slice_count: int  # goes on counting beyond MOST_SLICES
     watchpoint_count: int
-    watchpoints: Annotated[Array[Watchpoint], MOST_WATCHPOINTS]
-    harts: Annotated[Array[HartProbe], MAX_SHIRES * HARTS]
+    watchpoints: Annotated[StructArray[Watchpoint], MOST_WATCHPOINTS]
+    harts: Annotated[StructArray[HartProbe], MAX_SHIRES * HARTS_PER_SHIRE]

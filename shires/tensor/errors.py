@@ -3,10 +3,10 @@
 from memsys.lapses import note_lapse
 from memsys.state import Lapse
 from noc.native.routines import inlined
-from shires.state import Hart
+from shires.state import HartState
 
 
 @inlined
-def set_tensor_error(hart: Hart, bit: int, address: int) -> None:
+def set_tensor_error(hart: HartState, bit: int, address: int) -> None:
     hart.tensor_error |= bit
     note_lapse(hart.port, Lapse.TENSOR_ERROR, address, bit)

@@ -12,10 +12,10 @@ from noc.native.routines import external, inlined, routine
 from shires.fpu.rounding import Rounding
 from shires.isa.csrs import Csr
 from shires.l1_control import mode_of
-from shires.state import REGISTER_BYTES, SCRATCHPAD_LINES, Hart, L1Mode, TensorError
+from shires.state import REGISTER_BYTES, SCRATCHPAD_LINES, HartState, L1Mode, TensorError
 from shires.tensor.arithmetic.rows import IGNORE_FLAGS
 from shires.tensor.errors import set_tensor_error
-from shires.tensor.queue import Event, Unit, land_event, submit
+from shires.tensor.queue import TensorEvent, Unit, land_event, submit
 from shires.tensor.rows import (
     is_from_scratchpad,
     is_tenb,
@@ -44,7 +44,7 @@ COST = 256
 
 
 @inlined
-def _begin(hart: Hart, csr: int, control: int, x31: int) -> None:
+def _begin(hart: HartState, csr: int, control: int, x31: int) -> None:
     tell(hart.port, Observed.TENSOR, x31, masked_rows(hart, control), csr, control)
     hart.shire.work += COST
     if hart.port.limit:
@@ -52,52 +52,52 @@ def _begin(hart: Hart, csr: int, control: int, x31: int) -> None:
 
 
 @inlined
-def masked_rows(hart: Hart, control: int) -> int:
+def masked_rows(hart: HartState, control: int) -> int:
     return hart.tensor_mask if control < 0 else ALL_ROWS
 
 
 @inlined
-def _has_scratchpad(hart: Hart) -> bool:
+def _has_scratchpad(hart: HartState) -> bool:
     if mode_of(hart) != L1Mode.SCRATCHPAD:
         set_tensor_error(hart, TensorError.NO_SCRATCHPAD, 0)
     return mode_of(hart) == L1Mode.SCRATCHPAD
 
 
 @inlined
-def _require_rounding_mode(hart: Hart) -> None:
+def _require_rounding_mode(hart: HartState) -> None:
     if hart.frm > Rounding.RMM:
         end_hart(hart.port, Cause.ILLEGAL, 0)
 
 
 @inlined
-def _mode(hart: Hart) -> int:
+def _mode(hart: HartState) -> int:
     return hart.frm if hart.shire.code.tracks_flags else hart.frm | IGNORE_FLAGS
 
 
 @routine
-def issue_load(hart: Hart, control: int, x31: int) -> None:
+def issue_load(hart: HartState, control: int, x31: int) -> None:
     _begin(hart, Csr.TENSOR_LOAD, control, x31)
     if not _has_scratchpad(hart):
         return
     if is_tenb(control):
         hart.minion.tenb_rows = bits(control, 0, 4) + 1
-        submit(hart, Unit.TENB_LOAD, Event.TENB_LOAD, Csr.TENSOR_LOAD, control, x31, ALL_ROWS)
+        submit(hart, Unit.TENB_LOAD, TensorEvent.TENB_LOAD, Csr.TENSOR_LOAD, control, x31, ALL_ROWS)
     elif 3 <= bits(control, 59, 3) <= 4:
         set_tensor_error(hart, TensorError.BAD_TRANSFORM, 0)
     else:
-        event = Event.LOAD + (x31 & 1)
+        event = TensorEvent.LOAD + (x31 & 1)
         submit(hart, Unit.LOAD, event, Csr.TENSOR_LOAD, control, x31, masked_rows(hart, control))
 
 
 @routine
-def issue_scratchpad_load(hart: Hart, control: int, x31: int) -> None:
+def issue_scratchpad_load(hart: HartState, control: int, x31: int) -> None:
     _begin(hart, Csr.TENSOR_LOAD_L2, control, x31)
-    event, rows = Event.SCRATCHPAD_LOAD + (x31 & 1), masked_rows(hart, control)
+    event, rows = TensorEvent.SCRATCHPAD_LOAD + (x31 & 1), masked_rows(hart, control)
     submit(hart, Unit.SCRATCHPAD_LOAD, event, Csr.TENSOR_LOAD_L2, control, x31, rows)
 
 
 @routine
-def issue_multiply(hart: Hart, control: int) -> None:
+def issue_multiply(hart: HartState, control: int) -> None:
     minion, kind = hart.minion, bits(control, 1, 3)
     if kind == FP32:
         _require_rounding_mode(hart)
@@ -105,7 +105,7 @@ def issue_multiply(hart: Hart, control: int) -> None:
         end_hart(hart.port, Cause.ILLEGAL, 0)
     _begin(hart, Csr.TENSOR_FMA, control, 0)
     await_transfer(hart)
-    land_event(hart, Event.TENB_LOAD)
+    land_event(hart, TensorEvent.TENB_LOAD)
     is_paired = minion.tenb_rows == (bits(control, 47, 4) + 1) * bits(control, 20, 1)
     minion.tenb_rows = 0
     if not is_paired:
@@ -123,7 +123,7 @@ def issue_multiply(hart: Hart, control: int) -> None:
 
 
 @routine
-def issue_quantise(hart: Hart, control: int) -> None:
+def issue_quantise(hart: HartState, control: int) -> None:
     _require_rounding_mode(hart)
     for n in range(TRANSFORMS):
         transform = bits(control, 4 * n, 4)
@@ -139,7 +139,7 @@ def issue_quantise(hart: Hart, control: int) -> None:
 
 
 @routine
-def issue_store(hart: Hart, control: int, x31: int) -> None:
+def issue_store(hart: HartState, control: int, x31: int) -> None:
     minion, step, nbytes = hart.minion, bits(control, 62, 2) + 1, store_row_bytes(control)
     if is_from_scratchpad(control):
         if not _has_scratchpad(hart):
@@ -150,7 +150,7 @@ def issue_store(hart: Hart, control: int, x31: int) -> None:
     else:
         await_transfer(hart)
     _begin(hart, Csr.TENSOR_STORE, control, x31)
-    land_event(hart, Event.STORE)
+    land_event(hart, TensorEvent.STORE)
     register = bits(control, 57, 5)
     for n in range(bits(control, 51, 4) + 1):
         row = minion.to_store.pointer + n * LINE
@@ -161,11 +161,11 @@ def issue_store(hart: Hart, control: int, x31: int) -> None:
             for offset in range(0, nbytes, REGISTER_BYTES):
                 copy(row + offset, register_at(hart, register), REGISTER_BYTES)
                 register += step
-    submit(hart, Unit.STORE, Event.STORE, Csr.TENSOR_STORE, control, x31, ALL_ROWS)
+    submit(hart, Unit.STORE, TensorEvent.STORE, Csr.TENSOR_STORE, control, x31, ALL_ROWS)
 
 
 @routine
-def issue_transfer(hart: Hart, control: int) -> None:
+def issue_transfer(hart: HartState, control: int) -> None:
     command, function, minion = control & 3, bits(control, 24, 4), hart.id >> 1
     partner, level, is_sending = bits(control, 3, 13), bits(control, 3, 4), command == SEND
     await_transfer(hart)
@@ -185,7 +185,7 @@ def issue_transfer(hart: Hart, control: int) -> None:
 
 
 @routine
-def _tell_cache_op(hart: Hart, control: int, x31: int, rows: int) -> None:
+def _tell_cache_op(hart: HartState, control: int, x31: int, rows: int) -> None:
     memory = hart.port.memory
     for n in range(bits(control, 0, 4) + 1):
         address = line_address(control) + n * line_address(x31)
@@ -196,28 +196,28 @@ def _tell_cache_op(hart: Hart, control: int, x31: int, rows: int) -> None:
 
 
 @routine
-def issue_cache_op(hart: Hart, csr: int, control: int, x31: int) -> None:
+def issue_cache_op(hart: HartState, csr: int, control: int, x31: int) -> None:
     level, rows = bits(control, 58, 2), masked_rows(hart, control)
     if csr != Csr.PREFETCH_VA:
         note_poll(hart.port, line_address(control))
     if level == (Level.MEMORY if csr == Csr.PREFETCH_VA else Level.L1):
         return
     if csr == Csr.PREFETCH_VA and level != Level.L1:
-        submit(hart, Unit.PREFETCH, Event.PREFETCH + (x31 & 1), csr, control, x31, rows)
+        submit(hart, Unit.PREFETCH, TensorEvent.PREFETCH + (x31 & 1), csr, control, x31, rows)
     else:
         if hart.port.memory.is_observed and csr != Csr.PREFETCH_VA:
             _tell_cache_op(hart, control, x31, rows)
-        submit(hart, Unit.CACHE, Event.CACHE_OP, csr, control, x31, rows)
+        submit(hart, Unit.CACHE, TensorEvent.CACHE_OP, csr, control, x31, rows)
 
 
 @routine
-def lock_lines(hart: Hart, csr: int, control: int, x31: int) -> None:
-    land_event(hart, Event.CACHE_OP)
+def lock_lines(hart: HartState, csr: int, control: int, x31: int) -> None:
+    land_event(hart, TensorEvent.CACHE_OP)
     land_cache_op(hart, csr, control, x31, masked_rows(hart, control))
 
 
 @inlined
-def _give_way_to_sibling(hart: Hart) -> None:
+def _give_way_to_sibling(hart: HartState) -> None:
     """Real kernels count on a minion's harts staying about level, even if one of them spins."""
     shire, sibling = hart.shire, 1 << (hart.port.index ^ 1)
     if shire.spinners & sibling and shire.memory.changes != shire.changes_seen:
@@ -228,14 +228,14 @@ def _give_way_to_sibling(hart: Hart) -> None:
 
 
 @routine
-def wait_for(hart: Hart, event: int) -> None:
+def wait_for(hart: HartState, event: int) -> None:
     land_event(hart, event)
-    if event == Event.CACHE_OP:
+    if event == TensorEvent.CACHE_OP:
         await_cache_ops(hart.port)
-    elif event == Event.TRANSFER:
+    elif event == TensorEvent.TRANSFER:
         await_transfer(hart)
-    elif event == Event.STORE or event >> 1 == Event.SCRATCHPAD_LOAD >> 1:
+    elif event == TensorEvent.STORE or event >> 1 == TensorEvent.SCRATCHPAD_LOAD >> 1:
         settle(hart.port, 1 << hart.port.memory.index)  # what went straight into its own L2SCP
-    if event <= Event.QUANTISE:
+    if event <= TensorEvent.QUANTISE:
         tell(hart.port, Observed.WAITED, 0, 0, 0, event)
     _give_way_to_sibling(hart)

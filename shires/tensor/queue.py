@@ -12,7 +12,7 @@ from noc.native.primitives import bits, copy, lowest_bit
 from noc.native.routines import inlined, routine, separate
 from noc.native.structs import size_of
 from shires.isa.csrs import Csr
-from shires.state import QUEUE, Hart, Operation
+from shires.state import QUEUE, HartState, Operation
 from shires.tensor.rows import is_tenb, land_cache_op, land_load, land_scratchpad_load, land_store
 
 OPERATION_BYTES = size_of(Operation)
@@ -29,7 +29,7 @@ class Unit(IntEnum):
     PREFETCH = 5
 
 
-class Event(IntEnum):
+class TensorEvent(IntEnum):
     """What tensor_wait names. An operation with an id adds it."""
 
     LOAD = 0
@@ -44,7 +44,7 @@ class Event(IntEnum):
 
 
 @inlined
-def _land(hart: Hart, csr: int, control: int, x31: int, rows: int) -> None:
+def _land(hart: HartState, csr: int, control: int, x31: int, rows: int) -> None:
     if csr == Csr.TENSOR_LOAD:
         land_load(hart, control, x31, rows)
     elif csr == Csr.TENSOR_STORE:
@@ -66,13 +66,13 @@ def _kind_of_load(control: int, x31: int) -> int:
 
 
 @routine
-def _awaits_members(hart: Hart, operation: Operation) -> bool:
+def _awaits_members(hart: HartState, operation: Operation) -> bool:
     kind = _kind_of_load(operation.control, operation.x31)
     return _is_cooperative(operation.csr, operation.control) and hart.minion.gathering[kind] != 0
 
 
 @routine
-def _land_at(hart: Hart, position: int) -> None:
+def _land_at(hart: HartState, position: int) -> None:
     operation, pc = hart.queue[position], hart.port.pc
     while _awaits_members(hart, operation):
         park(
@@ -89,7 +89,7 @@ def _land_at(hart: Hart, position: int) -> None:
 
 
 @routine
-def land_due(hart: Hart, now: int) -> None:
+def land_due(hart: HartState, now: int) -> None:
     position = stalled_units = 0
     while position < hart.queued:
         operation = hart.queue[position]
@@ -102,18 +102,18 @@ def land_due(hart: Hart, now: int) -> None:
 
 
 @routine
-def land_what_can(hart: Hart) -> None:
+def land_what_can(hart: HartState) -> None:
     land_due(hart, AT_ITS_WAIT)
 
 
 @routine
-def land_everything(hart: Hart) -> None:
+def land_everything(hart: HartState) -> None:
     while hart.queued:
         _land_at(hart, 0)
 
 
 @separate
-def _land_event(hart: Hart, event: int) -> None:
+def _land_event(hart: HartState, event: int) -> None:
     position = 0
     while position < hart.queued:
         if hart.queue[position].event == event:
@@ -127,13 +127,13 @@ def _land_event(hart: Hart, event: int) -> None:
 
 
 @inlined
-def land_event(hart: Hart, event: int) -> None:
+def land_event(hart: HartState, event: int) -> None:
     if hart.queued:
         _land_event(hart, event)
 
 
 @routine
-def _gather(hart: Hart, kind: int) -> None:
+def _gather(hart: HartState, kind: int) -> None:
     """Join a cooperative load. The last member to come releases them all."""
     shire, group, members = hart.shire, hart.tensor_coop, 0
     for neighbourhood in range(4):
@@ -153,7 +153,7 @@ def _gather(hart: Hart, kind: int) -> None:
 
 @separate
 def _enqueue(
-    hart: Hart, unit: int, event: int, csr: int, control: int, x31: int, rows: int
+    hart: HartState, unit: int, event: int, csr: int, control: int, x31: int, rows: int
 ) -> None:
     if unit == Unit.CACHE and one_in(hart.port.memory.dice, 4):
         # Its dirty lines are at their oldest now, so this is when others can do the most harm.
@@ -175,7 +175,9 @@ def _enqueue(
 
 
 @inlined
-def submit(hart: Hart, unit: int, event: int, csr: int, control: int, x31: int, rows: int) -> None:
+def submit(
+    hart: HartState, unit: int, event: int, csr: int, control: int, x31: int, rows: int
+) -> None:
     if hart.queued or hart.port.memory.is_seeded or _is_cooperative(csr, control):
         _enqueue(hart, unit, event, csr, control, x31, rows)
     else:

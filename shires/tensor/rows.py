@@ -15,7 +15,7 @@ from shires.isa.csrs import Csr
 from shires.l1_control import is_locked
 from shires.probes.routines import probe_row
 from shires.probes.state import Touch
-from shires.state import SCRATCHPAD_LINES, Hart, TensorError
+from shires.state import SCRATCHPAD_LINES, HartState, TensorError
 from shires.tensor.errors import set_tensor_error
 
 _arrange = external("tensor_arrange", 4)
@@ -40,13 +40,13 @@ def is_tenb(control: int) -> bool:
 
 
 @inlined
-def _probe(hart: Hart, address: int, touch: int, nbytes: int) -> None:
+def _probe(hart: HartState, address: int, touch: int, nbytes: int) -> None:
     if hart.shire.code.probes:
         probe_row(hart, touch, address, nbytes)
 
 
 @inlined
-def _place(hart: Hart, address: int, touch: int, nbytes: int) -> int:
+def _place(hart: HartState, address: int, touch: int, nbytes: int) -> int:
     """Negative after a fault, which ends the operation without a trap."""
     memory = hart.port.memory
     _probe(hart, address, touch, nbytes)
@@ -59,7 +59,7 @@ def _place(hart: Hart, address: int, touch: int, nbytes: int) -> int:
 
 
 @separate
-def _fetch_rows(hart: Hart, address: int, stride: int, rows: int) -> None:
+def _fetch_rows(hart: HartState, address: int, stride: int, rows: int) -> None:
     """Ask for them all at once, so that they cost one round trip."""
     memory = hart.port.memory
     while rows:
@@ -71,7 +71,7 @@ def _fetch_rows(hart: Hart, address: int, stride: int, rows: int) -> None:
 
 @inlined
 def _read_rows(
-    hart: Hart, address: int, stride: int, rows: int, target: int, first: int, wrap: int
+    hart: HartState, address: int, stride: int, rows: int, target: int, first: int, wrap: int
 ) -> int:
     """Row n goes to line (first + n) % wrap of `target`. Returns the rows that a fault left."""
     port, memory = hart.port, hart.port.memory
@@ -92,7 +92,7 @@ def _read_rows(
 
 
 @routine
-def _load_arranged(hart: Hart, control: int, stride: int, rows: int) -> None:
+def _load_arranged(hart: HartState, control: int, stride: int, rows: int) -> None:
     transform, minion, wanted = bits(control, 59, 3), hart.minion, 0
     per_row = interleaved_lines(transform)
     if transform >= TRANSPOSE8:
@@ -114,7 +114,7 @@ def counted_rows(control: int, rows: int) -> int:
 
 
 @routine
-def land_load(hart: Hart, control: int, x31: int, rows: int) -> None:
+def land_load(hart: HartState, control: int, x31: int, rows: int) -> None:
     target, first = hart.minion.scratchpad.pointer, bits(control, 53, 6) % SCRATCHPAD_LINES
     if is_tenb(control):
         target, first = target + SCRATCHPAD_LINES * LINE, 0
@@ -126,7 +126,7 @@ def land_load(hart: Hart, control: int, x31: int, rows: int) -> None:
 
 
 @routine
-def land_scratchpad_load(hart: Hart, control: int, x31: int, rows: int) -> None:
+def land_scratchpad_load(hart: HartState, control: int, x31: int, rows: int) -> None:
     port, memory = hart.port, hart.port.memory
     address, stride, count = line_address(control), line_address(x31), bits(control, 0, 4) + 1
     first = bits(control, 48, 15) << 2 | bits(control, 4, 2)
@@ -160,7 +160,7 @@ def store_row_bytes(control: int) -> int:
 
 
 @routine
-def land_store(hart: Hart, control: int, x31: int) -> None:
+def land_store(hart: HartState, control: int, x31: int) -> None:
     """The rows wait in `minion.to_store`, one at the start of each line."""
     nbytes = store_row_bytes(control)
     alignment = LINE if is_from_scratchpad(control) else PIECE
@@ -177,7 +177,7 @@ def land_store(hart: Hart, control: int, x31: int) -> None:
 
 
 @routine
-def land_cache_op(hart: Hart, csr: int, control: int, x31: int, rows: int) -> None:
+def land_cache_op(hart: HartState, csr: int, control: int, x31: int, rows: int) -> None:
     port, level = hart.port, bits(control, 58, 2)
     touch = Touch.READ | Touch.WRITE * (csr != Csr.PREFETCH_VA)
     for n in range(bits(control, 0, 4) + 1):

@@ -10,14 +10,14 @@ from memsys.state import Wait
 from noc.messages import MAX_SHIRES, Kind, Message, kind_of, payload_of, send, tag_of
 from noc.native.primitives import bits, copy, count_bits
 from noc.native.routines import external, inlined, routine
-from shires.state import MINIONS, NOBODY, REGISTER_BYTES, REGISTERS, Hart, ShireState
+from shires.state import MINIONS_PER_SHIRE, NOBODY, REGISTER_BYTES, REGISTERS, HartState, ShireState
 from shires.timing.sync import time_transfer_end, time_transfer_start
 
 _combine = external("tensor_combine", 4)
 
 
 @inlined
-def register_at(hart: Hart, number: int) -> int:
+def register_at(hart: HartState, number: int) -> int:
     return hart.f.pointer + (number & REGISTERS - 1) * REGISTER_BYTES
 
 
@@ -27,17 +27,17 @@ def count_of(control: int) -> int:
 
 
 @inlined
-def _hart_of(shire: ShireState, minion: int) -> Hart:
-    return shire.harts[2 * (minion & MINIONS - 1)]
+def _hart_of(shire: ShireState, minion: int) -> HartState:
+    return shire.harts[2 * (minion & MINIONS_PER_SHIRE - 1)]
 
 
 @inlined
-def _is_launched(hart: Hart, minion: int) -> bool:
+def _is_launched(hart: HartState, minion: int) -> bool:
     return minion >> 5 < MAX_SHIRES and hart.port.memory.launched >> (minion >> 5) & 1 != 0
 
 
 @routine
-def _finish(hart: Hart) -> None:
+def _finish(hart: HartState) -> None:
     hart.is_transferring = False
     if hart.shire.timer:
         time_transfer_end(hart)
@@ -47,7 +47,7 @@ def _finish(hart: Hart) -> None:
 
 
 @routine
-def _receive(hart: Hart, count: int, registers: int, first: int, wrap: int) -> None:
+def _receive(hart: HartState, count: int, registers: int, first: int, wrap: int) -> None:
     """The nth register is at (first + n) & wrap."""
     minion, control = hart.minion, hart.minion.transfer
     if count != count_of(control):
@@ -62,7 +62,7 @@ def _receive(hart: Hart, count: int, registers: int, first: int, wrap: int) -> N
 
 
 @routine
-def _send_if_ready(hart: Hart) -> None:
+def _send_if_ready(hart: HartState) -> None:
     minion, memory = hart.minion, hart.port.memory
     if not hart.is_transferring or not minion.is_sending or minion.rival != NOBODY:
         return
@@ -86,7 +86,7 @@ def _send_if_ready(hart: Hart) -> None:
 
 
 @routine
-def _take_ready(hart: Hart, receiver: int, is_tree: int) -> None:
+def _take_ready(hart: HartState, receiver: int, is_tree: int) -> None:
     """Tree operations have a ready bit for each level. All other partners share one."""
     minion = hart.minion
     if is_tree:
@@ -99,7 +99,9 @@ def _take_ready(hart: Hart, receiver: int, is_tree: int) -> None:
 
 
 @routine
-def start_transfer(hart: Hart, control: int, partner: int, is_sending: bool, mode: int) -> None:
+def start_transfer(
+    hart: HartState, control: int, partner: int, is_sending: bool, mode: int
+) -> None:
     minion, memory, is_tree = hart.minion, hart.port.memory, control >> 1 & 1
     if hart.shire.timer:
         time_transfer_start(hart, partner)
@@ -117,7 +119,7 @@ def start_transfer(hart: Hart, control: int, partner: int, is_sending: bool, mod
 
 
 @routine
-def await_transfer(hart: Hart) -> None:
+def await_transfer(hart: HartState) -> None:
     while hart.is_transferring:
         if hart.minion.miscount:
             end_hart(hart.port, Cause.TRANSFER_MISMATCH, hart.minion.miscount)

@@ -13,7 +13,7 @@ from memsys.timing.records import (
     RESULT,
     SLOTS_EACH,
     UNAWAITED,
-    Queue,
+    LineQueue,
     Spent,
     Trip,
     slot_free_at,
@@ -37,13 +37,13 @@ from memsys.timing.shire_cache import (
 )
 from noc.native.primitives import is_below
 from noc.native.routines import inlined, routine, separate
-from shires.state import Hart
+from shires.state import HartState
 from shires.timing.state import note_in_flight, settle_time, timer_of
 
-BYPASS_SLOT = Queue.BYPASS * SLOTS_EACH
+BYPASS_SLOT = LineQueue.BYPASS * SLOTS_EACH
 
 
-class Use(IntEnum):
+class AccessKind(IntEnum):
     """The odd ones are posted. The last three are in the order of their `Trip`s."""
 
     LOAD = 0
@@ -53,7 +53,7 @@ class Use(IntEnum):
 
 
 @inlined
-def line_of(hart: Hart, address: int) -> int:
+def line_of(hart: HartState, address: int) -> int:
     """Negative if there is none."""
     return locate(hart.port.memory.geometry, hart.port.memory.index, address) >> 6
 
@@ -69,7 +69,7 @@ def _charge_trip(me: Requester, done: int, is_far: bool) -> None:
 
 
 @inlined
-def fill_l1(hart: Hart, way: int, address: int, time: int, slot: int, event: int) -> int:
+def fill_l1(hart: HartState, way: int, address: int, time: int, slot: int, event: int) -> int:
     timer = timer_of(hart)
     me, costs = timer.me, timer.me.cache.costs
     done = read(me, hart.port.l1.places[way] >> 6, time, slot, event)
@@ -82,7 +82,7 @@ def fill_l1(hart: Hart, way: int, address: int, time: int, slot: int, event: int
 
 
 @inlined
-def _through_l1(hart: Hart, way: int, address: int, use: int) -> int:
+def _through_l1(hart: HartState, way: int, address: int, use: int) -> int:
     timer = timer_of(hart)
     me = timer.me
     if timer.lines[way] != address & -LINE:
@@ -98,13 +98,13 @@ def _through_l1(hart: Hart, way: int, address: int, use: int) -> int:
 
 
 @separate
-def _in_any_way(hart: Hart, address: int, use: int) -> int:
+def _in_any_way(hart: HartState, address: int, use: int) -> int:
     way = find_slot(hart.port.l1, address)
     return 0 if way == MISSING else _through_l1(hart, way, address, use)
 
 
 @separate
-def time_plain(hart: Hart, address: int, size: int, use: int, hint: int) -> int:
+def time_plain(hart: HartState, address: int, size: int, use: int, hint: int) -> int:
     """Follows the access itself, which has chosen the line's place in the L1."""
     if is_below(address - hart.port.l1.lines[hint >> 3], LINE - size + 1):
         return _through_l1(hart, hint >> 3, address, use)
@@ -130,12 +130,14 @@ def end_bypass(me: Requester, done: int) -> int:
 def _merge(me: Requester, line: int, time: int, use: int) -> int:
     """What changing part of a line costs its bank, on top of the plain read and write."""
     costs = me.cache.costs
-    in_all = costs.bank_merge if use == Use.STORE else costs.bank_atomic
-    return occupy_bank(me, line, time, max(0, in_all - costs.bank * (1 + (use == Use.ATOMIC))))
+    in_all = costs.bank_merge if use == AccessKind.STORE else costs.bank_atomic
+    return occupy_bank(
+        me, line, time, max(0, in_all - costs.bank * (1 + (use == AccessKind.ATOMIC)))
+    )
 
 
 @routine
-def time_bypass(hart: Hart, scope: int, address: int, use: int) -> int:
+def time_bypass(hart: HartState, scope: int, address: int, use: int) -> int:
     """Comes ahead of the access itself, which others may see."""
     timer, line = timer_of(hart), line_of(hart, address)
     me, costs = timer.me, timer.me.cache.costs
@@ -143,23 +145,23 @@ def time_bypass(hart: Hart, scope: int, address: int, use: int) -> int:
         return me.now
     is_near, is_posted = scope == Scope.LOCAL or is_own_scratchpad(me.cache, line), use & 1
     time = take_bypass(me)
-    if use == Use.ATOMIC:
+    if use == AccessKind.ATOMIC:
         # What it returns depends on who was first, so it waits for the harts that are behind.
         settle_time(hart)
         timer.must_be_first = not is_near
         if not is_near or time >= timer.me.deadline:
             give_way(hart.port)
     event = FENCE if is_posted else RESULT
-    extra = costs.atomic * (use >= Use.ATOMIC)
+    extra = costs.atomic * (use >= AccessKind.ATOMIC)
     if is_near and is_posted:
         done = write(me, line, _merge(me, line, time, use), FENCE)
     elif is_near:
         done = read(me, line, time, BYPASS_SLOT, event)
-        if use == Use.ATOMIC:
+        if use == AccessKind.ATOMIC:
             done = write(me, line, _merge(me, line, done - costs.l2, use), FENCE)
     else:
         done = at_bank(me, line, time) + costs.l2 + beyond_shire(me.cache, line)
-        trip = Trip.SIGNAL + use - Use.STORE if use else Trip.READ
+        trip = Trip.SIGNAL + use - AccessKind.STORE if use else Trip.READ
         log(me, trip, BYPASS_SLOT, event, line, time, done + costs.bypass + extra)
     if use and not is_near:
         note_in_flight(hart)
@@ -168,7 +170,7 @@ def time_bypass(hart: Hart, scope: int, address: int, use: int) -> int:
 
 
 @routine
-def time_lanes(hart: Hart, scope: int, base: int, mask: int, use: int) -> int:
+def time_lanes(hart: HartState, scope: int, base: int, mask: int, use: int) -> int:
     """A gather, a scatter or a packed atomic, by `hart.offsets`."""
     done = 0
     for lane in range(LANES):
@@ -182,5 +184,5 @@ def time_lanes(hart: Hart, scope: int, base: int, mask: int, use: int) -> int:
 
 
 @routine
-def time_fence(hart: Hart) -> None:
+def time_fence(hart: HartState) -> None:
     await_event(timer_of(hart).me, FENCE, Spent.L1_MISS)

@@ -2,14 +2,14 @@
 
 from memsys.access import Level
 from memsys.cache.l1 import MISSING, find_slot, slot_count
-from memsys.timing.records import Queue, Trip, is_in_dram
+from memsys.timing.records import LineQueue, Trip, is_in_dram
 from memsys.timing.requester import extend_event, log, take_slot
 from memsys.timing.shire_cache import at_bank, beyond_shire, push_out, read, write, write_home
 from noc.native.primitives import bits, lowest_bit
 from noc.native.routines import routine
 from shires.isa.csrs import Csr
-from shires.state import Hart
-from shires.tensor.queue import Event
+from shires.state import HartState
+from shires.tensor.queue import TensorEvent
 from shires.tensor.rows import line_address
 from shires.timing.accesses import fill_l1, line_of
 from shires.timing.state import note_in_flight, timer_of
@@ -17,35 +17,37 @@ from shires.timing.units import enter_unit, rows_of
 
 
 @routine
-def _push_down(hart: Hart, address: int, line: int, level: int, keeps_copy: bool) -> None:
+def _push_down(hart: HartState, address: int, line: int, level: int, keeps_copy: bool) -> None:
     timer = timer_of(hart)
     me, costs = timer.me, timer.me.cache.costs
-    slot = take_slot(me, Queue.EVICTION, 1)
+    slot = take_slot(me, LineQueue.EVICTION, 1)
     me.slots[slot] = done = time = max(me.now, me.slots[slot]) + costs.cache_op
     for way in range(slot_count(hart.port.l1)):
         if timer.lines[way] == address:
             if timer.dirty[way]:
-                done = write(me, line, max(time, timer.arrivals[way]), Event.CACHE_OP)
+                done = write(me, line, max(time, timer.arrivals[way]), TensorEvent.CACHE_OP)
             timer.dirty[way] = False
             timer.lines[way] = address if keeps_copy else 0
     if level >= Level.L3:
         done = max(done, at_bank(me, line, time) + costs.l2)
-        push_out(me, line, done - costs.l2, keeps_copy, Event.CACHE_OP)
+        push_out(me, line, done - costs.l2, keeps_copy, TensorEvent.CACHE_OP)
     if level == Level.MEMORY:
-        write_home(me, Trip.TO_DRAM, line, time, Event.CACHE_OP)
-    extend_event(me, Event.CACHE_OP, done)
+        write_home(me, Trip.TO_DRAM, line, time, TensorEvent.CACHE_OP)
+    extend_event(me, TensorEvent.CACHE_OP, done)
 
 
 @routine
-def _prefetch(hart: Hart, address: int, line: int, level: int, event: int) -> None:
+def _prefetch(hart: HartState, address: int, line: int, level: int, event: int) -> None:
     timer, way = timer_of(hart), find_slot(hart.port.l1, address)
     me = timer.me
-    slot = take_slot(me, Queue.BACKGROUND, me.cache.costs.tensor_lines_in_flight)
+    slot = take_slot(me, LineQueue.BACKGROUND, me.cache.costs.tensor_lines_in_flight)
     time = max(me.now, me.slots[slot])
     if level == Level.L1:
         if way != MISSING and timer.lines[way] != address:
             extend_event(
-                me, Event.CACHE_OP, fill_l1(hart, way, address, time, slot, Event.CACHE_OP)
+                me,
+                TensorEvent.CACHE_OP,
+                fill_l1(hart, way, address, time, slot, TensorEvent.CACHE_OP),
             )
         return
     if level == Level.L2:
@@ -57,11 +59,11 @@ def _prefetch(hart: Hart, address: int, line: int, level: int, event: int) -> No
 
 
 @routine
-def time_cache_op(hart: Hart, csr: int, control: int, x31: int) -> None:
+def time_cache_op(hart: HartState, csr: int, control: int, x31: int) -> None:
     level, rows = bits(control, 58, 2), rows_of(hart, control)
     # A line that it evicts may be a flag, whose next read must wait for the writer.
     timer_of(hart).me.is_calm &= csr == Csr.PREFETCH_VA
-    enter_unit(hart, Queue.BACKGROUND if csr == Csr.PREFETCH_VA else Queue.EVICTION)
+    enter_unit(hart, LineQueue.BACKGROUND if csr == Csr.PREFETCH_VA else LineQueue.EVICTION)
     while rows:
         address = line_address(control) + lowest_bit(rows) * line_address(x31)
         rows &= rows - 1
@@ -69,7 +71,7 @@ def time_cache_op(hart: Hart, csr: int, control: int, x31: int) -> None:
         if line < 0 or (level >= Level.L3 and not is_in_dram(line)):
             return
         if csr == Csr.PREFETCH_VA and level != Level.MEMORY:
-            _prefetch(hart, address, line, level, Event.PREFETCH + (x31 & 1))
+            _prefetch(hart, address, line, level, TensorEvent.PREFETCH + (x31 & 1))
         elif csr != Csr.PREFETCH_VA and level != Level.L1:
             _push_down(hart, address, line, level, csr == Csr.FLUSH_VA)
             note_in_flight(hart)

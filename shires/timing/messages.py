@@ -1,6 +1,6 @@
 """What a shire does with the messages of a timed run."""
 
-from memsys.state import HARTS
+from memsys.state import HARTS_PER_SHIRE
 from memsys.timing.records import Note
 from memsys.timing.shire_cache import date_scratchpad_line
 from noc.messages import Message, tag_of
@@ -15,10 +15,10 @@ ENOUGH = 16  # records, to expect that the next ones fare the same
 def take_timing_message(shire: ShireTimer, message: Message) -> None:
     note, rest, time = tag_of(message) & 15, tag_of(message) >> 4, message.detail
     if note == Note.LAG:
-        timer = shire.timers[rest & HARTS - 1]
+        timer = shire.timers[rest & HARTS_PER_SHIRE - 1]
         me = timer.me
         timer.lag_per_record = (time - me.lag) // message.subject * (message.subject >= ENOUGH)
-        me.lag, me.is_calm = time, rest >= HARTS
+        me.lag, me.is_calm = time, rest >= HARTS_PER_SHIRE
         me.woven += message.subject
         shire.likely_times[me.index] = likely_time(timer)
     elif note == Note.OTHERS:

@@ -1,7 +1,7 @@
 """What a hart's sibling leaves it of their minion. Each is judged by its last turn."""
 
 from memsys.timing.costs import CYCLE
-from memsys.timing.records import Queue
+from memsys.timing.records import LineQueue
 from noc.native.routines import inlined
 from shires.timing.state import Timer, true_time
 
@@ -12,7 +12,9 @@ SHORTEST_MEASURE = 128 * CYCLE
 def share_minion(timer: Timer, sibling: Timer, is_sibling_active: bool) -> None:
     is_alone = not is_sibling_active and true_time(sibling) <= true_time(timer)
     timer.pace = CYCLE if is_alone else CYCLE + sibling.share
-    timer.miss_queue = Queue.MISS if is_alone or sibling.misses_rarely else Queue.SHARED_MISS
+    timer.miss_queue = (
+        LineQueue.MISS if is_alone or sibling.misses_rarely else LineQueue.SHARED_MISS
+    )
 
 
 @inlined

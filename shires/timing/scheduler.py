@@ -3,7 +3,7 @@
 The *floor* is the time of the earliest hart that is not waiting for another.
 """
 
-from memsys.state import ALL_HARTS, BANKS, HARTS, Wait
+from memsys.state import BANKS, EVERY_HART_MASK, HARTS_PER_SHIRE, Wait
 from memsys.timing.costs import CYCLE, NEVER
 from memsys.timing.records import Note, send_note
 from memsys.timing.requester import send_log
@@ -43,7 +43,7 @@ def _active(shire: ShireState, clock: ShireTimer) -> int:
 @inlined
 def _floor(shire: ShireState, clock: ShireTimer) -> int:
     floor, active = NEVER, _active(shire, clock)
-    for index in range(HARTS):
+    for index in range(HARTS_PER_SHIRE):
         floor = min(floor, clock.likely_times[index] | NEVER * (~active >> index & 1))
     return floor
 
@@ -116,7 +116,7 @@ def _report(shire: ShireState, clock: ShireTimer, floor: int, wanted: int) -> No
 @inlined
 def _count_unsettled(clock: ShireTimer) -> int:
     count = 0
-    for index in range(HARTS):
+    for index in range(HARTS_PER_SHIRE):
         count += not is_settled(clock.timers[index])
     return count
 
@@ -149,7 +149,7 @@ def _run(shire: ShireState, clock: ShireTimer) -> int:
     start, wanted = shire.work, 0
     reads = clock.cache.far_reads
     most_reads = reads + min(max(reads, FEWEST_READS), MOST_READS)
-    while not wanted and not shire.is_finished and shire.ended != ALL_HARTS:
+    while not wanted and not shire.is_finished and shire.ended != EVERY_HART_MASK:
         wake_spinners_if_due(shire)
         is_full = shire.link.outbox_bytes > FULL_OUTBOX or clock.cache.far_reads > most_reads
         if shire.work - start >= shire.link.budget or is_full:
@@ -157,7 +157,7 @@ def _run(shire: ShireState, clock: ShireTimer) -> int:
             # A busy shire may run on before it hears from the weave.
             return Status.BUSY if clock.in_flight == NEVER else Status.EAGER
         wanted = _pass(shire, clock, _floor(shire, clock))
-    if shire.ended == ALL_HARTS and not shire.is_finished:
+    if shire.ended == EVERY_HART_MASK and not shire.is_finished:
         _await_write_back(shire, clock)
         if not shire.is_finished:
             return Status.IDLE

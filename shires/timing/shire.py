@@ -3,14 +3,14 @@
 from typing import NamedTuple
 
 from memsys.addresses import LINE
-from memsys.state import HARTS, WAYS
+from memsys.state import HARTS_PER_SHIRE, WAYS
 from memsys.timing.costs import CYCLE, Costs, costs_of
 from memsys.timing.records import CAUSES
 from memsys.timing.tags import TagSet
 from noc.config import Config
 from noc.native.primitives import fill
 from noc.native.routines import routine
-from noc.native.structs import Array, pointer_to, reserve, size_of
+from noc.native.structs import StructArray, pointer_to, reserve, size_of
 from shires.state import HINTS, ShireState
 from shires.timing.state import ShireTimer, true_time
 
@@ -25,7 +25,7 @@ class LastHart(NamedTuple):
 @routine
 def _open(shire: ShireState, clock: ShireTimer) -> None:
     shire.timer, clock.cache.rivals = clock.pointer, 1
-    for index in range(HARTS):
+    for index in range(HARTS_PER_SHIRE):
         hart, timer = shire.harts[index], clock.timers[index]
         hart.timer, timer.me.cache, timer.me.index = timer.pointer, clock.cache, index
         timer.share = timer.pace = CYCLE
@@ -35,7 +35,7 @@ def _open(shire: ShireState, clock: ShireTimer) -> None:
 @routine
 def _last_index(clock: ShireTimer) -> int:
     last = 0
-    for index in range(HARTS):
+    for index in range(HARTS_PER_SHIRE):
         if true_time(clock.timers[index]) > true_time(clock.timers[last]):
             last = index
     return last
@@ -52,10 +52,13 @@ class TimedShire:
         self._memory[:] = 0
         clock, cache = self.clock, self.clock.cache
         cache.costs, cache.link = Costs(pointer_to(self._costs)), self._shire.link
-        cache.sets, cache.set_mask = Array(clock.pointer + size_of(ShireTimer)), self._sets - 1
+        cache.sets, cache.set_mask = (
+            StructArray(clock.pointer + size_of(ShireTimer)),
+            self._sets - 1,
+        )
         _open(self._shire, clock)
 
     def last_hart(self) -> LastHart:
         me = self.clock.timers[_last_index(self.clock)].me
         spent = [me.spent[cause] for cause in range(CAUSES)]
-        return LastHart(me.now, me.lag, me.cache.link.node * HARTS + me.index, spent)
+        return LastHart(me.now, me.lag, me.cache.link.node * HARTS_PER_SHIRE + me.index, spent)

@@ -3,18 +3,18 @@
 from typing import Annotated
 
 from memsys.ports import give_way
-from memsys.state import HARTS, L1_SLOTS
+from memsys.state import HARTS_PER_SHIRE, L1_SLOTS
 from memsys.timing.calendar import Calendar
 from memsys.timing.records import QUEUES
 from memsys.timing.requester import Requester, ShireCache
 from noc.native.routines import inlined, routine
-from noc.native.structs import INLINE, Array, Struct, Words
-from shires.state import BARRIERS, MINIONS, REGISTERS, Hart
+from noc.native.structs import INLINE, Struct, StructArray, Words
+from shires.state import BARRIERS, MINIONS_PER_SHIRE, REGISTERS, HartState
 
 FIRST_FLOAT, FIRST_MASK = REGISTERS, 2 * REGISTERS
 CREDITS_DATED = 64
 NEIGHBOURHOOD = 8  # minions
-ALL_MINIONS = 34 * MINIONS
+ALL_MINIONS = 34 * MINIONS_PER_SHIRE
 
 
 class Timer(Struct):
@@ -55,19 +55,19 @@ class ShireTimer(Struct):
     has_ended: int
     awaiting_memory: int  # masks of harts
     with_unsent: int
-    likely_times: Annotated[Words, HARTS]
+    likely_times: Annotated[Words, HARTS_PER_SHIRE]
     last_joins: Annotated[Words, BARRIERS]
-    timers: Annotated[Array[Timer], HARTS]
+    timers: Annotated[StructArray[Timer], HARTS_PER_SHIRE]
     cache: Annotated[ShireCache, INLINE]
     barriers: Annotated[Calendar, INLINE]
     crossbar: Annotated[Calendar, INLINE]
-    store_ports: Annotated[Array[Calendar], MINIONS // NEIGHBOURHOOD]
+    store_ports: Annotated[StructArray[Calendar], MINIONS_PER_SHIRE // NEIGHBOURHOOD]
     # By partner and then by minion, the true time at which the partner began their transfer.
-    partner_starts: Annotated[Words, ALL_MINIONS * MINIONS]
+    partner_starts: Annotated[Words, ALL_MINIONS * MINIONS_PER_SHIRE]
 
 
 @inlined
-def timer_of(hart: Hart) -> Timer:
+def timer_of(hart: HartState) -> Timer:
     return Timer(hart.timer)
 
 
@@ -89,7 +89,7 @@ def is_settled(timer: Timer) -> bool:
 
 
 @routine
-def settle_time(hart: Hart) -> int:
+def settle_time(hart: HartState) -> int:
     """Wait to learn the true time, which another hart or the kernel itself is about to see."""
     timer = timer_of(hart)
     while not is_settled(timer):
@@ -101,12 +101,12 @@ def settle_time(hart: Hart) -> int:
 
 
 @inlined
-def note_in_flight(hart: Hart) -> None:
+def note_in_flight(hart: HartState) -> None:
     """The hart may be waking another shire, which must not be left behind."""
     shire, time = ShireTimer(hart.shire.timer), true_time(timer_of(hart))
     shire.in_flight = min(shire.in_flight, time)
 
 
 @routine
-def end_timed_turn(hart: Hart) -> None:
+def end_timed_turn(hart: HartState) -> None:
     give_way(hart.port)

@@ -8,7 +8,7 @@ from noc.mesh import FIRST_MEMORY_SHIRE
 from noc.messages import MAX_SHIRES
 from noc.native.primitives import bits, count_bits, lowest_bit
 from noc.native.routines import inlined, routine
-from shires.state import MINIONS, REGISTERS, Hart
+from shires.state import MINIONS_PER_SHIRE, REGISTERS, HartState
 from shires.timing.accesses import end_bypass, take_bypass
 from shires.timing.state import (
     CREDITS_DATED,
@@ -26,12 +26,12 @@ TRANSFER_EVENT = 9
 
 
 @inlined
-def _is_launched(hart: Hart, shire: int) -> bool:
+def _is_launched(hart: HartState, shire: int) -> bool:
     return shire < MAX_SHIRES and hart.port.memory.launched >> shire & 1 != 0
 
 
 @routine
-def time_register_access(hart: Hart, shire: int, is_read: bool) -> None:
+def time_register_access(hart: HartState, shire: int, is_read: bool) -> None:
     """Of a shire's system register."""
     me, own = timer_of(hart).me, hart.port.memory.index
     costs = me.cache.costs
@@ -46,7 +46,7 @@ def time_register_access(hart: Hart, shire: int, is_read: bool) -> None:
 @routine
 def date_credits(shire: ShireTimer, target: int, minions: int, time: int) -> None:
     """`target` is the thread times 2, plus the counter."""
-    minions, counter = bits(minions, 0, MINIONS), target & 1
+    minions, counter = bits(minions, 0, MINIONS_PER_SHIRE), target & 1
     while minions:
         timer = shire.timers[2 * lowest_bit(minions) + (target >> 1)]
         minions &= minions - 1
@@ -56,7 +56,7 @@ def date_credits(shire: ShireTimer, target: int, minions: int, time: int) -> Non
 
 
 @routine
-def time_giving_credits(hart: Hart, shire: int, target: int, minions: int) -> None:
+def time_giving_credits(hart: HartState, shire: int, target: int, minions: int) -> None:
     costs, own = timer_of(hart).me.cache.costs, hart.port.memory.index
     time = settle_time(hart) + costs.credit
     if shire == own:
@@ -75,14 +75,14 @@ def _await_credit(timer: Timer, counter: int) -> None:
 
 
 @routine
-def time_taking_credit(hart: Hart, counter: int) -> None:
+def time_taking_credit(hart: HartState, counter: int) -> None:
     settle_time(hart)
     _await_credit(timer_of(hart), counter)
     timer_of(hart).credits_taken[counter] += 1
 
 
 @routine
-def time_seeing_credits(hart: Hart, counts: int) -> None:
+def time_seeing_credits(hart: HartState, counts: int) -> None:
     for counter in range(2):
         if bits(counts, 16 * counter, 16):
             settle_time(hart)
@@ -90,7 +90,7 @@ def time_seeing_credits(hart: Hart, counts: int) -> None:
 
 
 @routine
-def time_barrier(hart: Hart, barrier: int, is_last: bool) -> None:
+def time_barrier(hart: HartState, barrier: int, is_last: bool) -> None:
     """The hart that the run found to be last stands in for the one that truly is."""
     timer, shire = timer_of(hart), ShireTimer(hart.shire.timer)
     costs = timer.me.cache.costs
@@ -101,11 +101,11 @@ def time_barrier(hart: Hart, barrier: int, is_last: bool) -> None:
 
 @routine
 def date_transfer(shire: ShireTimer, minion: int, partner: int, time: int) -> None:
-    shire.partner_starts[partner * MINIONS + (minion & MINIONS - 1)] = time
+    shire.partner_starts[partner * MINIONS_PER_SHIRE + (minion & MINIONS_PER_SHIRE - 1)] = time
 
 
 @routine
-def time_transfer_start(hart: Hart, partner: int) -> None:
+def time_transfer_start(hart: HartState, partner: int) -> None:
     timer, minion = timer_of(hart), hart.id >> 1
     timer.me.now = max(timer.me.now, max(timer.multiplier_free, timer.me.events[TRANSFER_EVENT]))
     timer.transfer_start = time = settle_time(hart)
@@ -131,12 +131,12 @@ def _transfer_latency(costs: Costs, one: int, other: int) -> int:
 
 
 @routine
-def time_transfer_end(hart: Hart) -> None:
+def time_transfer_end(hart: HartState) -> None:
     """The receiver's ready goes one way, and then the registers go the other."""
     timer, minion, partner = timer_of(hart), hart.id >> 1, hart.minion.partner
     costs, own = timer.me.cache.costs, timer.transfer_start
     shire, count = ShireTimer(hart.shire.timer), bits(hart.minion.transfer, 16, 7)
-    other = shire.partner_starts[partner * MINIONS + (minion & MINIONS - 1)]
+    other = shire.partner_starts[partner * MINIONS_PER_SHIRE + (minion & MINIONS_PER_SHIRE - 1)]
     latency = _transfer_latency(costs, minion, partner)
     each = costs.tree_register if _is_tree_edge(minion, partner) else costs.register
     if hart.minion.is_sending:

@@ -1,9 +1,9 @@
 """The time of CSR accesses, system calls and the kernel's end."""
 
 from memsys.cache.l1 import slot_count
-from memsys.state import HARTS, WAYS
+from memsys.state import HARTS_PER_SHIRE, WAYS
 from memsys.timing.costs import CYCLE
-from memsys.timing.records import FENCE, SLOTS_EACH, UNAWAITED, Queue, Spent, Trip
+from memsys.timing.records import FENCE, SLOTS_EACH, UNAWAITED, LineQueue, Spent, Trip
 from memsys.timing.requester import Requester, await_event, log, take_slot
 from memsys.timing.shire_cache import at_bank, write
 from memsys.timing.tags import DIRTY, NUMBER
@@ -11,8 +11,8 @@ from noc.native.primitives import bits
 from noc.native.routines import routine
 from shires.firmware import Call
 from shires.isa.csrs import Csr
-from shires.state import Hart, ShireState
-from shires.tensor.queue import Event
+from shires.state import HartState, ShireState
+from shires.tensor.queue import TensorEvent
 from shires.timing.accesses import line_of
 from shires.timing.cache_ops import time_cache_op
 from shires.timing.state import ShireTimer, settle_time, timer_of, true_time
@@ -23,12 +23,12 @@ from shires.timing.tensors import time_multiply, time_quantise, time_store
 
 @routine
 def _wait_for(me: Requester, event: int) -> None:
-    is_arithmetic = event == Event.MULTIPLY or event == Event.QUANTISE
+    is_arithmetic = event == TensorEvent.MULTIPLY or event == TensorEvent.QUANTISE
     await_event(me, event, Spent.TENSOR if is_arithmetic else Spent.L2)
 
 
 @routine
-def time_csr_read(hart: Hart, csr: int, value: int) -> int:
+def time_csr_read(hart: HartState, csr: int, value: int) -> int:
     """Follows the read. Returns what the instruction gets."""
     if csr == Csr.FCCNB:
         time_seeing_credits(hart, value)
@@ -37,7 +37,7 @@ def time_csr_read(hart: Hart, csr: int, value: int) -> int:
 
 
 @routine
-def time_csr_write(hart: Hart, csr: int, value: int, x31: int, result: int) -> None:
+def time_csr_write(hart: HartState, csr: int, value: int, x31: int, result: int) -> None:
     """Follows the write."""
     if csr == Csr.TENSOR_WAIT:
         _wait_for(timer_of(hart).me, value & 15)
@@ -60,7 +60,7 @@ def time_csr_write(hart: Hart, csr: int, value: int, x31: int, result: int) -> N
 
 
 @routine
-def _evict_l1(hart: Hart) -> None:
+def _evict_l1(hart: HartState) -> None:
     timer = timer_of(hart)
     for way in range(slot_count(hart.port.l1)):
         if timer.dirty[way]:
@@ -74,7 +74,7 @@ def _write_l2_back(me: Requester, time: int) -> None:
         tags = me.cache.sets[index].tags
         for way in range(WAYS):
             if tags[way] & DIRTY:
-                line, slot = tags[way] & NUMBER, take_slot(me, Queue.EVICTION, SLOTS_EACH)
+                line, slot = tags[way] & NUMBER, take_slot(me, LineQueue.EVICTION, SLOTS_EACH)
                 start = at_bank(me, line, time)
                 log(me, Trip.WRITE, slot, FENCE, line, start, start)
                 me.events[FENCE] = max(me.events[FENCE], start)
@@ -82,7 +82,7 @@ def _write_l2_back(me: Requester, time: int) -> None:
 
 
 @routine
-def time_system_call(hart: Hart, number: int) -> None:
+def time_system_call(hart: HartState, number: int) -> None:
     """Comes ahead of the call."""
     me = timer_of(hart).me
     if number == Call.EVICT_L1 or number == Call.EVICT_L1_AND_L2 or number == Call.RETURN:
@@ -91,7 +91,7 @@ def time_system_call(hart: Hart, number: int) -> None:
         _write_l2_back(me, me.now)
     await_event(me, FENCE, Spent.L1_MISS)
     if number == Call.RETURN:
-        for event in range(Event.QUANTISE + 1):
+        for event in range(TensorEvent.QUANTISE + 1):
             _wait_for(me, event)
     else:
         me.now += me.cache.costs.system_call
@@ -102,7 +102,7 @@ def time_system_call(hart: Hart, number: int) -> None:
 def end_time(clock: ShireTimer) -> int:
     """The true time of the shire's last hart."""
     end = 0
-    for index in range(HARTS):
+    for index in range(HARTS_PER_SHIRE):
         end = max(end, true_time(clock.timers[index]))
     return end
 

@@ -2,13 +2,13 @@
 
 from memsys.addresses import LINE
 from memsys.ports import give_way
-from memsys.timing.records import SLOTS_EACH, Queue, Trip
+from memsys.timing.records import SLOTS_EACH, LineQueue, Trip
 from memsys.timing.requester import depend_on, extend_event, first_free_slot, log, take_slot
 from memsys.timing.shire_cache import at_bank, beyond_shire, read, set_of
 from noc.native.primitives import bits, lowest_bit, prefetch
 from noc.native.routines import inlined, routine, separate
-from shires.state import Hart
-from shires.tensor.queue import Event
+from shires.state import HartState
+from shires.tensor.queue import TensorEvent
 from shires.tensor.rows import TRANSPOSE8, interleaved_lines, is_tenb, line_address
 from shires.timing.accesses import line_of
 from shires.timing.state import ShireTimer, timer_of
@@ -16,7 +16,7 @@ from shires.timing.units import enter_unit, rows_of
 
 
 @inlined
-def _shares_read(hart: Hart, control: int) -> bool:
+def _shares_read(hart: HartState, control: int) -> bool:
     """In a cooperative load, the first minion of each neighbourhood reads for the rest."""
     first = lowest_bit(bits(hart.tensor_coop, 8, 8))
     return control >> 62 & 1 != 0 and hart.port.index >> 1 & 7 != first
@@ -24,11 +24,11 @@ def _shares_read(hart: Hart, control: int) -> bool:
 
 @inlined
 def _load_event(control: int, x31: int) -> int:
-    return Event.TENB_LOAD if is_tenb(control) else Event.LOAD + (x31 & 1)
+    return TensorEvent.TENB_LOAD if is_tenb(control) else TensorEvent.LOAD + (x31 & 1)
 
 
 @separate
-def _pause_load(hart: Hart, time: int) -> None:
+def _pause_load(hart: HartState, time: int) -> None:
     """Minions that crowd one sub-bank share it evenly, and so stay in step."""
     timer = timer_of(hart)
     timer.load_lead = time - timer.me.now
@@ -37,12 +37,12 @@ def _pause_load(hart: Hart, time: int) -> None:
 
 
 @inlined
-def _load_lines(hart: Hart, control: int, x31: int, lines: int, start: int) -> int:
+def _load_lines(hart: HartState, control: int, x31: int, lines: int, start: int) -> int:
     """Returns when the last has come."""
     timer = timer_of(hart)
     me, done = timer.me, start
     costs, is_shared = me.cache.costs, _shares_read(hart, control)
-    queue = Queue.TENB if is_tenb(control) else Queue.LOAD
+    queue = LineQueue.TENB if is_tenb(control) else LineQueue.LOAD
     event = _load_event(control, x31)
     while lines:
         line = line_of(hart, line_address(control) + lowest_bit(lines) * line_address(x31))
@@ -59,14 +59,14 @@ def _load_lines(hart: Hart, control: int, x31: int, lines: int, start: int) -> i
 
 
 @routine
-def _load_arranged(hart: Hart, control: int, x31: int) -> int:
+def _load_arranged(hart: HartState, control: int, x31: int) -> int:
     """The lines pass through a small buffer in groups, and each group waits for the last."""
     timer, transform, rows = timer_of(hart), bits(control, 59, 3), rows_of(hart, control)
-    costs, time = timer.me.cache.costs, max(timer.me.now, timer.admissions[Queue.LOAD])
+    costs, time = timer.me.cache.costs, max(timer.me.now, timer.admissions[LineQueue.LOAD])
     size, moves = interleaved_lines(transform), costs.tensor_interleave
     if transform >= TRANSPOSE8:
         size, moves, rows = 8 >> transform - TRANSPOSE8, costs.tensor_transpose, 0xFF
-    for event in range(Event.LOAD, Event.LOAD + 2):
+    for event in range(TensorEvent.LOAD, TensorEvent.LOAD + 2):
         depend_on(timer.me, event, time)
     while rows:
         group = (1 << size) - 1 << lowest_bit(rows) * size
@@ -74,15 +74,15 @@ def _load_arranged(hart: Hart, control: int, x31: int) -> int:
         time = _load_lines(hart, control, x31, group, time)
         depend_on(timer.me, _load_event(control, x31), time)
         time += moves
-    for slot in range(Queue.LOAD * SLOTS_EACH, (Queue.LOAD + 1) * SLOTS_EACH):
+    for slot in range(LineQueue.LOAD * SLOTS_EACH, (LineQueue.LOAD + 1) * SLOTS_EACH):
         timer.me.slots[slot] = time
     return time
 
 
 @routine
-def time_load(hart: Hart, control: int, x31: int) -> None:
+def time_load(hart: HartState, control: int, x31: int) -> None:
     me = timer_of(hart).me
-    enter_unit(hart, Queue.TENB if is_tenb(control) else Queue.LOAD)
+    enter_unit(hart, LineQueue.TENB if is_tenb(control) else LineQueue.LOAD)
     if bits(control, 59, 3) and not is_tenb(control):
         done = _load_arranged(hart, control, x31)
     else:
@@ -92,15 +92,15 @@ def time_load(hart: Hart, control: int, x31: int) -> None:
 
 
 @routine
-def time_scratchpad_load(hart: Hart, control: int, x31: int) -> None:
+def time_scratchpad_load(hart: HartState, control: int, x31: int) -> None:
     me, rows = timer_of(hart).me, rows_of(hart, control)
-    costs, event = me.cache.costs, Event.SCRATCHPAD_LOAD + (x31 & 1)
-    enter_unit(hart, Queue.BACKGROUND)
+    costs, event = me.cache.costs, TensorEvent.SCRATCHPAD_LOAD + (x31 & 1)
+    enter_unit(hart, LineQueue.BACKGROUND)
     while rows:
         line = line_of(hart, line_address(control) + lowest_bit(rows) * line_address(x31))
         rows &= rows - 1
         if line >= 0:
-            slot = take_slot(me, Queue.BACKGROUND, costs.tensor_lines_in_flight)
+            slot = take_slot(me, LineQueue.BACKGROUND, costs.tensor_lines_in_flight)
             time = max(me.now, me.slots[slot])
             me.slots[slot] = at_bank(me, line, time) + costs.l2 + beyond_shire(me.cache, line)
             log(me, Trip.READ, slot, event, line, time, me.slots[slot])

@@ -9,9 +9,9 @@ from memsys.timing.shire_cache import is_own_scratchpad, occupy_bank, set_of, wr
 from memsys.timing.tags import clean
 from noc.native.primitives import bits, signed
 from noc.native.routines import inlined, routine
-from shires.state import REGISTER_BYTES, REGISTERS, Hart
+from shires.state import REGISTER_BYTES, REGISTERS, HartState
 from shires.tensor.issue import INT8, TRANSFORMS
-from shires.tensor.queue import Event
+from shires.tensor.queue import TensorEvent
 from shires.tensor.rows import is_from_scratchpad, store_row_bytes
 from shires.timing.accesses import line_of
 from shires.timing.state import FIRST_FLOAT, NEIGHBOURHOOD, ShireTimer, Timer, timer_of
@@ -26,7 +26,7 @@ def _hold_floats(timer: Timer, until: int) -> None:
 
 
 @inlined
-def _hold_vector_unit(hart: Hart, until: int) -> None:
+def _hold_vector_unit(hart: HartState, until: int) -> None:
     """For the sibling too, unless turns are so long that it could get much done before."""
     timer, sibling = timer_of(hart), ShireTimer(hart.shire.timer).timers[hart.port.index ^ 1]
     _hold_floats(timer, until)
@@ -44,7 +44,7 @@ def _occupy_multiplier(timer: Timer, event: int, duration: int) -> None:
 
 
 @routine
-def time_multiply(hart: Hart, control: int) -> None:
+def time_multiply(hart: HartState, control: int) -> None:
     timer, is_int8 = timer_of(hart), bits(control, 1, 3) == INT8
     me, costs, b_lines = timer.me, timer.me.cache.costs, bits(control, 47, 4) + 1
     registers = (bits(control, 51, 4) + 1) * (1 if is_int8 else bits(control, 56, 1) + 1)
@@ -53,27 +53,27 @@ def time_multiply(hart: Hart, control: int) -> None:
     duration = costs.tensor_start + b_lines * step
     if not bits(control, 20, 1):
         duration += costs.tensor_b_in_scratchpad + is_int8 * b_lines * costs.tensor_int8_b_line
-    _occupy_multiplier(timer, Event.MULTIPLY, duration)
+    _occupy_multiplier(timer, TensorEvent.MULTIPLY, duration)
     if bits(control, 20, 1):
-        done = max(timer.multiplier_free, me.events[Event.TENB_LOAD] + step)
-        timer.multiplier_free = me.events[Event.MULTIPLY] = done
-        depend_on(me, Event.TENB_LOAD, done - step)
+        done = max(timer.multiplier_free, me.events[TensorEvent.TENB_LOAD] + step)
+        timer.multiplier_free = me.events[TensorEvent.MULTIPLY] = done
+        depend_on(me, TensorEvent.TENB_LOAD, done - step)
     _hold_vector_unit(hart, timer.multiplier_free)
 
 
 @routine
-def time_quantise(hart: Hart, control: int) -> None:
+def time_quantise(hart: HartState, control: int) -> None:
     timer, steps = timer_of(hart), 0
     costs, registers = timer.me.cache.costs, (bits(control, 51, 4) + 1) * (bits(control, 56, 1) + 1)
     while steps < TRANSFORMS and bits(control, 4 * steps, 4):
         steps += 1
     duration = costs.tensor_start + steps * max(registers * CYCLE, costs.float)
-    _occupy_multiplier(timer, Event.QUANTISE, duration)
+    _occupy_multiplier(timer, TensorEvent.QUANTISE, duration)
     _hold_vector_unit(hart, timer.multiplier_free)
 
 
 @routine
-def time_store(hart: Hart, control: int, x31: int) -> None:
+def time_store(hart: HartState, control: int, x31: int) -> None:
     timer, nbytes = timer_of(hart), store_row_bytes(control)
     me, cache = timer.me, timer.me.cache
     port = ShireTimer(hart.shire.timer).store_ports[me.index // 2 // NEIGHBOURHOOD]
@@ -94,6 +94,6 @@ def time_store(hart: Hart, control: int, x31: int) -> None:
                 clean(set_of(cache, line), line, False)
                 write_home(me, Trip.WRITE, line, time, UNAWAITED)
             time += each
-    timer.store_unit_free, me.events[Event.STORE] = time, time + cache.costs.l2
+    timer.store_unit_free, me.events[TensorEvent.STORE] = time, time + cache.costs.l2
     if not is_from_scratchpad(control):
         _hold_floats(timer, time)

@@ -5,10 +5,10 @@ from __future__ import annotations
 import functools
 from typing import NamedTuple
 
-from shires.ir.function import Function
+from shires.ir.function import IrFunction
 from shires.ir.types import i64, pointer
 from shires.isa import size_of
-from shires.translate.hart import Hart, Options
+from shires.translate.hart import Hart, TranslationOptions
 from shires.translate.regions import Text
 from shires.translate.registers import Register, Registers
 
@@ -23,8 +23,10 @@ class Effects(NamedTuple):
 
 @functools.lru_cache(maxsize=1 << 14)
 def effects_of(bits: int) -> Effects:
-    code = Function("probe", [pointer], {})
-    h = Hart(code, Registers(code, ()), Options(0, False, False, False), lambda *_: False)
+    code = IrFunction("probe", [pointer], {})
+    h = Hart(
+        code, Registers(code, ()), TranslationOptions(0, False, False, False), lambda *_: False
+    )
     h.begin_block(code.constant(i64, 0))
     h.execute(0, bits)
     successors = [size_of(bits)] if h.exit is None or h.exit.condition is not None else []

@@ -5,11 +5,11 @@ from __future__ import annotations
 import functools
 from typing import NamedTuple
 
-from shires.ir.function import LIKELY, Function
+from shires.ir.function import LIKELY, IrFunction
 from shires.ir.types import i64, pointer
 from shires.ir.values import Value
 from shires.translate.effects import is_dead
-from shires.translate.hart import USE_FLOAT_REGISTERS, Exit, Hart, Options
+from shires.translate.hart import USE_FLOAT_REGISTERS, Exit, Hart, TranslationOptions
 from shires.translate.probing import ProbedHart, ProbedTimedHart
 from shires.translate.regions import Region, Text, csr_of, target_of
 from shires.translate.registers import Register, Registers
@@ -24,7 +24,7 @@ class _Block(NamedTuple):
     successors: list[int]
 
 
-def _promoted_files(region: Region, options: Options) -> list[str]:
+def _promoted_files(region: Region, options: TranslationOptions) -> list[str]:
     if not options.is_optimised:
         return []
     lends_floats = any(csr_of(bits) in USE_FLOAT_REGISTERS for bits in region.instructions.values())
@@ -32,9 +32,9 @@ def _promoted_files(region: Region, options: Options) -> list[str]:
 
 
 class _Translator:
-    def __init__(self, text: Text, region: Region, options: Options) -> None:
+    def __init__(self, text: Text, region: Region, options: TranslationOptions) -> None:
         self.region, self.module = region, dict[str, str]()
-        self.code = Function(SYMBOL, [pointer], self.module)
+        self.code = IrFunction(SYMBOL, [pointer], self.module)
         self.registers = Registers(self.code, _promoted_files(region, options))
         kind: type[Hart] = TimedHart if options.timed_chip else Hart
         if options.is_probed:
@@ -146,6 +146,6 @@ class _Translator:
         return live
 
 
-def translate(text: Text, region: Region, options: Options) -> str:
+def translate(text: Text, region: Region, options: TranslationOptions) -> str:
     """LLVM text that defines SYMBOL."""
     return _Translator(text, region, options).translate()

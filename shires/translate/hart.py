@@ -14,7 +14,7 @@ from noc.native.structs import WORD, offset_of
 from shires import csrs, firmware, stacks, state, turns
 from shires.fpu.formats import number as as_floats
 from shires.fpu.unit import Fpu, Rounding
-from shires.ir.function import UNLIKELY, Function
+from shires.ir.function import UNLIKELY, IrFunction
 from shires.ir.types import LANES, Type, bit, i64, u8, u32, u64
 from shires.ir.values import Value, where
 from shires.isa import decode, size_of
@@ -27,7 +27,7 @@ MASKS = Register("masks")
 USE_FLOAT_REGISTERS = (Csr.TENSOR_FMA, Csr.TENSOR_QUANT, Csr.TENSOR_STORE, Csr.TENSOR_REDUCE)
 
 
-class Options(NamedTuple):
+class TranslationOptions(NamedTuple):
     frm: int  # a write to it leaves the region, so it is a constant here
     is_optimised: bool
     tracks_flags: bool
@@ -110,9 +110,9 @@ class Csrs:
 class Hart:
     def __init__(
         self,
-        code: Function,
+        code: IrFunction,
         registers: Registers,
-        options: Options,
+        options: TranslationOptions,
         is_dead: Callable[[int, int], bool],
     ) -> None:
         """`is_dead(pc, number)` tells whether an x register's value at `pc` is never read."""
@@ -153,7 +153,7 @@ class Hart:
         return self.code.constant(type, number)
 
     def field(self, path: str) -> Value:
-        return self.code.parameters[0].at(offset_of(state.Hart, path))
+        return self.code.parameters[0].at(offset_of(state.HartState, path))
 
     def call_lean(self, routine: Callable[..., Any], *arguments: Value | int) -> Value:
         """Call a routine that takes the hart, or its port, first."""

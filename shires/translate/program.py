@@ -20,7 +20,7 @@ from noc.native.structs import WORD, Bytes, Words, pointer_to, reserve, size_of
 from shires import state
 from shires.isa.csrs import Csr
 from shires.translate.function import SYMBOL, translate
-from shires.translate.hart import Options
+from shires.translate.hart import TranslationOptions
 from shires.translate.regions import Region, Text
 from shires.translate.timing import costs_in_code
 
@@ -50,7 +50,7 @@ def _may_use(sections: Sequence[tuple[int, bytes]], csrs: Sequence[int], *, to_r
     return False
 
 
-def _compile(text: Text, region: Region, options: Options) -> bytes:
+def _compile(text: Text, region: Region, options: TranslationOptions) -> bytes:
     return jit.compile_modules([translate(text, region, options)], 2 * options.is_optimised, PASSES)
 
 
@@ -108,7 +108,7 @@ class Program:
 
     def _serve(self, pointer: int) -> int:
         try:
-            hart = state.Hart(pointer)
+            hart = state.HartState(pointer)
             if not hart.hot_region.pointer:
                 with self._lock:
                     self._add_region(hart.port.pc, hart.frm)
@@ -124,7 +124,10 @@ class Program:
         regions, start = self._regions.reshape(ROUNDING_MODES, -1)[frm], self.code.start
         if regions[pc - start >> 1]:
             return
-        source, region = self.text.region_at(pc), state.Region(self._new(size_of(state.Region)))
+        source, region = (
+            self.text.region_at(pc),
+            state.CompiledRegion(self._new(size_of(state.CompiledRegion))),
+        )
         object_code = (
             self._cache.get(self._key(source, frm, True)) if self._optimise == "hot" else None
         )
@@ -140,7 +143,7 @@ class Program:
         return f"{self._digest}-{region.entries[0]:x}-{frm}-{is_optimised:d}{self.is_probed:d}"
 
     def _object(self, region: Region, frm: int, *, is_optimised: bool) -> bytes:
-        options = Options(
+        options = TranslationOptions(
             frm, is_optimised, self._tracks_flags, self._has_transfers, self._timed_chip
         )._replace(is_probed=self.is_probed)
         make = functools.partial(_compile, Text(self.text.sections), region, options)

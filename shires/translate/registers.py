@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from noc.native.structs import offset_of
 from shires import state
-from shires.ir.function import Function
+from shires.ir.function import IrFunction
 from shires.ir.types import i64, u64, vector
 from shires.ir.values import Value
 
@@ -24,7 +24,7 @@ class Register(NamedTuple):
 
 
 class Registers:
-    def __init__(self, code: Function, promoted_files: Collection[str]) -> None:
+    def __init__(self, code: IrFunction, promoted_files: Collection[str]) -> None:
         self._code, self._promoted_files = code, promoted_files
         self._locals: dict[Register, Value] = {}
         self.begin_block()
@@ -72,6 +72,7 @@ class Registers:
 
     def _in_hart(self, register: Register) -> Value:
         offset = (
-            offset_of(state.Hart, register.file) + register.number * TYPES[register.file].nbytes
+            offset_of(state.HartState, register.file)
+            + register.number * TYPES[register.file].nbytes
         )
         return self._code.parameters[0].at(offset)

@@ -12,17 +12,17 @@ from memsys.timing.costs import CYCLE, in_instants
 from memsys.timing.records import FENCE
 from noc.config import Config
 from noc.native.structs import WORD, offset_of
-from shires.ir.function import LIKELY, UNLIKELY, Function
+from shires.ir.function import LIKELY, UNLIKELY, IrFunction
 from shires.ir.types import Type, i64, u8, u64
 from shires.ir.values import Value
 from shires.isa import decode
 from shires.isa.csrs import Csr
 from shires.state import HINTS
 from shires.timing import accesses, system
-from shires.timing.accesses import Use
+from shires.timing.accesses import AccessKind
 from shires.timing.state import FIRST_FLOAT, FIRST_MASK, Timer, end_timed_turn, settle_time
 from shires.translate.effects import effects_of
-from shires.translate.hart import MASKS, Csrs, Hart, Options
+from shires.translate.hart import MASKS, Csrs, Hart, TranslationOptions
 from shires.translate.memory import Memory
 from shires.translate.registers import Register, Registers
 
@@ -73,9 +73,9 @@ def _registers_of(bits: int, operands: dict[str, int]) -> tuple[set[int], set[in
 class TimedHart(Hart):
     def __init__(
         self,
-        code: Function,
+        code: IrFunction,
         registers: Registers,
-        options: Options,
+        options: TranslationOptions,
         is_dead: Callable[[int, int], bool],
     ) -> None:
         super().__init__(code, registers, options, is_dead)
@@ -211,36 +211,36 @@ class _TimedMemory(Memory):
     def load(self, type: Type, rs1: int, imm: int, mask: Value | None = None) -> Value:
         self._h.publish_time()
         value = super().load(type, rs1, imm, mask)
-        self._time_plain(self._h.x[rs1] + imm, type.nbytes, Use.LOAD)
+        self._time_plain(self._h.x[rs1] + imm, type.nbytes, AccessKind.LOAD)
         return value
 
     def store(self, value: Value, rs1: int, imm: int, mask: Value | None = None) -> None:
         self._h.publish_time()
         super().store(value, rs1, imm, mask)
-        self._time_plain(self._h.x[rs1] + imm, value.type.nbytes, Use.STORE)
+        self._time_plain(self._h.x[rs1] + imm, value.type.nbytes, AccessKind.STORE)
 
     def gather(self, scope: Scope, size: int, base: Value, offsets: Value) -> Value:
         value = super().gather(scope, size, base, offsets)
-        self._time_lanes(scope, base, offsets, Use.LOAD)
+        self._time_lanes(scope, base, offsets, AccessKind.LOAD)
         return value
 
     def scatter(self, scope: Scope, size: int, base: Value, offsets: Value, data: Value) -> None:
         super().scatter(scope, size, base, offsets, data)
-        self._time_lanes(scope, base, offsets, Use.STORE)
+        self._time_lanes(scope, base, offsets, AccessKind.STORE)
 
     def packed_atomic(
         self, scope: Scope, operation: Atomic, base: Value, offsets: Value, data: Value
     ) -> Value:
-        self._time_lanes(scope, base, offsets, Use.POSTED_ATOMIC)
+        self._time_lanes(scope, base, offsets, AccessKind.POSTED_ATOMIC)
         return super().packed_atomic(scope, operation, base, offsets, data)
 
     def load_past_l1(self, scope: Scope, address: Value) -> Value:
         value = super().load_past_l1(scope, address)
-        self._h.arrival = self._h.time(accesses.time_bypass, scope, address, Use.LOAD)
+        self._h.arrival = self._h.time(accesses.time_bypass, scope, address, AccessKind.LOAD)
         return value
 
     def store_past_l1(self, scope: Scope, address: Value, value: Value) -> None:
-        self._h.time(accesses.time_bypass, scope, address, Use.STORE)
+        self._h.time(accesses.time_bypass, scope, address, AccessKind.STORE)
         super().store_past_l1(scope, address, value)
 
     def atomic(
@@ -254,7 +254,7 @@ class _TimedMemory(Memory):
         rd: int,
     ) -> Value:
         h = self._h
-        use = Use.POSTED_ATOMIC if h.drops_result(rd) else Use.ATOMIC
+        use = AccessKind.POSTED_ATOMIC if h.drops_result(rd) else AccessKind.ATOMIC
         h.arrival = h.time(accesses.time_bypass, scope, address, use)
         return super().atomic(scope, operation, size, address, operand, expected, rd)
 
@@ -267,7 +267,7 @@ class _TimedMemory(Memory):
         super().fence()
         h.adopt_time()
 
-    def _time_plain(self, address: Value, size: int, use: Use) -> None:
+    def _time_plain(self, address: Value, size: int, use: AccessKind) -> None:
         h, arrival = self._h, self._h.code.variable(i64)
         hint = h.field("hints").at(h.pc >> 1 & HINTS - 1).load(u8).u64
 
@@ -279,7 +279,7 @@ class _TimedMemory(Memory):
             offset = address.u64 - h.timer("lines").at(hint).load(u64)
             with h.code.either(offset <= LINE - size, LIKELY) as otherwise:
                 arrival.store(h.timer("arrivals").at(hint).load(i64))
-                if use == Use.STORE:
+                if use == AccessKind.STORE:
                     h.timer("dirty").at(hint).store(h.constant(i64, 1))
                 otherwise()
                 slowly()
@@ -287,7 +287,7 @@ class _TimedMemory(Memory):
             slowly()
         h.arrival = arrival.load(i64)
 
-    def _time_lanes(self, scope: Scope, base: Value, offsets: Value, use: Use) -> None:
+    def _time_lanes(self, scope: Scope, base: Value, offsets: Value, use: AccessKind) -> None:
         h = self._h
         h.field("offsets").store(offsets)
         h.arrival = h.time(accesses.time_lanes, scope, base, h.m[0].view(u8), use)

@@ -6,7 +6,7 @@ from etdist.cli import main
 from etdist.report.stats import Stats
 from noc.messages import SERVICE, Status
 from noc.noc import Schedule
-from noc.router import Event
+from noc.router import LogEvent
 
 
 def stats_of(*waves, noc=0, seed=None, is_held=False):
@@ -14,7 +14,7 @@ def stats_of(*waves, noc=0, seed=None, is_held=False):
     log = [
         (event | node << 8, 1)
         for wave in waves
-        for event in (Event.START, Event.POST)
+        for event in (LogEvent.START, LogEvent.POST)
         for node, *_ in wave
     ]
     steps = [

@@ -6,7 +6,7 @@ import pytest
 
 from etdist.engines import runtime
 from memsys.timing.queues import SPAN, SPAN_BYTES, SPANS, Queues, join, move_to
-from noc.native.structs import Array, pointer_to, reserve, size_of
+from noc.native.structs import StructArray, pointer_to, reserve, size_of
 
 
 def work_ahead(requests, span):
@@ -21,7 +21,7 @@ def test_a_request_waits_for_all_earlier_work_in_whatever_round_that_came(seed):
     runtime.load()
     rng, memory, ring = random.Random(seed), reserve(size_of(Queues)), reserve(SPANS * SPAN_BYTES)
     queues, requests = Queues(pointer_to(memory)), {3: [], 200: []}
-    queues.ring = Array(pointer_to(ring))
+    queues.ring = StructArray(pointer_to(ring))
     for _ in range(8):
         first = rng.randrange(60)
         for span in sorted(rng.choices(range(first, first + 30), k=12)):

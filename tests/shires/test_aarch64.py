@@ -8,7 +8,7 @@ import pytest
 
 from noc.native import fibers
 from shires.fpu.unit import Fpu
-from shires.ir.function import Function
+from shires.ir.function import IrFunction
 from shires.ir.types import i32, i64, pointer, u32, vector
 from shires.tensor.arithmetic.multiply import tensor_multiply
 from tests.shires import operands
@@ -40,7 +40,7 @@ def code_for_arm(monkeypatch):
 
 def results_of_operations(folder, mode, triples):
     """For each operation, its results for rows of eight a, eight b and eight c."""
-    code = Function("operate", [pointer], {})
+    code = IrFunction("operate", [pointer], {})
     places = [code.parameters[0].at(n * vector.nbytes) for n in range(3 + len(OPERATIONS))]
     sources, fpu = [place.load(vector) for place in places[:3]], Fpu(code, mode, tracks_flags=False)
     for place, (count, operation, _) in zip(places[3:], OPERATIONS.values(), strict=True):
@@ -73,7 +73,7 @@ def test_the_hosts_multiply_alone_would_flush_too_early(tmp_path, monkeypatch):
 
 def test_a_tensor_multiply_keeps_a_partial_sum_that_rounds_up(tmp_path):
     """The second step makes the sum large enough to hide that the first was ever tiny."""
-    code = Function("multiply", [pointer], {})
+    code = IrFunction("multiply", [pointer], {})
     record, zero = code.parameters[0], code.constant(i64, 0)
     f = code.emit(i64, f"ptrtoint {record} to i64")
     control = record.at(64).load(i64)

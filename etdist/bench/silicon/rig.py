@@ -15,7 +15,7 @@ from etdist.examples.call import Argument, Output, call
 from noc.mesh import Mesh
 
 KERNELS = Path(__file__).with_name("kernels")
-HARTS, MINIONS, SHIRES = 2048, 1024, 32
+CHIP_HARTS, MINIONS, SHIRES = 2048, 1024, 32
 KB, MB = 1 << 10, 1 << 20
 
 
@@ -49,7 +49,7 @@ class Rig:
         self, name: str, *arguments: Argument | int, shires: int | None = None
     ) -> NDArray[np.int64]:
         """The cycles of each hart that timed itself."""
-        results = Output((HARTS, 8), np.int64)
+        results = Output((CHIP_HARTS, 8), np.int64)
         cycles: NDArray[np.int64] = self.launch(name, results, *arguments, shires=shires).outputs[0]
         return cycles[cycles > 0]
 

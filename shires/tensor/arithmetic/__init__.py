@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import inspect
 
-from shires.ir.function import Function
+from shires.ir.function import IrFunction
 from shires.ir.types import i64, u64
 from shires.tensor.arithmetic.arrange import tensor_arrange
 from shires.tensor.arithmetic.combine import tensor_combine
@@ -22,6 +22,6 @@ __all__ = ["IGNORE_FLAGS", "define"]
 
 def define(module: dict[str, str]) -> None:
     for body in (tensor_multiply, tensor_quantise, tensor_combine, tensor_arrange):
-        code = Function(body.__name__, [i64] * len(inspect.signature(body).parameters), module)
+        code = IrFunction(body.__name__, [i64] * len(inspect.signature(body).parameters), module)
         code.give(body(*code.parameters).to(u64))
         code.define(u64)

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from shires.fpu.formats import SIGN, SINGLE
-from shires.ir.function import UNLIKELY, Function, outlined
+from shires.ir.function import UNLIKELY, IrFunction, outlined
 from shires.ir.types import i32
 from shires.ir.values import Value, where
 from shires.tensor.arithmetic import half_adder
 from shires.tensor.arithmetic.half_adder import Sum, Term
-from shires.tensor.arithmetic.product import Product, both_nonzero, spread, update
+from shires.tensor.arithmetic.product import MatrixProduct, both_nonzero, spread, update
 from shires.tensor.arithmetic.rows import COLUMNS, LINE, ROW, ROWS, Local
 
 BLOCK = 4  # rows in flight, to hide the adder's latency
@@ -19,7 +19,7 @@ class Factors:
 
     PLANES = 4
 
-    def __init__(self, code: Function) -> None:
+    def __init__(self, code: IrFunction) -> None:
         self._lines = code.variable(i32.times(ROWS * self.PLANES * COLUMNS))
 
     def _planes(self, index: Value) -> list[Value]:
@@ -38,7 +38,7 @@ class Factors:
         return [Term(*planes[:2]), Term(*planes[2:])]
 
 
-def _sign_of_zero(product: Product, row: Value, start: Value) -> Value:
+def _sign_of_zero(product: MatrixProduct, row: Value, start: Value) -> Value:
     """A sum stays at -0 for as long as every product that it takes is negative."""
     sign, line = Local(start), product.a_line(row)
     with product.code.count(0, product.steps) as step:
@@ -51,7 +51,7 @@ def _sign_of_zero(product: Product, row: Value, start: Value) -> Value:
 @outlined
 def multiply_halves(control: Value, mask: Value, f: Value, scratchpad: Value) -> Value:
     """Returns the rows left untouched, as they met an infinity, a NaN, a denormal or a residue."""
-    code, product = control.code, Product(control, scratchpad)
+    code, product = control.code, MatrixProduct(control, scratchpad)
     a, b, left = Factors(code), Factors(code), Local(mask.like(0))
     with code.count(0, product.rows + BLOCK - 1 & -BLOCK) as row:
         a.store(row, half_adder.left_factors(product.a_line(row).load(ROW)))

@@ -5,7 +5,7 @@ from __future__ import annotations
 from shires.ir.function import outlined
 from shires.ir.types import i16, u16, u32
 from shires.ir.values import Value, where
-from shires.tensor.arithmetic.product import Product, spread, update
+from shires.tensor.arithmetic.product import MatrixProduct, spread, update
 from shires.tensor.arithmetic.rows import COLUMNS, LINE, ROW, ROWS, Local, is_set
 
 BLOCK = 8  # rows in flight
@@ -28,7 +28,7 @@ def _dot(a: Value, b: Value) -> Value:
 def multiply_integers(
     control: Value, mask: Value, f: Value, tenc: Value, scratchpad: Value
 ) -> Value:
-    code, product = control.code, Product(control, scratchpad)
+    code, product = control.code, MatrixProduct(control, scratchpad)
     a_unsigned, b_unsigned, to_registers = (is_set(control, bit) for bit in (21, 22, 23))
     a_lines = code.variable(u32.times(2 * ROWS * COLUMNS))
     with code.count(0, product.rows + BLOCK - 1 & -BLOCK) as row:

@@ -11,7 +11,7 @@ from shires.ir.values import Value, where
 from shires.tensor.arithmetic.half_adder import add_products
 from shires.tensor.arithmetic.halves import multiply_halves
 from shires.tensor.arithmetic.integers import multiply_integers
-from shires.tensor.arithmetic.product import Product, both_nonzero, spread, update
+from shires.tensor.arithmetic.product import MatrixProduct, both_nonzero, spread, update
 from shires.tensor.arithmetic.rows import LINE, ROW, Flags, Local, cases, field
 from shires.tensor.arithmetic.singles import multiply_singles
 
@@ -30,7 +30,7 @@ def _operands(control: Value) -> Value:
 def multiply_exactly(
     control: Value, mask: Value, mode: Value, f: Value, scratchpad: Value
 ) -> Value:
-    code, product = control.code, Product(control, scratchpad)
+    code, product = control.code, MatrixProduct(control, scratchpad)
     flags = Flags(code, mode)
     with code.count(0, product.steps) as step, product.each_row(mask) as row:
         a, b = spread(product.a_line(row).at(product.a_offset(step))), product.b(step)
@@ -57,7 +57,7 @@ def tensor_multiply(
     scratchpad: Value,
 ) -> Value:
     f, tenc, scratchpad = f.as_pointer(), tenc.as_pointer(), scratchpad.as_pointer()
-    code, product = control.code, Product(control, scratchpad)
+    code, product = control.code, MatrixProduct(control, scratchpad)
     operands, mask = _operands(control), row_mask & product.all_rows
     flags = Local(control.u32.like(0))
     with code.either(operands.eq(Operands.BYTES)) as otherwise:

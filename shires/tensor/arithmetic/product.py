@@ -29,7 +29,7 @@ def both_nonzero(a: Value, b: Value) -> Value:
     return a.ne(0) & b.ne(0)
 
 
-class Product:
+class MatrixProduct:
     def __init__(self, control: Value, scratchpad: Value) -> None:
         self.code, self.scratchpad = control.code, scratchpad
         self.overwrites = is_set(control, 0)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 
 from shires.fpu.unit import Fpu, Rounding
-from shires.ir.function import Function
+from shires.ir.function import IrFunction
 from shires.ir.types import Type, i32, u32
 from shires.ir.values import Value
 
@@ -64,7 +64,7 @@ class Local:
 class Flags(Local):
     """The floating-point flags of a whole operation."""
 
-    def __init__(self, code: Function, mode: Value) -> None:
+    def __init__(self, code: IrFunction, mode: Value) -> None:
         super().__init__(code.constant(u32, 0))
         self._mode = mode
         self.fpu = Fpu(code, mode & ~IGNORE_FLAGS, tracks_flags=True)

@@ -11,13 +11,13 @@ from shires.fpu.formats import SINGLE
 from shires.ir.function import LIKELY, UNLIKELY, outlined
 from shires.ir.types import bit, f32, u32
 from shires.ir.values import Value, where
-from shires.tensor.arithmetic.product import Product, both_nonzero, spread, update
+from shires.tensor.arithmetic.product import MatrixProduct, both_nonzero, spread, update
 from shires.tensor.arithmetic.rows import COLUMNS, LINE, ROW, ROWS, SCRATCHPAD_LINES, Local
 
 BLOCK = 8  # rows in flight, to hide the multiply-add's latency
 
 
-def _unwrapped_a(product: Product) -> Value:
+def _unwrapped_a(product: MatrixProduct) -> Value:
     """A's lines in a row, copied if they wrap round the scratchpad."""
     code = product.code
     lines = Local(product.scratchpad.at(product.a_start * LINE))
@@ -36,7 +36,7 @@ def _least_exponent(count: Value, line: Callable[[Value], Value]) -> Value:
     return least.value.least() >> SINGLE.fraction_bits
 
 
-def _may_flush_early(product: Product) -> Value:
+def _may_flush_early(product: MatrixProduct) -> Value:
     """Whether the host could flush a sum that the chip rounds up to the smallest number.
 
     That takes a product whose last bit is finer than that number's.
@@ -47,10 +47,10 @@ def _may_flush_early(product: Product) -> Value:
     return a + _least_exponent(product.steps, product.b) <= SINGLE.bias + SINGLE.fraction_bits
 
 
-class Block:
+class RowBlock:
     """Some rows of the result."""
 
-    def __init__(self, product: Product, a_lines: Value, f: Value) -> None:
+    def __init__(self, product: MatrixProduct, a_lines: Value, f: Value) -> None:
         self._product, self._a_lines = product, a_lines
         self._places = [f.at(n * LINE) for n in range(BLOCK)]
 
@@ -89,11 +89,11 @@ def _anywhere(written: list[Value], conditions: list[Value]) -> Value:
 @outlined
 def multiply_singles(control: Value, mask: Value, f: Value, scratchpad: Value) -> Value:
     """Returns the rows left untouched, as their block made a NaN."""
-    code, product = control.code, Product(control, scratchpad)
+    code, product = control.code, MatrixProduct(control, scratchpad)
     a_lines, left = _unwrapped_a(product), Local(mask.like(0))
     needs_care = Local(_may_flush_early(product))
     with code.count(0, product.rows, BLOCK) as top:
-        block = Block(product, a_lines.at(top * LINE), f.at(top * LINE))
+        block = RowBlock(product, a_lines.at(top * LINE), f.at(top * LINE))
         written = product.lanes(mask >> top, BLOCK)
         with code.when(~needs_care.value):
             # A step that should have been skipped can only show in a sum that is zero or a NaN.

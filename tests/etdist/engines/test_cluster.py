@@ -21,7 +21,7 @@ from noc.dice import NEVER
 from noc.messages import NODES
 from noc.native.structs import Words, borrow
 from noc.noc import Schedule
-from noc.router import Event
+from noc.router import LogEvent
 
 BARRIERS, FAULT, HANG, SPIN = range(4)
 
@@ -120,7 +120,7 @@ def test_a_chip_barrier_takes_three_rounds(chip):
 
     def rounds(barriers):
         events, _, _ = columns(launch(chip, BARRIERS, barriers, replay=lockstep).schedule.log)
-        return np.count_nonzero((events[:-1] == Event.START) & (events[1:] == Event.POST))
+        return np.count_nonzero((events[:-1] == LogEvent.START) & (events[1:] == LogEvent.POST))
 
     assert rounds(40) - rounds(20) <= 3 * 20
 

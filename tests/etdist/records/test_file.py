@@ -11,7 +11,7 @@ import zstandard
 import etdist
 from etdist.record import file
 from noc.messages import SERVICE
-from noc.router import Event, Stop
+from noc.router import LogEvent, Stop
 
 FORMAT_1 = Path(__file__).with_name("format-1.etrun")
 
@@ -117,15 +117,15 @@ def test_large_memory_is_kept_exactly_and_compressed(stage, tmp_path):
 @pytest.mark.parametrize(
     ("entry", "reason"),
     [
-        ([Event.START | 2 << 8, 100], "for the shires 0x7, not 0x3"),
-        ([Event.START | SERVICE + 1 << 8, 100], "impossible"),
-        ([Event.START | -1 << 8, 100], "impossible"),
-        ([Event.START, 0], "impossible"),
-        ([Event.START, 1 << 40], "impossible"),
+        ([LogEvent.START | 2 << 8, 100], "for the shires 0x7, not 0x3"),
+        ([LogEvent.START | SERVICE + 1 << 8, 100], "impossible"),
+        ([LogEvent.START | -1 << 8, 100], "impossible"),
+        ([LogEvent.START, 0], "impossible"),
+        ([LogEvent.START, 1 << 40], "impossible"),
         ([3, 100], "impossible"),
-        ([Event.ABORT, Stop.NONE], "impossible"),
-        ([Event.ABORT, Stop.DIVERGED], "impossible"),
-        ([Event.POST, 0], "overlap"),
+        ([LogEvent.ABORT, Stop.NONE], "impossible"),
+        ([LogEvent.ABORT, Stop.DIVERGED], "impossible"),
+        ([LogEvent.POST, 0], "overlap"),
     ],
 )
 def test_an_impossible_log_is_refused(parts, entry, reason):
@@ -166,9 +166,9 @@ def test_an_impossible_field_is_refused(parts, keys, value):
 
 
 def test_a_divergence_names_its_step_and_both_simulators(parts):
-    last_post = np.flatnonzero(parts.log[:, 0] == Event.POST | 1 << 8)[-1]
-    starts = parts.log[:last_post, 0][parts.log[:last_post, 0] & 255 == Event.START]
-    step = np.flatnonzero(starts == Event.START | 1 << 8)[-1] + 1
+    last_post = np.flatnonzero(parts.log[:, 0] == LogEvent.POST | 1 << 8)[-1]
+    starts = parts.log[:last_post, 0][parts.log[:last_post, 0] & 255 == LogEvent.START]
+    step = np.flatnonzero(starts == LogEvent.START | 1 << 8)[-1] + 1
     log = parts.log.copy()
     log[last_post, 1] ^= 1 << 40
     parts.header["simulator"] = "etdist 0.0"
@@ -228,9 +228,9 @@ def test_any_log_ends_in_a_run_or_an_error(parts):
             case 1:
                 log[here][dice.randrange(2)] ^= 1 << dice.randrange(20)
             case 2:
-                log.insert(here, [Event.ABORT, dice.randrange(8)])
+                log.insert(here, [LogEvent.ABORT, dice.randrange(8)])
             case 3:
-                log[here:here] = [[Event.START | node, 1 << dice.randrange(31)], [1 | node, 0]]
+                log[here:here] = [[LogEvent.START | node, 1 << dice.randrange(31)], [1 | node, 0]]
             case 4:
                 del log[here:]
         endings[ending(parts.with_log(log))] += 1
