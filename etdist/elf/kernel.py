@@ -12,12 +12,12 @@ import numpy as np
 
 from etdist.elf.relocations import Relocations
 from etdist.elf.symbols import Symbols, functions_in
-from etdist.elf.tables import MAGIC, Section, Segment, Tables
+from etdist.elf.tables import MAGIC, Section, Segment, Tables, file_around
+from etdist.elf.types import Array, Field, Struct
 from etdist.errors import InputError
 
 if TYPE_CHECKING:
     from etdist.elf.lines import Lines
-    from etdist.elf.types import Array, Struct
 
 _LARGEST_SPAN = 1 << 31  # as far as PC-relative code can reach
 _LOWEST_TELLING_ADDRESS = 1 << 32  # below this, pointers look like everyday numbers
@@ -56,6 +56,11 @@ class Elf:
             raise InputError(f"cannot read {path!r}: {error}") from None
         return cls.parse(data, Path(path).name)
 
+    @classmethod
+    def around(cls, code: bytes, address: int, entry: int, name: str) -> Elf:
+        """A minimal ELF for code that already lies at `address`, and starts at address `entry`."""
+        return cls.parse(file_around(code, address, entry), name)
+
     @property
     def symbols(self) -> dict[str, int]:
         return self._symbols.addresses
@@ -79,9 +84,14 @@ class Elf:
     @cached_property
     def argument_type(self) -> Struct | Array | None:
         """What the kernel takes its arguments for, or None if the file does not tell."""
-        from etdist.elf.types import argument_type
+        from etdist.elf.type_reader import argument_type
 
         return argument_type(self.data)
+
+    @cached_property
+    def arguments(self) -> Field | None:
+        """`argument_type` as one field with no name, whose parts are the kernel's arguments."""
+        return Field("", 0, self.argument_type) if self.argument_type else None
 
     def image(self, start: int) -> bytes:
         """The span as it lies in memory when its lowest address is `start`."""

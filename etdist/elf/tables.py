@@ -49,7 +49,7 @@ _RELOCATION = np.dtype([("address", "<u8"), ("kind", "<u4"), ("symbol", "<u4"), 
 _ET_REL, _ET_EXEC, _ET_DYN = 1, 2, 3
 _EM_RISCV = 243
 _PT_LOAD, _PT_INTERP = 1, 3
-_PF_X = 1
+_PF_X, _PF_RWX = 1, 7
 _PAGE = 4096
 _SHT_NULL, _SHT_SYMTAB, _SHT_STRTAB, _SHT_RELA, _SHT_NOBITS = 0, 2, 3, 4, 8
 _SHF_ALLOC, _SHF_EXECINSTR = 2, 4
@@ -193,3 +193,16 @@ class Tables:
                 f"is cut short or damaged: {what} ends at byte {offset + size:,} "
                 f"of {len(self._data):,}"
             )
+
+
+def file_around(code: bytes, address: int, entry: int) -> bytes:
+    """An executable with no sections, whose one segment holds `code`."""
+    header = np.zeros((), _HEADER)
+    header["ident"] = (MAGIC + b"\2\1\1").ljust(16, b"\0")
+    header["kind"], header["machine"], header["version"] = _ET_EXEC, _EM_RISCV, 1
+    header["entry"], header["segment_count"] = entry, 1
+    header["size"] = header["segments_at"] = _HEADER.itemsize
+    header["segment_size"] = _SEGMENT.itemsize
+    offset = _HEADER.itemsize + _SEGMENT.itemsize
+    segment = Segment(_PT_LOAD, _PF_RWX, offset, address, address, len(code), len(code), 1)
+    return header.tobytes() + np.array(tuple(segment), _SEGMENT).tobytes() + code

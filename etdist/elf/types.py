@@ -1,19 +1,14 @@
-"""The C type of a kernel's arguments, from DWARF. Sizes and offsets are in bytes."""
+"""The C types that a kernel's arguments are made of. Sizes and offsets are in bytes."""
 
 from __future__ import annotations
 
-import contextlib
-import io
-from collections.abc import Iterator
+import itertools
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
-from elftools.dwarf.enums import ENUM_DW_ATE
-from elftools.elf.elffile import ELFFile
-
-from etdist.elf.entry import ENTRY_FUNCTIONS, TYPE_SECTION
-from etdist.elf.lines import read_dwarf
 
 Kind = Literal["signed", "unsigned", "float", "bool"]
 _LETTERS = {"signed": "i", "unsigned": "u", "float": "f", "bool": "b"}
@@ -26,9 +21,9 @@ class Scalar:
     kind: Kind
     is_plain_char: bool = field(default=False, kw_only=True)  # C's type for any bytes at all
 
-    @property
+    @cached_property
     def dtype(self) -> np.dtype[Any]:
-        """For sizes up to 8. NumPy has no match for `long double` or `__int128`."""
+        """NumPy has a match only for sizes up to 8, so not for `long double` or `__int128`."""
         return np.dtype(f"<{_LETTERS[self.kind]}{self.size}")
 
 
@@ -39,7 +34,7 @@ class Enum(Scalar):
 
 @dataclass(frozen=True)
 class Opaque:
-    """`void`, a function, or a struct that is only declared."""
+    """A type with no known content: `void`, a function, or a struct that is only declared."""
 
     name: str
     size: int = 0
@@ -50,11 +45,19 @@ class Pointer:
     name: str
     element: Type
     size: int = 8
+    is_const: bool = field(default=False, kw_only=True)  # the kernel only reads what it points to
+
+    @cached_property
+    def number(self) -> Scalar | None:
+        """The one type of number that it points to, or None if there are several or none."""
+        numbers = list(_numbers_in(self.element))
+        is_uniform = all(numbers) and len({each.dtype for each in numbers if each}) == 1
+        return numbers[-1] if is_uniform else None
 
 
 @dataclass(frozen=True)
 class Array:
-    """Also a vector, or a complex number."""
+    """A C array. Vectors and complex numbers count as arrays too."""
 
     name: str
     element: Type
@@ -72,10 +75,70 @@ class Field:
     type: Type
     bits: range | None = None  # those of a bit field, counted from the lowest at `offset`
 
+    def __str__(self) -> str:
+        width = f" of {len(self.bits)} bits" if self.bits else ""
+        return f"field {self.name} is {self.type.name}{width}"
+
+    @cached_property
+    def has_parts(self) -> bool:
+        """A number too wide for NumPy counts as an array of its 64-bit halves."""
+        return isinstance(self.type, Struct | Array) or self.type.size > 8
+
+    @property
+    def is_union(self) -> bool:
+        return isinstance(self.type, Struct) and self.type.is_union
+
+    @property
+    def is_open(self) -> bool:
+        """Whether it is an array of any length."""
+        return isinstance(self.type, Array) and self.type.count is None
+
+    @cached_property
+    def end(self) -> int:
+        """The least offset at which its data can end. A union needs only its smallest member."""
+        if self.bits:
+            return self.offset + (self.bits.stop + 7) // 8
+        if isinstance(self.type, Struct):
+            ends = [part.end for part in self.parts()]
+            return (min if self.is_union else max)(ends, default=0)
+        if isinstance(self.type, Array):
+            last = self.offset + self.type.size - self.type.element.size
+            return Field("", last, self.type.element).end if self.type.count else 0
+        return self.offset + self.type.size
+
+    def parts(self) -> Iterable[Field]:
+        """Its members or elements, with full names and offsets. An open array's never end."""
+        return self._make_parts() if self.is_open else self._parts
+
+    def leaves(self, size: int) -> Iterator[Field]:
+        """The pointers and numbers that start below offset `size`. Those of a union overlap."""
+        if not self.has_parts:
+            yield self
+            return
+        for part in itertools.takewhile(lambda part: part.offset < size, self.parts()):
+            yield from part.leaves(size)
+
+    @cached_property
+    def _parts(self) -> list[Field]:
+        return list(self._make_parts())
+
+    def _make_parts(self) -> Iterator[Field]:
+        kind = self.type
+        if isinstance(kind, Struct):
+            for part in kind.fields:
+                name = ".".join(filter(None, [self.name, part.name]))
+                yield Field(name, self.offset + part.offset, part.type, part.bits)
+            return
+        if not isinstance(kind, Array):
+            kind = Array(kind.name, WORD, kind.size // 8)
+        if step := kind.element.size:
+            for index in itertools.islice(itertools.count(), kind.count):
+                yield Field(f"{self.name}[{index}]", self.offset + index * step, kind.element)
+
 
 @dataclass(eq=False)
 class Struct:
-    """Its fields may lead back to it, through a pointer."""
+    """A struct, class or union. A pointer among its fields may lead back to it."""
 
     name: str
     size: int
@@ -84,137 +147,15 @@ class Struct:
 
 
 Type = Scalar | Opaque | Pointer | Array | Struct
-
-_KINDS: dict[int, Kind] = {
-    ENUM_DW_ATE["DW_ATE_boolean"]: "bool",
-    ENUM_DW_ATE["DW_ATE_float"]: "float",
-    ENUM_DW_ATE["DW_ATE_signed"]: "signed",
-    ENUM_DW_ATE["DW_ATE_signed_char"]: "signed",
-}
-_QUALIFIERS = ("const_type", "volatile_type", "restrict_type", "atomic_type")
+WORD = Scalar("uint64_t", 8, "unsigned")
 
 
-def argument_type(data: bytes) -> Struct | Array | None:
-    """What the first parameter of an ELF's entry function points to, if the file tells.
-
-    A function with no parameter takes an empty struct. A pointer to anything but a struct, such as
-    `float **`, gives an open array.
-    """
-    # Damaged DWARF makes pyelftools raise anything, and such a kernel can still run.
-    with contextlib.suppress(Exception):
-        if (function := _entry_function(ELFFile(io.BytesIO(data)))) is None:
-            return None
-        parameters = _children(function, "formal_parameter")
-        if not parameters:
-            # Unless etdist cc has seen the body, assembly in it may read the arguments.
-            return Struct("void", 0) if _tag(function) == "subroutine_type" else None
-        match _Reader().type_of(parameters[0]):
-            case Pointer(element=Struct() as target):
-                return target
-            case Pointer(element=target) if target.size > 1:
-                return Array(f"{target.name}[]", target, None)
-    return None
-
-
-def _entry_function(file: Any) -> Any:
-    for name in ENTRY_FUNCTIONS:
-        if section := file.get_section_by_name(TYPE_SECTION + name):
-            entries = _top_entries(ELFFile(io.BytesIO(section.data())))
-            return next((each for each in entries if _tag(each) == "subroutine_type"), None)
-    # Another compiler's kernel, if it was built with -g.
-    functions = {
-        _name(entry): entry
-        for entry in _top_entries(file)
-        if _tag(entry) == "subprogram" and not _get(entry, "declaration")
-    }
-    return next((functions[name] for name in ENTRY_FUNCTIONS if name in functions), None)
-
-
-def _top_entries(file: Any) -> Iterator[Any]:
-    for unit in read_dwarf(file).iter_CUs():
-        yield from unit.get_top_DIE().iter_children()
-
-
-class _Reader:
-    def __init__(self) -> None:
-        self._structs: dict[int, Struct] = {}
-
-    def type_of(self, entry: Any, alias: str = "") -> Type:
-        """The type of a DWARF entry. It is called by its outermost typedef."""
-        if "DW_AT_type" not in entry.attributes:
-            return Opaque(alias or "void")
-        entry = entry.get_DIE_from_attribute("DW_AT_type")
-        name, size = alias or _name(entry), _get(entry, "byte_size", 0)
-        match _tag(entry):
-            case tag if tag == "typedef" or tag in _QUALIFIERS:
-                return self.type_of(entry, name)
-            case "base_type" if _get(entry, "encoding") == ENUM_DW_ATE["DW_ATE_complex_float"]:
-                return Array(name, Scalar(f"{name} part", size // 2, "float"), 2)
-            case "base_type":
-                kind = _KINDS.get(_get(entry, "encoding"), "unsigned")
-                return Scalar(name, size, kind, is_plain_char=_name(entry) == "char")
-            case "enumeration_type":
-                return self._enum(entry, name or "enum", size)
-            case "pointer_type" | "reference_type" | "rvalue_reference_type":
-                element = self.type_of(entry)
-                return Pointer(name or f"{element.name} *".replace("* *", "**"), element)
-            case "array_type":
-                return self._array(entry)
-            case "structure_type" | "class_type" | "union_type" if not _get(entry, "declaration"):
-                return self._structs.get(entry.offset) or self._struct(entry, name, size)
-            case "ptr_to_member_type" | "unspecified_type":
-                return Pointer(name or "pointer to a member", Opaque("void"))
-        return Opaque(name or "function", size)
-
-    def _enum(self, entry: Any, name: str, size: int) -> Enum:
-        values = {_name(each): _get(each, "const_value") for each in _children(entry, "enumerator")}
-        base = self.type_of(entry)
-        return Enum(name, size, base.kind if isinstance(base, Scalar) else "signed", values)
-
-    def _array(self, entry: Any) -> Type:
-        array = self.type_of(entry)
-        stem, suffix = array.name, ""
-        for bounds in reversed(_children(entry, "subrange_type")):
-            last = _get(bounds, "upper_bound")
-            count = _get(bounds, "count", None if last is None else last + 1) or None
-            suffix = f"[{count or ''}]{suffix}"
-            array = Array(stem + suffix, array, count)
-        return array
-
-    def _struct(self, entry: Any, name: str, size: int) -> Struct:
-        is_union = _tag(entry) == "union_type"
-        struct = Struct(name or ("union" if is_union else "struct"), size, is_union)
-        self._structs[entry.offset] = struct
-        members = _children(entry, "inheritance", "member")
-        # Neither a static member nor a virtual base has an offset.
-        placed = (m for m in members if not _get(m, "declaration") and not _get(m, "virtuality"))
-        struct.fields += map(self._field, placed)
-        return struct
-
-    def _field(self, member: Any) -> Field:
-        name, kind = _name(member), self.type_of(member)
-        offset = int(_get(member, "data_member_location", 0))
-        if (width := _get(member, "bit_size")) is None:
-            return Field(name, offset, kind)
-        first = _get(member, "data_bit_offset", 8 * offset)
-        # Before DWARF 5, compilers count down from the top of the storage unit.
-        if (from_top := _get(member, "bit_offset")) is not None:
-            first += 8 * _get(member, "byte_size", kind.size) - from_top - width
-        return Field(name, first // 8, kind, range(first % 8, first % 8 + width))
-
-
-def _tag(entry: Any) -> str:
-    return str(entry.tag).removeprefix("DW_TAG_")
-
-
-def _children(entry: Any, *tags: str) -> list[Any]:
-    return [child for child in entry.iter_children() if _tag(child) in tags]
-
-
-def _get(entry: Any, name: str, default: Any = None) -> Any:
-    attribute = entry.attributes.get(f"DW_AT_{name}")
-    return default if attribute is None else attribute.value
-
-
-def _name(entry: Any) -> str:
-    return bytes(_get(entry, "name", b"")).decode(errors="replace")
+def _numbers_in(kind: Type) -> Iterator[Scalar | None]:
+    """None stands for anything but a plain number."""
+    if isinstance(kind, Array):
+        yield from _numbers_in(kind.element)
+    elif isinstance(kind, Struct):
+        for part in kind.fields:
+            yield from [None] if part.bits else _numbers_in(part.type)
+    else:
+        yield kind if isinstance(kind, Scalar) and kind.size <= 8 else None
