@@ -14,7 +14,7 @@ from etdist.api.conversions import bits_of, check_memory
 from etdist.api.initializers import RAW, match, require_every_field
 from etdist.api.loader import Buffer
 from etdist.elf import Elf
-from etdist.elf.types import Array, Field, Kind, Opaque, Pointer, Scalar, Struct, Type
+from etdist.elf.types import Array, Field, Kind, Opaque, Pointer, Scalar, StructType, Type
 from etdist.errors import InputError
 from etdist.host.values import as_bytes
 
@@ -141,8 +141,8 @@ def _type_from(item: Any, name: str, elf: Elf) -> tuple[Type, int]:
     )
 
 
-def _struct_from(items: Sequence[Any], name: str, elf: Elf) -> tuple[Struct, int]:
-    struct, widest = Struct(name, 0), 1
+def _struct_from(items: Sequence[Any], name: str, elf: Elf) -> tuple[StructType, int]:
+    struct, widest = StructType(name, 0), 1
     for index, item in enumerate(items):
         kind, alignment = _type_from(item, f"{name}[{index}]", elf)
         offset = struct.size + -struct.size % alignment

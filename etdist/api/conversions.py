@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from etdist.elf.types import Enum, Field, Pointer, Scalar, Struct
+from etdist.elf.types import Enum, Field, Pointer, Scalar, StructType
 from etdist.errors import InputError
 
 _LOWEST_ADDRESS = 1 << 31  # of memory that a kernel may use
@@ -25,7 +25,7 @@ class Mismatch(InputError):
 
 
 def bits_of(field: Field, value: Any) -> int:
-    """What a number, an enum's name or None becomes in a field, as an unsigned integer."""
+    """The bits that a number, an enum's name or None has in a field, as an unsigned integer."""
     kind = field.type
     if not isinstance(kind, Scalar):
         return _address(field, value)
@@ -55,7 +55,9 @@ def check_memory(field: Field, dtype: np.dtype[Any] | None) -> None:
             raise Mismatch(f"{field}, but this is a buffer", "give a number")
     elif dtype is None:
         return
-    elif dtype.names and isinstance(kind.element, Struct) and not _is_whole(kind.element, dtype):
+    elif (
+        dtype.names and isinstance(kind.element, StructType) and not _is_whole(kind.element, dtype)
+    ):
         raise InputError(
             f"{field}, to {kind.element.size} bytes each, but these records have "
             f"{dtype.itemsize}; C pads its fields as a dtype with align=True does"
@@ -89,7 +91,7 @@ def _takes_any(field: Field, number: Scalar, dtype: np.dtype[Any]) -> bool:
     return _is_slot(field) and number.size == 8 and number.kind != "float"
 
 
-def _is_whole(record: Struct, dtype: np.dtype[Any]) -> bool:
+def _is_whole(record: StructType, dtype: np.dtype[Any]) -> bool:
     is_header = not record.size or any(part.is_open for part in record.fields)
     return is_header or dtype.itemsize % record.size == 0
 

@@ -9,7 +9,7 @@ from typing import Any, Generic, TypeVar
 
 import numpy as np
 
-from etdist.elf.types import Array, Field, Pointer, Scalar, Struct
+from etdist.elf.types import Array, Field, Pointer, Scalar, StructType
 from etdist.errors import InputError
 from etdist.host.values import as_bytes
 
@@ -24,7 +24,7 @@ _MOST_NAMED = 12
 def match(whole: Field, items: object, convert: Callable[[Field, Any], T]) -> list[T]:
     """What `convert` makes of each item and its field. It raises InputError to refuse a pair.
 
-    A struct or array reaches `convert` whole only if it is given as bytes.
+    A struct or array reaches `convert` whole only if it is given as bytes, or as None for zeros.
     """
     matcher = _Matcher(convert)
     matcher.fill(whole, items)
@@ -40,9 +40,11 @@ class _Matcher(Generic[T]):
         """Fill one field with one item."""
         if not field.has_parts:
             self.results.append(self._convert(field, item))
+        elif item is None:
+            self._fill_from_bytes(field, bytes(field.type.size))
         elif isinstance(item, list | tuple):
             self._fill_from_list(field, item)
-        elif isinstance(item, Mapping) and isinstance(field.type, Struct):
+        elif isinstance(item, Mapping) and isinstance(field.type, StructType):
             self._fill_from_dict(field, item)
         elif isinstance(item, complex | np.complexfloating):
             self._fill_from_list(field, [item.real, item.imag])
@@ -54,7 +56,7 @@ class _Matcher(Generic[T]):
         elif isinstance(item, np.ndarray) and item.ndim:
             self._fill_from_list(field, list(item))
         else:
-            forms = "a list or a dict" if isinstance(field.type, Struct) else "a list"
+            forms = "a list or a dict" if isinstance(field.type, StructType) else "a list"
             raise InputError(f"{_subject(field)}; give {forms}, not {reprlib.repr(item)}")
 
     def _fill_from_bytes(self, field: Field, content: bytes) -> None:
@@ -153,6 +155,8 @@ def _fills_all(field: Field, item: object) -> bool:
     """Whether the item stands for this whole struct or array, and not for its first part."""
     if isinstance(item, list | tuple | Mapping):
         return True
+    if item is None:
+        return not field.is_open
     first = next(iter(field.parts()), None)
     if first is None:
         return False
@@ -182,7 +186,7 @@ def _is_laid_out(field: Field, item: object) -> bool:
 
 def _members(field: Field) -> list[tuple[str, Field]]:
     """Each part of a struct, with the key that a dict has for it. Unnamed parts have none."""
-    assert isinstance(field.type, Struct)
+    assert isinstance(field.type, StructType)
     return [(own.name, part) for own, part in zip(field.type.fields, field.parts(), strict=True)]
 
 

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from etdist.elf import types
-from etdist.elf.types import Field, Pointer, Scalar, Struct, Type
+from etdist.elf.types import Field, Pointer, Scalar, StructType, Type
 from etdist.errors import InputError
 from etdist.examples.call import Argument
 
@@ -23,7 +23,7 @@ class Word(NamedTuple):
     scalar: np.generic | None  # None for a buffer
 
 
-def match_fields(whole: Struct | types.Array, words: Sequence[Word]) -> list[Field]:
+def match_fields(whole: StructType | types.Array, words: Sequence[Word]) -> list[Field]:
     """The field that each word fills, with its full name and its offset in the whole struct."""
     fields: list[Field] = []
 
@@ -38,7 +38,7 @@ def match_fields(whole: Struct | types.Array, words: Sequence[Word]) -> list[Fie
 
     def fill(part: Field) -> bool:
         """False if the words ran out."""
-        if isinstance(part.type, Struct) and part.type.is_union and part.type.fields:
+        if isinstance(part.type, StructType) and part.type.is_union and part.type.fields:
             return _first_that_fits(fill, part, fields)
         if isinstance(part.type, types.Array) and part.type.count is None:
             rest = itertools.takewhile(lambda _: len(fields) < len(words), _parts(part))
@@ -95,7 +95,7 @@ def takes(element: Scalar, dtype: np.dtype[Any]) -> bool:
     return is_number and dtype.itemsize == element.size and is_float == (element.kind == "float")
 
 
-def leaves(whole: Struct | types.Array, size: int) -> Iterator[Field]:
+def leaves(whole: StructType | types.Array, size: int) -> Iterator[Field]:
     """The pointers and numbers in the first `size` bytes. Those of a union overlap."""
 
     def within(part: Field) -> Iterator[Field]:
@@ -119,12 +119,12 @@ def short_name(dtype: np.dtype[Any]) -> str:
 
 
 def _has_parts(kind: Type) -> bool:
-    return isinstance(kind, Struct | types.Array) or kind.size > 8
+    return isinstance(kind, StructType | types.Array) or kind.size > 8
 
 
 def _parts(whole: Field) -> Iterator[Field]:
     kind = whole.type
-    if isinstance(kind, Struct):
+    if isinstance(kind, StructType):
         for part in kind.fields:
             name = ".".join(filter(None, [whole.name, part.name]))
             yield Field(name, whole.offset + part.offset, part.type, part.bits)
@@ -154,7 +154,7 @@ def _numbers_in(kind: Type) -> Iterator[Scalar | None]:
     """None stands for anything but a plain number."""
     if isinstance(kind, types.Array):
         yield from _numbers_in(kind.element)
-    elif isinstance(kind, Struct):
+    elif isinstance(kind, StructType):
         for part in kind.fields:
             yield from [None] if part.bits else _numbers_in(part.type)
     else:
@@ -192,7 +192,7 @@ def _usage(top: Field) -> str:
     def needed(part: Field) -> Iterator[Field]:
         if not _has_parts(part.type):
             yield part
-        elif isinstance(part.type, Struct) and part.type.is_union:
+        elif isinstance(part.type, StructType) and part.type.is_union:
             yield from (leaf for first in [*_parts(part)][:1] for leaf in needed(first))
         elif not isinstance(part.type, types.Array) or part.type.count:
             yield from (leaf for each in _parts(part) for leaf in needed(each))

@@ -10,10 +10,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from etdist.elf import type_cache
 from etdist.elf.relocations import Relocations
 from etdist.elf.symbols import Symbols, functions_in
 from etdist.elf.tables import MAGIC, Section, Segment, Tables, file_around
-from etdist.elf.types import Array, Field, Struct
+from etdist.elf.types import Array, Field, StructType
 from etdist.errors import InputError
 
 if TYPE_CHECKING:
@@ -24,7 +25,7 @@ _LOWEST_TELLING_ADDRESS = 1 << 32  # below this, pointers look like everyday num
 
 
 class Elf:
-    """All addresses are link addresses. `start` and `size` span the loaded segments."""
+    """A kernel's ELF file. Its addresses are as linked; `start` and `size` span what is loaded."""
 
     def __init__(self, data: bytes, name: str) -> None:
         self.name = name
@@ -35,6 +36,10 @@ class Elf:
         self.code = self._find_code()
         self._symbol_table, self._symbol_names = self._tables.symbols()
         self._relocations = Relocations(self._tables.relocations(), self.start, self.size)
+
+    def __reduce__(self) -> tuple[type[Elf], tuple[bytes, str]]:
+        """Only the file is pickled, since all that was worked out from it may be much larger."""
+        return Elf, (self.data, self.name)
 
     @classmethod
     def parse(cls, data: bytes, name: str) -> Elf:
@@ -76,17 +81,15 @@ class Elf:
 
     @cached_property
     def instructions(self) -> list[tuple[int, int]]:
-        """Address and size of those parts of `code` that are surely not variables."""
+        """The address and size of each part of `code` that is surely instructions, not data."""
         from etdist.elf.instructions import sure_instructions
 
         return sure_instructions(self.code, self.entry, functions_in(self._symbol_table))
 
     @cached_property
-    def argument_type(self) -> Struct | Array | None:
+    def argument_type(self) -> StructType | Array | None:
         """What the kernel takes its arguments for, or None if the file does not tell."""
-        from etdist.elf.type_reader import argument_type
-
-        return argument_type(self.data)
+        return type_cache.argument_type(self.data)
 
     @cached_property
     def arguments(self) -> Field | None:
@@ -94,7 +97,7 @@ class Elf:
         return Field("", 0, self.argument_type) if self.argument_type else None
 
     def image(self, start: int) -> bytes:
-        """The span as it lies in memory when its lowest address is `start`."""
+        """The bytes to load, with their pointers moved for a kernel that lies at `start`."""
         image = bytearray(self.size)
         for segment in self._tables.segments:
             offset = segment.address - self.start
@@ -103,7 +106,7 @@ class Elf:
         return bytes(image)
 
     def locate(self, link_pc: int) -> str:
-        """The best that the file knows: "reduce.c:41", "symbol+0x10" or "0x8005801010"."""
+        """Name an address as well as the file can: "reduce.c:41", "f+0x10" or "0x8005801010"."""
         if place := self._lines.at(link_pc):
             return place
         if symbol := self.symbol_at(link_pc):

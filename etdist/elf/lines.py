@@ -14,8 +14,8 @@ from elftools.elf.elffile import ELFFile
 _MOST_DEBUG_BYTES = 1 << 28
 
 
-class _Run(NamedTuple):
-    """Adjacent code. Each place lasts until the next address; the last address is the end."""
+class _LineSequence(NamedTuple):
+    """The source lines of adjacent code. Each lasts until the next address in the list."""
 
     addresses: list[int]
     places: list[str | None]
@@ -34,7 +34,7 @@ class Lines:
         self._runs = sorted(placed if is_ambiguous else runs, key=_start)
 
     def at(self, address: int) -> str | None:
-        """Such as "reduce.c:41"."""
+        """The file and line of an address, such as "reduce.c:41"."""
         index = bisect_right(self._runs, address, key=_start) - 1
         if index < 0:
             return None
@@ -42,12 +42,12 @@ class Lines:
         return run.places[bisect_right(run.addresses, address) - 1]
 
 
-def _start(run: _Run) -> int:
+def _start(run: _LineSequence) -> int:
     return run.addresses[0]
 
 
 def read_dwarf(file: Any) -> Any:
-    """Raises ValueError if its sections would unpack to more than any kernel needs."""
+    """Open an ELF's DWARF. Raises ValueError if it would unpack to more than any kernel needs."""
     claimed = sum(section.data_size for section in file.iter_sections() if "debug" in section.name)
     if claimed > _MOST_DEBUG_BYTES:
         raise ValueError("too much debug information")
@@ -61,16 +61,16 @@ def _line_programs(data: bytes) -> Iterator[Any]:
             yield program
 
 
-def _runs(program: Any) -> Iterator[_Run]:
+def _runs(program: Any) -> Iterator[_LineSequence]:
     states = [entry.state for entry in program.get_entries() if entry.state]
     # A Windows path splits at either kind of slash.
     names = [PureWindowsPath(f.name.decode(errors="replace")).name for f in program["file_entry"]]
     files = dict(enumerate(names, start=0 if program["version"] >= 5 else 1))
-    run = _Run([], [])
+    run = _LineSequence([], [])
     for state in states:
         has_place = state.line and not state.end_sequence
         run.addresses.append(state.address)
         run.places.append(f"{files[state.file]}:{state.line}" if has_place else None)
         if state.end_sequence:
             yield run
-            run = _Run([], [])
+            run = _LineSequence([], [])

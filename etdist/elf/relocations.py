@@ -36,7 +36,7 @@ class Relocations:
             _WORD.pack_into(image, offset, (linked + start - self._start) % 2**64)
 
     def leave_addresses_behind(self, symbols: NDArray[np.void]) -> bool:
-        """Whether they show a link address in a form that `apply` does not change."""
+        """Whether the kernel holds a link address in a form that `apply` cannot move."""
         kinds = [_R_RISCV_32, _R_RISCV_HI20]
         if _R_RISCV_RELATIVE not in self._table["kind"]:
             kinds.append(_R_RISCV_GOT_HI20)

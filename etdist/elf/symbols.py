@@ -24,7 +24,7 @@ class Symbol(NamedTuple):
 
 
 def functions_in(table: NDArray[np.void]) -> list[tuple[int, int]]:
-    """Their addresses and sizes."""
+    """The address and size of each function in a symbol table."""
     functions = table[(table["info"] & 15 == _STT_FUNC) & (table["size"] > 0)]
     return list(functions[["address", "size"]].tolist())
 

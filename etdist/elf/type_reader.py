@@ -12,7 +12,7 @@ from elftools.elf.elffile import ELFFile
 
 from etdist.elf.entry import ENTRY_FUNCTIONS, TYPE_SECTION
 from etdist.elf.lines import read_dwarf
-from etdist.elf.types import Array, Enum, Field, Kind, Opaque, Pointer, Scalar, Struct, Type
+from etdist.elf.types import Array, Enum, Field, Kind, Opaque, Pointer, Scalar, StructType, Type
 
 _KINDS: dict[int, Kind] = {
     ENUM_DW_ATE["DW_ATE_boolean"]: "bool",
@@ -23,8 +23,8 @@ _KINDS: dict[int, Kind] = {
 _QUALIFIERS = ("const_type", "volatile_type", "restrict_type", "atomic_type")
 
 
-def argument_type(data: bytes) -> Struct | Array | None:
-    """What the first parameter of an ELF's entry function points to, if the file tells.
+def read_argument_type(data: bytes) -> StructType | Array | None:
+    """Find what the first parameter of an ELF's entry function points to, if the file tells.
 
     A function with no parameter takes an empty struct. A pointer to anything but a struct, such as
     `float **`, gives an open array.
@@ -36,9 +36,9 @@ def argument_type(data: bytes) -> Struct | Array | None:
         parameters = _children(function, "formal_parameter")
         if not parameters:
             # Unless etdist cc has seen the body, assembly in it may read the arguments.
-            return Struct("void", 0) if _tag(function) == "subroutine_type" else None
+            return StructType("void", 0) if _tag(function) == "subroutine_type" else None
         match _Reader().type_of(parameters[0]):
-            case Pointer(element=Struct() as target):
+            case Pointer(element=StructType() as target):
                 return target
             case Pointer(element=target) if target.size > 1:
                 return Array(f"{target.name}[]", target, None)
@@ -66,10 +66,10 @@ def _top_entries(file: Any) -> Iterator[Any]:
 
 class _Reader:
     def __init__(self) -> None:
-        self._structs: dict[int, Struct] = {}
+        self._structs: dict[int, StructType] = {}
 
     def type_of(self, entry: Any, alias: str = "") -> Type:
-        """The type of a DWARF entry. It is called by its outermost typedef."""
+        """Read the type of a DWARF entry. A type takes the name of its outermost typedef."""
         if "DW_AT_type" not in entry.attributes:
             return Opaque(alias or "void")
         entry = entry.get_DIE_from_attribute("DW_AT_type")
@@ -113,9 +113,9 @@ class _Reader:
             array = Array(stem + suffix, array, count)
         return array
 
-    def _struct(self, entry: Any, name: str, size: int) -> Struct:
+    def _struct(self, entry: Any, name: str, size: int) -> StructType:
         is_union = _tag(entry) == "union_type"
-        struct = Struct(name or ("union" if is_union else "struct"), size, is_union)
+        struct = StructType(name or ("union" if is_union else "struct"), size, is_union)
         self._structs[entry.offset] = struct
         members = _children(entry, "inheritance", "member")
         # Neither a static member nor a virtual base has an offset.

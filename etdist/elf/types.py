@@ -23,7 +23,7 @@ class Scalar:
 
     @cached_property
     def dtype(self) -> np.dtype[Any]:
-        """NumPy has a match only for sizes up to 8, so not for `long double` or `__int128`."""
+        """The matching NumPy type. There is none for `long double` or `__int128`."""
         return np.dtype(f"<{_LETTERS[self.kind]}{self.size}")
 
 
@@ -81,12 +81,12 @@ class Field:
 
     @cached_property
     def has_parts(self) -> bool:
-        """A number too wide for NumPy counts as an array of its 64-bit halves."""
-        return isinstance(self.type, Struct | Array) or self.type.size > 8
+        """Whether it is a struct or an array. A 128-bit number counts as two 64-bit halves."""
+        return isinstance(self.type, StructType | Array) or self.type.size > 8
 
     @property
     def is_union(self) -> bool:
-        return isinstance(self.type, Struct) and self.type.is_union
+        return isinstance(self.type, StructType) and self.type.is_union
 
     @property
     def is_open(self) -> bool:
@@ -98,7 +98,7 @@ class Field:
         """The least offset at which its data can end. A union needs only its smallest member."""
         if self.bits:
             return self.offset + (self.bits.stop + 7) // 8
-        if isinstance(self.type, Struct):
+        if isinstance(self.type, StructType):
             ends = [part.end for part in self.parts()]
             return (min if self.is_union else max)(ends, default=0)
         if isinstance(self.type, Array):
@@ -107,7 +107,7 @@ class Field:
         return self.offset + self.type.size
 
     def parts(self) -> Iterable[Field]:
-        """Its members or elements, with full names and offsets. An open array's never end."""
+        """Its members or elements, with full names and offsets. An open array has no last one."""
         return self._make_parts() if self.is_open else self._parts
 
     def leaves(self, size: int) -> Iterator[Field]:
@@ -124,7 +124,7 @@ class Field:
 
     def _make_parts(self) -> Iterator[Field]:
         kind = self.type
-        if isinstance(kind, Struct):
+        if isinstance(kind, StructType):
             for part in kind.fields:
                 name = ".".join(filter(None, [self.name, part.name]))
                 yield Field(name, self.offset + part.offset, part.type, part.bits)
@@ -137,7 +137,7 @@ class Field:
 
 
 @dataclass(eq=False)
-class Struct:
+class StructType:
     """A struct, class or union. A pointer among its fields may lead back to it."""
 
     name: str
@@ -146,15 +146,15 @@ class Struct:
     fields: list[Field] = field(default_factory=list, repr=False)
 
 
-Type = Scalar | Opaque | Pointer | Array | Struct
+Type = Scalar | Opaque | Pointer | Array | StructType
 WORD = Scalar("uint64_t", 8, "unsigned")
 
 
 def _numbers_in(kind: Type) -> Iterator[Scalar | None]:
-    """None stands for anything but a plain number."""
+    """Each number that a type is made of, with None for any part that is not a plain number."""
     if isinstance(kind, Array):
         yield from _numbers_in(kind.element)
-    elif isinstance(kind, Struct):
+    elif isinstance(kind, StructType):
         for part in kind.fields:
             yield from [None] if part.bits else _numbers_in(part.type)
     else:

@@ -1,10 +1,11 @@
 import shutil
 import subprocess
+import sys
 
 import pytest
 
 from etdist.elf import Elf
-from etdist.elf.types import Array, Enum, Opaque, Pointer, Scalar, Struct
+from etdist.elf.types import Array, Enum, Opaque, Pointer, Scalar, StructType
 from etdist.toolchain import compile_kernel
 
 EVERY_KIND = """
@@ -129,9 +130,20 @@ def test_the_entry_points_of_gp_sdk_tell_the_type(type_of):
 
 def test_a_kernel_without_parameters_takes_an_empty_struct(type_of):
     whole = type_of("long entry_point(void) { return 0; }")
-    assert isinstance(whole, Struct) and not whole.fields
+    assert isinstance(whole, StructType) and not whole.fields
 
 
 def test_assembly_may_take_the_arguments_of_a_function_without_parameters(type_of):
     source = 'long entry_point(void) { long a; __asm__("ld %0, (a0)" : "=r"(a)); return a; }'
     assert type_of(source) is None
+
+
+def test_a_type_that_was_read_before_needs_no_pyelftools(tmp_path):
+    (source := tmp_path / "k.c").write_text(EVERY_KIND)
+    data = compile_kernel([source])
+    assert Elf.parse(data, "k").argument_type.size == 72
+    script = (
+        "import sys; from etdist.elf import Elf; elf = Elf.parse(sys.stdin.buffer.read(), 'k');"
+        "print(elf.argument_type.size, 'elftools' in sys.modules)"
+    )
+    assert subprocess.check_output([sys.executable, "-c", script], input=data) == b"72 False\n"

@@ -54,6 +54,7 @@ class Point(ctypes.Structure):
         ("nested", [1, [[[2, 3], 4], {"y": 7, "x": np.array([5, 6])}], "ab"], NESTED),
         ("nested", [1, 2, 3, 4, np.int16([5, 6]), 7, b"ab"], NESTED),
         ("nested", {"tag": 1, "at": [Point((2, 3), 4), (5, 6, 7)], "name": "ab"}, NESTED),
+        ("nested", [1, None, None], b"\1".ljust(48, b"\0")),
         ("small", ["FAST", True, -1, 5, np.float16(1)], struct.pack("<IBHxe2x", 5, 1, 0x2F, 1)),
         ("either", [2.0], struct.pack("<f", 2)),
         ("either", [2, 7, 8], struct.pack("<i2h", 2, 7, 8)),
