@@ -5,13 +5,14 @@ import re
 from etdist.errors import InputError
 from etdist.toolchain import tools
 from etdist.toolchain.lanes import Module
-from etdist.toolchain.lost_lanes import check_file
+from etdist.toolchain.lost_lanes import LostLanes, check_file
 from etdist.toolchain.options import Options
 from etdist.toolchain.soft_float import call_fast_routines
-from etdist.toolchain.vector_spills import keep_vectors_whole
+from etdist.toolchain.vector_spills import keep_vectors_whole, spill_bytes
 from etdist.toolchain.vector_state import (
     has_packed_assembly,
-    inline_register_users,
+    inline_register_sharers,
+    inline_vector_users,
     thread_registers,
 )
 from etdist.toolchain.vector_types import has_vector_types, keep_vector_stores, lower_vector_types
@@ -35,6 +36,10 @@ _UNROLL_VECTORS = (
     "-mllvm",
     "-unroll-threshold-aggressive=900",
 )
+# Strength reduction gives each array of each loop a pointer of its own. In deep nests these fill
+# the stack, to twice gcc's frame. It is kept where it does little harm, because it is faster.
+_MANY_SPILL_BYTES = 512
+_FEWER_POINTERS = ("-mllvm", "-disable-lsr")
 _FAST_CONVENTION = re.compile(r"^((?:define|  [^\"\n]*?call) [\w ]*?)fastcc ", re.MULTILINE)
 
 
@@ -55,7 +60,11 @@ def generate(front_end: list[str], back_end: list[str], options: Options) -> str
         return _FAST_CONVENTION.sub(r"\1", stage(text, "-emit-llvm", *flags))
 
     def emit(text: str) -> str:
-        return stage(text, *_NO_PASSES, *_VISIBLE_SPILLS)
+        assembly = stage(text, *_NO_PASSES, *_VISIBLE_SPILLS)
+        if spill_bytes(assembly) <= _MANY_SPILL_BYTES:
+            return assembly
+        leaner = stage(text, *_NO_PASSES, *_VISIBLE_SPILLS, *_FEWER_POINTERS)
+        return min(assembly, leaner, key=spill_bytes)
 
     has_types = has_vector_types(ir)
     if not has_types and not has_packed_assembly(ir):
@@ -66,10 +75,17 @@ def generate(front_end: list[str], back_end: list[str], options: Options) -> str
     if needed:
         ir = tools.run(*front_end, "-S", "-emit-llvm", *_NO_PASSES, *needed, "-w")
         back_end = [*back_end, *needed]
-    ir = thread_registers(stage(inline_register_users(ir), "-O0", "-emit-llvm"))
-    if has_types:
-        module = Module(lower_vector_types(optimise(keep_vector_stores(ir), *_UNROLL_VECTORS)))
-    else:
-        module = Module(optimise(ir))
-    notes = check_file(module)
+
+    def follow_lanes(text: str) -> tuple[Module, str]:
+        text = thread_registers(stage(inline_register_sharers(text), "-O0", "-emit-llvm"))
+        if has_types:
+            text = lower_vector_types(optimise(keep_vector_stores(text), *_UNROLL_VECTORS))
+        module = Module(text if has_types else optimise(text))
+        return module, check_file(module)
+
+    try:
+        module, notes = follow_lanes(ir)
+    except LostLanes:
+        # A struct or a pointer that takes vectors to a helper is gone once that is inlined.
+        module, notes = follow_lanes(inline_vector_users(ir))
     return keep_vectors_whole(call_fast_routines(module.marked()), emit) + notes

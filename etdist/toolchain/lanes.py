@@ -15,7 +15,7 @@ from collections.abc import Iterator
 from etdist.toolchain import ir
 from etdist.toolchain.asm_lanes import FIRST_LANE, LANES, Assembly
 from etdist.toolchain.liveness import live_after, predecessors
-from etdist.toolchain.register_use import ALL_LANES, FULL_MASK, Masks
+from etdist.toolchain.register_use import ALL_LANES, ANY_MASK, FULL_MASK, Masks, narrows_mask
 from etdist.toolchain.vector_spills import HOLDS, PASSES
 
 RESULT = "result"
@@ -30,7 +30,8 @@ def has_upper_lanes(lanes: int) -> bool:
 
 
 class Function:
-    def __init__(self, found: re.Match[str]) -> None:
+    def __init__(self, found: re.Match[str], outside: Masks) -> None:
+        """`outside` is what other functions may leave in m0."""
         self.name, self.lines = f"@{found[1]}", found[0].split("\n")
         self.parameters = ir.parameters(found[0])
         linkage = self.lines[0].split()[1]
@@ -45,7 +46,7 @@ class Function:
             for index, instruction in self.instructions.items()
             if instruction.callee == "asm" and (asm := ir.ASM.fullmatch(self.lines[index]))
         }
-        self.masks = self._masks()
+        self.masks = self._masks(outside)
         self.scalars = self._scalars()
         self.used: dict[str, int] = defaultdict(int)
         """The lanes of each value that are used, with eight bits for each member of a struct."""
@@ -77,13 +78,15 @@ class Function:
         marks = [f'  call void asm sideeffect "{PASSES}", ""()'] if self.passes_vectors else []
         return ir.add_at_entry("\n".join(lines), marks)
 
-    def _masks(self) -> list[Masks]:
+    def _masks(self, outside: Masks) -> list[Masks]:
         """The values that m0 may have before each line: liveness, with the arrows turned round."""
 
         def after(index: int, before: Masks) -> Masks:
             if index in self.assembly:
                 return self.assembly[index].masks_after(before) if before else before
-            return before if index else FULL_MASK
+            each = self.instructions.get(index)
+            is_call = each and each.callee and not each.callee.startswith("@llvm.")
+            return before | outside if index == 0 or (is_call and outside != FULL_MASK) else before
 
         return live_after(predecessors(ir.successors(self.lines)), after)
 
@@ -101,7 +104,9 @@ class Function:
 class Module:
     def __init__(self, text: str) -> None:
         self.text = text
-        functions = map(Function, ir.FUNCTION.finditer(text))
+        is_masked = any(narrows_mask(ir.asm_text(asm)) for asm in ir.asm_statements(text))
+        outside = ANY_MASK if is_masked else FULL_MASK
+        functions = (Function(found, outside) for found in ir.FUNCTION.finditer(text))
         self.functions = {function.name: function for function in functions}
         changed = True
         while changed:

@@ -27,6 +27,10 @@ _GLOBAL_NAME = re.compile(rf"@{ir.NAME}")
 _COPY = re.compile(r"@(llvm\.)?mem(cpy|move)\b")
 
 
+class LostLanes(InputError):
+    """A packed instruction needs lanes that a float has dropped."""
+
+
 class _Vector(NamedTuple):
     lost_at: str | None = None
     """The location at which it lost its upper lanes, if it has."""
@@ -53,7 +57,7 @@ _ABSOLUTE = _Memory("", "an address made from an integer")
 
 
 def check_file(module: Module) -> str:
-    """Raise InputError if lanes are lost. Returns assembly with the notes for `check_program`."""
+    """Raise LostLanes if lanes are lost. Returns assembly with the notes for `check_program`."""
     flow = _Flow(module)
 
     def lines(*locations: str) -> list[str]:
@@ -82,7 +86,7 @@ def check_file(module: Module) -> str:
 
 
 def check_program(objects: Sequence[bytes]) -> None:
-    """Raise InputError if one file hands another a vector in a float, whose lanes are then used."""
+    """Raise LostLanes if one file hands another a vector in a float, whose lanes are then used."""
     if not any(_SECTION.encode() in content for content in objects):
         return
     files: Counter[str] = Counter()
@@ -111,8 +115,8 @@ def _members(content: bytes) -> Iterator[bytes]:
             start += 60 + int(size) + int(size) % 2
 
 
-def _error(lost: list[str], used: list[str]) -> InputError:
-    return InputError(
+def _error(lost: list[str], used: list[str]) -> LostLanes:
+    return LostLanes(
         "\n".join(
             [
                 f"{lost[0]}: error: a vector held in a float loses lanes 1 to 7 here",

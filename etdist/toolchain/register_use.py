@@ -14,6 +14,7 @@ ALL_LANES = 0xFF
 Masks = frozenset[int]
 """The values that m0 may have. One that is computed at run time counts as both extremes."""
 FULL_MASK: Masks = frozenset({ALL_LANES})
+ANY_MASK: Masks = frozenset({0, ALL_LANES})
 UNMASKED = ("flq2", "fsq2", "fcmovm.ps")
 
 _TENSOR_WRITERS = (Csr.TENSOR_FMA, Csr.TENSOR_QUANT, Csr.TENSOR_REDUCE)
@@ -69,7 +70,7 @@ def is_branch(statement: Statement) -> bool:
 def register_use(assembly: str, is_masked: bool = False) -> RegisterUse:
     """Under a narrowed mask, a packed instruction keeps some lanes of its target."""
     use = RegisterUse()
-    masks = frozenset({0, ALL_LANES}) if is_masked else FULL_MASK
+    masks = ANY_MASK if is_masked else FULL_MASK
     may_skip = False
     for statement in split_statements(assembly):
         sources, target = sources_and_target(statement)

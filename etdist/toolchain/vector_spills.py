@@ -35,6 +35,7 @@ _RESULTS = {FLOAT_REGISTERS["fa0"], FLOAT_REGISTERS["fa1"]}
 _FUNCTION = re.compile(r"^\t\.type\t(\S+),@function\n(?s:.*?)^\.Lfunc_end\d+:", re.MULTILINE)
 _NODE = re.compile(r"\t#APP\n(?s:.*?)#NO_APP|.+")
 _INSTRUCTION = re.compile(r"\t([a-z][\w.]*)\t?([^#]*?)\s*(#.*)?")
+_ANY_SPILL = re.compile(r", (\S+)\s+# (\d+)-byte (?:Folded )?Spill")
 _SPILL = re.compile(r"\t(fsw|flw)\t(\w+), (\S+)\s+# 4-byte (?:Folded )?(?:Spill|Reload)")
 
 
@@ -52,6 +53,12 @@ def keep_vectors_whole(ir: str, generate: Callable[[str], str]) -> str:
             break
         reserved.update(short)
     return _FUNCTION.sub(lambda found: functions[found[1]].widened(), assembly)
+
+
+def spill_bytes(assembly: str) -> int:
+    """The most stack that one function takes for registers that it spills."""
+    slots = (dict(_ANY_SPILL.findall(function[0])) for function in _FUNCTION.finditer(assembly))
+    return max((sum(map(int, sizes.values())) for sizes in slots), default=0)
 
 
 def _reserve(function: re.Match[str], reserved: dict[str, int]) -> str:

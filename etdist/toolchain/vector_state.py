@@ -7,38 +7,99 @@ becomes a variable that the statements take and return in that register.
 
 from __future__ import annotations
 
+import functools
 import re
+from collections.abc import Container
 from dataclasses import dataclass
 
-from etdist.toolchain.ir import ASM, FUNCTION, add_at_entry, asm_statements, asm_text, successors
+from etdist.toolchain.ir import (
+    ASM,
+    FUNCTION,
+    NAME,
+    add_at_entry,
+    asm_statements,
+    asm_text,
+    successors,
+)
 from etdist.toolchain.liveness import live_after
 from etdist.toolchain.register_use import RegisterUse, narrows_mask, register_use
 from etdist.toolchain.statements import FLOAT_REGISTERS
+
+_ALL_REGISTERS = frozenset(FLOAT_REGISTERS.values())
+_CALL = re.compile(rf'  [^"]*?\bcall [^"@]*@({NAME})\(')
 
 
 def has_packed_assembly(ir: str) -> bool:
     return any(register_use(asm_text(asm)).is_packed for asm in asm_statements(ir))
 
 
-def inline_register_users(ir: str) -> str:
-    """Force the inlining of local helpers that name f registers, which callers may share."""
-    functions = {found[1]: found[0] for found in FUNCTION.finditer(ir)}
-    never = set(re.findall(r"^attributes (#\d+) = .*\bnoinline\b", ir, re.MULTILINE))
-    helpers = {
-        name: text
-        for name, text in functions.items()
-        if re.match(r"define (internal|linkonce_odr|available_externally) ", text)
-        and not never.intersection(text.partition("\n")[0].split())
-    }
+def inline_register_sharers(ir: str) -> str:
+    """Force the inlining of helpers that take or leave a value in a named f register.
+
+    A function that keeps its registers to itself stays a call. Inlining every convolution of a
+    network would make one function that takes a minute to build and overflows its stack.
+    """
+    functions = {found[1]: found[0].split("\n") for found in FUNCTION.finditer(ir)}
+    callees = {name: _callees(lines, functions) for name, lines in functions.items()}
+    statements = {name: _statements(lines) for name, lines in functions.items()}
+    # With those of its callees. The tensor unit may read and write any register.
+    writes = {name: set[int]() for name in functions}
+    for name in functions:
+        for use in (statement.use for statement in statements[name].values()):
+            writes[name] |= _ALL_REGISTERS if use.is_tensor else use.writes
+    live_in = dict.fromkeys(functions, frozenset[int]())
+    live_out = live_in.copy()
+
+    def live_before(
+        name: str, at_return: frozenset[int], index: int, after: frozenset[int]
+    ) -> frozenset[int]:
+        if statement := statements[name].get(index):
+            return _ALL_REGISTERS if statement.use.is_tensor else statement.live_before(after)
+        if callee := callees[name].get(index):
+            return after | live_in[callee]
+        return at_return if functions[name][index].startswith("  ret ") else after
+
+    edges = {name: successors(lines) for name, lines in functions.items()}
+    known = None
+    while known != (known := [(live_in[n], live_out[n], len(writes[n])) for n in functions]):
+        for name in functions:
+            own = functools.partial(live_before, name, frozenset())
+            live = live_after(edges[name], own)
+            live_in[name] = live[0]
+            if live_out[name]:
+                live = live_after(edges[name], functools.partial(live_before, name, live_out[name]))
+            for index, callee in callees[name].items():
+                live_out[callee] |= live[index]
+                writes[name] |= writes[callee]
+    sharers = {n for n in functions if live_in[n] or live_out[n] & writes[n]}
+    return _inline(ir, sharers)
+
+
+def inline_vector_users(ir: str) -> str:
+    """Force the inlining of all helpers with packed instructions, and of those that call them."""
+    functions = {found[1]: found[0].split("\n") for found in FUNCTION.finditer(ir)}
+    callees = {name: set(_callees(lines, functions).values()) for name, lines in functions.items()}
     chosen: set[str] = set()
-    found = {name for name, text in helpers.items() if _shares_registers(text)}
+    found = {name for name, lines in functions.items() if has_packed_assembly("\n".join(lines))}
     while found:
         chosen |= found
-        callers = (name for name, text in helpers.items() if any(f"@{c}(" in text for c in found))
-        found = set(callers) - chosen
+        found = {name for name in functions if callees[name] & found} - chosen
+    return _inline(ir, chosen)
+
+
+def _callees(lines: list[str], functions: Container[str]) -> dict[int, str]:
+    calls = ((index, _CALL.match(line)) for index, line in enumerate(lines))
+    return {index: call[1] for index, call in calls if call and call[1] in functions}
+
+
+def _inline(ir: str, names: set[str]) -> str:
+    """Only local functions are inlined, unless the source forbids it."""
+    never = set(re.findall(r"^attributes (#\d+) = .*\bnoinline\b", ir, re.MULTILINE))
 
     def mark(function: re.Match[str]) -> str:
-        if function[1] not in chosen:
+        head = function[0].partition("\n")[0].split()
+        is_local = head[1] in ("internal", "linkonce_odr", "available_externally")
+        if function[1] not in names or not is_local or never.intersection(head):
             return function[0]
         return re.sub(r" (#\d+)", r" alwaysinline \1", function[0], count=1)
 
@@ -47,14 +108,6 @@ def inline_register_users(ir: str) -> str:
 
 def thread_registers(ir: str) -> str:
     return FUNCTION.sub(lambda function: _thread_function(function[0]), ir)
-
-
-def _shares_registers(function: str) -> bool:
-    return any(
-        use.reads or use.writes or use.is_tensor or (use.is_packed and "f" in asm["constraints"])
-        for asm in asm_statements(function)
-        for use in [register_use(asm_text(asm))]
-    )
 
 
 @dataclass
@@ -88,11 +141,15 @@ def _registers(constraints: list[str]) -> set[int]:
     return {FLOAT_REGISTERS[name] for name in names if name in FLOAT_REGISTERS}
 
 
-def _thread_function(function: str) -> str:
-    lines = function.split("\n")
+def _statements(lines: list[str]) -> dict[int, _Statement]:
     matches = {index: asm for index, line in enumerate(lines) if (asm := ASM.fullmatch(line))}
     is_masked = any(narrows_mask(asm_text(asm)) for asm in matches.values())
-    statements = {index: _Statement.parse(asm, is_masked) for index, asm in matches.items()}
+    return {index: _Statement.parse(asm, is_masked) for index, asm in matches.items()}
+
+
+def _thread_function(function: str) -> str:
+    lines = function.split("\n")
+    statements = _statements(lines)
     registers = sorted({r for s in statements.values() for r in s.use.reads - s.declared})
     if not registers:
         return function

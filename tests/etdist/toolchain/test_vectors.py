@@ -138,3 +138,21 @@ def test_gather_offsets_survive_in_a_named_register(call, rows, level):
     column = rows[:8, 0].copy()
     call(HELPERS + source, rows, 32 * np.arange(8, dtype=np.int32), flags=[level])
     np.testing.assert_array_equal(rows[0], column)
+
+
+def test_a_helper_takes_vectors_by_pointer_if_inlining_can_keep_them(call, rows, level):
+    padding = '__asm__ volatile("nop");' * 300
+    source = f"""static void twice(float *v)
+    {{
+        {padding} __asm__("fadd.ps %0, %0, %0" : "+f"(*v));
+    }}
+    void body(float *rows)
+    {{
+        float v;
+        LOAD(v, rows);
+        twice(&v), twice(&v);
+        STORE(v, rows);
+    }}"""
+    expected = 4 * rows[0]
+    call(HELPERS + source, rows, flags=[level])
+    np.testing.assert_array_equal(rows[0], expected)
