@@ -27,7 +27,7 @@ class Measurement:
     warm_seconds: list[float]
     sys_emu_seconds: float | None
     seconds_with: dict[str, float]
-    """By a launch option that is on: `check` or `timing`."""
+    """The time with a launch option turned on, by its name: `check` or `timing`."""
 
     @property
     def seconds(self) -> float:

@@ -1,4 +1,4 @@
-"""What users wait for besides the kernel's own work."""
+"""Measures what users wait for besides the kernel's own work, such as start-up and uploads."""
 
 from __future__ import annotations
 

@@ -75,29 +75,29 @@ class SysEmuError(Error):
 
 
 @dataclass(frozen=True)
-class Buffer:
+class EmulatorBuffer:
     address: int
     nbytes: int
     file: Path
-    """The contents. It may be shorter than the buffer, and is gone once the buffer is freed."""
+    """This file holds the contents. It may be shorter than the buffer."""
 
     def free(self) -> None:
         self.file.unlink(missing_ok=True)
 
 
-class Kernel(NamedTuple):
+class EmulatorKernel(NamedTuple):
     address: int
     entry: int
     image: bytes
 
 
-class Run(NamedTuple):
+class EmulatorRun(NamedTuple):
     seconds_on_host: float
     log: str
 
 
 class SysEmu:
-    """`options` go to sys_emu as they are, for example `["-mem_check"]`."""
+    """Stands in for a Device. `options` go to sys_emu as they are, such as `["-mem_check"]`."""
 
     def __init__(self, binary: str | Path | None = None, options: Sequence[str] = ()) -> None:
         name = binary or os.environ.get("SYS_EMU", "")
@@ -108,7 +108,7 @@ class SysEmu:
         self._boot = Elf.parse(_boot_code(), "the boot code")
         self._scratch = tempfile.TemporaryDirectory(prefix="etdist-")
         self._folder = Path(self._scratch.name)
-        self._buffers: list[Buffer] = []
+        self._buffers: list[EmulatorBuffer] = []
         self._next_address = _KERNELS.stop
 
     def __enter__(self) -> Self:
@@ -120,7 +120,7 @@ class SysEmu:
     def close(self) -> None:
         self._scratch.cleanup()
 
-    def load(self, kernel: str | Path | bytes, flags: Sequence[str] = ()) -> Kernel:
+    def load(self, kernel: str | Path | bytes, flags: Sequence[str] = ()) -> EmulatorKernel:
         if isinstance(kernel, bytes):
             elf = Elf.parse(kernel, "the kernel")
         elif Path(kernel).suffix in SOURCE_SUFFIXES:
@@ -130,40 +130,42 @@ class SysEmu:
         start = elf.start if elf.start in _KERNELS else _KERNELS.start
         if start + elf.size > _KERNELS.stop or not (start == elf.start or elf.relocatable):
             raise InputError(f"{elf.name} must fit from {_KERNELS.start:#x} to {_KERNELS.stop:#x}")
-        return Kernel(start, start + elf.entry - elf.start, elf.image(start))
+        return EmulatorKernel(start, start + elf.entry - elf.start, elf.image(start))
 
-    def alloc(self, nbytes: int) -> Buffer:
+    def alloc(self, nbytes: int) -> EmulatorBuffer:
         if not 0 <= nbytes <= _LARGEST_BUFFER:
             raise InputError(f"sys_emu cannot hold a buffer of {nbytes} bytes")
-        buffer = Buffer(self._next_address, nbytes, self._folder / f"{self._next_address:x}")
+        buffer = EmulatorBuffer(
+            self._next_address, nbytes, self._folder / f"{self._next_address:x}"
+        )
         buffer.file.touch()
         self._buffers.append(buffer)
         self._next_address += (nbytes // PAGE_BYTES + 1) * PAGE_BYTES
         return buffer
 
-    def upload(self, data: NDArray[Any] | bytes) -> Buffer:
+    def upload(self, data: NDArray[Any] | bytes) -> EmulatorBuffer:
         array = np.frombuffer(data, np.uint8) if isinstance(data, bytes) else data
         buffer = self.alloc(array.nbytes)
         array.tofile(buffer.file)
         return buffer
 
-    def download(self, buffer: Buffer, dtype: DTypeLike = np.uint8) -> NDArray[Any]:
+    def download(self, buffer: EmulatorBuffer, dtype: DTypeLike = np.uint8) -> NDArray[Any]:
         os.truncate(buffer.file, buffer.nbytes)
         return np.fromfile(buffer.file, dtype)
 
     def launch(
         self,
-        kernel: Kernel,
+        kernel: EmulatorKernel,
         args: bytes = b"",
         shires: int | None = None,
         timeout: float | None = None,
-    ) -> Run:
+    ) -> EmulatorRun:
         """As on the chip, a trap ends only its hart. Buffers can be downloaded after one."""
         shires = ALL_SHIRES if shires is None else shires
         arguments = bytes(args)
         if len(arguments) > PAGE_BYTES:
             raise InputError(f"the arguments take {len(arguments)} bytes; {PAGE_BYTES} fit")
-        endings = Buffer(_ENDINGS, CHIP_HARTS * LINE_BYTES, self._folder / "endings")
+        endings = EmulatorBuffer(_ENDINGS, CHIP_HARTS * LINE_BYTES, self._folder / "endings")
         endings.file.write_bytes(b"")
         self._buffers = [buffer for buffer in self._buffers if buffer.file.exists()]
         fixed = {
@@ -191,11 +193,11 @@ class SysEmu:
             raise SysEmuError(f"still running after {timeout} s") from None
         except OSError as error:
             raise InputError(f"cannot run {command[0]}: {error.strerror}") from None
-        run = Run(time.perf_counter() - started, process.stdout)
+        run = EmulatorRun(time.perf_counter() - started, process.stdout)
         _check(self.download(endings, np.int64), shires, process)
         return run
 
-    def _memory_options(self, fixed: dict[int, bytes], endings: Buffer) -> list[str]:
+    def _memory_options(self, fixed: dict[int, bytes], endings: EmulatorBuffer) -> list[str]:
         # File names are relative, because sys_emu splits these options at commas.
         options = []
         for address, content in fixed.items():

@@ -43,7 +43,7 @@ def check_format(path: Path) -> None:
 
 
 def read_binary(path: Path) -> Array:
-    """A .npy file's array, little-endian and row-major, or any other file's bytes."""
+    """Read a .npy file's array, little-endian and row-major, or any other file's bytes."""
     content = _content(path)
     if is_npy(path):
         try:
@@ -117,7 +117,7 @@ def _content(path: Path) -> bytes:
 
 
 def _looks_like_text(content: bytes) -> bool:
-    """Words or numbers with something between them. Raw numbers are hardly ever all printable."""
+    """Whether it starts with printable words and separators, which raw numbers hardly ever do."""
     start = content[:4096].decode("utf-8-sig", errors="replace")[:1000]
     words = re.split(r"[\t\n\r ,]+", start)
     return len(words) > 1 and any(words) and "\ufffd" not in start and "".join(words).isprintable()
@@ -128,7 +128,7 @@ class _Misfit(ValueError):
 
 
 def _converter(dtype: np.dtype[Any]) -> Callable[[str], int | float]:
-    """NumPy's own would round 1e39 to infinity, and refuse the 1.0e+00 that savetxt writes."""
+    """Make a number parser. NumPy's rounds 1e39 to infinity, and takes no 1.0e+00 as an integer."""
 
     def to_float(text: str) -> float:
         value = float(text)

@@ -1,4 +1,4 @@
-"""`etdist bench`."""
+"""The `etdist bench` command."""
 
 from __future__ import annotations
 

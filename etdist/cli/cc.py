@@ -1,4 +1,4 @@
-"""`etdist cc`."""
+"""The `etdist cc` command."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""`etdist debug`."""
+"""The `etdist debug` command."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""`etdist demo`."""
+"""The `etdist demo` command."""
 
 from __future__ import annotations
 

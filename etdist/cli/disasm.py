@@ -1,4 +1,4 @@
-"""`etdist disasm`."""
+"""The `etdist disasm` command."""
 
 from __future__ import annotations
 

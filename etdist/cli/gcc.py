@@ -121,7 +121,7 @@ def _rule(command: Command, source: Path, read: Collection[Path]) -> bytes:
 
 
 def _linker_rules(command: Command, kernel: Product) -> list[tuple[Path, bytes]]:
-    """What -Wl,--dependency-file asks for. The linker's own would name our temporary files."""
+    """Make the rules for -Wl,--dependency-file. The linker's would name our temporary files."""
     flag, target = "--dependency-file=", str(command.output_for(command.files[0]))
     return [
         (Path(word.removeprefix(flag)), write_rule([quote(target)], sorted(kernel.inputs), []))
@@ -131,7 +131,7 @@ def _linker_rules(command: Command, kernel: Product) -> list[tuple[Path, bytes]]
 
 
 def _write(contents: Sequence[tuple[Path, bytes]]) -> None:
-    """Contents that share a file follow each other in it."""
+    """Write each content to its file. Those that share a file follow each other in it."""
     for path in dict.fromkeys(path for path, _ in contents):
         whole = b"".join(content for each, content in contents if each == path)
         if path != STANDARD_STREAM:

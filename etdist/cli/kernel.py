@@ -27,7 +27,7 @@ class Target(NamedTuple):
     debuggable: bool
 
     def arguments(self, others: Sequence[Path | None], *, saves: bool = True) -> KernelArguments:
-        """Refuses a file to write, among its outputs or the `others`, that would do harm."""
+        """Parse the words. Refuses an output, or one of `others`, that is unsafe to write."""
         from etdist.cli.arguments import KernelArguments
         from etdist.host.files import check_outputs
 
@@ -50,7 +50,7 @@ class Target(NamedTuple):
 
 
 def kernel_options(metavar: str = "KERNEL") -> options.Decorator:
-    """The command gets `target`, `shires` and `max_instructions`."""
+    """Add the options that give a command `target`, `shires` and `max_instructions`."""
     return options.gathered(
         "target",
         Target,

@@ -27,7 +27,7 @@ def several(*options: Decorator) -> Decorator:
 
 
 def gathered(name: str, kind: Any, *options: Decorator) -> Decorator:
-    """The command gets those that are fields of the named tuple `kind` as one parameter."""
+    """Add options, and hand those that are fields of the named tuple `kind` over as one value."""
 
     def decorate(command: Callable[..., None]) -> Callable[..., None]:
         @functools.wraps(command)

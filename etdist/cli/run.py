@@ -1,4 +1,4 @@
-"""`etdist run`."""
+"""The `etdist run` command."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""`etdist sweep`."""
+"""The `etdist sweep` command."""
 
 from __future__ import annotations
 
@@ -88,9 +88,9 @@ def command(
       etdist sweep kernels/vecadd.c random:u32:{n} random:u32:{n} \\
           out:c:u32:{n} u64:{n} --vary n=1024..65536:x4
     """
+    from etdist.bench.sweep_cases import BUILT_IN
     from etdist.host.files import make_folder
     from etdist.sweep import notation, sweep
-    from etdist.sweep.built_in import BUILT_IN
 
     if as_csv and as_json:
         raise InputError("give --csv or --json, not both")
@@ -125,8 +125,8 @@ def command(
 
 
 def _study(folder: Path, as_csv: bool, as_json: bool, settings: dict[str, Any]) -> None:
+    from etdist.bench import study
     from etdist.host.files import make_folder
-    from etdist.sweep import study
 
     make_folder(folder)
     with progress_line() as progress:
@@ -162,7 +162,7 @@ def _one_mask(text: str | None) -> int | None:
 
 
 def _built_in(name: str, varied: Sequence[str]) -> Callable[..., Case]:
-    from etdist.sweep.built_in import BUILT_IN, parameters_of
+    from etdist.bench.sweep_cases import BUILT_IN, parameters_of
 
     known = parameters_of(BUILT_IN[name])
     if unknown := [each for each in varied if each not in known]:

@@ -29,7 +29,7 @@ def show_prints(prints: Sequence[tuple[int, str]]) -> None:
 
 @contextlib.contextmanager
 def progress_line() -> Iterator[Callable[[int | str], None]]:
-    """A `progress` callback, for instructions or text. It is quiet until the work proves long."""
+    """Give a `progress` callback, which shows a count or text once the work proves long."""
     started = time.monotonic()
     status = None
     with contextlib.ExitStack() as cleanup:

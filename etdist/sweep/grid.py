@@ -21,7 +21,7 @@ Grid = Mapping[str, Iterable[Value] | Value]
 def list_masks(
     config: Config, counts: Iterable[int] | None, masks: Iterable[int] | None
 ) -> list[int]:
-    """Fewest shires first. A count stands for the lowest shires."""
+    """List the masks to visit, fewest shires first. A count stands for the lowest shires."""
     if counts is None and masks is None:
         counts = [*(1 << bits for bits in range(config.shires.bit_length())), config.shires]
     every = (1 << config.shires) - 1
@@ -37,7 +37,7 @@ def list_masks(
 
 
 def list_parameters(grids: Grid | Iterable[Grid]) -> list[Parameters]:
-    """Every combination of each grid's values."""
+    """List every combination of each grid's values."""
     rows: dict[frozenset[tuple[str, Value]], Parameters] = {}
     for grid in [grids] if isinstance(grids, Mapping) else grids:
         if not isinstance(grid, Mapping):

@@ -1,4 +1,4 @@
-"""Outcomes on disk, each under a digest of all that decided it. They let a sweep resume."""
+"""Keeps outcomes on disk so that a sweep can resume, each under a digest of its inputs."""
 
 import dataclasses
 import functools
@@ -13,17 +13,17 @@ import etdist
 from etdist.engines import runtime
 from etdist.host.disk_cache import DiskCache
 from etdist.report.timing import Timing
-from etdist.sweep.trials import Outcome, Trial
+from etdist.sweep.trials import SweepOutcome, SweepTrial
 
 
-def key_of(trial: Trial) -> str:
+def key_of(trial: SweepTrial) -> str:
     digest = hashlib.sha256()
     for part in _parts(trial):
         digest.update(len(part).to_bytes(8) + part)
     return digest.hexdigest()
 
 
-def remember(key: str, outcome: Outcome) -> None:
+def remember(key: str, outcome: SweepOutcome) -> None:
     if not outcome.is_repeatable:
         return
     timing = outcome.timing and {**vars(outcome.timing), "links": [*outcome.timing.links.items()]}
@@ -35,7 +35,7 @@ def remember(key: str, outcome: Outcome) -> None:
     _cache().put(key, content.getvalue())
 
 
-def recall(key: str) -> Outcome | None:
+def recall(key: str) -> SweepOutcome | None:
     if not (stored := _cache().get(key)):
         return None
     content = io.BytesIO(stored)
@@ -44,7 +44,7 @@ def recall(key: str) -> Outcome | None:
         links = {(tuple(start), tuple(end)): nbytes for (start, end), nbytes in timing["links"]}
         stops = {name: tuple(stop) for name, stop in timing["stops"].items()}
         head["timing"] = Timing(**timing | {"links": links, "stops": stops})
-    return Outcome(**head | {"outputs": [np.load(content) for _ in range(head["outputs"])]})
+    return SweepOutcome(**head | {"outputs": [np.load(content) for _ in range(head["outputs"])]})
 
 
 def _parts(value: object) -> Iterator[bytes]:

@@ -23,7 +23,7 @@ _OPERATORS: dict[type[ast.operator], Callable[[Any, Any], Any]] = {
 
 
 def parse_shires(text: str) -> tuple[list[int], list[int]]:
-    """The counts, which are decimal, and the masks."""
+    """Split a list such as `1,2,0xF0` into counts, which are decimal, and masks."""
     counts, masks = [], []
     for value in _values(text):
         if isinstance(value, int):
@@ -57,7 +57,7 @@ def names_in(template: str) -> set[str]:
 
 
 def evaluate(formula: str, parameters: Parameters) -> Value:
-    """A parameter as it was given, or arithmetic on parameters."""
+    """Work out a formula such as `2*n`. A parameter's name alone gives its value unchanged."""
 
     def value_of(node: ast.expr) -> Any:
         match node:

@@ -65,7 +65,7 @@ def _scaling(points: Sequence[Point]) -> Figure:
 
 
 def _throughput(points: Sequence[Point], varied: Sequence[str]) -> Figure:
-    """Against the parameter with the most values."""
+    """Plot throughput against the parameter that has the most values."""
     figure = Figure((7.2, 4.4), layout="constrained")
     axes = figure.subplots()
     name, has_flop = varied[0], all(point.flop for point in points)
@@ -120,13 +120,13 @@ def _mesh(point: Point, timing: Timing) -> Figure:
 
 
 def _varied(points: Sequence[Point]) -> list[str]:
-    """The one with the most values first."""
+    """List the parameters that vary, starting with the one that has the most values."""
     counts = {name: len({p.parameters[name] for p in points}) for name in points[0].parameters}
     return sorted((name for name in counts if counts[name] > 1), key=lambda name: -counts[name])
 
 
 def _lines(points: Iterable[Point], label_of: Callable[[Point], str]) -> dict[str, list[Point]]:
-    """If there are too many to tell apart, an even sample of them."""
+    """Group points into labelled lines. If there are too many to tell apart, keep a sample."""
     lines = defaultdict(list)
     for point in points:
         lines[label_of(point)].append(point)

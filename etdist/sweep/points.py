@@ -131,6 +131,6 @@ def _cells(point: Point, has_flop: bool) -> list[str]:
 
 
 def _inert(cell: object) -> object:
-    """A spreadsheet would run text that looks like a formula."""
+    """Quote text that looks like a formula, which a spreadsheet would otherwise run."""
     is_risky = isinstance(cell, str) and cell.lstrip().startswith(_FORMULA_STARTS)
     return f"'{cell}" if is_risky else cell

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from etdist.engines import tasks
 from etdist.host.cores import usable_cores
 from etdist.sweep import journal
-from etdist.sweep.trials import Outcome, Runner, Trial
+from etdist.sweep.trials import SweepOutcome, SweepTrial, SweepWorker
 
 
 @dataclass
@@ -20,7 +20,7 @@ class Pool:
     on_outcome: Callable[[], object]
     recalled: int = 0
 
-    def outcomes(self, trials: Sequence[Trial]) -> list[Outcome]:
+    def outcomes(self, trials: Sequence[SweepTrial]) -> list[SweepOutcome]:
         keys = [journal.key_of(trial) for trial in trials]
         known = {key: outcome for key in keys if (outcome := journal.recall(key))}
         missing = {key: trial for key, trial in zip(keys, trials, strict=True) if key not in known}
@@ -35,9 +35,11 @@ class Pool:
                     self.on_outcome()
         return [known[key] for key in keys]
 
-    def _run(self, trials: list[Trial]) -> Generator[Outcome, None, None]:
+    def _run(self, trials: list[SweepTrial]) -> Generator[SweepOutcome, None, None]:
         if self.engine == "ray":
-            return tasks.on_ray(functools.partial(Runner, 1, self.timeout), trials, self.address)
+            return tasks.on_ray(
+                functools.partial(SweepWorker, 1, self.timeout), trials, self.address
+            )
         cores = self.cores or usable_cores()
         threads = max(1, cores // len(trials))
-        return tasks.on_threads(lambda: Runner(threads, self.timeout), trials, cores)
+        return tasks.on_threads(lambda: SweepWorker(threads, self.timeout), trials, cores)

@@ -16,7 +16,7 @@ from etdist.sweep.case import Case
 from etdist.sweep.grid import Grid, list_masks, list_parameters
 from etdist.sweep.points import Parameters, Point, Sweep, name_mask, name_parameters
 from etdist.sweep.pool import Pool
-from etdist.sweep.trials import Outcome, Trial
+from etdist.sweep.trials import SweepOutcome, SweepTrial
 
 BATCH_BYTES = 1 << 29  # of buffers held at once
 
@@ -77,7 +77,9 @@ class _Group:
 
     parameters: Parameters
     points: dict[int, Point] = field(default_factory=dict)  # by mask
-    reference: tuple[int, Outcome] | None = None  # the first mask under which the kernel worked
+    reference: tuple[int, SweepOutcome] | None = (
+        None  # the first mask under which the kernel worked
+    )
 
     def rated(self, masks: Sequence[int]) -> list[Point]:
         points = [self.points[mask] for mask in masks]
@@ -151,7 +153,7 @@ class _Search:
             return "the expected answer"
         return name_mask(group.reference[0]) if group.reference else None
 
-    def _trial(self, group: _Group, mask: int, case: Case) -> Trial:
+    def _trial(self, group: _Group, mask: int, case: Case) -> SweepTrial:
         expected, limit = case.expected if self.compares else None, self.max_instructions
         needs_reference = self.compares and expected is None
         if group.reference:
@@ -166,7 +168,7 @@ class _Search:
                         "turn the comparison off (--no-compare, or compare=False)"
                     )
         keeps_outputs = needs_reference and not group.reference and len(self.masks) > 1
-        return Trial(
+        return SweepTrial(
             self.config,
             case.build(),
             case.arguments,

@@ -1,4 +1,4 @@
-"""One timed launch on a chip of its own, so that nothing but its trial decides the outcome."""
+"""Runs one point of a sweep on a chip of its own, so that no other point affects its time."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -14,7 +14,7 @@ from noc.router import Stop
 
 
 @dataclass(frozen=True)
-class Trial:
+class SweepTrial:
     config: Config
     elf: bytes
     arguments: Sequence[Argument]
@@ -26,7 +26,7 @@ class Trial:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class SweepOutcome:
     instructions: int
     timing: Timing | None = None  # None if the trial failed
     error: str | None = None
@@ -39,11 +39,11 @@ class Outcome:
 
 
 @dataclass(frozen=True)
-class Runner:
+class SweepWorker:
     threads: int
     timeout: float | None
 
-    def work(self, item: Trial, checkpoint: Callable[[], None]) -> Outcome:
+    def work(self, item: SweepTrial, checkpoint: Callable[[], None]) -> SweepOutcome:
         with Device(item.config, threads=self.threads) as device:
             try:
                 run, outputs = call(
@@ -57,10 +57,12 @@ class Runner:
                     progress=lambda _: checkpoint(),
                 )
             except KernelError as error:
-                return Outcome(error.run.instructions, error=str(error))
+                return SweepOutcome(error.run.instructions, error=str(error))
         if item.expected and (wrong := difference(outputs, item.expected, item.tolerance)):
-            return Outcome(run.instructions, difference=wrong)
-        return Outcome(run.instructions, run.timing, outputs=outputs if item.keeps_outputs else ())
+            return SweepOutcome(run.instructions, difference=wrong)
+        return SweepOutcome(
+            run.instructions, run.timing, outputs=outputs if item.keeps_outputs else ()
+        )
 
     def close(self) -> None:
-        """Each trial closes its own chip."""
+        """There is nothing to close, since each trial closes its own chip."""

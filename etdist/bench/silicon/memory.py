@@ -1,4 +1,4 @@
-"""Latencies and bandwidths of each level."""
+"""The latency and bandwidth of each level of the memory system."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -16,7 +16,7 @@ HOMES_SPAN = 32 * LINE
 
 @contextmanager
 def line_at_home(rig: Rig, home: int) -> Iterator[int]:
-    """The address of a line with that L3 home, and room after it."""
+    """Give the address of a cache line whose L3 home is that shire, in a buffer of 1 MB."""
     buffer = rig.device.upload(bytes(MB))
     try:
         yield buffer.address + (home * LINE - buffer.address) % HOMES_SPAN
@@ -58,13 +58,13 @@ def _stream(
     stores: bool = False,
     shires: int | None = 1,
 ) -> float:
-    """The slowest minion's cycles for each operation."""
+    """Run stream.c, and give the cycles that the slowest minion took for each operation."""
     shape = distance, slice_bytes, minions, rows, step, warm_ups, operations, int(stores)
     return float(rig.probe("stream", memory, *shape, shires=shires).max() / operations)
 
 
 def bandwidths(rig: Rig) -> Iterator[Figure]:
-    """What stays inside a shire is run on one, and counted 32 times."""
+    """Traffic that stays inside a shire is measured on one shire, and counted 32 times."""
 
     def figure(name: str, measured: float, nbytes: int, cycles: float) -> Figure:
         return Figure(name, "GB/s", measured, rig.per_ns(MINIONS * nbytes, cycles))
@@ -90,7 +90,7 @@ def bandwidths(rig: Rig) -> Iterator[Figure]:
 
 
 def tensor_loads(rig: Rig) -> Iterator[Figure]:
-    """The host's writes leave a buffer in the L3."""
+    """Time loads from the scratchpad, and from the L3, where an upload leaves its data."""
     for rows, measured in (16, 160), (8, 81), (4, 45):
         cycles = _stream(rig, 0, 64 * KB, 128, minions=1, rows=rows)
         yield Figure(f"{rows} lines of the scratchpad", "cycles", measured, cycles)

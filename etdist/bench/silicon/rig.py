@@ -48,7 +48,7 @@ class Rig:
     def probe(
         self, name: str, *arguments: Argument | int, shires: int | None = None
     ) -> NDArray[np.int64]:
-        """The cycles of each hart that timed itself."""
+        """Run a kernel whose harts time themselves, and give the cycles of each one that did."""
         results = Output((CHIP_HARTS, 8), np.int64)
         cycles: NDArray[np.int64] = self.launch(name, results, *arguments, shires=shires).outputs[0]
         return cycles[cycles > 0]
@@ -57,7 +57,7 @@ class Rig:
         return len(Mesh(self.device.config.timing["mesh"]).route(one, other))
 
     def per_ns(self, count: float, cycles: Any) -> float:
-        """Bytes give GB/s, and operations GFLOP/s."""
+        """Turn a count into a rate: bytes become GB/s, and operations become GFLOP/s."""
         return float(count / cycles * self.device.config.mhz / 1000)
 
 

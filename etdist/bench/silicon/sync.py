@@ -1,4 +1,4 @@
-"""What it costs harts to meet."""
+"""The cost of barriers, credits, flags, atomics and messages between harts."""
 
 import statistics
 from collections.abc import Iterator

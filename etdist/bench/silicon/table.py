@@ -1,4 +1,4 @@
-"""All the figures, group by group."""
+"""Lists the groups of figures that `etdist bench --silicon` shows."""
 
 import dataclasses
 from collections.abc import Iterable, Iterator

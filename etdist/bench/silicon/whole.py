@@ -1,4 +1,4 @@
-"""Whole kernels. Time does not depend on data, so their matrices hold zeros."""
+"""Times of whole kernels. Their matrices hold zeros, since time does not depend on data."""
 
 from collections.abc import Iterator
 

@@ -1,9 +1,10 @@
 from click.testing import CliRunner
 
+from etdist.bench import study
 from etdist.bench.silicon.whole import NAIVE
+from etdist.bench.sweep_cases import naive
 from etdist.cli import main
-from etdist.sweep import study, sweep
-from etdist.sweep.built_in import naive
+from etdist.sweep import sweep
 
 
 def test_the_study_passes_through_every_quoted_point():
@@ -12,7 +13,7 @@ def test_the_study_passes_through_every_quoted_point():
 
 
 def test_the_command_plots_and_compares(monkeypatch, tmp_path):
-    quoted = [[study.Line([m], k, n)] for m, k, n in NAIVE]
+    quoted = [[study.Curve([m], k, n)] for m, k, n in NAIVE]
     monkeypatch.setattr(study, "PANELS", quoted + quoted[:2])
     result = CliRunner().invoke(main, ["sweep", "naive-study", "--plots", str(tmp_path)])
     rows = [line.split() for line in result.stdout.splitlines()]

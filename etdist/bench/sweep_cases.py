@@ -1,4 +1,4 @@
-"""The demos and the benchmark's workloads as cases. Each takes the count of shires, and sizes."""
+"""The kernels that `etdist sweep` knows by name. Each takes the count of shires, and sizes."""
 
 import inspect
 from collections.abc import Callable
@@ -65,7 +65,7 @@ def relay(shires: int, stages: int = 16) -> Case:
 
 
 def naive(shires: int, m: int = 1024, k: int = 528, n: int = 128) -> Case:
-    """It counts on all 32 shires."""
+    """The naive matmul of the published study. Its kernel assumes all 32 shires."""
     shape = size("m", m, unit=16), size("k", k, unit=16), size("n", n)
     w, x = np.split(np.random.default_rng(0).standard_normal((m + n, k), np.float32), [m])
     # The study repeats its launches, so the result starts in the L3, like any upload.

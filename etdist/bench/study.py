@@ -9,8 +9,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from etdist.bench.silicon.whole import NAIVE
+from etdist.bench.sweep_cases import naive
 from etdist.sweep import plots
-from etdist.sweep.built_in import naive
 from etdist.sweep.points import Sweep
 from etdist.sweep.search import sweep
 
@@ -22,8 +22,8 @@ def _near(sizes: Sequence[int], *offsets: int) -> list[int]:
     return [size + offset for size in sizes for offset in offsets]
 
 
-class Line(NamedTuple):
-    """Two of the sizes are fixed, and the third is a list."""
+class Curve(NamedTuple):
+    """One curve of a plot: two of the sizes are fixed, and the third is a list."""
 
     m: int | list[int]
     k: int | list[int]
@@ -46,12 +46,12 @@ class Line(NamedTuple):
 _ROUND = [128, 256, 512, 1024, 1536, 2048, 3072, 4096, 6144, 8192]
 _SHORT = list(range(16, 273, 16))
 PANELS = [
-    [Line(_near(_ROUND, 0, 16), 528, 128)],
-    [Line(m, _near(_ROUND, -16, 0, 16), 128) for m in (528, 2048)],
-    [Line(512, 512, _near([16, 64, 128, 256, 384, 512, 768, 1024, 1536, 2048], 0, 1))],
-    [Line(_SHORT, 144, 16)],
-    [Line(144, _SHORT, 16)],
-    [Line(128, 128, [1, 8, *_near([16, 32, 48, 64], 0, 1)])],
+    [Curve(_near(_ROUND, 0, 16), 528, 128)],
+    [Curve(m, _near(_ROUND, -16, 0, 16), 128) for m in (528, 2048)],
+    [Curve(512, 512, _near([16, 64, 128, 256, 384, 512, 768, 1024, 1536, 2048], 0, 1))],
+    [Curve(_SHORT, 144, 16)],
+    [Curve(144, _SHORT, 16)],
+    [Curve(128, 128, [1, 8, *_near([16, 32, 48, 64], 0, 1)])],
 ]
 
 
@@ -85,7 +85,7 @@ def _rates(result: Sweep) -> dict[Shape, float]:
     }
 
 
-def _draw(axes: Axes, lines: Sequence[Line], rates: dict[Shape, float]) -> None:
+def _draw(axes: Axes, lines: Sequence[Curve], rates: dict[Shape, float]) -> None:
     axis = lines[0].axis
     for line in lines:
         sizes, gflops = np.array([(shape[axis], rates[shape]) for shape in line.shapes]).T
