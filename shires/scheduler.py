@@ -2,7 +2,6 @@
 
 from memsys.access import Cause
 from memsys.cache.l2 import count_uses
-from memsys.cache.polled_words import may_have_news, needs_notices, tell_of_skipped_polls
 from memsys.lifecycle import begin_memory_step, end_memory_step, take_message
 from memsys.state import EVERY_HART_MASK, HARTS_PER_SHIRE, TICKS, ShireMemory, Wait
 from noc.dice import one_in, pick, pick_bit
@@ -23,6 +22,7 @@ from noc.native.routines import inlined, routine
 from noc.native.structs import HOST_LINE, offset_of
 from shires.esrs import take_esr_message
 from shires.firmware import end_kernel, start_kernel
+from shires.spin.parking import report_spinners, status_asleep, wake_spinners_if_due
 from shires.stacks import note_busy
 from shires.state import BRIEF_TURN, HartState, ShireState
 from shires.sync import holds_credits
@@ -33,10 +33,6 @@ from shires.turns import TURN
 
 SCHEDULER_STACK = offset_of(ShireMemory, "scheduler_stack")
 TURN_COST = 16
-# While others work, spinning harts look again after this many turns.
-SPINNERS_REST = 2 * HARTS_PER_SHIRE
-# One spinner may refresh an L2 line that another has just looked at: then one pass proves nothing.
-CONFIRMING_PASSES = 2
 # A step ends early when its outbox outgrows, or a hart has waited for, this part of its budget.
 EARLY = 16
 FREE_OUTBOXES = 4
@@ -83,54 +79,6 @@ def take_turn(shire: ShireState, hart: HartState) -> None:
         shire.link.faults += port.cause != Cause.NONE
         if shire.ended == EVERY_HART_MASK and not shire.timer:
             end_kernel(shire)
-
-
-@routine
-def wake_spinners(shire: ShireState) -> None:
-    memory = shire.memory
-    shire.spinners_woken_at = shire.turns
-    if memory.changes != shire.changes_seen:
-        shire.changes_seen, shire.confirmations = memory.changes, CONFIRMING_PASSES
-    elif memory.runnable or memory.ack_waiters or memory.frames_fetching:
-        return
-    elif shire.confirmations and memory.l2_clock != shire.l2_clock_seen:
-        shire.confirmations -= 1
-    else:
-        return
-    shire.l2_clock_seen = memory.l2_clock
-    spinners = shire.spinners
-    while spinners:
-        index = lowest_bit(spinners)
-        spinners &= spinners - 1
-        if may_have_news(shire.harts[index].port):
-            memory.runnable |= 1 << index
-    shire.spinners &= ~memory.runnable
-
-
-@inlined
-def wake_spinners_if_due(shire: ShireState) -> None:
-    if shire.spinners and (
-        not shire.memory.runnable or shire.turns > shire.spinners_woken_at + SPINNERS_REST
-    ):
-        wake_spinners(shire)
-
-
-@inlined
-def _status_asleep(shire: ShireState) -> int:
-    spinners = shire.spinners
-    while spinners:
-        if needs_notices(shire.harts[lowest_bit(spinners)].port):
-            return Status.WATCHING
-        spinners &= spinners - 1
-    return Status.IDLE
-
-
-@routine
-def _give_up(shire: ShireState) -> None:
-    for index in range(HARTS_PER_SHIRE):
-        if shire.spinners >> index & 1:
-            tell_of_skipped_polls(shire.harts[index].port)
-    end_kernel(shire)
 
 
 @routine
@@ -183,7 +131,8 @@ def _deliver(shire: ShireState, message: Message) -> None:
     memory, kind = shire.memory, kind_of(message)
     if kind == Kind.ABORT:
         if not shire.is_finished:
-            _give_up(shire)
+            report_spinners(shire)
+            end_kernel(shire)
     elif kind == Kind.TIMING:
         take_timing_message(ShireTimer(shire.timer), message)
     elif kind >= Kind.READY:
@@ -225,7 +174,7 @@ def _run(shire: ShireState) -> int:
         wake_spinners_if_due(shire)
         if not memory.runnable:
             shire.slice_start = shire.work
-            return _status_asleep(shire)
+            return status_asleep(shire)
         work = shire.work - step_start
         if work:
             if shire.work - shire.slice_start >= link.budget:

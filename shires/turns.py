@@ -2,44 +2,18 @@
 
 from memsys.access import Cause
 from memsys.addresses import is_dram, locate
-from memsys.cache.l1 import digest_dirty_lines
-from memsys.cache.polled_words import has_used_l1
-from memsys.ports import end_hart, give_way, park
-from memsys.state import ANYTHING, TICKS, Wait
+from memsys.ports import end_hart, give_way
+from memsys.state import TICKS
 from noc.dice import pick
-from noc.native.primitives import call, digest, is_below, scramble
+from noc.native.primitives import call, is_below
 from noc.native.routines import routine, separate
-from noc.native.structs import WORD, Words, offset_of
-from shires.periods import seek_period, unevenness
+from shires.spin.detection import detect_spin
+from shires.spin.parking import park_spinner
+from shires.spin.periods import unevenness
 from shires.state import CompiledRegion, HartState
-from shires.tensor.queue import land_due, land_what_can
+from shires.tensor.queue import land_due
 
-TURN = 4096
-LONGEST_ANCHOR_LIFETIME = 4096
-STATE_WORDS = (offset_of(HartState, "needs_code") - offset_of(HartState, "f")) // WORD
-
-
-@routine
-def _has_come_round(hart: HartState) -> bool:
-    """Whether an earlier turn ended in this same state. Brent's method finds long cycles."""
-    state = digest(Words(hart.f.pointer), STATE_WORDS) + scramble(hart.port.pc)
-    state += digest_dirty_lines(hart.port.l1)
-    is_repeat, hart.last_digest = state == hart.last_digest, state
-    hart.turns_since_anchor += 1
-    if not is_repeat:
-        hart.port.word_count, hart.period = ANYTHING, 0
-    if state == hart.anchor or is_repeat:
-        hart.port.memory.changes += state != hart.anchor
-        hart.anchor, hart.anchor_lifetime = (
-            state,
-            2 * hart.turns_since_anchor if not is_repeat else 1,
-        )
-        hart.turns_since_anchor, hart.port.is_spinning = 0, True
-        return True
-    if hart.turns_since_anchor >= hart.anchor_lifetime:
-        hart.anchor_lifetime = min(2 * hart.anchor_lifetime + 1, LONGEST_ANCHOR_LIFETIME)
-        hart.anchor, hart.turns_since_anchor, hart.port.is_spinning = state, 0, False
-    return False
+TURN = 4096  # instructions
 
 
 @routine
@@ -61,20 +35,8 @@ def _end_turn(hart: HartState) -> None:
     hart.has_polled = port.limit == 0
     if hart.queued:
         land_due(hart, port.clock)
-    has_come_round = _has_come_round(hart)
-    if has_come_round or hart.has_polled or hart.shire.timer:
-        hart.full_turns = 0
-    else:
-        seek_period(hart, hart.last_digest)
-    if has_come_round:
-        if hart.queued or hart.is_transferring or has_used_l1(port, hart.turn_start):
-            port.word_count = ANYTHING
-        if hart.queued:
-            land_what_can(hart)
-        hart.shire.spinners |= 1 << port.index
-        # What changed while it went round may have come after its poll, and woke only the others.
-        hart.shire.changes_seen = min(hart.shire.changes_seen, hart.changes_at_anchor)
-        park(port, Wait.CHANGE, 0)
+    if detect_spin(hart):
+        park_spinner(hart)
     else:
         give_way(port)
     _begin_turn(hart)

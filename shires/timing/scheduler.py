@@ -12,7 +12,8 @@ from noc.messages import SERVICE, Status
 from noc.native.primitives import count_bits, lowest_bit, next_bit
 from noc.native.routines import inlined, routine
 from shires.firmware import end_kernel
-from shires.scheduler import begin_step, end_step, take_turn, wake_spinners, wake_spinners_if_due
+from shires.scheduler import begin_step, end_step, take_turn
+from shires.spin.parking import wake_spinners, wake_spinners_if_due
 from shires.state import ShireState
 from shires.timing.pacing import measure_share, share_minion
 from shires.timing.state import ShireTimer, is_settled, likely_time
