@@ -10,6 +10,10 @@ from noc.tally import THREAD_CLOCK, WALL_CLOCK, read_clock
 
 # Shorter steps than this, on average, cost more to share out than to take on one thread.
 SHARED_STEP_NS = 3000
+# One very long step must not outweigh many short ones.
+LONGEST_COUNTED_NS = 16 * SHARED_STEP_NS
+# The average follows about so many of the latest steps.
+AVERAGED_STEPS = 64
 # The next round usually starts sooner than a sleeping thread would wake.
 YIELDS = 400
 
@@ -19,6 +23,23 @@ def _has_rounds(router: Router) -> bool:
     return not router.is_replay and router.is_timed | router.is_seeded != 0
 
 
+@inlined
+def _moving_average(average: int, sample: int) -> int:
+    return average + (sample - average) // AVERAGED_STEPS
+
+
+@inlined
+def _note_step_time(router: Router, nanoseconds: int) -> None:
+    shortfall = SHARED_STEP_NS - min(nanoseconds, LONGEST_COUNTED_NS)
+    router.mean_shortfall_ns = _moving_average(router.mean_shortfall_ns, shortfall)
+
+
+@inlined
+def _steps_are_short(router: Router) -> bool:
+    """Tell whether recent steps were too short to be worth sharing among threads."""
+    return router.mean_shortfall_ns > 0
+
+
 @routine
 def _take_step(router: Router, favourites: int) -> int:
     """A round's nodes are started at once, so that each can go to the core that had it last."""
@@ -26,7 +47,7 @@ def _take_step(router: Router, favourites: int) -> int:
     while node >= 0 and _has_rounds(router):
         router.untaken |= 1 << node
         node = next_step(router)
-    if not router.untaken or (router.mean_shortfall_ns > 0 and router.running != router.untaken):
+    if not router.untaken or (_steps_are_short(router) and router.running != router.untaken):
         return node
     own = router.untaken & favourites
     node = next_bit(own if own else router.untaken, SERVICE)
@@ -37,14 +58,14 @@ def _take_step(router: Router, favourites: int) -> int:
 @inlined
 def _wants_help(router: Router) -> bool:
     if _has_rounds(router):
-        return router.untaken != 0 and router.mean_shortfall_ns <= 0
+        return router.untaken != 0 and not _steps_are_short(router)
     return router.spare | router.is_replay != 0
 
 
 @routine
 def _await_steps(router: Router) -> None:
     steps = router.steps
-    if _has_rounds(router) and router.mean_shortfall_ns <= 0:
+    if _has_rounds(router) and not _steps_are_short(router):
         unlock(router.lock)
         for _ in range(YIELDS):
             if router.steps == steps and not router.stop:
@@ -56,7 +77,7 @@ def _await_steps(router: Router) -> None:
 
 @routine
 def pump(router: Router, favourites: int) -> None:
-    """Until the router stops. Any number of threads may pump, each with a mask of its own nodes."""
+    """Take steps until the router stops. Many threads may, each with a mask of nodes it prefers."""
     acquire(router.lock)
     node, last_ended = _take_step(router, favourites), 0
     while node != OVER:
@@ -75,9 +96,7 @@ def pump(router: Router, favourites: int) -> None:
             acquire(router.lock)
             router.nanoseconds += began - last_ended if last_ended else 0
             last_ended = began + link.nanoseconds
-            router.mean_shortfall_ns += (
-                SHARED_STEP_NS - min(took, 16 * SHARED_STEP_NS) - router.mean_shortfall_ns >> 6
-            )
+            _note_step_time(router, took)
             end_step(router, node)
         node = _take_step(router, favourites)
     wake_one(router.lock)
