@@ -16,7 +16,7 @@ from memsys.ports import (
     wake,
 )
 from memsys.state import ANYTHING, Port, ShireMemory, Wait
-from memsys.storage.home import QUIET_IF_SAME, WANTS_REPLY, at_home, write_home_word
+from memsys.storage.home import QUIET_IF_SAME, WANTS_REPLY, at_home, atomic_tag, write_home_word
 from memsys.transport.requests import (
     await_posted_atomics,
     await_replies,
@@ -135,7 +135,7 @@ def _remote_atomic(
         write_word(port.line.pointer + (place & LINE - 1), size, operand)
         write_below(memory, place & -LINE, port.line.pointer, byte_mask(place, size), False)
     else:
-        tag = operation << 12 | size << 16 | spin_tag(memory)
+        tag = atomic_tag(operation, size) | spin_tag(memory)
         if lane != POSTED:
             tag |= WANTS_REPLY | QUIET_IF_SAME | port.index << 3 | lane
             port.replies_due += 1

@@ -171,12 +171,37 @@ def write_home_word(home: Home, place: int, size: int, value: int) -> bool:
     return _note_change(home, place, NOBODY)
 
 
+@inlined
+def atomic_tag(operation: int, size: int) -> int:
+    return operation << 12 | size << 16
+
+
+@inlined
+def _atomic_size(message: Message) -> int:
+    return bits(tag_of(message), 16, 4)
+
+
+@inlined
+def _word_after(message: Message, old: int) -> int:
+    """Return what an ATOMIC message makes of the word that it finds."""
+    return combine(bits(tag_of(message), 12, 4), old, message.detail, Words(payload_of(message))[0])
+
+
+@routine
+def apply_to_copy(line: int, kind: int, message: Message) -> None:
+    """Do to a copy of a line what serving the message would do to the home's own."""
+    if kind == Kind.WRITE:
+        merge_line(line, payload_of(message), message.detail)
+    elif kind == Kind.ATOMIC:
+        word, size = line + (message.subject & LINE - 1), _atomic_size(message)
+        write_word(word, size, _word_after(message, read_word(word, size)))
+
+
 @routine
 def _serve_atomic(home: Home, message: Message) -> bool:
-    tag, place = tag_of(message), message.subject
-    size = bits(tag, 16, 4)
+    tag, place, size = tag_of(message), message.subject, _atomic_size(message)
     old = read_word(at_home(home, place), size)
-    new = combine(bits(tag, 12, 4), old, message.detail, Words(payload_of(message))[0])
+    new = _word_after(message, old)
     if new != old or not tag & QUIET_IF_SAME:
         write_home_word(home, place, size, new)
     if tag & WANTS_REPLY:
