@@ -43,7 +43,7 @@ _ZIG_LIBC = WHEEL_LIB / "c.zig"
 _PORTABLE_ZIG_LIBC = ("ctype", "inttypes", "math", "stdlib", "string", "strings")
 _NOT_FROM_ZIG = re.compile(
     # The SDK has these.
-    r"mem(cpy|move|set|cmp)|bcmp|strlen|__extendsfdf2|((exp|log)(2|10)?|pow|tanh|sqrt)f"
+    r"mem(cpy|move|set|cmp)|bcmp|strlen|__extendsfdf2|((exp|log)(2|10)?|pow|sin|cos|tanh|sqrt)f"
     # These take a lock, which non-coherent caches defeat.
     r"|__(atomic|sync)_.*"
 )

@@ -8,6 +8,7 @@ What crosses the file's edge is noted in the object file, for the link to decide
 
 from __future__ import annotations
 
+import contextlib
 import io
 import json
 import re
@@ -15,6 +16,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from elftools.common.exceptions import ELFError
 from elftools.elf.elffile import ELFFile
 
 from etdist.errors import InputError
@@ -91,8 +93,8 @@ def check_program(objects: Sequence[bytes]) -> None:
         return
     files: Counter[str] = Counter()
     notes = []
-    for content in objects:
-        for member in _members(content):
+    for member in (member for content in objects for member in _members(content)):
+        with contextlib.suppress(ELFError):  # the linker names a damaged file
             elf = ELFFile(io.BytesIO(member))
             for table in elf.iter_sections("SHT_SYMTAB"):
                 symbols = table.iter_symbols()  # type: ignore[attr-defined]

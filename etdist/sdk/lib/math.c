@@ -1,4 +1,4 @@
-/* Exponentials and logarithms in float arithmetic, from the chip's base-2 approximations.
+/* Elementary functions in float arithmetic, most from the chip's base-2 approximations.
  * As in all of the chip's arithmetic, a subnormal input or result counts as zero.
  * The series' coefficients come from Chebyshev interpolation over their ranges. */
 #include <math.h>
@@ -35,6 +35,14 @@ static const pair TWICE_LOG2_E = {2 * LOG2_E, 0x1.4ae0c0p-25f};
 static inline uint32_t bits_of(float x) { return __builtin_bit_cast(uint32_t, x); }
 static inline float float_of(uint32_t bits) { return __builtin_bit_cast(float, bits); }
 static inline bool is_positive_normal(float x) { return __builtin_isfpclass(x, __FPCLASS_POSNORMAL); }
+
+/* Whatever the kernel's rounding mode is. */
+static inline int32_t nearest(float x)
+{
+    int32_t whole;
+    __asm__("fcvt.w.s %0, %1, rne" : "=r"(whole) : "f"(x));
+    return whole;
+}
 
 static inline pair times(pair a, float b)
 {
@@ -82,9 +90,8 @@ static inline float precise_exp2(pair x)
 {
     if (!(__builtin_fabsf(x.high) < 130))
         return ON_LANE_0("fexp.ps", x.high);
-    const float rounder = 0x1.8p23f;
-    float whole = x.high + rounder - rounder;
-    pair y = times(LN_2, x.high - whole);
+    int32_t k = nearest(x.high), half = k >> 1;
+    pair y = times(LN_2, x.high - k);
     y = sum(y.high, fma(x.low, LN_2.high, y.low));
     float r = y.high;
     float tail = fma(r, fma(r, fma(r, 0.00019874406f, 0.0013918718f), 0.008333328f), 0.041666623f);
@@ -92,7 +99,6 @@ static inline float precise_exp2(pair x)
     pair start = sum(1, r);
     float power = start.high + fma(r * r, curve, fma(y.low, start.high, start.low));
     /* In two steps, since 2^128 is no float. */
-    int32_t k = (int32_t)whole, half = k >> 1;
     return power * float_of((uint32_t)(half + 127) << 23) * float_of((uint32_t)(k - half + 127) << 23);
 }
 
@@ -144,3 +150,29 @@ REPLACEABLE float tanhf(float x)
     }
     return __builtin_copysignf(result, x);
 }
+
+/* Three floats hold enough of pi / 2 for angles below this. */
+#define LARGEST_ANGLE 0x1p15f
+
+/* The sine of x plus some quarter turns. */
+static inline float turned_sine(float x, int32_t quarters)
+{
+    int32_t k = nearest(x * (float)M_2_PI);
+    float r = fma(-k, -0x1.ee59dap-50f, fma(-k, -0x1.777a5cp-25f, fma(-k, 0x1.921fb6p+0f, x)));
+    float square = r * r, result;
+    quarters += k;
+    if (quarters & 1) {
+        float series = fma(square, fma(square, 2.4542564e-05f, -0.0013888278f), 0.041666664f);
+        result = fma(square, fma(square, series, -0.5f), 1);
+    } else {
+        result = fma(r * square, fma(square, fma(square, -0.00019582524f, 0.008332723f), -0.16666664f), r);
+    }
+    return quarters & 2 ? -result : result;
+}
+
+REPLACEABLE float sinf(float x)
+{
+    return x == 0 ? x : __builtin_fabsf(x) < LARGEST_ANGLE ? turned_sine(x, 0) : (float)sin(x);
+}
+
+REPLACEABLE float cosf(float x) { return __builtin_fabsf(x) < LARGEST_ANGLE ? turned_sine(x, 1) : (float)cos(x); }

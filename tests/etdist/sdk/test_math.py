@@ -33,6 +33,8 @@ SCALAR = {
     "logf": (np.log, positive, 2),
     "log2f": (np.log2, positive, 1),
     "log10f": (np.log10, positive, 0.6),
+    "sinf": (np.sin, within(-33000, 33000), 1.5),
+    "cosf": (np.cos, within(-33000, 33000), 1.5),
     "tanhf": (np.tanh, within(-10, 10), 1.5),
 }
 PACKED = {
@@ -141,8 +143,10 @@ INSTRUCTIONS = {
     "logf(x)": 8,
     "log2f(x)": 4,
     "log10f(x)": 76,
-    "powf(x, y)": 146,
+    "powf(x, y)": 140,
     "tanhf(x)": 25,
+    "sinf(x)": 48,
+    "cosf(x)": 46,
 }
 
 
