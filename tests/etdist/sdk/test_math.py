@@ -39,8 +39,8 @@ SCALAR = {
 }
 PACKED = {
     "f32x8_reciprocal": (np.reciprocal, lambda rng: positive(rng) / 4 + TINY, 1),
-    "f32x8_sqrt": (np.sqrt, positive, 1),
-    "f32x8_rsqrt": (rsqrt, positive, 0.8),
+    "f32x8_sqrt": (np.sqrt, positive, 0.8),
+    "f32x8_rsqrt": (rsqrt, positive, 1),
     "f32x8_exp": SCALAR["expf"],
     "f32x8_exp2": SCALAR["exp2f"],
     "f32x8_log": SCALAR["logf"],
