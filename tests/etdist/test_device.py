@@ -340,13 +340,17 @@ def test_misuse_is_an_input_error(device, misuse, message):
 
 def test_what_is_freed_foreign_or_closed_is_refused(device, touch):
     with etdist.Device("tiny") as other:
-        kernel, buffer = other.load(touch), other.alloc(8)
-        for use in (lambda: device.launch(kernel), lambda: device.download(buffer)):
+        kernel, buffer, args = other.load(touch), other.alloc(8), pack(0, 0)
+        for use in (lambda: device.launch(kernel, args), lambda: device.download(buffer)):
             with pytest.raises(etdist.InputError, match="another Device"):
                 use()
         kernel.free()
         buffer.free()
-        for use in (lambda: other.launch(kernel), lambda: other.download(buffer), buffer.free):
+        for use in (
+            lambda: other.launch(kernel, args),
+            lambda: other.download(buffer),
+            buffer.free,
+        ):
             with pytest.raises(etdist.InputError, match="freed"):
                 use()
     other.close()

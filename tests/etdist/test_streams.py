@@ -49,7 +49,7 @@ PATIENCE = 120
 
 
 def args(job, buffer, value=0, offset=0):
-    return struct.pack("<3Q", job, buffer.address + offset, value)
+    return struct.pack("<4Q", job, buffer.address + offset, value, 0)
 
 
 @pytest.fixture(scope="module")
@@ -76,7 +76,8 @@ def hold(device):
     gate = device.alloc(4)
 
     def start(kernel, arguments, shires):
-        return device.stream().launch(kernel, arguments + struct.pack("<Q", gate.address), shires)
+        gated = arguments[:-8] + struct.pack("<Q", gate.address)
+        return device.stream().launch(kernel, gated, shires)
 
     start.release = lambda: device.write(gate, b"\1")
     return start
@@ -103,18 +104,21 @@ def test_copies_reach_part_of_a_buffer(device):
         (lambda d, b, k: d.download(b, nbytes=9), "9 bytes"),
         (lambda d, b, k: d.download(b, nbytes=-1), "nbytes"),
         (lambda d, b, k: d.copy(b, d.upload(b"123456789")), "9 bytes"),
-        (lambda d, b, k: d.launch(k, stack=b), "256 harts need"),
-        (lambda d, b, k: d.launch(k, stack=8192), "buffer"),
+        (lambda d, b, k: d.launch(k, bytes(32), stack=b), "256 harts need"),
+        (lambda d, b, k: d.launch(k, bytes(32), stack=8192), "buffer"),
         (lambda d, b, k: d.load("jobs.c", "-O3"), "list of words"),
         (lambda d, b, k: d.launch("jobs.c"), "Device.load"),
         (lambda d, b, k: d.alloc(10**12), "allocate 1,000,000,000,000 bytes"),
-        (lambda d, b, k: d.launch(k, tracing=True), "Tracing"),
-        (lambda d, b, k: d.launch(k, tracing=etdist.Tracing(buffer=b)), "256 harts need"),
-        (lambda d, b, k: d.launch(k, tracing=etdist.Tracing(buffer=4096)), "buffer"),
+        (lambda d, b, k: d.launch(k, bytes(32), tracing=True), "Tracing"),
+        (
+            lambda d, b, k: d.launch(k, bytes(32), tracing=etdist.Tracing(buffer=b)),
+            "256 harts need",
+        ),
+        (lambda d, b, k: d.launch(k, bytes(32), tracing=etdist.Tracing(buffer=4096)), "buffer"),
         (lambda d, b, k: d.stream().wait_for(etdist.Device().stream().download(b)), "another"),
         (lambda d, b, k: etdist.Tracing(harts=-1), "harts"),
         (lambda d, b, k: d.stream().wait_for(b), "event"),
-        (lambda d, b, k: d.stream().launch(k, shires=0).wait(), "shires"),
+        (lambda d, b, k: d.stream().launch(k, bytes(32), shires=0).wait(), "shires"),
     ],
 )
 def test_misuse_is_an_input_error(device, kernel, misuse, cause):
@@ -227,7 +231,7 @@ def test_python_can_exit_under_an_endless_launch(source, kernel):
         import etdist, struct, threading
         device, spins = etdist.Device("tiny"), threading.Event()
         kernel = device.load({str(source)!r}, ["-DSTART=0"])
-        args = struct.pack("<3Q", {SPIN}, device.alloc(4096).address, 0)
+        args = struct.pack("<4Q", {SPIN}, device.alloc(4096).address, 0, 0)
         device.stream().launch(kernel, args, 1, progress=lambda _: spins.set())
         spins.wait()"""
     child = subprocess.run([sys.executable, "-c", script], capture_output=True, timeout=PATIENCE)

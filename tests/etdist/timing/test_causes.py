@@ -112,14 +112,14 @@ def load_probe(device):
 @pytest.mark.parametrize("memory", [np.zeros(256 * KB, np.uint8), Scratch(256 * KB)])
 def test_a_transposing_load_has_two_lines_in_flight_not_four(device, load_probe, memory):
     kernel = load_probe("tensor_loads")
-    plain, transposed = (cycles_of(device, kernel, memory, each)[0] for each in (0, 7))
+    plain, transposed = (cycles_of(device, kernel, memory, each, 0, 0)[0] for each in (0, 7))
     assert 1.9 < transposed / plain < 2.6
 
 
 @pytest.mark.parametrize("memory", [np.zeros(256 * KB, np.uint8), Scratch(256 * KB)])
 def test_siblings_share_their_miss_handlers(device, load_probe, memory):
     kernel = load_probe("stream")
-    alone, together = (cycles_of(device, kernel, memory, each).mean() for each in (1, 2))
+    alone, together = (cycles_of(device, kernel, memory, each, 0, 0).mean() for each in (1, 2))
     assert together / alone == pytest.approx(2, rel=0.15)
 
 

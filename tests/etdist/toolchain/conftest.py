@@ -38,6 +38,7 @@ def launch(device):
     def launch(elf, *arrays, shires=1, times=1, **options):
         buffers = [device.upload(array) for array in arrays]
         args = b"".join(struct.pack("<Q", buffer.address) for buffer in buffers)
+        args = args.ljust(16, b"\0")  # null for the pointers that a test does not use
         kernel = device.load(elf)
         for _ in range(times):
             run = device.launch(kernel, args=args, shires=shires, **options)
