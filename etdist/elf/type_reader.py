@@ -20,6 +20,7 @@ _KINDS: dict[int, Kind] = {
     ENUM_DW_ATE["DW_ATE_signed"]: "signed",
     ENUM_DW_ATE["DW_ATE_signed_char"]: "signed",
 }
+_LARGEST_TYPE = 1 << 20  # more than a launch can pass
 _QUALIFIERS = ("const_type", "volatile_type", "restrict_type", "atomic_type")
 
 
@@ -38,11 +39,35 @@ def read_argument_type(data: bytes) -> StructType | Array | None:
             # Unless etdist cc has seen the body, assembly in it may read the arguments.
             return StructType("void", 0) if _tag(function) == "subroutine_type" else None
         match _Reader().type_of(parameters[0]):
+            case Pointer(element=target) if not _is_sound(target):
+                return None
             case Pointer(element=StructType() as target):
                 return target
             case Pointer(element=target) if target.size > 1:
                 return Array(f"{target.name}[]", target, None)
     return None
+
+
+def _is_sound(kind: Type) -> bool:
+    """Whether a compiler could have laid a type out so. Damaged DWARF can describe anything."""
+    match kind:
+        case Scalar():
+            sizes = {"float": (2, 4, 8, 16), "bool": (1,)}.get(kind.kind, (1, 2, 4, 8, 16))
+            return kind.size in sizes
+        case Pointer():
+            return kind.number is None or _is_sound(kind.number)
+        case Array():
+            return 0 <= kind.size <= _LARGEST_TYPE and _is_sound(kind.element)
+        case StructType():
+            return 0 <= kind.size <= _LARGEST_TYPE and all(_fits(f, kind) for f in kind.fields)
+    return False
+
+
+def _fits(part: Field, struct: StructType) -> bool:
+    has_name = bool(part.name) or isinstance(part.type, StructType)
+    if part.bits is not None and not 0 < len(part.bits) <= 8 * part.type.size:
+        return False
+    return has_name and _is_sound(part.type) and part.offset >= 0 and part.end <= struct.size
 
 
 def _entry_function(file: Any) -> Any:

@@ -1,4 +1,6 @@
+import contextlib
 import ctypes
+import random
 import struct
 
 import numpy as np
@@ -6,6 +8,7 @@ import pytest
 
 from etdist.api.arguments import pack
 from etdist.elf import Elf
+from etdist.elf.type_reader import read_argument_type
 from etdist.errors import InputError
 from etdist.toolchain import compile_kernel
 
@@ -66,6 +69,7 @@ class Point(ctypes.Structure):
             struct.pack("<B3xh2xf?3xB7xQ", 1, 2, 3, 1, 4, 0),
         ),
     ],
+    ids=lambda value: value if isinstance(value, str) else "",
 )
 def test_values_land_where_the_compiler_puts_their_fields(elves, kind, args, expected):
     assert pack(args, elves[kind]).data == expected
@@ -137,6 +141,22 @@ def test_a_buffer_becomes_its_address(elves, device):
     packed = pack([buffer, FLOATS], elves["slots"])
     assert packed.data == struct.pack("<QQ", buffer.address, 0) and packed.buffers == [buffer]
     assert packed.arrays[0].name == "args[1]"
+
+
+@pytest.mark.parametrize("kind", ["nested", "small", "pointers"])
+def test_damaged_types_raise_only_input_error(elves, kind, monkeypatch):
+    monkeypatch.setattr("etdist.elf.type_cache.argument_type", read_argument_type)
+    rng, data, typed = random.Random(0), elves[kind].data, 0
+    start = data.index(b"\x7fELF", 1)  # the types are an object file inside the kernel
+    for _ in range(150):
+        damaged = bytearray(data)
+        damaged[start + rng.randrange(64, 500)] = rng.choice([0, 3, 255, rng.randrange(256)])
+        elf = Elf.parse(damaged, "k")
+        typed += elf.arguments is not None
+        for args in (b"", [0] * 8, [FLOATS] * 6, POINTERS):
+            with contextlib.suppress(InputError):
+                pack(args, elf)
+    assert 30 < typed < 150
 
 
 def test_an_elf_around_code_holds_it_where_it_lies():
