@@ -5,7 +5,7 @@ The 16 harts of a neighbourhood share them. The firmware zeroes all but the firs
 
 from memsys.lapses import note_lapse
 from memsys.state import TICKS, Lapse
-from noc.native.routines import routine
+from noc.native.routines import inlined, routine
 from shires.isa.csrs import Csr
 from shires.state import HartState
 from shires.timing.state import NEIGHBOURHOOD
@@ -22,27 +22,32 @@ def read_uncounted(hart: HartState) -> int:
     return NOT_COUNTED
 
 
+@inlined
+def _note_read(hart: HartState) -> None:
+    """A loop that reads a counter may be about to time out, so it must not be parked as a spin."""
+    hart.port.memory.changes += 1
+
+
 @routine
-def _retired(hart: HartState, thread: int) -> int:
+def read_cycles(hart: HartState) -> int:
+    _note_read(hart)
+    return hart.shire.launch.first_cycle + hart.port.clock // TICKS
+
+
+@routine
+def read_retired(hart: HartState, csr: int) -> int:
+    """hpmcounter4 counts the instructions of each minion's first hart, and 5 of its second."""
+    _note_read(hart)
     first, total = hart.port.index & -NEIGHBOURS, 0
-    for index in range(first + thread, first + NEIGHBOURS, 2):
+    for index in range(first + csr - Csr.HPMCOUNTER4, first + NEIGHBOURS, 2):
         total += hart.shire.harts[index].port.clock // TICKS
     return total
 
 
 @routine
-def _l1_misses(hart: HartState) -> int:
+def read_l1_misses(hart: HartState) -> int:
+    _note_read(hart)
     first, total = hart.port.index & -NEIGHBOURS, 0
     for index in range(first, first + NEIGHBOURS):
         total += hart.shire.harts[index].port.l1_misses
     return total
-
-
-@routine
-def read_counter(hart: HartState, csr: int) -> int:
-    if csr > Csr.HPMCOUNTER6:
-        return read_uncounted(hart)
-    hart.port.memory.changes += 1  # a loop that reads a counter may be about to time out
-    if csr == Csr.HPMCOUNTER3:
-        return hart.shire.launch.first_cycle + hart.port.clock // TICKS
-    return _l1_misses(hart) if csr == Csr.HPMCOUNTER6 else _retired(hart, csr - Csr.HPMCOUNTER4)

@@ -1,7 +1,7 @@
 """Fast local barriers and credit counters."""
 
 from memsys.observation import Observed, tell
-from memsys.ports import give_way, park, wake
+from memsys.ports import give_way, note_poll, park, wake
 from memsys.state import Wait
 from noc.dice import pick
 from noc.messages import EVERY_SHIRE, Kind, send
@@ -19,12 +19,14 @@ def set_barrier(shire: ShireState, barrier: int, count: int) -> None:
     shire.memory.changes += 1
     if shire.has_barrier_readers:
         shire.has_barrier_readers = False
-        send(shire.link, EVERY_SHIRE, Kind.NOTICE, 0, 0, 0, 0)  # of no lines: it only wakes them
+        send(
+            shire.link, EVERY_SHIRE, Kind.NOTICE, 0, 0, 0, 0
+        )  # it names no lines, and only wakes them
 
 
 @routine
 def join_barrier(hart: HartState, value: int) -> bool:
-    """Whether this hart is the last to arrive. It never waits."""
+    """Tell whether this hart is the last to arrive. It never waits."""
     shire, barrier, join = hart.shire, bits(value, 0, 5), hart.port.pc << 13 | bits(value, 0, 13)
     arrived, is_last = shire.barriers[barrier], shire.barriers[barrier] == bits(value, 5, 8)
     tell(hart.port, Observed.BARRIER, 0, arrived, is_last, value)
@@ -53,12 +55,13 @@ def give_credits(shire: ShireState, thread: int, counter: int, minions: int) -> 
 
 @inlined
 def holds_credits(shire: ShireState) -> bool:
-    """Whether, in a free run, this step's outbox has credits for other shires."""
+    """Tell whether, in a free run, this step's outbox has credits for other shires."""
     return shire.link.span != 0 and shire.link.kinds >> Kind.ESR_WRITE & 1 != 0
 
 
 @routine
-def take_credit(hart: HartState, counter: int) -> None:
+def take_credit(hart: HartState, value: int) -> None:
+    counter = value & 1
     if hart.credits[counter] and holds_credits(hart.shire):
         give_way(hart.port)  # or what it writes next would leave with them
     if hart.queued and not hart.credits[counter]:
@@ -71,3 +74,15 @@ def take_credit(hart: HartState, counter: int) -> None:
     hart.credits[counter] -= 1
     hart.last_join, hart.port.may_lead = 0, hart.shire.link.span != 0
     tell(hart.port, Observed.TOOK_CREDIT, 0, 0, 0, counter)
+
+
+@routine
+def read_credits(hart: HartState) -> int:
+    note_poll(hart.port, 0)
+    tell(hart.port, Observed.COUNTED_CREDITS, 0, 0, 0, 0)
+    return hart.credits[0] | hart.credits[1] << 16
+
+
+@routine
+def await_interrupt(hart: HartState) -> None:
+    park(hart.port, Wait.INTERRUPT, 0)

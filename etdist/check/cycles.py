@@ -1,11 +1,11 @@
 """Finds the short ways round a loop that have no barrier, no tensor work and at most one store."""
 
 import functools
-import re
 from collections import deque
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from memsys.access import Scope
 from shires.isa import decode, size_of
 from shires.isa.csrs import Csr
 from shires.translate.effects import effects_of
@@ -14,7 +14,6 @@ from shires.translate.registers import Register
 
 LONGEST_CYCLE = 200
 MOST_BRANCHES = 48
-SIZES = {"b": 1, "h": 2, "w": 4, "d": 8, "q": 32}
 RA, SP, FRAME_POINTER = 1, 2, 8
 WORK = (Csr.FLB, Csr.TENSOR_LOAD, Csr.TENSOR_FMA, Csr.TENSOR_STORE, Csr.TENSOR_REDUCE)
 
@@ -23,6 +22,8 @@ class MemoryOperand(NamedTuple):
     base: int
     offset: int
     size: int
+    scope: Scope
+    is_atomic: bool
 
     @property
     def is_on_stack(self) -> bool:
@@ -32,7 +33,7 @@ class MemoryOperand(NamedTuple):
 class LoopStep(NamedTuple):
     pc: int
     bits: int
-    returns: tuple[int, ...] = ()  # of the calls that it is inside
+    returns: tuple[int, ...] = ()  # the return addresses of the calls that it is inside
 
 
 @functools.lru_cache(maxsize=1 << 14)
@@ -43,16 +44,12 @@ def mnemonic_of(bits: int) -> str:
 @functools.lru_cache(maxsize=1 << 14)
 def memory_operand(bits: int) -> MemoryOperand | None:
     decoded = decode(bits)
-    if not decoded or decoded.instruction.mnemonic in JUMPS:
+    if not decoded or not (access := decoded.instruction.access):
         return None
-    (instruction, values) = decoded
-    if not (found := re.search(r"(\w*)\((\w+)\)", " ".join(instruction.operands))):
-        return None
-    letter = re.search(r"\.([wd])$|^(?:c\.|f)?[lsg]([bhwdq])", instruction.mnemonic)
-    size = SIZES[letter[1] or letter[2]] if letter else 4
-    return MemoryOperand(
-        values.get(found[2], SP), values[found[1]] if "imm" in found[1] else 0, size
-    )
+    # The last operand is the address, written as offset(base). Some name sp outright.
+    offset, _, base = decoded.instruction.operands[-1].rstrip(")").partition("(")
+    constant = decoded.operands[offset] if offset in ("imm", "uimm") else 0
+    return MemoryOperand(decoded.operands.get(base, SP), constant, *access)
 
 
 def is_branch(bits: int) -> bool:
@@ -61,7 +58,7 @@ def is_branch(bits: int) -> bool:
 
 @functools.lru_cache(maxsize=1 << 14)
 def is_store(bits: int) -> bool:
-    """Other than to the stack."""
+    """Tell whether it stores to somewhere other than the stack."""
     operand = memory_operand(bits)
     return bool(operand and not operand.is_on_stack and not effects_of(bits).outputs)
 
@@ -72,7 +69,7 @@ def _is_work(bits: int) -> bool:
 
 
 def _far_target(path: list[LoopStep]) -> list[int]:
-    """Of an auipc and a jalr."""
+    """Return the target of a path that ends in auipc and jalr, as a list of none or one."""
     if len(path) < 2 or mnemonic_of(path[-2].bits) != "auipc":
         return []
     upper, lower = decode(path[-2].bits), decode(path[-1].bits)
@@ -94,7 +91,7 @@ def _next_places(path: list[LoopStep]) -> list[tuple[int, tuple[int, ...]]]:
 
 
 def cycles_through(text: Text, head: int) -> Iterator[list[LoopStep]]:
-    """Those with the fewest branches first. Calls are followed."""
+    """Yield the ways from `head` back to it, the least branching first. Calls are followed."""
     open_paths: deque[tuple[list[LoopStep], int, tuple[int, ...]]] = deque([([], head, ())])
     for _ in range(MOST_BRANCHES):
         if not open_paths:

@@ -24,6 +24,7 @@ from shires.translate.regions import JUMPS, Text, target_of
 from shires.translate.registers import Register
 
 LEAD_IN = 24  # compilers copy a loop's first test to just before it
+ADDS = {"addi", "addiw", "c.addi", "c.addiw", "faddi.pi"}  # with an immediate of 0, they are moves
 
 
 class Poll(NamedTuple):
@@ -42,13 +43,16 @@ class _Value(NamedTuple):
 @functools.lru_cache(maxsize=1 << 14)
 def _is_move(bits: int) -> bool:
     decoded, mnemonic = decode(bits), mnemonic_of(bits)
-    return mnemonic == "c.mv" or bool(
-        decoded and "addi" in mnemonic and decoded.operands.get("imm") == 0
-    )
+    return mnemonic == "c.mv" or bool(decoded and mnemonic in ADDS and not decoded.operands["imm"])
+
+
+def _is_atomic(bits: int) -> bool:
+    operand = memory_operand(bits)
+    return bool(operand and operand.is_atomic)
 
 
 class _ValueFlow:
-    """Where the values come from, as some steps run."""
+    """Runs some steps, and follows where each value comes from."""
 
     def __init__(self, steps: list[LoopStep]) -> None:
         self.values: dict[Hashable, _Value] = {}
@@ -101,7 +105,7 @@ class _ValueFlow:
 
 
 def _waiting_loads(cycle: list[LoopStep]) -> set[LoopStep]:
-    # Twice round, as a test may come before its load.
+    # Go round twice, as a test may come before its load.
     flow = _ValueFlow(cycle * 2)
     counters = flow.counters()
     if any(address.origins & counters for _, address in flow.addresses):
@@ -110,7 +114,7 @@ def _waiting_loads(cycle: list[LoopStep]) -> set[LoopStep]:
     if any(not value.loads and not value.origins & counters for value in flow.stored):
         return set()
     loads = {load for _, test in flow.tests if not test.origins & counters for load in test.loads}
-    atomics = {step for step, _ in flow.addresses if "amo" in mnemonic_of(step.bits)}
+    atomics = {step for step, _ in flow.addresses if _is_atomic(step.bits)}
     # Beside an atomic, a plain load is more likely to be the data that the atomic guards.
     return loads & atomics if atomics and counters else loads
 
@@ -149,7 +153,7 @@ class _Finder:
                     yield poll._replace(pc=copy.pc)
 
     def _first_tests(self, cycle: list[LoopStep], load: LoopStep) -> Iterator[LoopStep]:
-        """The loads before the loop that decide whether it goes round at all."""
+        """Yield the loads before the loop that decide whether it goes round at all."""
         loop = {step.pc for step in cycle}
         tests = {branch for branch, test in _ValueFlow(cycle * 2).tests if load in test.loads}
         for position, step in enumerate(cycle):

@@ -10,7 +10,7 @@ from etdist.report.overflows import Overflow, find_overflows
 from memsys.access import Cause
 from memsys.addresses import ESR_BASE
 from noc.router import Stop
-from shires.csrs import is_for_hart_0
+from shires.csrs.table import rule_of
 from shires.esrs import is_message_port
 from shires.inspection import HartReport
 from shires.isa import decode
@@ -83,7 +83,7 @@ def _overflow(job: Job, overflows: list[Overflow], failure: KernelError | None) 
 def _csr_advice(hart: int, csr: int) -> str | None:
     if csr in MESSAGE_PORT_CSRS:
         return "message ports are not modelled; a card traps too, as its firmware disables them"
-    if hart & 1 and is_for_hart_0(csr):
+    if hart & 1 and rule_of(csr).is_for_hart_0:
         return (
             "only a minion's hart 0 has the tensor unit: run this where get_thread_id() is 0. "
             "Hart 1 may use tensor_load_l2 and tensor_wait"

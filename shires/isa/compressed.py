@@ -2,12 +2,9 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
+from shires.isa import integer, system  # noqa: F401  (they enter the full instructions)
+from shires.isa.hart import Hart
 from shires.isa.table import INSTRUCTIONS, insn
-
-if TYPE_CHECKING:
-    from shires.translate.hart import Hart
 
 REGISTERS = {"zero": 0, "ra": 1, "sp": 2}
 
@@ -15,10 +12,10 @@ REGISTERS = {"zero": 0, "ra": 1, "sp": 2}
 def short(syntax: str, pattern: str, expansion: str, nonzero: str = "") -> None:
     """`expansion` names the full instruction, then what stands for each operand, in order."""
     mnemonic, *sources = expansion.split()
+    full = INSTRUCTIONS[mnemonic]
 
-    @insn(syntax, pattern, nonzero=nonzero)
+    @insn(syntax, pattern, full.cost, full.access, nonzero=nonzero)
     def meaning(h: Hart, **fields: int) -> None:
-        full = INSTRUCTIONS[mnemonic]
         names = " ".join(full.operands).replace("(", " ").replace(")", "").split()
         values = REGISTERS | fields
         full.meaning(h, **{name: values[each] for name, each in zip(names, sources, strict=True)})

@@ -1,17 +1,15 @@
-"""RV64I and M."""
+"""The integer instructions of RV64I, and multiplication and division."""
 
 from __future__ import annotations
 
 import operator
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
-from shires.ir.types import Type, i8, i16, i32, i64, i128, u8, u16, u32, u64, u128
+from shires.ir.types import Type, i8, i16, i32, i64, u8, u16, u32, u64, u128
 from shires.ir.values import Value, where
-from shires.isa.table import et_insn, insn
-
-if TYPE_CHECKING:
-    from shires.translate.hart import Hart
+from shires.isa.costs import Cost
+from shires.isa.hart import Hart
+from shires.isa.table import MemoryAccess, et_insn, insn
 
 Binary = Callable[[Value, Value], Value]
 
@@ -25,7 +23,7 @@ def shift_right(a: Value, b: Value) -> Value:
 
 
 def _safe_divisor(a: Value, b: Value) -> Value:
-    """1 in the two cases that trap on the host; for the overflow it is also the right answer."""
+    """Divide by 1 in the two cases that trap on the host. For the overflow, that is also right."""
     traps = b.eq(0)
     if a.type.kind == "i":
         traps |= a.eq(1 << a.type.bits - 1) & b.eq(-1)
@@ -40,16 +38,23 @@ def remainder(a: Value, b: Value) -> Value:
     return where(b.eq(0), a, a % _safe_divisor(a, b))
 
 
+def high_product(a: Value, b: Value) -> Value:
+    """Each factor is extended by its own signedness."""
+    return a.to(u128) * b.to(u128) >> 64
+
+
 def _widened(result: Value) -> Value:
     """A 32-bit result is sign-extended, even an unsigned one."""
     return result.i32 if result.type.bits == 32 else result
 
 
-def register_form(name: str, bits: str, type: Type, operation: Binary) -> None:
+def register_form(
+    name: str, bits: str, type: Type, operation: Binary, cost: Cost = Cost.ONE_SLOT
+) -> None:
     funct7, funct3 = bits.split()
     opcode = "0111011" if type.bits == 32 else "0110011"
 
-    @insn(f"{name} rd, rs1, rs2", f"{funct7} rs2 rs1 {funct3} rd {opcode}")
+    @insn(f"{name} rd, rs1, rs2", f"{funct7} rs2 rs1 {funct3} rd {opcode}", cost)
     def meaning(h: Hart, rd: int, rs1: int, rs2: int) -> None:
         h.x[rd] = _widened(operation(h.x[rs1].to(type), h.x[rs2].to(type)))
 
@@ -82,19 +87,19 @@ register_form("sllw", "0000000 001", u32, shift_left)
 register_form("srlw", "0000000 101", u32, shift_right)
 register_form("sraw", "0100000 101", i32, shift_right)
 
-register_form("mul", "0000001 000", i64, operator.mul)
-register_form("mulh", "0000001 001", i64, lambda a, b: a.to(i128) * b.to(i128) >> 64)
-register_form("mulhsu", "0000001 010", i64, lambda a, b: a.to(i128) * b.u64.to(u128) >> 64)
-register_form("mulhu", "0000001 011", u64, lambda a, b: a.to(u128) * b.to(u128) >> 64)
-register_form("div", "0000001 100", i64, divide)
-register_form("divu", "0000001 101", u64, divide)
-register_form("rem", "0000001 110", i64, remainder)
-register_form("remu", "0000001 111", u64, remainder)
-register_form("mulw", "0000001 000", i32, operator.mul)
-register_form("divw", "0000001 100", i32, divide)
-register_form("divuw", "0000001 101", u32, divide)
-register_form("remw", "0000001 110", i32, remainder)
-register_form("remuw", "0000001 111", u32, remainder)
+register_form("mul", "0000001 000", i64, operator.mul, Cost.MULTIPLY)
+register_form("mulh", "0000001 001", i64, high_product, Cost.MULTIPLY)
+register_form("mulhsu", "0000001 010", i64, lambda a, b: high_product(a, b.u64), Cost.MULTIPLY)
+register_form("mulhu", "0000001 011", u64, high_product, Cost.MULTIPLY)
+register_form("div", "0000001 100", i64, divide, Cost.DIVIDE)
+register_form("divu", "0000001 101", u64, divide, Cost.DIVIDE)
+register_form("rem", "0000001 110", i64, remainder, Cost.DIVIDE)
+register_form("remu", "0000001 111", u64, remainder, Cost.DIVIDE)
+register_form("mulw", "0000001 000", i32, operator.mul, Cost.MULTIPLY_WORD)
+register_form("divw", "0000001 100", i32, divide, Cost.DIVIDE_WORD)
+register_form("divuw", "0000001 101", u32, divide, Cost.DIVIDE_WORD)
+register_form("remw", "0000001 110", i32, remainder, Cost.DIVIDE_WORD)
+register_form("remuw", "0000001 111", u32, remainder, Cost.DIVIDE_WORD)
 
 immediate_form("addi", "000", i64, operator.add)
 immediate_form("slti", "010", i64, operator.lt)
@@ -154,13 +159,22 @@ branch("bgeu", "111", u64, operator.ge)
 
 
 def load(name: str, funct3: str, type: Type) -> None:
-    @insn(f"{name} rd, imm(rs1)", f"imm[11:0] rs1 {funct3} rd 0000011")
+    @insn(
+        f"{name} rd, imm(rs1)",
+        f"imm[11:0] rs1 {funct3} rd 0000011",
+        Cost.LOAD,
+        MemoryAccess(type.nbytes),
+    )
     def meaning(h: Hart, rd: int, rs1: int, imm: int) -> None:
         h.x[rd] = h.memory.load(type, rs1, imm)
 
 
 def store(name: str, funct3: str, type: Type) -> None:
-    @insn(f"{name} rs2, imm(rs1)", f"imm[11:5] rs2 rs1 {funct3} imm[4:0] 0100011")
+    @insn(
+        f"{name} rs2, imm(rs1)",
+        f"imm[11:5] rs2 rs1 {funct3} imm[4:0] 0100011",
+        access=MemoryAccess(type.nbytes),
+    )
     def meaning(h: Hart, rs1: int, rs2: int, imm: int) -> None:
         h.memory.store(h.x[rs2].to(type), rs1, imm)
 

@@ -3,15 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 from memsys.access import Cause
 from shires.ir.types import i64
 from shires.ir.values import Value
+from shires.isa.costs import Cost
+from shires.isa.hart import Hart
 from shires.isa.table import insn
-
-if TYPE_CHECKING:
-    from shires.translate.hart import Hart
 
 SYSTEM = "1110011"
 Update = Callable[[Value, Value], Value]
@@ -38,11 +36,11 @@ def csr_access(name: str, operation: str, update: Update | None) -> None:
         else:
             h.x[rd] = h.csrs.read(csr)
 
-    @insn(f"{name} rd, csr, rs1", f"csr rs1 0{operation} rd {SYSTEM}")
+    @insn(f"{name} rd, csr, rs1", f"csr rs1 0{operation} rd {SYSTEM}", Cost.CSR)
     def from_register(h: Hart, rd: int, csr: int, rs1: int) -> None:
         access(h, rd, csr, rs1, h.x[rs1])
 
-    @insn(f"{name}i rd, csr, uimm", f"csr uimm[4:0] 1{operation} rd {SYSTEM}")
+    @insn(f"{name}i rd, csr, uimm", f"csr uimm[4:0] 1{operation} rd {SYSTEM}", Cost.CSR)
     def from_immediate(h: Hart, rd: int, csr: int, uimm: int) -> None:
         access(h, rd, csr, uimm, h.constant(i64, uimm))
 

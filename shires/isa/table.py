@@ -12,6 +12,9 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeVar
 
+from memsys.access import Scope
+from shires.isa.costs import Cost
+
 # Field name: (kind, width, the number that all-zero bits stand for).
 # A name ending in p is a compressed instruction's short register number.
 FIXED_FIELDS = {
@@ -57,6 +60,12 @@ class OperandField:
         )
 
 
+class MemoryAccess(NamedTuple):
+    size: int  # in bytes; for an access that m0 masks, those of one lane
+    scope: Scope = Scope.PLAIN
+    is_atomic: bool = False
+
+
 @dataclass(frozen=True, eq=False)
 class Instruction:
     mnemonic: str
@@ -68,6 +77,8 @@ class Instruction:
     standard: bool  # False for the chip's own extensions, which a stock assembler lacks
     meaning: Callable[..., None]
     nonzero: tuple[str, ...]  # fields whose zero encodes something else
+    cost: Cost
+    access: MemoryAccess | None
 
     def encode(self, **operands: int) -> int:
         return self.match | sum(field.encode(operands[name]) for name, field in self.fields.items())
@@ -81,7 +92,13 @@ Meaning = TypeVar("Meaning", bound=Callable[..., Any])
 
 
 def insn(
-    syntax: str, pattern: str, *, standard: bool = True, nonzero: str = ""
+    syntax: str,
+    pattern: str,
+    cost: Cost = Cost.ONE_SLOT,
+    access: MemoryAccess | None = None,
+    *,
+    standard: bool = True,
+    nonzero: str = "",
 ) -> Callable[[Meaning], Meaning]:
     """Enter an instruction. Its meaning takes the hart, then each field by name."""
 
@@ -100,6 +117,8 @@ def insn(
             standard,
             meaning,
             tuple(nonzero.split()),
+            cost,
+            access,
         )
         return meaning
 
@@ -144,7 +163,7 @@ def size_of(bits: int) -> int:
 
 @functools.cache
 def _candidates(low_bits: int) -> list[Instruction]:
-    """The instructions that may end in these seven bits, the most specific first."""
+    """List the instructions that may end in these seven bits, the most specific first."""
     found = [
         each for each in INSTRUCTIONS.values() if not (each.match ^ low_bits) & each.mask & 127
     ]
@@ -153,7 +172,7 @@ def _candidates(low_bits: int) -> list[Instruction]:
 
 @functools.lru_cache(maxsize=1 << 16)
 def decode(bits: int) -> Decoded | None:
-    """The instruction with these bits, or None for an illegal one."""
+    """Find the instruction with these bits, or None for an illegal one."""
     for instruction in _candidates(bits & 127):
         if bits & instruction.mask == instruction.match:
             operands = instruction.decode(bits)

@@ -15,7 +15,7 @@ from shires.l1_control import mode_of
 from shires.state import REGISTER_BYTES, SCRATCHPAD_LINES, HartState, L1Mode, TensorError
 from shires.tensor.arithmetic.rows import IGNORE_FLAGS
 from shires.tensor.errors import set_tensor_error
-from shires.tensor.queue import TensorEvent, Unit, land_event, submit
+from shires.tensor.queue import EVENT_MASK, TensorEvent, Unit, land_event, submit
 from shires.tensor.rows import (
     is_from_scratchpad,
     is_tenb,
@@ -228,7 +228,8 @@ def _give_way_to_sibling(hart: HartState) -> None:
 
 
 @routine
-def wait_for(hart: HartState, event: int) -> None:
+def wait_for(hart: HartState, value: int) -> None:
+    event = value & EVENT_MASK
     land_event(hart, event)
     if event == TensorEvent.CACHE_OP:
         await_cache_ops(hart.port)

@@ -1,6 +1,7 @@
-"""A hart's operations in flight. Each unit lands its own in order, and waits for no other.
+"""A hart's operations in flight. To *land* is to take effect in memory.
 
-Unseeded, an operation lands as it is issued. A seed can put that off until its wait.
+Each unit lands its own operations in order, and waits for no other unit. Without a seed, an
+operation lands as it is issued. A seed can put that off until the hart waits for it.
 """
 
 from enum import IntEnum
@@ -16,6 +17,7 @@ from shires.state import QUEUE, HartState, Operation
 from shires.tensor.rows import is_tenb, land_cache_op, land_load, land_scratchpad_load, land_store
 
 OPERATION_BYTES = size_of(Operation)
+EVENT_MASK = 15  # the bits that count in a write to tensor_wait
 AT_ITS_WAIT = 1 << 62
 SHORT_DELAY = 64 * TICKS
 
@@ -30,7 +32,7 @@ class Unit(IntEnum):
 
 
 class TensorEvent(IntEnum):
-    """What tensor_wait names. An operation with an id adds it."""
+    """The events that tensor_wait can await. An operation with an id bit adds that to its event."""
 
     LOAD = 0
     SCRATCHPAD_LOAD = 2

@@ -1,4 +1,4 @@
-"""The time of credits, barriers and register transfers. What wakes a hart carries its date."""
+"""The time of credits, barriers and register transfers. What wakes a hart says when it came."""
 
 from memsys.timing.calendar import book
 from memsys.timing.costs import Costs, over_mesh
@@ -32,7 +32,7 @@ def _is_launched(hart: HartState, shire: int) -> bool:
 
 @routine
 def time_register_access(hart: HartState, shire: int, is_read: bool) -> None:
-    """Of a shire's system register."""
+    """Time an access to a system register (ESR) of this shire or another."""
     me, own = timer_of(hart).me, hart.port.memory.index
     costs = me.cache.costs
     done = take_bypass(me) + costs.l2 + costs.bypass
@@ -75,23 +75,25 @@ def _await_credit(timer: Timer, counter: int) -> None:
 
 
 @routine
-def time_taking_credit(hart: HartState, counter: int) -> None:
+def time_taking_credit(hart: HartState, value: int) -> None:
+    counter = value & 1
     settle_time(hart)
     _await_credit(timer_of(hart), counter)
     timer_of(hart).credits_taken[counter] += 1
 
 
 @routine
-def time_seeing_credits(hart: HartState, counts: int) -> None:
+def time_seeing_credits(hart: HartState, value: int) -> None:
     for counter in range(2):
-        if bits(counts, 16 * counter, 16):
+        if bits(value, 16 * counter, 16):
             settle_time(hart)
             _await_credit(timer_of(hart), counter)
 
 
 @routine
-def time_barrier(hart: HartState, barrier: int, is_last: bool) -> None:
+def time_barrier(hart: HartState, value: int, result: int) -> None:
     """The hart that the run found to be last stands in for the one that truly is."""
+    barrier, is_last = bits(value, 0, 5), result != 0
     timer, shire = timer_of(hart), ShireTimer(hart.shire.timer)
     costs = timer.me.cache.costs
     done = book(shire.barriers, true_time(timer), costs.barrier) + costs.l2

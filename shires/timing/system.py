@@ -1,4 +1,4 @@
-"""The time of CSR accesses, system calls and the kernel's end."""
+"""The time of tensor waits, system calls and the kernel's end."""
 
 from memsys.cache.l1 import slot_count
 from memsys.state import HARTS_PER_SHIRE, WAYS
@@ -7,56 +7,24 @@ from memsys.timing.records import FENCE, SLOTS_EACH, UNAWAITED, LineQueue, Spent
 from memsys.timing.requester import Requester, await_event, log, take_slot
 from memsys.timing.shire_cache import at_bank, write
 from memsys.timing.tags import DIRTY, NUMBER
-from noc.native.primitives import bits
 from noc.native.routines import routine
 from shires.firmware import Call
-from shires.isa.csrs import Csr
 from shires.state import HartState, ShireState
-from shires.tensor.queue import TensorEvent
+from shires.tensor.queue import EVENT_MASK, TensorEvent
 from shires.timing.accesses import line_of
-from shires.timing.cache_ops import time_cache_op
 from shires.timing.state import ShireTimer, settle_time, timer_of, true_time
-from shires.timing.sync import time_barrier, time_seeing_credits, time_taking_credit
-from shires.timing.tensor_loads import time_load, time_scratchpad_load
-from shires.timing.tensors import time_multiply, time_quantise, time_store
 
 
 @routine
-def _wait_for(me: Requester, event: int) -> None:
+def time_wait(hart: HartState, value: int) -> None:
+    event = value & EVENT_MASK
     is_arithmetic = event == TensorEvent.MULTIPLY or event == TensorEvent.QUANTISE
-    await_event(me, event, Spent.TENSOR if is_arithmetic else Spent.L2)
+    await_event(timer_of(hart).me, event, Spent.TENSOR if is_arithmetic else Spent.L2)
 
 
 @routine
-def time_csr_read(hart: HartState, csr: int, value: int) -> int:
-    """Follows the read. Returns what the instruction gets."""
-    if csr == Csr.FCCNB:
-        time_seeing_credits(hart, value)
-        return value
+def time_cycle_count(hart: HartState) -> int:
     return hart.shire.launch.first_cycle + settle_time(hart) // CYCLE
-
-
-@routine
-def time_csr_write(hart: HartState, csr: int, value: int, x31: int, result: int) -> None:
-    """Follows the write."""
-    if csr == Csr.TENSOR_WAIT:
-        _wait_for(timer_of(hart).me, value & 15)
-    elif csr == Csr.TENSOR_LOAD:
-        time_load(hart, value, x31)
-    elif csr == Csr.TENSOR_FMA:
-        time_multiply(hart, value)
-    elif csr == Csr.TENSOR_STORE:
-        time_store(hart, value, x31)
-    elif csr == Csr.FLB:
-        time_barrier(hart, bits(value, 0, 5), result != 0)
-    elif csr == Csr.FCC:
-        time_taking_credit(hart, value & 1)
-    elif csr == Csr.EVICT_VA or csr == Csr.FLUSH_VA or csr == Csr.PREFETCH_VA:
-        time_cache_op(hart, csr, value, x31)
-    elif csr == Csr.TENSOR_LOAD_L2:
-        time_scratchpad_load(hart, value, x31)
-    elif csr == Csr.TENSOR_QUANT:
-        time_quantise(hart, value)
 
 
 @routine
@@ -92,7 +60,7 @@ def time_system_call(hart: HartState, number: int) -> None:
     await_event(me, FENCE, Spent.L1_MISS)
     if number == Call.RETURN:
         for event in range(TensorEvent.QUANTISE + 1):
-            _wait_for(me, event)
+            time_wait(hart, event)
     else:
         me.now += me.cache.costs.system_call
         settle_time(hart)

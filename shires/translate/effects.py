@@ -8,7 +8,8 @@ from typing import NamedTuple
 from shires.ir.function import IrFunction
 from shires.ir.types import i64, pointer
 from shires.isa import size_of
-from shires.translate.hart import Hart, TranslationOptions
+from shires.translate.emitter import TranslationOptions
+from shires.translate.hart import HartEmitter
 from shires.translate.regions import Text
 from shires.translate.registers import Register, Registers
 
@@ -24,7 +25,7 @@ class Effects(NamedTuple):
 @functools.lru_cache(maxsize=1 << 14)
 def effects_of(bits: int) -> Effects:
     code = IrFunction("probe", [pointer], {})
-    h = Hart(
+    h = HartEmitter(
         code, Registers(code, ()), TranslationOptions(0, False, False, False), lambda *_: False
     )
     h.begin_block(code.constant(i64, 0))
@@ -38,7 +39,7 @@ def effects_of(bits: int) -> Effects:
 
 
 def is_dead(text: Text, start: int, number: int) -> bool:
-    """Whether an x register's value at `start` is never read. Says no when it cannot tell."""
+    """Tell whether an x register's value at `start` is surely never read."""
     register, seen, open_paths = Register("x", number), set(), [start]
     while open_paths:
         pc = open_paths.pop()

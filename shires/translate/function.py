@@ -5,11 +5,13 @@ from __future__ import annotations
 import functools
 from typing import NamedTuple
 
+from shires.csrs.table import rule_of
 from shires.ir.function import LIKELY, IrFunction
 from shires.ir.types import i64, pointer
 from shires.ir.values import Value
 from shires.translate.effects import is_dead
-from shires.translate.hart import USE_FLOAT_REGISTERS, Exit, Hart, TranslationOptions
+from shires.translate.emitter import Exit, TranslationOptions
+from shires.translate.hart import HartEmitter
 from shires.translate.probing import ProbedHart, ProbedTimedHart
 from shires.translate.regions import Region, Text, csr_of, target_of
 from shires.translate.registers import Register, Registers
@@ -27,7 +29,7 @@ class _Block(NamedTuple):
 def _promoted_files(region: Region, options: TranslationOptions) -> list[str]:
     if not options.is_optimised:
         return []
-    lends_floats = any(csr_of(bits) in USE_FLOAT_REGISTERS for bits in region.instructions.values())
+    lends_floats = any(rule_of(csr_of(bits)).uses_floats for bits in region.instructions.values())
     return ["x", "masks"] if lends_floats or options.has_transfers else ["x", "masks", "f"]
 
 
@@ -36,7 +38,7 @@ class _Translator:
         self.region, self.module = region, dict[str, str]()
         self.code = IrFunction(SYMBOL, [pointer], self.module)
         self.registers = Registers(self.code, _promoted_files(region, options))
-        kind: type[Hart] = TimedHart if options.timed_chip else Hart
+        kind: type[HartEmitter] = TimedHart if options.timed_chip else HartEmitter
         if options.is_probed:
             kind = ProbedTimedHart if options.timed_chip else ProbedHart
         self.h = kind(self.code, self.registers, options, functools.partial(is_dead, text))
@@ -147,5 +149,5 @@ class _Translator:
 
 
 def translate(text: Text, region: Region, options: TranslationOptions) -> str:
-    """LLVM text that defines SYMBOL."""
+    """Return LLVM text that defines SYMBOL."""
     return _Translator(text, region, options).translate()

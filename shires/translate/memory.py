@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 from memsys.access import Atomic, Scope
 from memsys.addresses import LINE
@@ -14,9 +13,7 @@ from shires.ir.function import LIKELY
 from shires.ir.types import LANES, Type, i64, u8, u32, u64, vector
 from shires.ir.values import Value, where
 from shires.state import HINTS
-
-if TYPE_CHECKING:
-    from shires.translate.hart import Hart
+from shires.translate.emitter import Emitter
 
 
 def _pick_words(line: Value, numbers: Value) -> Value:
@@ -29,22 +26,22 @@ def _pick_words(line: Value, numbers: Value) -> Value:
     return picked
 
 
-class _Guess:
-    """The slot that an access expects its line in."""
+class _HintedSlot:
+    """The L1 slot that an access used last time, in which it expects its line again."""
 
-    def __init__(self, h: Hart, tags: str, address: Value) -> None:
+    def __init__(self, h: Emitter, tags: str, address: Value) -> None:
         self._h = h
         self._hint = h.field("hints").at(h.pc >> 1 & HINTS - 1).load(u8).u64
         self.offset = address.u64 - h.field(f"port.own_l1.{tags}").at(self._hint).load(u64)
 
     def use(self) -> Value:
-        """Make it the most recent, and give its data."""
+        """Mark the slot as the most recently used, and return a pointer to its data."""
         self._h.field("port.own_l1.stamps").at(self._hint).store(self._h.clock)
         return self._h.field("port.own_l1.data").at(self._hint << 3)
 
 
-class Memory:
-    def __init__(self, hart: Hart) -> None:
+class MemoryEmitter:
+    def __init__(self, hart: Emitter) -> None:
         self._h = hart
 
     def load(self, type: Type, rs1: int, imm: int, mask: Value | None = None) -> Value:
@@ -52,13 +49,13 @@ class Memory:
         routine = accesses.load if mask is None else accesses.load_masked
 
         def slowly() -> Value:
-            return self._hand_over(routine, address, type, mask).as_pointer().load(type)
+            return self._call_slow_path(routine, address, type, mask).as_pointer().load(type)
 
         if not h.options.is_optimised:
             return slowly()
-        guess, result = _Guess(h, "read_tags", address), h.code.variable(type)
-        with h.code.either(self._hits(guess, type, mask), LIKELY) as otherwise:
-            result.store(guess.use().at(guess.offset).load(type))
+        slot, result = _HintedSlot(h, "read_tags", address), h.code.variable(type)
+        with h.code.either(self._hits(slot, type, mask), LIKELY) as otherwise:
+            result.store(slot.use().at(slot.offset).load(type))
             otherwise()
             result.store(slowly())
         return result.load(type)
@@ -69,14 +66,14 @@ class Memory:
 
         def slowly() -> None:
             h.field("lanes").store(value)
-            self._hand_over(routine, address, value.type, mask)
+            self._call_slow_path(routine, address, value.type, mask)
 
         if not h.options.is_optimised:
             slowly()
             return
-        guess = _Guess(h, "write_tags", address)
-        with h.code.either(self._hits(guess, value.type, mask), LIKELY) as otherwise:
-            target = guess.use().at(guess.offset)
+        slot = _HintedSlot(h, "write_tags", address)
+        with h.code.either(self._hits(slot, value.type, mask), LIKELY) as otherwise:
+            target = slot.use().at(slot.offset)
             target.store(value if mask is None else where(mask, value, target.load(value.type)))
             otherwise()
             slowly()
@@ -93,11 +90,11 @@ class Memory:
             result.store(h.field("lanes").load(vector))
 
         if scope == Scope.PLAIN and h.options.is_optimised:
-            guess = _Guess(h, "read_tags", base)
-            within = offsets.i32.i64.u64 + guess.offset
+            slot = _HintedSlot(h, "read_tags", base)
+            within = offsets.i32.i64.u64 + slot.offset
             strays = (within & ~(LINE - size)).ne(0) & mask
             with h.code.either(~strays.any() & mask.any(), LIKELY) as otherwise:
-                line = guess.use().load(u32.times(LINE // 4))
+                line = slot.use().load(u32.times(LINE // 4))
                 words = _pick_words(line, within.u32 >> 2 & 15)
                 result.store(words >> (within.u32 & 4 - size) * 8)
                 otherwise()
@@ -147,11 +144,11 @@ class Memory:
             h.call_in_spin(requests.fence)
 
     @staticmethod
-    def _hits(guess: _Guess, type: Type, mask: Value | None) -> Value:
-        fits = guess.offset <= LINE - type.nbytes
+    def _hits(slot: _HintedSlot, type: Type, mask: Value | None) -> Value:
+        fits = slot.offset <= LINE - type.nbytes
         return fits if mask is None else fits & mask.any()
 
-    def _hand_over(
+    def _call_slow_path(
         self, routine: Callable[..., object], address: Value, type: Type, mask: Value | None
     ) -> Value:
         h, lanes = self._h, [] if mask is None else [mask.view(u8)]

@@ -9,14 +9,14 @@ from shires.ir.types import LANES, Type, u8, u32
 from shires.ir.values import Value
 from shires.probes.routines import UNTIMED, probe_access, probe_instruction, probe_lanes
 from shires.probes.state import Touch
-from shires.translate.hart import Hart
-from shires.translate.memory import Memory
+from shires.translate.hart import HartEmitter
+from shires.translate.memory import MemoryEmitter
 from shires.translate.timing import TimedHart
 
 UPDATE = Touch.READ | Touch.WRITE
 
 
-class ProbedHart(Hart):
+class ProbedHart(HartEmitter):
     def __init__(self, *arguments: Any) -> None:
         super().__init__(*arguments)
         self.memory = type("Memory", (_ProbedMemory, type(self.memory)), {})(self)
@@ -31,7 +31,7 @@ class ProbedTimedHart(ProbedHart, TimedHart):
     pass
 
 
-class _ProbedMemory(Memory):
+class _ProbedMemory(MemoryEmitter):
     def load(self, type: Type, rs1: int, imm: int, mask: Value | None = None) -> Value:
         self._probe(Touch.READ | Touch.CACHED, self._h.x[rs1] + imm, type.nbytes, mask)
         return super().load(type, rs1, imm, mask)

@@ -19,8 +19,8 @@ from noc.native.routines import ROUTINES
 from noc.native.structs import WORD, Bytes, Words, pointer_to, reserve, size_of
 from shires import state
 from shires.isa.csrs import Csr
+from shires.translate.emitter import TranslationOptions
 from shires.translate.function import SYMBOL, translate
-from shires.translate.hart import TranslationOptions
 from shires.translate.regions import Region, Text
 from shires.translate.timing import costs_in_code
 

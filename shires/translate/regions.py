@@ -8,8 +8,8 @@ import itertools
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from shires.csrs.table import rule_of
 from shires.isa import decode, size_of
-from shires.isa.csrs import Csr
 
 # LLVM's time grows faster than a function's size, and leaving a region costs little.
 SHORTEST, LONGEST = 80, 400
@@ -35,7 +35,7 @@ def csr_of(bits: int) -> int | None:
 def _always_leaves(bits: int) -> bool:
     decoded = decode(bits)
     is_jump = decoded is not None and decoded.instruction.mnemonic in JUMPS
-    return is_jump or csr_of(bits) in (Csr.FRM, Csr.FCSR)
+    return is_jump or rule_of(csr_of(bits)).sets_rounding
 
 
 class Text:

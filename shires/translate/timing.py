@@ -2,59 +2,37 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 from memsys.access import Atomic, Scope
 from memsys.addresses import LINE
 from memsys.timing.costs import CYCLE, in_instants
 from memsys.timing.records import FENCE
 from noc.config import Config
+from noc.native.routines import entry_of
 from noc.native.structs import WORD, offset_of
+from shires.csrs.table import rule_of
 from shires.ir.function import LIKELY, UNLIKELY, IrFunction
 from shires.ir.types import Type, i64, u8, u64
 from shires.ir.values import Value
 from shires.isa import decode
-from shires.isa.csrs import Csr
+from shires.isa.costs import Cost
 from shires.state import HINTS
 from shires.timing import accesses, system
 from shires.timing.accesses import AccessKind
-from shires.timing.state import FIRST_FLOAT, FIRST_MASK, Timer, end_timed_turn, settle_time
+from shires.timing.state import FIRST_FLOAT, FIRST_MASK, Timer, end_timed_turn
+from shires.translate.csrs import CsrEmitter, arguments_for
 from shires.translate.effects import effects_of
-from shires.translate.hart import MASKS, Csrs, Hart, TranslationOptions
-from shires.translate.memory import Memory
+from shires.translate.emitter import MASKS, TranslationOptions
+from shires.translate.hart import HartEmitter
+from shires.translate.memory import MemoryEmitter
 from shires.translate.registers import Register, Registers
-
-# By mnemonic, the first that matches: the names of its slots, its hart's stall and its latency.
-CLASSES = {
-    r"mulw": ("multiply_word_slots", "", ""),
-    r"mul.*": ("multiply_slots", "", ""),
-    r"(div|rem)u?w": ("divide_word_slots", "", ""),
-    r"(div|rem)u?": ("divide_slots", "", ""),
-    r"csr.*": ("", "csr", ""),
-    r"f(g|sc)[bhw][lg]?\.ps|famo.*": ("gather_slots", "", "l1"),
-    r"(c\.)?l[bhwd].*|fl[wq].*|fbc\.ps|fg32.*": ("", "", "l1"),
-    r"f(exp|log)\.ps": ("exp_log_slots", "", "float"),
-    r"frcp\.ps": ("reciprocal_slots", "", "float"),
-    r"fmv[sz]?\.x\..*|maskpopc.*|mova\.x\.m": ("", "move_to_integer", ""),
-    r"f(le|lt|eq|class|cvt\.wu?)\.s": ("", "compare_to_integer", ""),
-    r"f(le|lt|eq|set)m\.p[si]": ("", "", "compare_to_mask"),
-    r"fmul.*": ("", "", "float"),
-    r"f.*\.pi|f(swizz|cmovm?|bc[ix]|sgnj.?)\..*|fmv.*|mask.*|mov.*": ("", "", "packed_integer"),
-    r"f.*\..*": ("", "", "float"),
-}
-
-
-class Cost(NamedTuple):
-    slots: int = 1
-    stall: int = 0
-    latency: int = 0
 
 
 def costs_in_code(chip: Config) -> dict[str, int]:
-    """Those that a translation depends on."""
-    names = {"taken_branch", *(name for names in CLASSES.values() for name in names)}
+    """Return the figures of the chip that timed code has built in."""
+    names = {"taken_branch", *(name for cost in Cost for name in cost.value)}
     return {name: value for name, value in in_instants(chip).items() if name in names}
 
 
@@ -63,14 +41,14 @@ def _numbers(registers: set[Register]) -> set[int]:
 
 
 def _registers_of(bits: int, operands: dict[str, int]) -> tuple[set[int], set[int]]:
-    """Those that it reads, and those that it writes, as the scoreboard numbers them."""
+    """Return the registers that it reads and those that it writes, by their scoreboard numbers."""
     inputs, outputs, _ = effects_of(bits)
     read = _numbers(inputs) | {FIRST_MASK + operands[n] for n in ("ms1", "ms2") if n in operands}
     written = _numbers(outputs) | ({FIRST_MASK + operands["md"]} if "md" in operands else set())
     return read | ({FIRST_MASK} if MASKS in inputs else set()), written
 
 
-class TimedHart(Hart):
+class TimedHart(HartEmitter):
     def __init__(
         self,
         code: IrFunction,
@@ -85,7 +63,7 @@ class TimedHart(Hart):
         self._timer = self.field("timer").load(i64).as_pointer()
         self._now = code.variable(i64)
         self.adopt_time()
-        self.arrival: Value | None = None  # of what the current instruction loads
+        self.arrival: Value | None = None  # when what the current instruction loads is there
 
     @property
     def now(self) -> Value:
@@ -111,7 +89,8 @@ class TimedHart(Hart):
         if not decoded:
             super().execute(pc, bits)
             return
-        cost = self._cost_of(decoded.instruction.mnemonic)
+        keys, figure = decoded.instruction.cost.value, self._costs.get
+        slots, stall = figure(keys.slots, 1), figure(keys.stall, 0)
         read, written = _registers_of(bits, decoded.operands)
         self.pc = pc
         if any(FIRST_FLOAT <= each < FIRST_MASK for each in read | written):
@@ -122,11 +101,11 @@ class TimedHart(Hart):
                 self._ready_by[register] = 0
         self.arrival = None
         super().execute(pc, bits)
-        self._note_results(written, cost)
-        self._slots += cost.slots
-        self.now += self._pace * cost.slots if cost.slots > 1 else self._pace
-        if cost.stall:
-            self.now += cost.stall
+        self._note_results(written, figure(keys.latency, 0))
+        self._slots += slots
+        self.now += self._pace * slots if slots > 1 else self._pace
+        if stall:
+            self.now += stall
 
     def end_block(self) -> None:
         super().end_block()
@@ -165,17 +144,10 @@ class TimedHart(Hart):
         self.adopt_time()
         return result
 
-    def _cost_of(self, mnemonic: str) -> Cost:
-        for pattern, (slots, stall, latency) in CLASSES.items():
-            if re.fullmatch(pattern, mnemonic):
-                get = self._costs.get
-                return Cost(get(slots, 1), get(stall, 0), get(latency, 0))
-        return Cost()
-
-    def _note_results(self, written: set[int], cost: Cost) -> None:
-        if not written or (not cost.latency and self.arrival is None):
+    def _note_results(self, written: set[int], latency: int) -> None:
+        if not written or (not latency and self.arrival is None):
             return
-        ready, by = self.now + cost.latency, self._slots + cost.latency / CYCLE
+        ready, by = self.now + latency, self._slots + latency / CYCLE
         if self.arrival is not None:
             ready, by = ready.max(self.arrival), float("inf")
         for register in written:
@@ -183,29 +155,32 @@ class TimedHart(Hart):
             self._ready_by[register] = by
 
 
-class _TimedCsrs(Csrs):
-    _hart: TimedHart
+class _TimedCsrs(CsrEmitter):
+    _h: TimedHart
 
     def read(self, csr: int) -> Value:
         value = super().read(csr)
-        if csr in (Csr.HPMCOUNTER3, Csr.FCCNB):
-            return self._hart.time(system.time_csr_read, csr, value)
-        return value
+        if not (time_read := rule_of(csr).time_read):
+            return value
+        result = self._h.time(time_read, *arguments_for(time_read, csr=csr, value=value))
+        return result if entry_of(time_read).result else value
 
     def write(self, csr: int, value: Value, x31: Value, old: Value) -> Value:
-        h = self._hart
-        if csr == Csr.FLB:
-            h.time(settle_time)
+        h, rule = self._h, rule_of(csr)
+        offered: dict[str, Value | int] = {"csr": csr, "value": value, "x31": x31}
+        if rule.time_before_write:
+            h.time(rule.time_before_write, *arguments_for(rule.time_before_write, **offered))
         h.publish_time()
-        if csr in (Csr.TENSOR_LOAD, Csr.TENSOR_FMA):
-            h.end_turn_if_due()  # what others do before its time should come first
+        if rule.may_end_turn:
+            h.end_turn_if_due()
         result = super().write(csr, value, x31, old)
-        h.call(system.time_csr_write, csr, value, x31, result)
+        if rule.time_write:
+            h.call(rule.time_write, *arguments_for(rule.time_write, **offered, result=result))
         h.adopt_time()
         return result
 
 
-class _TimedMemory(Memory):
+class _TimedMemory(MemoryEmitter):
     _h: TimedHart
 
     def load(self, type: Type, rs1: int, imm: int, mask: Value | None = None) -> Value:

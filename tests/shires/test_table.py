@@ -1,12 +1,18 @@
-"""The instruction table's encodings."""
+"""The tables of instructions and CSRs."""
 
 import itertools
 
 import numpy as np
 import pytest
 
+from etdist import configs
+from memsys.access import Scope
+from memsys.timing.costs import in_instants
+from shires.csrs.table import CSRS
 from shires.isa import INSTRUCTIONS, decode, size_of
-from shires.isa.table import insn
+from shires.isa.costs import Cost
+from shires.isa.csrs import MESSAGE_PORT_CSRS, Csr
+from shires.isa.table import MemoryAccess, insn
 from tests.shires.instructions import random_value
 
 # The compressed encodings in which one value of a field means another instruction.
@@ -60,3 +66,33 @@ def test_encoding_undoes_decoding_for_every_compressed_instruction():
 def test_a_repeated_name_or_a_miscounted_pattern_is_refused(syntax, pattern):
     with pytest.raises(ValueError, match="defined twice, or its pattern has"):
         insn(syntax, pattern)(print)
+
+
+def test_just_the_instructions_with_an_address_declare_an_access():
+    for each in INSTRUCTIONS.values():
+        has_address = "(" in "".join(each.operands) and each.mnemonic != "jalr"
+        assert bool(each.access) == has_address, each.mnemonic
+
+
+@pytest.mark.parametrize(
+    ("mnemonic", "cost", "access"),
+    [
+        ("c.ldsp", Cost.LOAD, MemoryAccess(8)),
+        ("flq2", Cost.LOAD, MemoryAccess(32)),
+        ("fg32b.ps", Cost.LOAD, MemoryAccess(1)),
+        ("fschg.ps", Cost.LANE_BY_LANE, MemoryAccess(2, Scope.GLOBAL)),
+        ("amoswapl.d", Cost.ONE_SLOT, MemoryAccess(8, Scope.LOCAL, is_atomic=True)),
+        ("remuw", Cost.DIVIDE_WORD, None),
+    ],
+)
+def test_an_instruction_carries_its_cost_and_access(mnemonic, cost, access):
+    assert (INSTRUCTIONS[mnemonic].cost, INSTRUCTIONS[mnemonic].access) == (cost, access)
+
+
+def test_every_cost_class_names_figures_that_the_chip_has():
+    keys = {key for cost in Cost for key in cost.value if key}
+    assert keys <= in_instants(configs.load("et-soc1")).keys()
+
+
+def test_every_named_csr_has_a_row_but_the_message_ports():
+    assert CSRS.keys() == set(Csr) - MESSAGE_PORT_CSRS
