@@ -4,7 +4,7 @@ from enum import IntEnum
 
 
 class Scope(IntEnum):
-    """The first level that an access meets."""
+    """The first level of memory that an access meets."""
 
     PLAIN = 0  # the hart's L1
     LOCAL = 1  # the shire's L2
@@ -12,7 +12,7 @@ class Scope(IntEnum):
 
 
 class Level(IntEnum):
-    """Where a cache operation ends."""
+    """The level of memory at which a cache operation ends."""
 
     L1 = 0
     L2 = 1

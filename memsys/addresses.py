@@ -7,7 +7,7 @@ from noc.native.structs import Struct
 LINE = 64
 PAGE = 4096
 EXTENT = 1 << 16
-ALL_BYTES = -1  # as a mask of a line
+ALL_BYTES = -1  # a byte mask that covers a whole line
 
 SCP_BASE = 0x8000_0000
 STRIPED_SCP_BASE = 0xC000_0000
@@ -19,9 +19,9 @@ SCP_BITS = 23
 OWN_SCP = 0x7F
 MASTER_SHIRE = 32
 DRAM_PLACE = 64 << SCP_BITS
-DRAM_SHIFT = DRAM_PLACE - DRAM_BASE  # from an address to its place
+DRAM_SHIFT = DRAM_PLACE - DRAM_BASE  # added to a DRAM address, it gives the place
 
-# What `locate` gives instead of a place.
+# `locate` gives these instead of a place.
 FORBIDDEN = -1  # an access fault
 ABSENT = -2  # a bus error
 
@@ -33,7 +33,7 @@ class Geometry(Struct):
 
 
 def place_of(address: int) -> int:
-    """For the host, which names DRAM, or an L2SCP in the plain format."""
+    """Return the place of an address from the host: DRAM, or an L2SCP in the unstriped format."""
     return address + DRAM_SHIFT if address >= DRAM_BASE else address - SCP_BASE
 
 
@@ -74,6 +74,7 @@ def _locate_in_scp(geometry: Geometry, own_shire: int, address: int) -> int:
 
 @inlined
 def locate(geometry: Geometry, own_shire: int, address: int) -> int:
+    """Return the place that a hart's address names, or FORBIDDEN or ABSENT."""
     if is_below(address - USER_DRAM, geometry.dram_bytes - (USER_DRAM - DRAM_BASE)):
         return address + DRAM_SHIFT
     return _locate_in_scp(geometry, own_shire, address)
@@ -81,11 +82,11 @@ def locate(geometry: Geometry, own_shire: int, address: int) -> int:
 
 @inlined
 def byte_mask(place: int, nbytes: int) -> int:
-    """The bytes of its line that an access covers."""
+    """Return a mask of the bytes of its line that an access covers."""
     return ((2 << nbytes - 1) - 1) << (place & LINE - 1)
 
 
 @inlined
 def line_bit(place: int) -> int:
-    """A line's bit in the mask of its page."""
+    """Return a line's bit in a mask of its page's 64 lines."""
     return 1 << bits(place, 6, 6)

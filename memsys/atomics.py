@@ -11,7 +11,7 @@ CANONICAL_NAN = 0x7FC00000
 
 @inlined
 def read_word(pointer: int, size: int) -> int:
-    """An aligned word of 4 or 8 bytes, sign-extended."""
+    """Read an aligned word of 4 or 8 bytes, and sign-extend it."""
     whole = Words(pointer & -8)[0]
     return whole if size == 8 else signed(whole >> (pointer & 4) * 8, 32)
 
@@ -41,7 +41,7 @@ def _float_extreme(old: int, operand: int, wants_least: bool) -> int:
 
 @routine
 def combine(operation: int, old: int, operand: int, expected: int) -> int:
-    """All are sign-extended, which keeps the unsigned order too."""
+    """Return the new word. Operands come sign-extended, which keeps their unsigned order too."""
     if operation == Atomic.ADD:
         return old + operand
     if operation == Atomic.SWAP:

@@ -7,7 +7,7 @@ from noc.native.routines import inlined, routine, separate
 
 @separate
 def note_lapse(port: Port, kind: int, subject: int, detail: int) -> None:
-    """Harts that repeat a lapse at the same instruction only add their names."""
+    """Note a lapse. If this instruction has made it before, only add the hart to that note."""
     memory, count = port.memory, port.memory.lapse_count
     memory.link.has_lapses = True
     for n in range(count):
@@ -45,7 +45,7 @@ def _find_room(memory: ShireMemory, place: int, hint: int) -> int:
 
 @inlined
 def room_at(memory: ShireMemory, place: int) -> int:
-    """How many bytes from this place on the kernel may use."""
+    """Return how many bytes from this place on the kernel may use."""
     hint = (place >> 20 ^ place >> 26) & SPAN_HINTS - 1
     offset = place - memory.span_starts[hint]
     if is_below(offset, memory.span_bytes[hint]):
@@ -55,7 +55,7 @@ def room_at(memory: ShireMemory, place: int) -> int:
 
 @inlined
 def check_read(port: Port, place: int, nbytes: int) -> None:
-    """A wide read that starts inside a buffer may well run on to the end of the line."""
+    """Note a read that starts outside every buffer. Wide reads often run over an end harmlessly."""
     if not room_at(port.memory, place):
         note_lapse(port, Lapse.READ_OUTSIDE, place, nbytes)
 

@@ -1,4 +1,4 @@
-"""A shire's memory through its life, a launch and a step."""
+"""Sets up and tears down a shire's memory system: for its lifetime, a launch and a step."""
 
 from memsys.addresses import DRAM_PLACE
 from memsys.cache.bypass import take_reply
@@ -9,7 +9,7 @@ from memsys.ports import port_of
 from memsys.state import BANKS, COALESCING_ENTRIES, EVERY_HART_MASK, L2Set, ShireMemory
 from memsys.storage.home import close_home, end_home_step, open_home, reset_home, serve
 from memsys.storage.pool import ExtentPool
-from memsys.transport.requests import release_held, take_ack
+from memsys.transport.requests import release_delayed, take_ack
 from memsys.transport.view import ViewPage, take_lines, take_notice
 from noc.dice import pick, pick_bit
 from noc.messages import NODES, Kind, Link, Message, kind_of, source_of
@@ -20,8 +20,8 @@ from noc.native.structs import WORD, Words, size_of
 
 VIEW_PAGE_BYTES = size_of(ViewPage)
 SET_BYTES = size_of(L2Set)
-# Long enough for another shire to hear of a flag, and fetch it, ahead of the delayed data.
-MEAN_HELD_STEPS = 8
+# This is long enough for another shire to hear of a flag, and fetch it, ahead of the delayed data.
+MEAN_DELAYED_STEPS = 8
 
 
 @routine
@@ -39,12 +39,15 @@ def close_memory(memory: ShireMemory) -> None:
     close_table(memory.pages)
     close_table(memory.watched)
     close_table(memory.census)
-    release(memory.held)
+    release(memory.delayed_writes)
 
 
 @routine
 def take_image(memory: ShireMemory, zeros: int, table: Words) -> None:
-    """With no message in flight, and every home's changes in the image. The caches stay."""
+    """Go on from a new image of memory, keeping the caches.
+
+    No message may be in flight, and the image must hold every home's changes.
+    """
     reset_home(memory.home, zeros, table)
     clear_table(memory.pages)
     forget_spans(memory)
@@ -63,7 +66,8 @@ def reset_memory(memory: ShireMemory, zeros: int, table: Words) -> None:
     memory.ack_waiters = memory.fetched = memory.changes = memory.writer_spins = 0
     memory.storing_harts = memory.lapse_count = memory.link.has_lapses = 0
     memory.l2_clock = memory.next_displaced = memory.frames_fetching = 0
-    memory.unacked_homes = memory.unacked_atomic_homes = memory.held.used = memory.held_pages = 0
+    memory.unacked_homes = memory.unacked_atomic_homes = 0
+    memory.delayed_writes.used = memory.delayed_pages = 0
 
 
 @routine
@@ -72,8 +76,8 @@ def begin_memory_step(memory: ShireMemory) -> None:
     if memory.unacked_homes >> memory.index & 1:
         # The NoC has ordered the last outbox, and with it the notices of this shire's own L2SCP.
         take_ack(memory, memory.index, memory.sent[memory.index])
-    if memory.held.used and not pick(memory.dice, MEAN_HELD_STEPS):
-        release_held(memory)
+    if memory.delayed_writes.used and not pick(memory.dice, MEAN_DELAYED_STEPS):
+        release_delayed(memory)
 
 
 @inlined
@@ -95,9 +99,9 @@ def take_message(memory: ShireMemory, message: Message) -> None:
 
 @routine
 def end_memory_step(memory: ShireMemory) -> bool:
-    """Whether it needs another step even if no message comes."""
+    """Send what the step owes, and tell whether another is needed even if no message comes."""
     end_home_step(memory.home)
-    return memory.held.used != 0 or memory.unacked_homes >> memory.index & 1 != 0
+    return memory.delayed_writes.used != 0 or memory.unacked_homes >> memory.index & 1 != 0
 
 
 @routine

@@ -2,14 +2,14 @@
 
 from memsys.access import Cause
 from memsys.addresses import ABSENT, locate
-from memsys.state import ANYTHING, POLLED_WORDS, POLLS, Port, ShireMemory, Wait
+from memsys.state import NOT_JUST_POLLS, POLLED_WORDS, POLLS, Port, ShireMemory, Wait
 from noc.native.fibers import switch
 from noc.native.primitives import is_below
 from noc.native.routines import inlined, routine, separate
 from noc.native.structs import offset_of
 
 STACK = offset_of(Port, "stack")
-GUARDED = 2  # in `is_code`: surely an instruction, not a variable among them
+GUARDED = 2  # marks a byte in `is_code` that is surely code, so that a store to it is an error
 MOST_POLLS_IN_A_LOOP = 128
 
 
@@ -20,12 +20,13 @@ def port_of(memory: ShireMemory, index: int) -> Port:
 
 @inlined
 def give_way(port: Port) -> None:
+    """Switch to the scheduler. The hart stays runnable, and goes on in its next turn."""
     switch(port.pointer + STACK, port.memory.scheduler_stack, 0)
 
 
 @separate
 def park(port: Port, reason: int, subject: int) -> None:
-    """Returns once something has made the hart runnable again, perhaps in vain."""
+    """Stop the hart until it is woken. The caller must check again for what it awaits."""
     port.waits_for, port.subject = reason, subject
     port.memory.runnable &= ~(1 << port.index)
     give_way(port)
@@ -40,7 +41,7 @@ def wake(port: Port, reason: int) -> None:
 
 @separate
 def end_hart(port: Port, cause: int, culprit: int) -> None:
-    """Never returns."""
+    """End the hart for this cause. The call never returns."""
     port.cause, port.culprit = cause, culprit
     while True:
         park(port, Wait.ENDED, 0)
@@ -89,8 +90,8 @@ def note_poll(port: Port, address: int) -> None:
 
 @inlined
 def note_word(port: Port, place: int, size: int, value: int) -> None:
-    """An atomic has read it, and changed nothing."""
-    if port.word_count < POLLED_WORDS:
-        word = port.words[port.word_count]
+    """Remember a word that an atomic has read without changing it, in case this is a spin."""
+    if port.polled_count < POLLED_WORDS:
+        word = port.words[port.polled_count]
         word.place, word.size, word.value, word.pc = place, size, value, port.pc
-    port.word_count = min(port.word_count + 1, ANYTHING)
+    port.polled_count = min(port.polled_count + 1, NOT_JUST_POLLS)

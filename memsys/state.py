@@ -20,7 +20,8 @@ COALESCING_ENTRIES = 32
 FRAMES = 2048
 POLLS = 4
 POLLED_WORDS = 4
-ANYTHING = POLLED_WORDS + 1  # as a count of those: the hart does more than read them
+# A port's `polled_count` has this value when its turn did more than poll a few words.
+NOT_JUST_POLLS = POLLED_WORDS + 1
 LANES = 8
 MOST_LAPSES = 64
 SPAN_HINTS = 64
@@ -46,11 +47,11 @@ class Wait(IntEnum):
 class Lapse(IntEnum):
     """A mistake that a card lets pass in silence."""
 
-    READ_OUTSIDE = 0  # the subject is a place, and the detail a size
+    READ_OUTSIDE = 0  # a note's subject is the place, and its detail the size
     WRITE_OUTSIDE = 1
-    TENSOR_ERROR = 2  # an address, and the bit of tensor_error
-    DROPPED_LINES = 3  # the place of one, and their number
-    NOT_COUNTED = 4  # it read a counter that is not modelled
+    TENSOR_ERROR = 2  # the subject is an address, and the detail the bit of tensor_error
+    DROPPED_LINES = 3  # the subject is the place of one dirty line, and the detail their number
+    NOT_COUNTED = 4  # the hart read a counter that is not modelled
 
 
 class LapseNote(Struct):
@@ -59,23 +60,24 @@ class LapseNote(Struct):
     subject: int
     detail: int
     first_hart: int
-    harts: int  # a mask
+    harts: int  # a mask of all that made this lapse
 
 
 class L1(Struct):
     # Translated code tests these two. Each holds a line's address only while it may be used freely.
     read_tags: Annotated[Words, L1_SLOTS]
     write_tags: Annotated[Words, L1_SLOTS]
-    stamps: Annotated[Words, L1_SLOTS]
-    lines: Annotated[Words, L1_SLOTS]  # addresses; NO_LINE if empty
+    stamps: Annotated[Words, L1_SLOTS]  # when each slot was last used
+    lines: Annotated[Words, L1_SLOTS]  # each slot's address, or NO_LINE if it is empty
     places: Annotated[Words, L1_SLOTS]
-    dirty: int  # masks of slots
+    # The next three are masks of slots.
+    dirty: int
     locked: int
-    soft_locked: int  # replaced only if nothing else can be
+    soft_locked: int  # these are replaced only if no other slot can be
     set_mask: int
-    is_shared: int  # by both harts, whose clocks then cannot serve as stamps
+    is_shared: int  # both harts use this L1, so stamps come from `shared_clock`
     shared_clock: int
-    is_unusual: int  # shared, observed, or once locked
+    needs_slow_path: int  # the L1 is shared or observed, or has had a line locked
     data: Annotated[Bytes, L1_SLOTS * LINE]
 
 
@@ -92,65 +94,66 @@ class Port(Struct):
     pc: int
     clock: int
     limit: int  # the clock at which its turn ends
-    word_count: int  # of those read in this turn
+    polled_count: int  # how many of `words` this turn has polled
     memory: "ShireMemory"
     l1: L1
     index: int
-    stack: int
+    stack: int  # its host stack pointer, while it is not running
     waits_for: int
-    subject: int  # of the wait
-    cause: int
+    subject: int  # the line, home or counter that it waits for
+    cause: int  # why it ended
     culprit: int  # the address or value behind the cause
     is_spinning: int
-    may_lead: int  # in a free run, it has published nothing since it was let go
-    store_homes: int  # masks of the homes that a fence, or a wait for cache operations, must hear
-    cache_op_homes: int
+    may_be_ahead: int  # in a free run, it has evicted no dirty line since its start or last credit
+    store_homes: int  # a mask of the homes whose acknowledgements a fence must await
+    cache_op_homes: int  # the same for a wait for cache operations
     owes_fence: int  # an observer waits to hear of its next fence
-    last_poll: int  # the address, and the pc, for a report on a hang
+    last_poll: int  # a report on a hang shows this address and pc
     last_poll_pc: int
-    fruitless_atomic: int
+    last_noop_atomic: int  # the address of its last atomic, if that changed nothing
     replies_due: int
-    kept_poll: int
+    kept_poll: int  # a poll that is remembered for longer than those in `polls`
     polls_since_kept: int
     l1_misses: int  # in this launch
-    polls: Annotated[Words, POLLS]
+    polls: Annotated[Words, POLLS]  # hashes of the address and pc of recent polls
     words: Annotated[StructArray[PolledWord], POLLED_WORDS]
     replies: Annotated[Words, LANES]
-    line: Annotated[Bytes, LINE]  # scratch, to compose a write in
+    line: Annotated[Bytes, LINE]  # a write is put together here
     own_l1: Annotated[L1, INLINE]
 
 
 class L2Set(Struct):
-    tags: Annotated[Words, WAYS]  # place + 1; 0 if empty
+    tags: Annotated[Words, WAYS]  # each way's place plus 1, or 0 if it is empty
     states: Annotated[Words, WAYS]  # the time of last use, times 256, plus the flags of `l2`
 
 
 class Frame(Struct):
-    """A page of another home's memory, as last fetched."""
+    """A page of another home's memory, as the shire last fetched it."""
 
     page: int
     is_fetching: int
-    awaited: int  # masks of lines
-    overwritten: int  # by this shire, since the fetch went out
-    readers: int  # masks of the harts that wait
-    writers: int
+    awaited: int  # a mask of the lines that harts wait to read
+    overwritten: int  # a mask of the lines that this shire has written since the fetch went out
+    readers: int  # a mask of the harts that wait to read
+    writers: int  # a mask of the harts that wait to write
     data: Annotated[Bytes, PAGE]
 
 
 class ShireMemory(Struct):
     link: Link
     index: int
-    launched: int  # the mask of shires
+    launched: int  # a mask of the shires in this launch
     geometry: Annotated[Geometry, INLINE]
     ports: Annotated[Words, HARTS_PER_SHIRE]
     dice: Annotated[Dice, INLINE]
     is_seeded: int
 
     scheduler_stack: int
-    runnable: int  # masks of harts
+    # The next four are masks of harts.
+    runnable: int
     ack_waiters: int
     storing_harts: int
-    fetched: int  # those whose line has just come
+    fetched: int  # the line that these waited for has just come
     is_urgent: int  # someone waits for what is in the outbox
     changes: int  # grows with anything that a spinning hart might notice
     writer_spins: int  # the running hart is in a spin
@@ -159,7 +162,7 @@ class ShireMemory(Struct):
     code_bytes: int
     is_code: Bytes
 
-    edges: Words  # sorted places, at which being in memory that the kernel may use flips
+    edges: Words  # the sorted starts and ends of the spans of places that the kernel may use
     edge_count: int
     span_starts: Annotated[Words, SPAN_HINTS]  # by a hash of the place, the span last found there
     span_bytes: Annotated[Words, SPAN_HINTS]
@@ -168,7 +171,7 @@ class ShireMemory(Struct):
 
     is_observed: int
     takes_census: int
-    is_poll: Bytes  # like is_code: the loads with which the kernel waits for a change
+    is_poll: Bytes  # for each byte of code, whether it starts a load that waits for a change
     census: Annotated[Table, INLINE]
     watched: Annotated[Table, INLINE]
 
@@ -185,11 +188,11 @@ class ShireMemory(Struct):
     frames_taken: int
     frames_fetching: int
 
-    sent: Annotated[Words, NODES]  # requests to each home
+    sent: Annotated[Words, NODES]  # how many requests have gone to each home
     acked: Annotated[Words, NODES]
-    acked_before: Annotated[Words, NODES]  # a home counts from 0 with each new image
+    acked_before: Annotated[Words, NODES]  # under earlier images, as a home counts from 0 with each
     atomics_sent: Annotated[Words, NODES]  # `sent`, as of the last posted atomic
     unacked_homes: int
     unacked_atomic_homes: int
-    held: Annotated[ByteBuffer, INLINE]  # writes that the seed delays
-    held_pages: int  # a filter
+    delayed_writes: Annotated[ByteBuffer, INLINE]  # WRITE messages that the seed keeps back
+    delayed_pages: int  # a Bloom filter of the pages that those touch

@@ -1,4 +1,4 @@
-"""Seeded choices. A roll of 0 means "as usual", and that is all that unseeded dice give."""
+"""Seeded choices. A roll of 0 means "as usual", and dice without a seed always roll 0."""
 
 from typing import NamedTuple
 
@@ -11,6 +11,8 @@ NEVER = (0, 0)
 
 
 class Dice(Struct):
+    """A random number generator whose rolls are numbered, so that a replay can repeat them."""
+
     seed: int
     rolls: int
     # Only rolls numbered in this window count, which is how a failing schedule shrinks.
@@ -45,6 +47,7 @@ def _roll(dice: Dice, sides: int) -> int:
 
 @inlined
 def pick(dice: Dice, sides: int) -> int:
+    """Return a number below `sides`."""
     choice = _roll(dice, sides) if dice.last else 0
     if choice:
         dice.forced += 1
@@ -61,6 +64,7 @@ def one_in(dice: Dice, sides: int) -> bool:
 
 @routine
 def pick_bit(dice: Dice, mask: int) -> int:
+    """Return the number of one of the mask's set bits, which without a seed is the lowest."""
     for _ in range(pick(dice, count_bits(mask))):
         mask &= mask - 1
     return lowest_bit(mask)

@@ -13,7 +13,7 @@ Hop = tuple[Stop, Stop]
 
 
 class Mesh:
-    """Nodes are the shires 0 to 32, and then the memory shires."""
+    """The mesh's nodes are the shires 0 to 32, and then the memory shires."""
 
     def __init__(self, rows: Sequence[str]) -> None:
         found = {name: (x, y) for y, row in enumerate(rows) for x, name in enumerate(row.split())}

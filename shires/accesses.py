@@ -10,15 +10,15 @@ from memsys.cache.bypass import read_past_l1, start_atomic, write_past_l1
 from memsys.cache.l1 import (
     MISSING,
     NO_LINE,
-    bring_quickly,
-    bring_to_read,
+    access_to_read,
     data_of,
     read_bytes,
+    try_access_line,
     write_bytes,
     write_in_line,
 )
 from memsys.ports import note_poll
-from memsys.state import ANYTHING, LANES
+from memsys.state import LANES, NOT_JUST_POLLS
 from memsys.transport.requests import await_replies
 from noc.native.primitives import copy, copy_small, is_below, lowest_bit
 from noc.native.routines import inlined, routine, separate
@@ -31,7 +31,7 @@ ALL_LANES = 0xFF
 
 
 @inlined
-def _arrive(hart: HartState, clock: int, site: int) -> int:
+def _record_site(hart: HartState, clock: int, site: int) -> int:
     hart.port.pc, hart.port.clock = site >> 8, clock
     return site & 255
 
@@ -53,9 +53,9 @@ def _in_slot(hart: HartState, slot: int, address: int) -> int:
 
 
 @separate
-def _load_oddly(hart: HartState, address: int, size: int) -> int:
+def _load_esr_or_split(hart: HartState, address: int, size: int) -> int:
     if _is_esr(address) and size == WORD:
-        hart.port.word_count = ANYTHING
+        hart.port.polled_count = NOT_JUST_POLLS
         Words(hart.lanes.pointer)[0] = read_esr(hart, address)
     else:
         read_bytes(hart.port, address, hart.lanes.pointer, size)
@@ -64,10 +64,10 @@ def _load_oddly(hart: HartState, address: int, size: int) -> int:
 
 @separate
 def load(hart: HartState, address: int, clock: int, site: int) -> int:
-    """A pointer to the bytes."""
+    """Carry out a load, and return a pointer to its bytes."""
     l1 = hart.port.own_l1
-    if not l1.is_unusual and _fits_line(address, site & 255):
-        slot = bring_quickly(hart.port, address, clock)
+    if not l1.needs_slow_path and _fits_line(address, site & 255):
+        slot = try_access_line(hart.port, address, clock)
         if slot != MISSING:
             hart.hints[site >> 9 & HINTS - 1] = slot * 8
             return data_of(l1, slot) + (address & LINE - 1)
@@ -76,18 +76,18 @@ def load(hart: HartState, address: int, clock: int, site: int) -> int:
 
 @separate
 def _load(hart: HartState, address: int, clock: int, site: int) -> int:
-    size = _arrive(hart, clock, site)
+    size = _record_site(hart, clock, site)
     if _is_esr(address) or not _fits_line(address, size):
-        return _load_oddly(hart, address, size)
-    return _in_slot(hart, bring_to_read(hart.port, address, size), address)
+        return _load_esr_or_split(hart, address, size)
+    return _in_slot(hart, access_to_read(hart.port, address, size), address)
 
 
 @separate
 def store(hart: HartState, address: int, clock: int, site: int) -> None:
-    """The bytes are in `hart.lanes`."""
-    size = _arrive(hart, clock, site)
+    """Store the bytes that are in `hart.lanes`."""
+    size = _record_site(hart, clock, site)
     if _is_esr(address) and size == WORD:
-        hart.port.word_count = ANYTHING
+        hart.port.polled_count = NOT_JUST_POLLS
         write_esr(hart, address, Words(hart.lanes.pointer)[0])
     else:
         _store_lane(hart, address, 0, size)
@@ -98,7 +98,7 @@ def load_masked(hart: HartState, address: int, clock: int, site: int, mask: int)
     size = site & 255
     if mask == ALL_LANES or (mask and (size < REGISTER_BYTES or _fits_line(address, size))):
         return load(hart, address, clock, site)
-    _arrive(hart, clock, site)
+    _record_site(hart, clock, site)
     for lane in range(LANES):
         if mask >> lane & 1:
             read_bytes(hart.port, address + 4 * lane, hart.lanes.pointer + 4 * lane, 4)
@@ -110,7 +110,7 @@ def store_masked(hart: HartState, address: int, clock: int, site: int, mask: int
     if mask == ALL_LANES:
         store(hart, address, clock, site)
         return
-    _arrive(hart, clock, site)
+    _record_site(hart, clock, site)
     for lane in range(LANES):
         if mask >> lane & 1:
             _store_lane(hart, address + 4 * lane, lane, 4)
@@ -133,20 +133,20 @@ def _lane_address(hart: HartState, base: int, lane: int) -> int:
 
 @routine
 def gather(hart: HartState, size: int, base: int, mask: int) -> None:
-    """From `hart.offsets`, into the low bytes of each of `hart.lanes`."""
-    port, line, to_host = hart.port, NO_LINE, 0
+    """Load from `base` plus each of `hart.offsets` into the low bytes of each of `hart.lanes`."""
+    port, line, host_offset = hart.port, NO_LINE, 0
     clock, site = port.clock, port.pc << 8 | size
     while mask:
         lane = lowest_bit(mask)
         mask &= mask - 1
         address, target = _lane_address(hart, base, lane), hart.lanes.pointer + 4 * lane
         if is_below(address - line, LINE - size + 1):
-            copy(target, address + to_host, 4)
+            copy(target, address + host_offset, 4)
         elif _fits_line(address, size):
-            to_host = load(hart, address, clock + lane, site) - address
-            # NO_LINE if each access must be seen.
+            host_offset = load(hart, address, clock + lane, site) - address
+            # The tag is NO_LINE if the checker must see each access.
             line = port.own_l1.read_tags[hart.hints[site >> 9 & HINTS - 1] >> 3]
-            copy(target, address + to_host, 4)
+            copy(target, address + host_offset, 4)
         else:
             port.clock, line = clock + lane, NO_LINE
             read_bytes(port, address, target, size)
@@ -192,7 +192,7 @@ def store_past_l1(hart: HartState, scope: int, address: int, size: int) -> None:
 
 @routine
 def packed_atomic(hart: HartState, scope: int, operation: int, base: int, mask: int) -> None:
-    """The old values replace the operands in `hart.lanes`."""
+    """Carry out an atomic for each lane. The old values replace the operands in `hart.lanes`."""
     for lane in range(LANES):
         if mask >> lane & 1:
             operand = read_word(hart.lanes.pointer + 4 * lane, 4)

@@ -1,4 +1,4 @@
-"""The user-mode system registers, of this shire and of others."""
+"""The system registers (ESRs) that user mode may use, of this shire and of others."""
 
 from memsys.access import Cause
 from memsys.addresses import shire_exists
@@ -6,7 +6,13 @@ from memsys.cache.l2 import drain_bank, flush_bank
 from memsys.observation import Observed, tell
 from memsys.ports import end_hart, note_poll
 from memsys.state import BANKS
-from memsys.transport.requests import await_replies, catch_up, order_signal, release_held, settle
+from memsys.transport.requests import (
+    await_notices,
+    await_replies,
+    await_writes,
+    order_signal,
+    release_delayed,
+)
 from noc.messages import MAX_SHIRES, NODES, Kind, Message, kind_of, send, source_of, tag_of
 from noc.native.primitives import bits
 from noc.native.routines import inlined, routine, separate
@@ -23,7 +29,7 @@ DRAIN = 0x300100  # plus the bank times 0x2000
 BANK_BITS = 15 << 13  # all ones stands for every bank
 BROADCAST_DATA = 0x1_3FF5_FFF0
 BROADCAST = BROADCAST_DATA + WORD
-# Not user registers: how the firmware's bank operations travel. The value is the bank.
+# These two are ours. The firmware's bank operations travel as writes of the bank's number to them.
 FLUSH_L2 = 1 << 22
 EVICT_L2 = FLUSH_L2 + WORD
 
@@ -97,7 +103,7 @@ def _value_of(shire: ShireState, offset: int) -> int:
 
 @routine
 def write_in_shire(hart: HartState, shire: int, offset: int, value: int) -> None:
-    """A shire outside the mask takes no notice."""
+    """Write a register of any shire. A shire outside the launch ignores the write."""
     memory = hart.port.memory
     if hart.shire.timer:
         time_register_access(hart, shire, False)
@@ -116,18 +122,18 @@ def write_in_shire(hart: HartState, shire: int, offset: int, value: int) -> None
 
 @routine
 def read_in_shire(hart: HartState, shire: int, offset: int) -> int:
-    """A bank reads as idle only once the homes have what it wrote."""
+    """Read a register of any shire. A bank reads as idle once the homes have what it wrote."""
     port, memory = hart.port, hart.port.memory
     if hart.shire.timer:
         time_register_access(hart, shire, True)
     if shire == memory.index:
-        settle(port, EVERY_HOME if _is_drain(offset) else 0)
+        await_writes(port, EVERY_HOME if _is_drain(offset) else 0)
     elif shire < MAX_SHIRES and memory.launched >> shire & 1:
         port.replies_due = 1
         send(memory.link, shire, Kind.ESR_READ, port.index << 3, offset, 0, 0)
         await_replies(port)
         if _is_drain(offset):
-            catch_up(port)
+            await_notices(port)
         return port.replies[0]
     elif _is_barrier(offset):
         return 0
@@ -169,7 +175,7 @@ def take_esr_message(shire: ShireState, message: Message) -> None:
     if kind_of(message) == Kind.ESR_WRITE:
         _apply_write(shire, message.subject, message.detail)
     else:
-        release_held(shire.memory)
+        release_delayed(shire.memory)
         shire.has_barrier_readers |= _is_barrier(message.subject)
         value = _value_of(shire, message.subject)
         send(shire.link, source_of(message), Kind.REPLY, tag_of(message), 0, value, 0)

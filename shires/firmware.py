@@ -10,7 +10,7 @@ from memsys.lifecycle import evict_everything, reset_memory
 from memsys.observation import FENCE, Observed, tell
 from memsys.ports import end_hart
 from memsys.state import BANKS, EVERY_HART_MASK, HARTS_PER_SHIRE, POLLS, WAYS, Port, Wait
-from memsys.transport.requests import fence, settle
+from memsys.transport.requests import await_writes, fence
 from noc.native.fibers import new_fiber
 from noc.native.primitives import bits, fill
 from noc.native.routines import routine
@@ -52,7 +52,7 @@ SHIRE_RESET_BYTES = size_of(ShireState) - SHIRE_RESET_START
 MINION_RESET_BYTES = offset_of(Minion, "to_store")
 
 
-class Call(IntEnum):
+class SystemCall(IntEnum):
     EVICT_WAYS = 1
     FLUSH_WAYS = 2
     LOCK_WAY = 3
@@ -97,8 +97,8 @@ def _start_hart(shire: ShireState, index: int) -> None:
     port.pc, port.stack = launch.entry, new_fiber(hart.host_stack_top, shire.hart_entry)
     port.waits_for, port.cause = Wait.NOTHING, Cause.NONE
     port.clock = port.is_spinning = port.store_homes = port.cache_op_homes = 0
-    port.fruitless_atomic = port.replies_due = port.owes_fence = port.last_poll_pc = 0
-    port.may_lead = shire.link.span != 0
+    port.last_noop_atomic = port.replies_due = port.owes_fence = port.last_poll_pc = 0
+    port.may_be_ahead = shire.link.span != 0
     port.kept_poll = port.polls_since_kept = port.l1_misses = 0
     reset_l1(port.own_l1, 2, False, shire.memory.is_observed != 0)
 
@@ -113,7 +113,7 @@ def start_kernel(shire: ShireState) -> None:
         minion = shire.minions[index]
         fill(minion.pointer, 0, MINION_RESET_BYTES)
         minion.cache_control = FIRST_CACHE_CONTROL | L1Mode.SCRATCHPAD
-        minion.ready_from = minion.rival = NOBODY
+        minion.ready_from = minion.second_receiver = NOBODY
     for index in range(HARTS_PER_SHIRE):
         _start_hart(shire, index)
     memory.runnable = EVERY_HART_MASK
@@ -197,28 +197,28 @@ def _set_l1_mode(hart: HartState, is_split: bool, has_scratchpad: bool) -> int:
 def system_call(hart: HartState, number: int, first: int, second: int, third: int) -> int:
     port = hart.port
     tell(port, Observed.WAITED, 0, 0, 0, FENCE)  # a trap waits for the hart's stores
-    if number == Call.RETURN:
+    if number == SystemCall.RETURN:
         _return(hart, first, second)
-    elif number == Call.BANK_OPERATION:
+    elif number == SystemCall.BANK_OPERATION:
         return _operate_on_bank(hart, first, second, third)
-    elif number == Call.SET_L1_MODE:
+    elif number == SystemCall.SET_L1_MODE:
         return _set_l1_mode(hart, first != 0, second != 0)
-    elif Call.EVICT_WAYS <= number <= Call.FLUSH_WAYS:
-        push_ways(hart, first, number == Call.FLUSH_WAYS)
-    elif number == Call.LOCK_WAY:
+    elif SystemCall.EVICT_WAYS <= number <= SystemCall.FLUSH_WAYS:
+        push_ways(hart, first, number == SystemCall.FLUSH_WAYS)
+    elif number == SystemCall.LOCK_WAY:
         lock_way(hart, first)
-    elif number == Call.UNLOCK_WAY:
+    elif number == SystemCall.UNLOCK_WAY:
         unlock_way(hart, first)
-    elif number == Call.EVICT_L1:
+    elif number == SystemCall.EVICT_L1:
         _evict_l1(hart, first & 1 != 0, second & 3)
         wait_for(hart, TensorEvent.CACHE_OP)
         fence(port)
-    elif number == Call.EVICT_L1_AND_L2:
+    elif number == SystemCall.EVICT_L1_AND_L2:
         _evict_l1(hart, False, Level.L2)
         flush_bank(port.memory, 0, 1, False)
-        settle(port, EVERY_HOME)
-    elif Call.SHIRE_COUNTER <= number <= Call.MEMORY_COUNTER:
+        await_writes(port, EVERY_HOME)
+    elif SystemCall.SHIRE_COUNTER <= number <= SystemCall.MEMORY_COUNTER:
         return read_uncounted(hart)
-    elif number != Call.INVALIDATE and number != Call.FLUSH_L3:
+    elif number != SystemCall.INVALIDATE and number != SystemCall.FLUSH_L3:
         return FAILURE
     return 0

@@ -22,7 +22,7 @@ class BarrierUse(NamedTuple):
 class Transfer(NamedTuple):
     is_sending: bool
     partner: int
-    rivals: tuple[int, int] | None
+    receivers: tuple[int, int] | None
 
 
 class HartReport(NamedTuple):
@@ -34,7 +34,7 @@ class HartReport(NamedTuple):
     subject: int
     cause: Cause
     culprit: int
-    barrier: BarrierUse | None  # joined, and not yet let go from
+    barrier: BarrierUse | None  # the barrier that it has joined and still waits at
     transfer: Transfer | None
     polled: int
     polled_at: int
@@ -46,7 +46,7 @@ class LineCopy(NamedTuple):
     owner: int  # a hart or a shire
     is_dirty: bool
     data: bytes
-    pieces: int = DIRTY  # which quarters are there: a coalescing line lacks some
+    pieces: int = DIRTY  # a mask of the quarters that are there; a coalescing line lacks some
 
 
 class LapseReport(NamedTuple):
@@ -59,7 +59,7 @@ class LapseReport(NamedTuple):
 
 
 class StackUse(NamedTuple):
-    """What a `Stack` holds, once its hart has stopped."""
+    """How a hart that has stopped used its stack. `Stack` explains the fields."""
 
     hart: int
     top: int
@@ -112,7 +112,7 @@ def barrier_use(shire: ShireState, join: int) -> BarrierUse:
 
 
 def _lines(l1: L1) -> list[tuple[int, int, int]]:
-    """The stamp, address and place of each slot."""
+    """List the stamp, address and place of each slot."""
     count = (l1.set_mask + 1) * WAYS
     columns = (
         borrow(each.pointer, 8 * count).view("i8").tolist()
@@ -124,8 +124,9 @@ def _lines(l1: L1) -> list[tuple[int, int, int]]:
 def report_on(hart: HartState) -> HartReport:
     port, minion, transfer = hart.port, hart.minion, None
     if hart.is_transferring:
-        rivals = (minion.ready_from, minion.rival) if minion.rival != NOBODY else None
-        transfer = Transfer(bool(minion.is_sending), minion.partner, rivals)
+        ready = minion.ready_from, minion.second_receiver
+        receivers = ready if minion.second_receiver != NOBODY else None
+        transfer = Transfer(bool(minion.is_sending), minion.partner, receivers)
     return HartReport(
         hart.id,
         port.pc,
@@ -150,14 +151,8 @@ def copies_in(shire: ShireState, line: int) -> list[LineCopy]:
         for slot, (_, address, place) in enumerate(_lines(l1)):
             if place == line and address != NO_LINE:
                 data = borrow(l1.data.pointer + slot * LINE, LINE).tobytes()
-                copies.append(
-                    LineCopy(
-                        "L1",
-                        memory.index * HARTS_PER_SHIRE + index,
-                        bool(l1.dirty >> slot & 1),
-                        data,
-                    )
-                )
+                owner = memory.index * HARTS_PER_SHIRE + index
+                copies.append(LineCopy("L1", owner, bool(l1.dirty >> slot & 1), data))
     number = line // LINE & memory.l2_set_mask
     for way in range(WAYS):
         if memory.l2_sets[number].tags[way] == line + 1:
@@ -166,9 +161,6 @@ def copies_in(shire: ShireState, line: int) -> list[LineCopy]:
             pieces = flags & DIRTY if flags & PARTIAL else DIRTY
             copies.append(LineCopy("L2", memory.index, bool(flags & DIRTY), data, pieces))
     if line >> SCP_BITS == memory.index:
-        copies.append(
-            LineCopy(
-                "home", memory.index, False, borrow(at_home(memory.home, line), LINE).tobytes()
-            )
-        )
+        data = borrow(at_home(memory.home, line), LINE).tobytes()
+        copies.append(LineCopy("home", memory.index, False, data))
     return copies

@@ -26,23 +26,23 @@ def sibling(hart: HartState, thread: int) -> Port:
 
 
 @routine
-def _drop_lines(hart: HartState, l1: L1, sets: int, is_shared: bool, is_unusual: bool) -> None:
+def _drop_lines(hart: HartState, l1: L1, sets: int, is_shared: bool, needs_slow_path: bool) -> None:
     if l1.dirty:
         place = l1.places[lowest_bit(l1.dirty)]
         note_lapse(hart.port, Lapse.DROPPED_LINES, place, count_bits(l1.dirty))
-    reset_l1(l1, sets, is_shared, is_unusual)
+    reset_l1(l1, sets, is_shared, needs_slow_path)
 
 
 @routine
 def set_mode(hart: HartState, mode: int) -> None:
-    """Hart 0 loses its lines. Hart 1 does too, if the L1 was or becomes shared."""
+    """Change the L1's mode. Hart 0 loses its lines, as does hart 1 if the L1 is or was shared."""
     first, second = sibling(hart, 0), sibling(hart, 1)
     is_shared = mode == L1Mode.SHARED
-    is_unusual = is_shared or hart.port.memory.is_observed != 0
+    needs_slow_path = is_shared or hart.port.memory.is_observed != 0
     if is_shared or mode_of(hart) == L1Mode.SHARED:
-        _drop_lines(hart, second.own_l1, 2, False, is_unusual)
+        _drop_lines(hart, second.own_l1, 2, False, needs_slow_path)
     sets = SETS if is_shared else 8 if mode == L1Mode.SPLIT else 2
-    _drop_lines(hart, first.own_l1, sets, is_shared, is_unusual)
+    _drop_lines(hart, first.own_l1, sets, is_shared, needs_slow_path)
     first.l1, second.l1 = first.own_l1, first.own_l1 if is_shared else second.own_l1
     fill(hart.minion.scratchpad.pointer, 0, SCRATCHPAD_LINES * LINE)
     hart.minion.cache_control = hart.minion.cache_control & ~3 | mode
@@ -64,7 +64,7 @@ def evict_both_l1s(hart: HartState) -> None:
 
 @routine
 def _owner_of_set(hart: HartState, physical_set: int) -> Port:
-    """Null for a set that holds the scratchpad, or nothing."""
+    """Return the port whose L1 has this set, or a null one if the set is unused or scratchpad."""
     mode = mode_of(hart)
     if mode != L1Mode.SHARED and physical_set >= 14:
         return sibling(hart, 1)
@@ -112,7 +112,7 @@ def lock_way(hart: HartState, control: int) -> None:
     elif place >= 0:
         zero_line(port, address, place, slot)
         l1.locked |= 1 << slot
-        l1.is_unusual = True
+        l1.needs_slow_path = True
 
 
 @routine

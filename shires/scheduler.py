@@ -42,7 +42,7 @@ HEAVY_SPANS = 16
 
 @inlined
 def _pass_time(shire: ShireState, hart: HartState, workers: int, work: int) -> None:
-    """The harts that work share the turn's time. To go on polling takes none."""
+    """Advance the shire's time. The working harts share a turn's, and more polling takes none."""
     bit = 1 << hart.port.index
     workers |= shire.memory.runnable & ~shire.pollers | bit
     is_polling = hart.has_polled or hart.port.is_spinning
@@ -82,8 +82,11 @@ def take_turn(shire: ShireState, hart: HartState) -> None:
 
 
 @routine
-def _choose_style(shire: ShireState) -> None:
-    """Most seeds rank the harts, so that one runs far ahead of the rest, as in PCT."""
+def _choose_turn_order(shire: ShireState) -> None:
+    """Choose how turns go. Most seeds rank the harts, so that one runs far ahead of the rest.
+
+    The ranks are the priorities of probabilistic concurrency testing (PCT).
+    """
     dice = shire.memory.dice
     shire.is_ranked = pick(dice, 3) != 0
     shire.shortest_turn = TURN >> 4 * pick(dice, 4)
@@ -105,8 +108,8 @@ def _take_ranked_turn(shire: ShireState) -> None:
 
 
 @inlined
-def _warm(hart: HartState) -> None:
-    """Short turns are mostly the host's cache misses, so start on those of the next one."""
+def _prefetch_hart(hart: HartState) -> None:
+    """Prefetch a hart's state, because a short turn consists mostly of the host's cache misses."""
     for offset in range(0, 4 * HOST_LINE, HOST_LINE):
         prefetch(hart.port.stack + offset)
         prefetch(hart.x.pointer + offset)
@@ -122,7 +125,7 @@ def _take_next_turn(shire: ShireState) -> None:
     if one_in(memory.dice, 2):
         index = pick_bit(memory.dice, memory.runnable)
     shire.next_hart = index + 1
-    _warm(shire.harts[next_bit(memory.runnable, index + 1)])
+    _prefetch_hart(shire.harts[next_bit(memory.runnable, index + 1)])
     take_turn(shire, shire.harts[index])
 
 
@@ -156,7 +159,10 @@ def _is_alone(shire: ShireState) -> bool:
 
 @inlined
 def _has_run_ahead(shire: ShireState, work: int, l2_uses: int) -> bool:
-    """A shire that stops loses the host's cache, so one that uses much memory goes further."""
+    """Tell whether the shire must stop for the others to catch up.
+
+    A stop costs it the host's cache, so a shire that uses much memory goes further.
+    """
     is_light = work >= WORK_FOR_AN_L2_USE * l2_uses
     return 0 < shire.link.span * (1 if is_light else HEAVY_SPANS) <= shire.link.elapsed
 
@@ -185,7 +191,7 @@ def _run(shire: ShireState) -> int:
                 return Status.EAGER
             if _has_run_ahead(shire, work, count_uses(memory) - first_l2_use):
                 return Status.BUSY
-            # One hart has let its shire go, and others. They must not wait for this step.
+            # One hart has released this shire and others, which must not wait for a long step.
             if was_alone and holds_credits(shire) and not _is_alone(shire):
                 return Status.EAGER
         was_alone = _is_alone(shire)
@@ -200,7 +206,7 @@ def begin_step(shire: ShireState) -> None:
     if shire.is_fresh:
         shire.is_fresh = False
         start_kernel(shire)
-        _choose_style(shire)
+        _choose_turn_order(shire)
     link.retired = link.elapsed = 0
     begin_memory_step(shire.memory)
     message = first_in(link.inbox)

@@ -18,7 +18,7 @@ def _next_moment(shire: ShireState) -> int:
 
 @inlined
 def note_busy(hart: HartState) -> None:
-    """The hart still needs its stack."""
+    """Note that the hart still needs its stack."""
     hart.stack.busy_at = _next_moment(hart.shire)
 
 
@@ -30,7 +30,7 @@ def note_store(hart: HartState, address: int) -> None:
         line = (stack.top - 1 >> 6) - (address >> 6)
         if line < FOLLOWED_STACK_LINES:
             stack.lines[line >> 6] |= 1 << (line & 63)
-        # Only the first store to a line comes here on every tier.
+        # Optimised code reports only the first store to a line, so no other may count.
         if line >= stack.line_count:
             stack.line_count, stack.pc = line + 1, hart.port.pc
             stack.deepened_at = _next_moment(hart.shire)
@@ -38,8 +38,11 @@ def note_store(hart: HartState, address: int) -> None:
 
 
 @separate
-def settle_stack(hart: HartState) -> None:
-    """At the first call after sp was set. Start-up code makes a stack so, and alloca a frame."""
+def adopt_moved_stack(hart: HartState) -> None:
+    """Decide, at the first call after sp was set, whether that made a new stack.
+
+    Start-up code sets sp to make a stack, and alloca sets it to grow a frame.
+    """
     stack = hart.stack
     stack.has_moved = False
     if not stack.line_count or not is_below(stack.top - hart.x[SP], DEEPEST):
@@ -51,7 +54,7 @@ def settle_stack(hart: HartState) -> None:
 
 @routine
 def may_have_overflowed(shire: ShireState) -> bool:
-    """A quick test, which errs toward yes. Stacks are evenly spaced, if they can be seen to be."""
+    """Test quickly, erring toward yes, whether a stack is deeper than the gap between stacks."""
     deepest = spacing = last_top = 0
     for index in range(HARTS_PER_SHIRE):
         stack = shire.harts[index].stack

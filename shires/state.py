@@ -44,61 +44,61 @@ class TensorError(IntEnum):
 
 
 class CompiledRegion(Struct):
-    code: int  # takes the hart; returns whether it left at a point where a turn may end
-    heat: int  # the ticks until it is worth optimising; 0 once it is
+    code: int  # a function of the hart, which returns whether a turn may end where it left
+    ticks_until_hot: int  # how many more ticks it runs before it is optimised, or 0 once it is
 
 
-class Code(Struct):
+class TranslatedCode(Struct):
     """A kernel's translations, shared by all shires of a process."""
 
     start: int
     nbytes: int
     is_code: Bytes
-    regions: Words  # by rounding mode, then by halfword
+    regions: Words  # the region that starts at each halfword, for each rounding mode
     tracks_flags: int
-    translate: int  # takes a hart, and returns whether it could serve that hart's request
-    probes: int  # 0 unless the code calls them
+    translate: int  # a Python callback that gives a hart the code it needs, or returns 0
+    probes: int  # a pointer to the `Probes`, or 0 if the code has none
 
 
-class Operation(Struct):
+class QueuedOperation(Struct):
     """An asynchronous tensor or cache operation."""
 
     csr: int
     control: int
     x31: int
-    rows: int  # a mask
+    rows: int  # a mask of the rows that it moves
     unit: int
     event: int
-    due: int
+    due: int  # the hart's clock at which it lands
     pc: int
 
 
 class Minion(Struct):
     cache_control: int
-    tenb_rows: int  # of the load that awaits its multiply
-    gathering: Annotated[Words, 3]  # for each kind of load, the tensor_coop that it waits with
-    transfer: int  # its tensor_reduce value
+    tenb_rows: int  # how many rows a load has put in TenB for the next multiply
+    pending_coop: Annotated[Words, 3]  # for each kind of load, the tensor_coop that it waits with
+    transfer: int  # the word written to tensor_reduce
     is_sending: int
     partner: int
     transfer_mode: int
-    ready_from: int
-    rival: int  # a second receiver, whose ready has jammed this minion
-    tree_readies: int
-    miscount: int
+    ready_from: int  # the minion that is ready to receive from this one
+    second_receiver: int  # its ready came on top of another, and has jammed this minion
+    tree_readies: int  # a bit for each level of a tree operation whose partner is ready
+    wrong_count: int  # how many registers came, if that was not the number expected
     scratchpad: Annotated[Bytes, (SCRATCHPAD_LINES + TENB_LINES) * LINE]
     tenc: Annotated[Bytes, REGISTERS * REGISTER_BYTES]
-    to_store: Annotated[Bytes, 16 * LINE]
-    to_arrange: Annotated[Bytes, 64 * LINE]
+    to_store: Annotated[Bytes, 16 * LINE]  # the rows of a tensor store that has yet to land
+    to_arrange: Annotated[Bytes, 64 * LINE]  # the lines that a load interleaves or transposes
 
 
 class Stack(Struct):
-    """A hart's use of its stack. A moment is a place in its shire's order of such events."""
+    """A hart's use of its stack. A moment is a number that orders such events within the shire."""
 
     top: int
     has_moved: int  # sp was set, and not just raised or lowered, since the last call
     line_count: int  # from the top to the deepest store
-    pc: int  # of that store
-    deepened_at: int  # its moment
+    pc: int  # where that store is
+    deepened_at: int  # the moment of that store
     retired: int  # the hart's instructions by then
     busy_at: int  # the last moment at which the hart needed its stack
     lines: Annotated[Words, FOLLOWED_STACK_LINES // 64]  # a bit for each that it has stored to
@@ -106,18 +106,18 @@ class Stack(Struct):
 
 class HartState(Struct):
     port: Annotated[Port, INLINE]
-    hints: Annotated[Bytes, HINTS]  # by pc, 8 times the L1 slot that the access last used
+    hints: Annotated[Bytes, HINTS]  # for a hash of each pc, 8 times the L1 slot that it last used
     shire: "ShireState"
     minion: Minion
     id: int
     host_stack_top: int
-    timer: int  # in a timed run
-    lanes: Annotated[Bytes, REGISTER_BYTES]  # how slow accesses take and give data
+    timer: int  # a pointer to its `Timer`, or 0 unless the run is timed
+    lanes: Annotated[Bytes, REGISTER_BYTES]  # routines pass loaded and stored data here
     offsets: Annotated[Bytes, REGISTER_BYTES]
-    queue: Annotated[StructArray[Operation], QUEUE]
+    queue: Annotated[StructArray[QueuedOperation], QUEUE]
     end_states: Annotated[Words, TURN_ENDS]  # the digests that some earlier turns ended with
     end_clocks: Annotated[Words, TURN_ENDS]
-    # From here on, zeroed for a launch. What a spin must leave unchanged comes first.
+    # The rest is zeroed for each launch. What a spin must leave unchanged comes first.
     f: Annotated[Bytes, REGISTERS * REGISTER_BYTES]
     x: Annotated[Words, REGISTERS]
     masks: int
@@ -134,20 +134,21 @@ class HartState(Struct):
     queued: int
     needs_code: int
     stack: Annotated[Stack, INLINE]
-    last_join: int  # until it is let go: the pc, then the 13 bits written to join a barrier
+    last_join: int  # while it waits at a barrier, the pc above the 13 bits that it wrote
     hot_region: CompiledRegion
-    has_polled: int
+    has_polled: int  # its last turn ended at a poll
+    # The modules in shires/spin explain the anchor and the period.
     last_digest: int
     anchor: int
     turns_since_anchor: int
     anchor_lifetime: int
-    changes_at_anchor: int  # the shire's count, when it last set out from there
-    rank: int
+    changes_at_anchor: int  # the shire's `changes` when it last set out from the anchor
+    rank: int  # under some seeds, the runnable hart of lowest rank goes first
     turn_start: int
-    full_turns: int  # in a row
-    repeats: int  # of end states
-    divisor: int  # of the ticks between those
-    period: int  # of its spin, in ticks, or 0
+    full_turns: int  # how many turns in a row ran their full length
+    repeats: int  # how many of those ended as an earlier one did
+    divisor: int  # the greatest common divisor of the ticks between such repeats
+    period: int  # the ticks that one pass round its spin takes, or 0
 
 
 class LaunchState(Struct):
@@ -165,32 +166,33 @@ class ShireState(Struct):
     link: Annotated[Link, INLINE]
     memory: Annotated[ShireMemory, INLINE]
     launch: Annotated[LaunchState, INLINE]
-    code: Code
+    code: TranslatedCode
     hart_entry: int
     is_fresh: int
     timer: int  # 0 unless the run is timed
     host_float_mode: int
     harts: Annotated[StructArray[HartState], HARTS_PER_SHIRE]
     minions: Annotated[StructArray[Minion], MINIONS_PER_SHIRE]
-    # From here on, zeroed for a launch.
+    # The rest is zeroed for each launch.
     barriers: Annotated[Words, BARRIERS]
     last_joins: Annotated[Words, BARRIERS]
     clash: Annotated[Words, 2]  # the first two joins that disagreed on a barrier's count
-    has_barrier_readers: int  # in other shires, since a barrier last changed
+    has_barrier_readers: int  # another shire has read a barrier since one last changed
     broadcast_data: int
-    ended: int  # masks of harts
+    # The next three are masks of harts.
+    ended: int
     spinners: int
     pollers: int  # their last turn ended at a poll
     is_finished: int
     has_own_stacks: int  # start-up code made them
-    moments: int
-    work: int  # in instructions, with tensor operations and polls at their worth
+    moments: int  # the latest moment of a `Stack`
+    work: int  # instructions run, plus a fixed number for each tensor operation and poll
     slice_start: int
     next_hart: int
     turns: int
     spinners_woken_at: int
     changes_seen: int
     l2_clock_seen: int
-    confirmations: int
+    confirmations: int  # how many more passes the spinners make before the shire sleeps
     is_ranked: int
     shortest_turn: int

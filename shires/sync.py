@@ -72,7 +72,7 @@ def take_credit(hart: HartState, value: int) -> None:
     while not hart.credits[counter]:
         park(hart.port, Wait.CREDIT, counter)
     hart.credits[counter] -= 1
-    hart.last_join, hart.port.may_lead = 0, hart.shire.link.span != 0
+    hart.last_join, hart.port.may_be_ahead = 0, hart.shire.link.span != 0
     tell(hart.port, Observed.TOOK_CREDIT, 0, 0, 0, counter)
 
 

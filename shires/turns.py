@@ -24,7 +24,7 @@ def _begin_turn(hart: HartState) -> None:
         shortest = min(hart.shire.shortest_turn + port.clock // TICKS // 16, TURN)
         length = max(shortest, TURN >> pick(port.memory.dice, 16)) + unevenness(hart)
     port.limit = port.clock + (hart.period if hart.period else length * TICKS)
-    hart.turn_start, port.word_count = port.clock, 0
+    hart.turn_start, port.polled_count = port.clock, 0
     if not hart.turns_since_anchor:
         hart.changes_at_anchor = port.memory.changes
 
@@ -44,7 +44,7 @@ def _end_turn(hart: HartState) -> None:
 
 @separate
 def _ask_for_code(hart: HartState, hot_region: CompiledRegion) -> None:
-    """Python must not run on this small stack, so the scheduler makes the call."""
+    """Have the scheduler call Python for a translation. Python cannot run on this small stack."""
     hart.needs_code, hart.hot_region = True, hot_region
     give_way(hart.port)
     if hart.needs_code:
@@ -53,7 +53,7 @@ def _ask_for_code(hart: HartState, hot_region: CompiledRegion) -> None:
 
 
 @separate
-def _stray(hart: HartState) -> None:
+def _fail_fetch(hart: HartState) -> None:
     port = hart.port
     place = locate(port.memory.geometry, port.memory.index, port.pc)
     end_hart(port, Cause.UNKNOWN_CODE if is_dram(place) else Cause.FETCH_FAULT, port.pc)
@@ -66,19 +66,19 @@ def run_hart(hart: HartState) -> None:
     while True:
         offset = port.pc - code.start
         if not is_below(offset, code.nbytes):
-            _stray(hart)
+            _fail_fetch(hart)
         region = CompiledRegion(code.regions[hart.frm * code.nbytes + offset >> 1])
         if not region.pointer:
             if not code.is_code[offset]:
-                _stray(hart)
+                _fail_fetch(hart)
             _ask_for_code(hart, region)
             continue
         clock = port.clock
         may_end_turn = call(region.code, hart.pointer)
-        heat = region.heat
-        if heat:
-            region.heat = max(0, heat - (port.clock - clock))
-            if heat <= port.clock - clock:
+        ticks_until_hot = region.ticks_until_hot
+        if ticks_until_hot:
+            region.ticks_until_hot = max(0, ticks_until_hot - (port.clock - clock))
+            if ticks_until_hot <= port.clock - clock:
                 _ask_for_code(hart, region)
         if may_end_turn and port.clock >= port.limit:
             _end_turn(hart)

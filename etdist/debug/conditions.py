@@ -48,7 +48,7 @@ BINARY: dict[int, Callable[[int, int], int]] = {
 def may_hold(
     code: bytes, register: Callable[[int], int], read: Callable[[int, int], bytes]
 ) -> bool:
-    """True if it cannot be worked out here, since GDB tests each hit again."""
+    """Evaluate a condition. Say yes if that cannot be done here, since GDB tests each hit again."""
     try:
         return _evaluate(code, register, read) != 0
     except (LookupError, ValueError, ZeroDivisionError):

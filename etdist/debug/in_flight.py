@@ -16,11 +16,11 @@ from noc.native.structs import pointer_to
 def land_on(data: bytearray, engine: ProbedEngine, shire: int, line: int) -> None:
     """Apply the writes that would reach the line's home ahead of a fetch by this shire."""
     memory = engine.shire(shire).memory
-    home, held = home_of(memory, line), memory.held
-    for buffer in engine.ordered_for(home), memory.link.outbox[home], held:
+    home, delayed = home_of(memory, line), memory.delayed_writes
+    for buffer in engine.ordered_for(home), memory.link.outbox[home], delayed:
         for message in _messages(buffer):
             if message.subject & -LINE == line:
-                kind = Kind.WRITE if buffer is held else kind_of(message)
+                kind = Kind.WRITE if buffer is delayed else kind_of(message)
                 apply_to_copy(pointer_to(np.frombuffer(data, np.uint8)), kind, message)
 
 

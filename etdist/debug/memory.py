@@ -15,7 +15,7 @@ from shires.inspection import LineCopy, copies_in
 
 
 def read(engine: ProbedEngine, hart: int, address: int, nbytes: int) -> bytes:
-    """What plain loads would get, as far as there is memory. No cache is disturbed."""
+    """Return what plain loads would get, as far as there is memory. No cache is disturbed."""
     regions, data = engine.regions, b""
     for line in range(address & -LINE, min(address + nbytes, 1 << 63), LINE):
         if (place := regions.place_for(hart, line)) < 0:

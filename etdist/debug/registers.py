@@ -57,7 +57,7 @@ ALL = [
 
 
 def description() -> str:
-    """With no operating system, GDB leaves single steps to the target."""
+    """Return the target's XML. It names no operating system, so GDB leaves single steps to us."""
     text = '<target version="1.0"><architecture>riscv:rv64</architecture><osabi>none</osabi>'
     for feature in CPU, FPU, ET:
         text += f'<feature name="{feature}">{_VECTOR_TYPES * (feature == ET)}'

@@ -15,7 +15,7 @@ from memsys.ports import (
     protect_code,
     wake,
 )
-from memsys.state import ANYTHING, Port, ShireMemory, Wait
+from memsys.state import NOT_JUST_POLLS, Port, ShireMemory, Wait
 from memsys.storage.home import QUIET_IF_SAME, WANTS_REPLY, at_home, atomic_tag, write_home_word
 from memsys.transport.requests import (
     await_posted_atomics,
@@ -33,15 +33,15 @@ from memsys.transport.view import (
     is_own,
     let_readers_finish,
     mark_stale,
-    read_below,
-    write_below,
+    read_below_l2,
+    write_below_l2,
 )
 from noc.messages import Kind, Message, tag_of
 from noc.native.primitives import bits, compare_lines, copy_small, merge_line, signed
 from noc.native.routines import inlined, routine
 from noc.native.structs import WORD, Words
 
-POSTED = -1  # as the lane of an atomic whose result nobody reads
+POSTED = -1  # stands for the lane of an atomic whose result nobody reads
 
 
 @inlined
@@ -62,11 +62,11 @@ def _in_l2(port: Port, place: int, dirty: int) -> int:
 
 @routine
 def read_past_l1(port: Port, scope: int, address: int, size: int) -> int:
-    """A pointer to the bytes."""
+    """Return a pointer to the bytes that a local or global load reads."""
     place = _aligned_place(port, address, size, Cause.LOAD_FAULT)
     check_read(port, place, size)
     is_local = scope == Scope.LOCAL and is_dram(place)
-    source = _in_l2(port, place, 0) if is_local else read_below(port, place)
+    source = _in_l2(port, place, 0) if is_local else read_below_l2(port, place)
     note_access(port, (Path.L2 if is_local else Path.HOME) | Act.READ, place, size, source, source)
     return source
 
@@ -87,7 +87,7 @@ def write_past_l1(port: Port, scope: int, address: int, source: int, size: int) 
         let_readers_finish(port, place)
         note_store(port, home_of(memory, place))
         note_access(port, Path.HOME | Act.WRITE, place, size, 0, source)
-        write_below(memory, place & -LINE, port.line.pointer, mask, True)
+        write_below_l2(memory, place & -LINE, port.line.pointer, mask, True)
 
 
 @inlined
@@ -133,7 +133,7 @@ def _remote_atomic(
     let_readers_finish(port, place)
     if lane == POSTED and operation == Atomic.SWAP:
         write_word(port.line.pointer + (place & LINE - 1), size, operand)
-        write_below(memory, place & -LINE, port.line.pointer, byte_mask(place, size), False)
+        write_below_l2(memory, place & -LINE, port.line.pointer, byte_mask(place, size), False)
     else:
         tag = atomic_tag(operation, size) | spin_tag(memory)
         if lane != POSTED:
@@ -157,7 +157,7 @@ def start_atomic(
     expected: int,
     lane: int,
 ) -> None:
-    """The old value is in that lane of `port.replies` after `await_replies`."""
+    """Send an atomic. After `await_replies`, the old value is in that lane of `port.replies`."""
     memory, place = port.memory, _aligned_place(port, address, size, Cause.STORE_FAULT)
     operand, expected = signed(operand, 8 * size), signed(expected, 8 * size)
     is_read = only_reads(operation, operand)
@@ -169,22 +169,22 @@ def start_atomic(
     if scope == Scope.LOCAL:
         if not is_dram(place):
             end_hart(port, Cause.STORE_FAULT, address)
-        port.word_count = ANYTHING
+        port.polled_count = NOT_JUST_POLLS
         port.replies[lane & 7] = _local_atomic(port, operation, size, place, operand, expected)
         return
     if address < ESR_BASE and scp_shire(address) == OWN_SCP:
         end_hart(port, Cause.BUS_ERROR, address)
 
-    # One that changes nothing can be answered from the view, so that a spin can fall asleep.
-    if is_read or (address == port.fruitless_atomic and lane != POSTED):
+    # An atomic that changes nothing is answered from the view, so that a spin can be parked.
+    if is_read or (address == port.last_noop_atomic and lane != POSTED):
         await_posted_atomics(port)
-        old = read_word(read_below(port, place), size)
+        old = read_word(read_below_l2(port, place), size)
         if combine(operation, old, operand, expected) == old:
             note_access(port, Path.HOME | Act.ATOMIC | Act.READ, place, size, 0, 0)
             note_word(port, place, size, old)
             port.replies[lane & 7] = old
             return
-    port.word_count = ANYTHING
+    port.polled_count = NOT_JUST_POLLS
     order_signal(port, 1 << home_of(memory, place))
     note_access(port, Path.HOME | _act(operation, operand, lane != POSTED), place, size, 0, 0)
     if is_own(memory, place):
@@ -212,7 +212,7 @@ def atomic(
     tell_about_line(port, Observed.ACQUIRE, place_or_fault(port, address, Cause.STORE_FAULT), 0, 0)
     old = port.replies[0]
     new = combine(operation, old, signed(operand, 8 * size), signed(expected, 8 * size))
-    port.fruitless_atomic = address if new == old else 0
+    port.last_noop_atomic = address if new == old else 0
     return old
 
 

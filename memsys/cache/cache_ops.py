@@ -2,7 +2,7 @@
 
 from memsys.access import Cause, Level
 from memsys.addresses import is_dram
-from memsys.cache.l1 import MISSING, bring, data_of, find_slot, flush_slot, read_through_l2
+from memsys.cache.l1 import MISSING, access_line, data_of, find_slot, flush_slot, read_through_l2
 from memsys.cache.l2 import find_line, flush_line
 from memsys.ports import end_hart, give_way
 from memsys.state import Port
@@ -12,17 +12,20 @@ from noc.native.routines import routine
 
 @routine
 def nearest_copy(port: Port, address: int, place: int) -> int:
-    """A pointer to the line in the hart's L1 or its L2, or 0."""
+    """Return a pointer to the line in the hart's L1 or else its L2, or 0."""
     slot = find_slot(port.l1, address)
     return find_line(port.memory, place) if slot == MISSING else data_of(port.l1, slot)
 
 
 @routine
 def let_others_catch_up(port: Port, address: int) -> None:
-    """Harts that a card lets go together have all read before the first of them publishes."""
+    """Yield before evicting a dirty line.
+
+    On a card, harts that are released together have all read before the first of them publishes.
+    """
     slot = find_slot(port.l1, address)
     if slot != MISSING and port.l1.dirty >> slot & 1:
-        port.may_lead = False
+        port.may_be_ahead = False
         give_way(port)
 
 
@@ -30,7 +33,10 @@ def let_others_catch_up(port: Port, address: int) -> None:
 def push_down(
     port: Port, owner: Port, address: int, place: int, level: int, keeps_copy: bool
 ) -> None:
-    """From the L1 of `owner`, which is the hart itself unless the firmware acts for it."""
+    """Write a line back as far as `level`, starting from the L1 of `owner`.
+
+    The owner is the hart itself, unless the firmware acts on its sibling's part of the L1.
+    """
     if level >= Level.L3 and not is_dram(place):
         end_hart(port, Cause.BUS_ERROR, address)
     slot = find_slot(owner.l1, address)
@@ -38,14 +44,14 @@ def push_down(
         flush_slot(owner, slot, keeps_copy)
     if level >= Level.L3 or not is_dram(place):
         flush_line(port.memory, place, keeps_copy)
-        # Even with nothing to write: the line may have been displaced, and still be on its way.
+        # Wait even with nothing to write: the line may have been displaced, and be on its way.
         port.cache_op_homes |= 1 << home_of(port.memory, place)
 
 
 @routine
 def prefetch_line(port: Port, address: int, place: int, level: int) -> None:
     if level == Level.L1:
-        bring(port, address, Cause.LOAD_FAULT)
+        access_line(port, address, Cause.LOAD_FAULT)
     elif not is_dram(place):
         end_hart(port, Cause.BUS_ERROR, address)
     elif level == Level.L2:

@@ -6,13 +6,13 @@ from memsys.cache.l2 import hit, oldest_way, read_line, write_line
 from memsys.lapses import check_read, check_write, room_at
 from memsys.observation import Act, Path, is_watched, note_access, note_fill
 from memsys.ports import is_near_code, place_or_fault, protect_code
-from memsys.state import ANYTHING, L1, L1_SLOTS, WAYS, Port
+from memsys.state import L1, L1_SLOTS, NOT_JUST_POLLS, WAYS, Port
 from memsys.transport.view import await_line
 from noc.native.primitives import copy, copy_small, digest, fill, lowest_bit
 from noc.native.routines import inlined, routine, separate
 from noc.native.structs import WORD, Words
 
-# Far from any address that exists, so that the test for a hit needs no valid bit.
+# This is far from any address that exists, so that the test for a hit needs no valid bit.
 NO_LINE = 0x5EAD_0000_DEAD_0001
 MISSING = -1
 
@@ -35,7 +35,7 @@ def slot_count(l1: L1) -> int:
 @inlined
 def find_slot(l1: L1, address: int) -> int:
     first = first_slot(l1, address)
-    # One at a time: a wide load would stall on the tag that the last miss stored.
+    # Test one tag at a time: a wide load would stall on the tag that the last miss stored.
     for way in range(WAYS):
         if l1.lines[first + way] == address & -LINE:
             return first + way
@@ -50,13 +50,13 @@ def _forget(l1: L1, slot: int) -> None:
 
 
 @routine
-def reset_l1(l1: L1, sets: int, is_shared: bool, is_unusual: bool) -> None:
-    """Empty it, dirty lines and all."""
+def reset_l1(l1: L1, sets: int, is_shared: bool, needs_slow_path: bool) -> None:
+    """Empty the L1 without writing its dirty lines back."""
     for slot in range(L1_SLOTS):
         _forget(l1, slot)
     l1.dirty = l1.locked = l1.shared_clock = 0
     l1.set_mask, l1.is_shared = sets - 1, is_shared
-    l1.is_unusual = is_unusual
+    l1.needs_slow_path = needs_slow_path
 
 
 @inlined
@@ -73,7 +73,7 @@ def flush_slot(port: Port, slot: int, keeps_copy: bool) -> None:
     _write_back(port, slot)
     if not keeps_copy and not port.l1.locked >> slot & 1:
         _forget(port.l1, slot)
-        port.word_count = ANYTHING  # no stamp is left to show that its spin reads the line
+        port.polled_count = NOT_JUST_POLLS  # no stamp is left to show that its spin reads the line
 
 
 @routine
@@ -126,8 +126,8 @@ def _touch(port: Port, slot: int) -> None:
 
 
 @inlined
-def bring_quickly(port: Port, address: int, clock: int) -> int:
-    """`bring` for the usual case, which calls nothing: else MISSING, with nothing changed."""
+def try_access_line(port: Port, address: int, clock: int) -> int:
+    """Do what `access_line` does if that needs no call. Else change nothing, and return MISSING."""
     l1 = port.own_l1
     slot = find_slot(l1, address)
     if slot == MISSING:
@@ -153,8 +153,8 @@ def read_through_l2(port: Port, place: int) -> int:
 
 
 @inlined
-def bring(port: Port, address: int, cause: int) -> int:
-    """The slot that holds this address, after a fill if need be."""
+def access_line(port: Port, address: int, cause: int) -> int:
+    """Return the slot that holds this address, filling one if need be."""
     slot, place, source = find_slot(port.l1, address), 0, 0
     if slot == MISSING:
         place = place_or_fault(port, address, cause)
@@ -180,8 +180,8 @@ def _note(port: Port, act: int, slot: int, address: int, nbytes: int, data: int)
 
 
 @inlined
-def bring_to_read(port: Port, address: int, nbytes: int) -> int:
-    slot = bring(port, address, Cause.LOAD_FAULT)
+def access_to_read(port: Port, address: int, nbytes: int) -> int:
+    slot = access_line(port, address, Cause.LOAD_FAULT)
     check_read(port, port.l1.places[slot] | address & LINE - 1, nbytes)
     _note(port, Act.READ, slot, address, nbytes, data_of(port.l1, slot) + (address & LINE - 1))
     return slot
@@ -189,8 +189,8 @@ def bring_to_read(port: Port, address: int, nbytes: int) -> int:
 
 @inlined
 def write_in_line(port: Port, address: int, source: int, nbytes: int) -> int:
-    """Returns the slot."""
-    slot = bring(port, address, Cause.STORE_FAULT)
+    """Store bytes that lie within one line, and return its slot."""
+    slot = access_line(port, address, Cause.STORE_FAULT)
     line = port.l1.places[slot]
     if is_near_code(port.memory, address & -LINE, LINE) or room_at(port.memory, line) < LINE:
         protect_code(port, address, nbytes)
@@ -205,10 +205,10 @@ def write_in_line(port: Port, address: int, source: int, nbytes: int) -> int:
 
 @separate
 def read_bytes(port: Port, address: int, target: int, nbytes: int) -> None:
-    """Any plain load, even one that spans two lines."""
+    """Carry out any plain load, even one that spans two lines."""
     while nbytes:
         part = min(nbytes, LINE - (address & LINE - 1))
-        slot = bring_to_read(port, address, part)
+        slot = access_to_read(port, address, part)
         copy(target, data_of(port.l1, slot) + (address & LINE - 1), part)
         address, target, nbytes = address + part, target + part, nbytes - part
 
@@ -245,7 +245,7 @@ def set_soft_lock(l1: L1, address: int, is_locked: bool) -> None:
     slot = find_slot(l1, address)
     if slot != MISSING:
         l1.soft_locked = l1.soft_locked & ~(1 << slot) | is_locked << slot
-        l1.is_unusual |= is_locked
+        l1.needs_slow_path |= is_locked
 
 
 @routine

@@ -3,7 +3,7 @@
 from memsys.addresses import ALL_BYTES, LINE, is_dram
 from memsys.observation import Act, Path, note_access, note_fill, note_move
 from memsys.state import BANKS, COALESCING_ENTRIES, WAYS, L2Set, Port, ShireMemory
-from memsys.transport.view import is_own, mark_stale, peek, write_below
+from memsys.transport.view import is_own, mark_stale, peek, write_below_l2
 from noc.native.primitives import bits, compare_lines, copy, find_in_four, merge_line, prefetch
 from noc.native.routines import inlined, routine, separate
 from noc.native.structs import Words
@@ -58,7 +58,7 @@ def _bank_entries(memory: ShireMemory, line: int) -> Words:
 @inlined
 def _send_down(memory: ShireMemory, line: int, source: int, mask: int) -> None:
     note_move(memory, line, source, 0, mask)
-    write_below(memory, line, source, mask, True)
+    write_below_l2(memory, line, source, mask, True)
 
 
 @inlined
@@ -101,7 +101,7 @@ def _make_room(memory: ShireMemory, line: int) -> int:
 
 @inlined
 def _whole_way(memory: ShireMemory, line: int) -> int:
-    """Any other access pushes a partial line out first."""
+    """Return the way that holds the line, or NO_WAY. A partial line is sent to its home first."""
     ways = _set_of(memory, line)
     way = find_in_four(ways.tags.pointer, line + 1)
     if way != NO_WAY and ways.states[way] & PARTIAL:
@@ -112,7 +112,7 @@ def _whole_way(memory: ShireMemory, line: int) -> int:
 
 @inlined
 def hit(memory: ShireMemory, line: int, dirty: int) -> int:
-    """A pointer to the line if all of it is in the L2, else 0."""
+    """Use the line and return a pointer to it, if all of it is in the L2. Otherwise return 0."""
     ways = _set_of(memory, line)
     way = find_in_four(ways.tags.pointer, line + 1)
     if way == NO_WAY or ways.states[way] & PARTIAL:
@@ -123,14 +123,14 @@ def hit(memory: ShireMemory, line: int, dirty: int) -> int:
 
 @routine
 def find_line(memory: ShireMemory, line: int) -> int:
-    """A pointer, or 0. This does not count as a use."""
+    """Return a pointer to the line, or 0. This does not count as a use."""
     way = find_in_four(_set_of(memory, line).tags.pointer, line + 1)
     return 0 if way == NO_WAY else _data(memory, line, way)
 
 
 @inlined
 def use_line(memory: ShireMemory, line: int, dirty: int) -> int:
-    """A pointer to a line of DRAM in the L2, or 0 if it must be fetched first."""
+    """Bring a line of DRAM into the L2 and return a pointer, or 0 if it must be fetched first."""
     ways, way = _set_of(memory, line), _whole_way(memory, line)
     if way != NO_WAY:
         _use(memory, ways, way, ways.states[way] & DIRTY | dirty)
@@ -138,7 +138,7 @@ def use_line(memory: ShireMemory, line: int, dirty: int) -> int:
     source = peek(memory, line)
     if not source:
         return 0
-    prefetch(source + 2 * LINE)  # a short turn ends before the host has seen a stream
+    prefetch(source + 2 * LINE)  # turns are too short for the host's prefetcher to learn
     way = _make_room(memory, line)
     target = _data(memory, line, way)
     _use(memory, ways, way, dirty)
@@ -150,13 +150,13 @@ def use_line(memory: ShireMemory, line: int, dirty: int) -> int:
 
 @inlined
 def read_line(memory: ShireMemory, line: int) -> int:
-    """What an L1 or the tensor unit gets for a line, or 0. An L2SCP is never cached here."""
+    """Return a pointer to a line for an L1 or the tensor unit, or 0. The L2 caches only DRAM."""
     return use_line(memory, line, 0) if is_dram(line) else peek(memory, line)
 
 
 @routine
 def write_line(memory: ShireMemory, line: int, source: int) -> None:
-    """An L1's write-back."""
+    """Take a line that an L1 writes back."""
     if not is_dram(line):
         _send_down(memory, line, source, ALL_BYTES)
         return
@@ -197,14 +197,14 @@ def _claim_entry(memory: ShireMemory, line: int) -> None:
 
 @routine
 def coalesce(port: Port, place: int, row: int, nbytes: int) -> None:
-    """A tensor store of one row, which is 1, 2 or 4 pieces of a line."""
+    """Take one row of a tensor store, which is 1, 2 or 4 pieces of a line."""
     memory, line, offset = port.memory, place & -LINE, place & LINE - 1
     pieces, source = (1 << nbytes // PIECE) - 1 << offset // PIECE, row - offset
     ways = _set_of(memory, line)
     way = find_in_four(ways.tags.pointer, line + 1)
     if is_own(memory, line) or (way == NO_WAY and pieces == DIRTY):
         note_access(port, TENSOR_STORE, place, nbytes, 0, row)
-        write_below(memory, line, source, _bytes_of(pieces), True)
+        write_below_l2(memory, line, source, _bytes_of(pieces), True)
         _read_back_from_home(memory, line)
         return
     flags = ways.states[way] & FLAGS if way != NO_WAY else 0
@@ -230,7 +230,7 @@ def drain_bank(memory: ShireMemory, bank: int) -> None:
 
 @routine
 def flush_bank(memory: ShireMemory, bank: int, stride: int, keeps_copies: bool) -> None:
-    """Every `stride`th set from `bank` on."""
+    """Write back every `stride`th set from `bank` on."""
     for index in range(bank, memory.l2_set_mask + 1, stride):
         tags = memory.l2_sets[index].tags
         if tags[0] | tags[1] | tags[2] | tags[3]:

@@ -6,7 +6,7 @@ Translated code notes any other call on the runtime. Plain accesses show in the 
 from memsys.atomics import read_word
 from memsys.cache.l1 import slot_count
 from memsys.observation import LONG_SPIN, Act, Path, note_access
-from memsys.state import ANYTHING, Port
+from memsys.state import NOT_JUST_POLLS, Port
 from memsys.transport.view import is_own, peek
 from noc.native.routines import inlined, routine
 
@@ -20,10 +20,11 @@ def has_used_l1(port: Port, since: int) -> bool:
 
 
 @inlined
-def may_have_news(port: Port) -> bool:
-    if port.word_count == ANYTHING:
+def may_see_change(port: Port) -> bool:
+    """Tell whether a parked spinner could see anything new if it went round again."""
+    if port.polled_count == NOT_JUST_POLLS:
         return True
-    for n in range(port.word_count):
+    for n in range(port.polled_count):
         word = port.words[n]
         source = peek(port.memory, word.place)
         if not source or read_word(source, word.size) != word.value:
@@ -33,9 +34,10 @@ def may_have_news(port: Port) -> bool:
 
 @inlined
 def needs_notices(port: Port) -> bool:
-    if port.word_count == ANYTHING:
+    """Tell whether a write at another home could end this hart's spin."""
+    if port.polled_count == NOT_JUST_POLLS:
         return True
-    for n in range(port.word_count):  # noqa: SIM110
+    for n in range(port.polled_count):  # noqa: SIM110
         if not is_own(port.memory, port.words[n].place):
             return True
     return False
@@ -43,11 +45,11 @@ def needs_notices(port: Port) -> bool:
 
 @routine
 def tell_of_skipped_polls(port: Port) -> None:
-    """So that the checker sees the spin miss a write that never left its cache."""
-    if may_have_news(port):
+    """Report the polls that parking saved, so that the checker sees a spin miss a cached write."""
+    if may_see_change(port):
         return
     pc = port.pc
-    for n in range(port.word_count * LONG_SPIN):
+    for n in range(port.polled_count * LONG_SPIN):
         word = port.words[n // LONG_SPIN]
         port.pc = word.pc
         note_access(port, Path.HOME | Act.ATOMIC | Act.READ, word.place, word.size, 0, 0)

@@ -49,11 +49,11 @@ from noc.native.primitives import (
 from noc.native.routines import inlined, routine, separate
 from noc.native.structs import INLINE, WORD, Struct, Words, size_of
 
-# A notice names the one shire whose view already has its lines, or this.
-NOBODY = 255
+# A notice names the one shire whose view already has its lines, or this if there is none.
+NO_SHIRE = 255
 
-# The tag of a WRITE or an ATOMIC. An atomic's also has the requester's slot for the reply in
-# bits 8:0, the operation in 15:12 and the size in 19:16.
+# These are flags in the tag of a WRITE or an ATOMIC. An atomic's tag also has the requester's slot
+# for the reply in bits 8:0, the operation in 15:12 and the size in 19:16.
 WANTS_REPLY = 1 << 20
 # Only a spin's writes are compared with memory. Other traffic must not depend on what they replace,
 # or a schedule would not replay over an old output.
@@ -75,8 +75,8 @@ class Home(Struct):
     pages: Annotated[Table, INLINE]
     changed_pages: Annotated[ByteBuffer, INLINE]
     fetches: Annotated[ByteBuffer, INLINE]  # triples of shire, page and lines
-    served: Annotated[Words, MAX_SHIRES]  # requests of each shire, in this launch
-    askers: int  # a mask of the shires served in this step
+    served: Annotated[Words, MAX_SHIRES]  # how many requests each shire has made in this launch
+    served_shires: int  # a mask of the shires served in this step
 
 
 COPY_BYTES = WORD
@@ -96,7 +96,7 @@ def reset_home(home: Home, zeros: int, table: Words) -> None:
     clear_table(home.copies)
     clear_table(home.pages)
     fill(home.served.pointer, 0, MAX_SHIRES * WORD)
-    home.changed_pages.used = home.fetches.used = home.askers = 0
+    home.changed_pages.used = home.fetches.used = home.served_shires = 0
 
 
 @routine
@@ -109,7 +109,7 @@ def close_home(home: Home) -> None:
 
 
 def take_changes(home: Home) -> Extents:
-    """The extents that were written, once the launch is over."""
+    """Hand over the extents that were written, once the launch is over."""
     if not home.copied.used:
         return NO_EXTENTS
     numbers, extents = contents(home.copied).view(np.int64).reshape(-1, 2).T.copy()
@@ -119,6 +119,7 @@ def take_changes(home: Home) -> Extents:
 
 @inlined
 def at_home(home: Home, place: int) -> int:
+    """Return a pointer to the current value of a place."""
     entry = find(home.copies, place >> 16)
     if entry and Words(entry)[0]:
         return Words(entry)[0] + (place & EXTENT - 1)
@@ -143,7 +144,10 @@ def _writable(home: Home, place: int) -> int:
 
 @inlined
 def _note_change(home: Home, place: int, writer: int) -> bool:
-    """Whether a notice goes out. Every shire may be reading the service's memory from its image."""
+    """Plan a notice of the change if any shire may have the line, and tell whether one may.
+
+    Every shire may have the service's lines, which it reads from the image.
+    """
     page = HomePage(enter(home.pages, place >> 12))
     if not page.has_readers and home.link.node != SERVICE:
         return False
@@ -151,7 +155,7 @@ def _note_change(home: Home, place: int, writer: int) -> bool:
         push(home.changed_pages, place & -PAGE)
         page.writer = writer
     elif page.writer != writer:
-        page.writer = NOBODY
+        page.writer = NO_SHIRE
     page.changed |= line_bit(place)
     return True
 
@@ -168,7 +172,7 @@ def write_home(home: Home, line: int, source: int, mask: int, writer: int) -> bo
 @routine
 def write_home_word(home: Home, place: int, size: int, value: int) -> bool:
     write_word(_writable(home, place), size, value)
-    return _note_change(home, place, NOBODY)
+    return _note_change(home, place, NO_SHIRE)
 
 
 @inlined
@@ -211,10 +215,10 @@ def _serve_atomic(home: Home, message: Message) -> bool:
 
 @inlined
 def serve(home: Home, message: Message) -> bool:
-    """Whether memory may have changed. A fetch of no lines only asks for the ACK."""
+    """Serve a request, and tell whether memory may have changed. An empty fetch asks for an ACK."""
     kind, shire = kind_of(message), source_of(message)
     home.served[shire] += 1
-    home.askers |= 1 << shire
+    home.served_shires |= 1 << shire
     if kind != Kind.FETCH and tag_of(message) & QUIET_IF_SAME:
         # The writer may be asleep, and only a notice tells it that its loop changes something.
         HomePage(enter(home.pages, message.subject >> 12)).has_readers = True
@@ -246,7 +250,7 @@ def _send_lines(home: Home, shire: int, page: int, lines: int) -> None:
 
 @routine
 def end_home_step(home: Home) -> None:
-    """Fetches are answered last, since this step's notices will arrive ahead of them."""
+    """Send notices, then fetched lines, then ACKs: the order in which they will arrive."""
     for n in range(length(home.changed_pages)):
         place = home.changed_pages.data[n]
         page = HomePage(find(home.pages, place >> 12))
@@ -255,8 +259,8 @@ def end_home_step(home: Home) -> None:
     fetches = home.fetches.data
     for n in range(0, length(home.fetches), 3):
         _send_lines(home, fetches[n], fetches[n + 1], fetches[n + 2])
-    while home.askers:
-        shire = lowest_bit(home.askers)
-        home.askers &= home.askers - 1
+    while home.served_shires:
+        shire = lowest_bit(home.served_shires)
+        home.served_shires &= home.served_shires - 1
         send(home.link, shire, Kind.ACK, 0, 0, home.served[shire], 0)
     home.changed_pages.used = home.fetches.used = 0

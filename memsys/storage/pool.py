@@ -1,4 +1,4 @@
-"""The host memory behind DRAM and the L2SCPs: counted extents, shared until written.
+"""The host memory behind DRAM and the L2SCPs: reference-counted extents, shared until written.
 
 An extent is named by its distance from one that stays all zeros. Extents are mapped a slab at a
 time, so that the pool takes no more address space than it needs.
@@ -21,7 +21,7 @@ from noc.native.routines import inlined, routine
 from noc.native.structs import INLINE, WORD, Struct, Words, pointer_to, reserve, size_of
 
 SLAB = 64 << 20
-SLAB_EXTENTS = SLAB // EXTENT - 1  # the room of the first holds the `Slab`
+SLAB_EXTENTS = SLAB // EXTENT - 1  # the `Slab` itself takes the room of one
 MADV_DONTNEED, MADV_NOHUGEPAGE = mmap.MADV_DONTNEED, mmap.MADV_NOHUGEPAGE
 
 
@@ -63,7 +63,7 @@ def _add_slab(pool: ExtentPool) -> None:
 
 @routine
 def duplicate(pool: ExtentPool, source: int) -> int:
-    """A new extent with the bytes at `source`, or with any bytes if that is 0. Or else the sink."""
+    """Return a new extent, with the bytes at `source` unless that is 0, or else the pool's sink."""
     acquire(pool.lock)
     if not pool.spare.used:
         _add_slab(pool)
@@ -144,7 +144,7 @@ class HostPool:
         add_users(self.state, Words(pointer_to(extents)), len(extents), change)
 
     def gather(self, extents: NDArray[np.int64]) -> NDArray[np.uint8]:
-        """A copy of their bytes, one extent after another."""
+        """Return a copy of the extents' bytes, one extent after another."""
         extents, data = np.ascontiguousarray(extents), np.empty(len(extents) * EXTENT, np.uint8)
         _gather(self.state, Words(pointer_to(extents)), len(extents), pointer_to(data))
         return data

@@ -21,7 +21,7 @@ MOST_THREADS = 32  # their stacks must fit the address space's headroom
 
 
 class MemoryImage(Struct):
-    """Memory as a launch found it. Each entry is an extent's distance from one of zeros."""
+    """Memory as a launch found it. Each entry of the table is an extent's distance from `zeros`."""
 
     zeros: int
     table: Words
@@ -34,7 +34,7 @@ def in_image(image: MemoryImage, place: int) -> int:
 
 @routine
 def _write(pool: ExtentPool, table: Words, place: int, source: int, nbytes: int) -> None:
-    """With no `source`, write zeros. A shortage cuts it short."""
+    """Write bytes, or zeros if `source` is 0. It stops early if the host runs out of memory."""
     done = 0
     while done < nbytes:
         number, offset = place + done >> 16, place + done & EXTENT - 1
@@ -69,7 +69,7 @@ class Extents:
     """Some numbered extents, which stay as they are for as long as this object lives."""
 
     def __init__(self, numbers: NDArray[np.int64], extents: NDArray[np.int64]) -> None:
-        """Takes over one use of each extent."""
+        """The new object takes over one reference to each extent."""
         self.numbers, self.extents = numbers, extents
         if len(extents):
             weakref.finalize(self, host_pool().add_users, extents, -1).atexit = False
@@ -84,7 +84,7 @@ class Extents:
         return cls(numbers, np.array(extents, np.int64))
 
     def since(self, earlier: "Extents") -> "Extents":
-        """What turns one snapshot into this one."""
+        """Return the extents that turn an earlier snapshot into this one."""
         numbers = np.union1d(self.numbers, earlier.numbers)
         old, new = np.zeros((2, len(numbers)), np.int64)
         old[numbers.searchsorted(earlier.numbers)] = earlier.extents

@@ -20,7 +20,7 @@ from noc.messages import (
 from noc.native.primitives import bits, copy, fill, lowest_bit, merge_line
 from noc.native.routines import inlined, routine, separate
 
-MOST_HELD_BYTES = 4096
+MOST_DELAYED_BYTES = 4096
 
 
 @inlined
@@ -44,13 +44,13 @@ def _send(memory: ShireMemory, kind: int, tag: int, place: int, detail: int, nby
 
 
 @separate
-def release_held(memory: ShireMemory) -> None:
-    message = first_in(memory.held)
-    while is_in(memory.held, message):
+def release_delayed(memory: ShireMemory) -> None:
+    message = first_in(memory.delayed_writes)
+    while is_in(memory.delayed_writes, message):
         data = _send(memory, Kind.WRITE, tag_of(message), message.subject, message.detail, LINE)
         copy(data, payload_of(message), LINE)
         message = after(message)
-    memory.held.used = memory.held_pages = 0
+    memory.delayed_writes.used = memory.delayed_pages = 0
 
 
 @inlined
@@ -60,18 +60,18 @@ def _filter_bit(place: int) -> int:
 
 @separate
 def _release_if_overlapping(memory: ShireMemory, place: int, span: int) -> None:
-    message = first_in(memory.held)
-    while is_in(memory.held, message):
+    message = first_in(memory.delayed_writes)
+    while is_in(memory.delayed_writes, message):
         if message.subject & -span == place & -span:
-            release_held(memory)
+            release_delayed(memory)
             return
         message = after(message)
 
 
 @inlined
 def request(memory: ShireMemory, kind: int, tag: int, place: int, detail: int, nbytes: int) -> int:
-    """Returns where the payload goes. Nothing overtakes a delayed write to the same line."""
-    if memory.held_pages & _filter_bit(place):
+    """Send a request, behind any delayed write to its line, and return where its payload goes."""
+    if memory.delayed_pages & _filter_bit(place):
         _release_if_overlapping(memory, place, PAGE if kind == Kind.FETCH else LINE)
     return _send(memory, kind, tag, place, detail, nbytes)
 
@@ -83,9 +83,10 @@ def spin_tag(memory: ShireMemory) -> int:
 
 @inlined
 def post_write(memory: ShireMemory, line: int, source: int, mask: int, may_lag: bool) -> None:
-    if may_lag and memory.held.used < MOST_HELD_BYTES and one_in(memory.dice, 2):
-        memory.held_pages |= _filter_bit(line)
-        target = compose(memory.held, spin_tag(memory) << 32, line, mask, LINE)
+    """Send a write to the line's home. If it `may_lag`, a seed can delay it."""
+    if may_lag and memory.delayed_writes.used < MOST_DELAYED_BYTES and one_in(memory.dice, 2):
+        memory.delayed_pages |= _filter_bit(line)
+        target = compose(memory.delayed_writes, spin_tag(memory) << 32, line, mask, LINE)
     else:
         target = request(memory, Kind.WRITE, spin_tag(memory), line, mask, LINE)
     if mask == ALL_BYTES:
@@ -110,7 +111,7 @@ def note_store(port: Port, home: int) -> None:
 
 @routine
 def _forget_stores(memory: ShireMemory, home: int) -> None:
-    """Or a much later fence would wait for what other harts have written since."""
+    """Clear a home that has acknowledged all, or a later fence would await other harts' writes."""
     harts = memory.storing_harts
     while harts:
         port = port_of(memory, lowest_bit(harts))
@@ -125,7 +126,7 @@ def take_ack(memory: ShireMemory, home: int, count: int) -> None:
     memory.acked[home] = count
     if count == memory.sent[home]:
         memory.unacked_homes &= ~(1 << home)
-        if not memory.held.used:
+        if not memory.delayed_writes.used:
             _forget_stores(memory, home)
     if count >= memory.atomics_sent[home]:
         memory.unacked_atomic_homes &= ~(1 << home)
@@ -147,24 +148,24 @@ def _await_acks(port: Port, homes: int) -> None:
 
 
 @routine
-def settle(port: Port, homes: int) -> None:
+def await_writes(port: Port, homes: int) -> None:
     """Wait until these homes have all that the shire has written to them."""
-    if homes & ~(1 << port.memory.index) and port.memory.held.used:
-        release_held(port.memory)
+    if homes & ~(1 << port.memory.index) and port.memory.delayed_writes.used:
+        release_delayed(port.memory)
     if homes & port.memory.unacked_homes:
         _await_acks(port, homes)
 
 
 @routine
 def fence(port: Port) -> None:
-    settle(port, port.store_homes)
+    await_writes(port, port.store_homes)
     port.store_homes = 0
     tell(port, Observed.WAITED, 0, 0, 0, FENCE)
 
 
 @routine
 def await_cache_ops(port: Port) -> None:
-    settle(port, port.cache_op_homes)
+    await_writes(port, port.cache_op_homes)
     port.cache_op_homes = 0
 
 
@@ -176,9 +177,10 @@ def await_posted_atomics(port: Port) -> None:
 
 @inlined
 def order_signal(port: Port, in_order_homes: int) -> None:
-    """Before an atomic or a credit. Posted atomics always stay ahead of it.
+    """Wait for the writes that must reach their homes ahead of an atomic or a credit.
 
-    On the chip plain writes nearly always do too, and kernels rely on that; only a seed parts them.
+    Posted atomics always must. On the chip plain writes nearly always do too, and kernels rely on
+    that, so only a seed lets the signal overtake them.
     """
     memory = port.memory
     homes = memory.unacked_atomic_homes if memory.is_seeded else memory.unacked_homes
@@ -187,7 +189,7 @@ def order_signal(port: Port, in_order_homes: int) -> None:
 
 
 @routine
-def catch_up(port: Port) -> None:
+def await_notices(port: Port) -> None:
     """Wait for every notice of the writes that the NoC has ordered so far."""
     memory = port.memory
     homes = (memory.launched | 1 << SERVICE) & ~(1 << memory.index)

@@ -33,7 +33,7 @@ def is_own(memory: ShireMemory, place: int) -> bool:
 
 @inlined
 def peek(memory: ShireMemory, place: int) -> int:
-    """A pointer to the current value, or 0 if the line must be fetched."""
+    """Return a pointer to the current value, or 0 if the line must be fetched."""
     if is_own(memory, place):
         return at_home(memory.home, place)
     page = ViewPage(find(memory.pages, place >> 12))
@@ -81,7 +81,7 @@ def fetch_ahead(memory: ShireMemory, place: int) -> None:
 
 @separate
 def await_line(port: Port, place: int) -> None:
-    """The hart runs as soon as the page comes, before a later notice can undo the fetch."""
+    """Fetch a line and wait. The hart runs as soon as it comes, before a notice can outdate it."""
     memory = port.memory
     if is_dram(place):
         page = ViewPage(enter(memory.pages, place >> 12))
@@ -98,7 +98,8 @@ def await_line(port: Port, place: int) -> None:
 
 
 @inlined
-def read_below(port: Port, place: int) -> int:
+def read_below_l2(port: Port, place: int) -> int:
+    """Return a pointer to the value at the line's home, fetching it if need be."""
     source = peek(port.memory, place)
     while not source:
         await_line(port, place)
@@ -108,7 +109,7 @@ def read_below(port: Port, place: int) -> int:
 
 @inlined
 def let_readers_finish(port: Port, place: int) -> None:
-    """A write spoils the fetch of its line, so a stream of them would starve a reader."""
+    """Wait to write a line that is being fetched, or many writes could starve its readers."""
     memory = port.memory
     while memory.frames_fetching:
         page = ViewPage(find(memory.pages, place >> 12))
@@ -137,7 +138,7 @@ def _write_own(memory: ShireMemory, line: int, source: int, mask: int) -> None:
 
 
 @inlined
-def write_below(memory: ShireMemory, line: int, source: int, mask: int, may_lag: bool) -> None:
+def write_below_l2(memory: ShireMemory, line: int, source: int, mask: int, may_lag: bool) -> None:
     """Post the masked bytes of a line to its home.
 
     On the chip, a read behind a partial write finds it at the home, among other shires' writes. So

@@ -25,7 +25,7 @@ unmap = external("munmap", 2)
 
 @routine
 def map_aligned(nbytes: int) -> int:
-    """Zeros at a multiple of their size, which is a power of two. 0 if there is no room."""
+    """Map `nbytes` of zeros, a power of two, aligned to that size. Return 0 if there is no room."""
     total = nbytes + HEADROOM
     start = _mmap(0, total, READ_WRITE, FLAGS, -1, 0)
     if start == MAP_FAILED:

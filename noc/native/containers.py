@@ -42,7 +42,7 @@ def push(buffer: ByteBuffer, word: int) -> None:
 
 @inlined
 def length(buffer: ByteBuffer) -> int:
-    """In words."""
+    """Return the number of words in the buffer."""
     return buffer.used >> 3
 
 
@@ -71,7 +71,7 @@ def release(buffer: ByteBuffer) -> None:
 
 
 def contents(buffer: ByteBuffer) -> NDArray[np.uint8]:
-    """The bytes, without a copy: they last until the buffer changes."""
+    """Return the bytes without copying them. They last until the buffer changes."""
     return borrow(buffer.data.pointer, buffer.used)
 
 
@@ -81,7 +81,7 @@ def assign(buffer: ByteBuffer, data: bytes) -> None:
 
 
 class Table(Struct):
-    """Entries that start as zeros, and cost memory only in the leaves that were entered."""
+    """A sparse array. Entries start as zeros, and take memory once `enter` reaches their leaf."""
 
     leaves: Words
     entry_bytes: int
@@ -96,7 +96,7 @@ def open_table(table: Table, entries: int, entry_bytes: int) -> None:
 
 @inlined
 def find(table: Table, index: int) -> int:
-    """A pointer to the entry, or 0 if it is sure to be all zeros."""
+    """Return a pointer to the entry, or 0 if it is sure to be all zeros."""
     leaf = table.leaves[index >> LEAF_BITS]
     return leaf + (index & LEAF - 1) * table.entry_bytes if leaf else 0
 
@@ -110,13 +110,14 @@ def _add_leaf(table: Table, index: int) -> int:
 
 @inlined
 def enter(table: Table, index: int) -> int:
+    """Return a pointer to the entry, which is given memory if it had none."""
     entry = find(table, index)
     return entry if entry else _add_leaf(table, index)
 
 
 @routine
 def copy_leaves(table: Table, target: int) -> None:
-    """In the order of `present`."""
+    """Copy the leaves that exist to `target`, in the order in which `present` lists them."""
     nbytes = LEAF * table.entry_bytes
     for n in range(length(table.present)):
         copy(target + n * nbytes, table.leaves[table.present.data[n]], nbytes)

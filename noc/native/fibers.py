@@ -42,7 +42,8 @@ else:
         call void @llvm.x86.sse.ldmxcsr(ptr %cell)
         ret i64 %old"""
 
-# (where to save this stack, the stack to go on with, the argument if that fiber is new)
+# `switch` takes a pointer to save this stack in, the stack to go on with, and the argument that
+# a new fiber's function gets.
 _ASSEMBLY = "\\0A".join(_SWITCH)
 switch = primitive(
     "switch_stacks",
@@ -50,13 +51,13 @@ switch = primitive(
     f'call void asm sideeffect "{_ASSEMBLY}", "~{{memory}}"()\nunreachable',
     "naked noinline optnone",
 )
-# Returns the mode that it replaced.
+# `set_float_mode` returns the mode that it replaced.
 set_float_mode = primitive("set_float_mode", 1, _SET_MODE, "noinline")
 
 
 @routine
 def new_fiber(stack_top: int, entry: int) -> int:
-    """A stack that `switch` enters by calling `entry`, which must never return."""
+    """Prepare a stack that `switch` enters by calling `entry`, which must never return."""
     frame = Words(stack_top - FRAME_WORDS * WORD)
     fill(frame.pointer, 0, FRAME_WORDS * WORD)
     frame[RETURN_SLOT] = entry

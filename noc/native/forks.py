@@ -5,7 +5,7 @@ import threading
 
 
 def fork_safe_lock() -> "threading.RLock":
-    """A fork waits until no other thread holds it. It lasts as long as the process."""
+    """Make a lock that a fork waits for. It lasts as long as the process."""
     lock = threading.RLock()
     os.register_at_fork(
         before=lock.acquire, after_in_parent=lock.release, after_in_child=lock.release

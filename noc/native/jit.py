@@ -17,7 +17,7 @@ _lock = fork_safe_lock()  # a target machine serves one module at a time
 
 @functools.cache
 def host() -> tuple[str, str, str]:
-    """What object code depends on: the triple, the CPU and its features."""
+    """Return what object code depends on: the triple, the CPU and its features."""
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
     llvm.initialize_native_asmparser()

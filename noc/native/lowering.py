@@ -102,7 +102,7 @@ lower_builtin(operator.setitem, ViewType, types.int64, types.int64)(_index)
 
 
 def _for_numba(value: Any) -> Any:
-    """What a global stands for inside a routine."""
+    """Return what a global name stands for inside a routine."""
     if isinstance(value, Routine):
         signature = _numba_type(value.result)(*map(_numba_type, value.parameters))
         return types.ExternalFunction(value.symbol, signature)
@@ -117,7 +117,7 @@ def _for_numba(value: Any) -> Any:
 
 
 def lower(routine: Routine) -> tuple[str, str]:
-    """Numba's module for a routine, and the name of the function in it."""
+    """Return Numba's LLVM module for a routine, and the name of the function in it."""
     body = routine.source
     assert isinstance(body, python_types.FunctionType)
     scope = {"min": least, "max": greatest, **body.__globals__}

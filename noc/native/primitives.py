@@ -14,7 +14,7 @@ free = external("free", 1)
 
 @routine
 def _allocated(pointer: int) -> int:
-    """The last resort, for a run that uses up all headroom before its engine next looks."""
+    """Exit if an allocation failed, which takes a run that uses up all headroom within a step."""
     if not pointer:
         _perror(0)
         _exit(1)
@@ -36,7 +36,7 @@ _POINTERS = "%first = inttoptr i64 %a0 to ptr\n%second = inttoptr i64 %a1 to ptr
 
 
 def _spread(name: str, word: str, lanes: int, width: int = 32) -> str:
-    """LLVM text that puts a word's low bits in each lane."""
+    """Return LLVM text that puts a word's low bits in each lane."""
     vector = f"<{lanes} x i{width}>"
     return f"""%lane = {"bitcast" if width == 64 else "trunc"} i64 {word} to i{width}
     %one = insertelement {vector} poison, i{width} %lane, i32 0
@@ -45,7 +45,7 @@ def _spread(name: str, word: str, lanes: int, width: int = 32) -> str:
 
 
 def _finder(symbol: str, lanes: int, width: int) -> Callable[..., int]:
-    """(pointer, word): the index of the lane there that holds the word's low bits, or `lanes`."""
+    """Make a routine that finds the lane at a pointer which holds a word, or returns `lanes`."""
     vector = f"<{lanes} x i{width}>"
     text = f"""%words = load {vector}, ptr %first, align {width // 8}
     %equal = icmp eq {vector} %words, %wanted
@@ -56,7 +56,7 @@ def _finder(symbol: str, lanes: int, width: int) -> Callable[..., int]:
     return primitive(symbol, 2, _POINTERS + _spread("%wanted", "%a1", lanes, width) + text)
 
 
-# (target, source, nbytes), and (target, byte, nbytes)
+# These are memcpy(target, source, nbytes) and memset(target, byte, nbytes).
 copy = primitive(
     "copy",
     3,
@@ -70,7 +70,7 @@ fill = primitive(
     call void @llvm.memset(ptr %first, i8 %byte, i64 %a2, i1 0)
     ret i64 0""",
 )
-# (target, source, a mask of the 64 bytes to copy)
+# merge_line(target, source, mask) copies those of a line's 64 bytes that the mask names.
 merge_line = primitive(
     "merge_line",
     3,
@@ -82,7 +82,7 @@ merge_line = primitive(
     store <64 x i8> %merged, ptr %first, align 1
     ret i64 0""",
 )
-# A mask of the bytes in which two lines differ.
+# compare_lines(one, other) returns a mask of the bytes in which two lines differ.
 compare_lines = primitive(
     "compare_lines",
     2,
@@ -95,7 +95,8 @@ compare_lines = primitive(
 )
 find_in_four = _finder("find_in_four", 4, 64)
 find_in_sixteen = _finder("find_in_sixteen", 16, 32)
-# (pointer, index, word). The stores below are whole: a load would stall on a narrow or masked one.
+# put_in_sixteen(pointer, index, word) sets one of sixteen 32-bit words. It and the next routine
+# store the whole vector, because a later load would stall on a narrow or masked store.
 put_in_sixteen = primitive(
     "put_in_sixteen",
     3,
@@ -109,7 +110,7 @@ put_in_sixteen = primitive(
     store volatile <16 x i32> %changed, ptr %first, align 4
     ret i64 0""",
 )
-# (pointer, mask, amount): adds to some of eight counts. Returns the greatest that they had.
+# add_to_lanes(pointer, mask, amount) adds to some of eight counts, and returns their old maximum.
 add_to_lanes = primitive(
     "add_to_lanes",
     3,
@@ -132,16 +133,17 @@ prefetch = primitive(
     "%line = inttoptr i64 %a0 to ptr\n"
     "call void @llvm.prefetch(ptr %line, i32 0, i32 3, i32 1)\nret i64 0",
 )
-# 64 if there is none.
+# lowest_bit(0) is 64.
 lowest_bit = primitive("lowest_bit", 1, "%n = call i64 @llvm.cttz(i64 %a0, i1 0)\nret i64 %n")
 count_bits = primitive("count_bits", 1, "%n = call i64 @llvm.ctpop(i64 %a0)\nret i64 %n")
+# is_below(a, b) compares without sign, so it also tests that `a` is not negative.
 is_below = primitive(
     "is_below", 2, "%b = icmp ult i64 %a0, %a1\n%n = zext i1 %b to i64\nret i64 %n"
 )
-# What `min` and `max` mean in a routine. Numba's own would need its libraries linked in.
+# These stand for `min` and `max` in a routine. Numba's own would need its libraries linked in.
 least = primitive("least", 2, "%n = call i64 @llvm.smin(i64 %a0, i64 %a1)\nret i64 %n")
 greatest = primitive("greatest", 2, "%n = call i64 @llvm.smax(i64 %a0, i64 %a1)\nret i64 %n")
-# (function, argument)
+# call(function, argument) calls through a pointer.
 call = primitive("call", 2, _POINTERS + "%n = call i64 %first(i64 %a1)\nret i64 %n")
 
 
@@ -157,14 +159,14 @@ def signed(value: int, width: int) -> int:
 
 @inlined
 def next_bit(mask: int, start: int) -> int:
-    """The first bit of `mask` from `start` on, wrapping round."""
+    """Return the first set bit of `mask` from `start` on, wrapping round."""
     later = mask & -1 << (start & 63)
     return lowest_bit(later if later else mask)
 
 
 @inlined
 def copy_small(target: int, source: int, nbytes: int) -> None:
-    """`copy`, without a call for the sizes that registers have."""
+    """Copy as `copy` does, but without a call for the sizes that registers have."""
     if nbytes == 4:
         copy(target, source, 4)
     elif nbytes == 8:
@@ -187,7 +189,7 @@ def scramble(value: int) -> int:
 
 @routine
 def digest(words: Words, count: int) -> int:
-    """A quick hash whose terms are independent, so that it vectorises."""
+    """Hash some words quickly. The terms are independent, so that the loop vectorises."""
     total = 0
     for index in range(count):
         total += scramble(words[index] + (index + 1) * 0x1E3779B97F4A7C15)

@@ -62,27 +62,29 @@ def _enter(body: Body, attributes: str) -> Body:
 
 
 def routine(body: Body) -> Body:
+    """Make a function part of the compiled runtime."""
     return _enter(body, "")
 
 
 def inlined(body: Body) -> Body:
+    """Make a routine that is always inlined into the routines that call it."""
     return _enter(body, "alwaysinline")
 
 
 def separate(body: Body) -> Body:
-    """A routine that would only bloat the hot path that calls it."""
+    """Make a routine that is never inlined, because it would bloat a hot path."""
     return _enter(body, "noinline")
 
 
 def primitive(
     symbol: str, arity: int, text: str, attributes: str = "alwaysinline"
 ) -> Callable[..., int]:
-    """A routine written as LLVM text, whose parameters are %a0, %a1 and so on."""
+    """Make a routine from LLVM text, whose parameters are %a0, %a1 and so on."""
     return Routine(symbol, [int] * arity, int, text, attributes)
 
 
 def external(symbol: str, arity: int) -> Callable[..., int]:
-    """A function of the C library, or of a module that is linked in."""
+    """Declare a function of the C library, or of a module that is linked in."""
     return Routine(symbol, [int] * arity, int, None)
 
 

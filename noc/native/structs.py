@@ -59,7 +59,7 @@ Element = TypeVar("Element", bound=View)
 
 
 class StructArray(View, Generic[Element]):
-    """Structs, one after another."""
+    """Structs of one type that lie one after another."""
 
     element: type[Element]
 
@@ -78,12 +78,12 @@ _SIZES: dict[Any, int] = {Words: WORD, Counts: 4, Bytes: 1}
 
 
 def size_of(kind: Any) -> int:
-    """The bytes of a struct, or of one element of an array."""
+    """Return the bytes of a struct, or of one element of an array."""
     return _SIZES[get_args(kind)[0] if get_origin(kind) else kind]
 
 
 def offset_of(struct: Any, path: str) -> int:
-    """Where a field lies. Dots lead into embedded structs."""
+    """Return where a field lies. Dots in the path lead into embedded structs."""
     name, _, rest = path.partition(".")
     field = LAYOUTS[struct][name]
     return field.offset + (offset_of(field.annotation, rest) if rest else 0)
@@ -133,7 +133,7 @@ class Struct(View):
 
 
 def reserve(nbytes: int, *, huge_pages: bool = False) -> NDArray[np.uint8]:
-    """Zeroed, page-aligned memory that costs only what is touched."""
+    """Map zeroed, page-aligned memory that costs only what is touched."""
     alignment = HUGE_PAGE if huge_pages else mmap.PAGESIZE
     require_room(nbytes + HEADROOM)
     mapping = mmap.mmap(-1, nbytes + 2 * alignment, FLAGS)
@@ -149,5 +149,5 @@ def pointer_to(array: NDArray[Any]) -> int:
 
 
 def borrow(pointer: int, nbytes: int) -> NDArray[np.uint8]:
-    """An array over memory that something else keeps alive."""
+    """Return an array over memory that something else keeps alive."""
     return np.frombuffer(memoryview((ctypes.c_uint8 * nbytes).from_address(pointer)), np.uint8)

@@ -64,7 +64,7 @@ ONE = 0x3F800000
 
 
 def number(bits: Value) -> Value:
-    """The bits as floats. The fence stops LLVM from folding x * 1, which must flush x."""
+    """View the bits as floats. The fence stops LLVM from folding x * 1, which must flush x."""
     return bits.view(f32).intrinsic("arithmetic.fence")
 
 

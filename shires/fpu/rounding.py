@@ -52,7 +52,7 @@ def widen(bits: Value) -> Value:
 
 @outlined
 def exact_fma(a: Value, b: Value, c: Value, mode: Value) -> Value:
-    """a * b + c in the low half of each lane, and its flags in the high half."""
+    """Return a * b + c in the low half of each lane, and its flags in the high half."""
     product, addend = widen(a) * widen(b), widen(c)  # exact in a double
     total = product + addend
     # Two-sum gives the error. Rounding to odd with it makes the second rounding the only one.

@@ -33,7 +33,7 @@ def canonical(result: Value) -> Value:
 
 
 def _ordered(a: Value) -> Value:
-    """An integer that sorts as the number does, with -0 below +0."""
+    """Return an integer that sorts as the number does, with -0 below +0."""
     return a.i32 ^ (a.i32 >> 31) & ~SIGN
 
 
@@ -48,7 +48,7 @@ class Fpu:
         self._raised: list[Value] = []
 
     def flags(self, lanes: Value) -> Value | None:
-        """What the chosen lanes raised since the last call, if anything is tracked."""
+        """Return the flags that these lanes have raised since the last call, if any are tracked."""
         raised, self._raised = self._raised, []
         if not raised:
             return None
@@ -59,7 +59,7 @@ class Fpu:
             self._raised.append(flags())
 
     def operand(self, a: Value, format: Format = SINGLE) -> Value:
-        """Raise what reading `a` raises, and flush it."""
+        """Raise the flags that reading `a` raises, and flush it to zero if it is denormal."""
         self.signal(lambda: flag(format.is_denormal(a), Flag.DENORMAL))
         self.signal(lambda: flag(format.is_signalling(a), Flag.INVALID))
         return format.flushed(a)

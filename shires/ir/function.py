@@ -38,7 +38,7 @@ class IrFunction:
         return Value(self, element.times(len(numbers)), f"<{lanes}>")
 
     def variable(self, type: Type) -> Value:
-        """A pointer to a local, which the optimiser keeps in a host register."""
+        """Return a pointer to a new local, which the optimiser keeps in a host register."""
         name = f"%v{next(self._serial)}"
         self._variables.append(f"{name} = alloca {type}")
         return Value(self, types.pointer, name)
@@ -80,7 +80,7 @@ class IrFunction:
 
     @contextmanager
     def either(self, condition: Value, odds: str = "") -> Iterator[Callable[[], None]]:
-        """An if and an else: calling the yielded function ends the first and begins the second."""
+        """Emit an if and an else. Calling the yielded function goes from the one to the other."""
         first, second, after = self.new_label(), self.new_label(), self.new_label()
 
         def otherwise() -> None:
@@ -95,7 +95,7 @@ class IrFunction:
 
     @contextmanager
     def count(self, start: Value | int, stop: Value, step: int = 1) -> Iterator[Value]:
-        """A loop like `for index in range(start, stop, step)`."""
+        """Emit a loop like `for index in range(start, stop, step)`."""
         counter = self.variable(types.i64)
         counter.store(stop.like(start))
         test, body, after = self.new_label(), self.new_label(), self.new_label()

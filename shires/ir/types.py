@@ -26,7 +26,7 @@ class Type(NamedTuple):
 
     @property
     def suffix(self) -> str:
-        """How an overloaded LLVM intrinsic spells this type."""
+        """This is how an overloaded LLVM intrinsic spells the type."""
         element = f"{'f' if self.kind == 'f' else 'i'}{self.bits}"
         return element if self.lanes == 1 else f"v{self.lanes}{element}"
 

@@ -30,7 +30,7 @@ class Value:
         raise TypeError("a guest value has no truth while translating: use where()")
 
     def like(self, other: Value | float) -> Value:
-        """`other` as an operand beside this value."""
+        """Return `other` as a value that can be an operand beside this one."""
         if not isinstance(other, Value):
             return self.code.constant(self.type, other)
         if other.type.lanes == 1 < self.type.lanes:
@@ -126,7 +126,7 @@ class Value:
         return self.code.call(self.type, f"llvm.ctlz.{self.type.suffix}", self, defined_at_zero)
 
     def to(self, element: Type) -> Value:
-        """Each lane as the same number in another type; an integer wraps if it does not fit."""
+        """Convert each lane to another type. An integer wraps if it does not fit."""
         source, target = self.type, element.times(self.type.lanes)
         if source.kind == "f":
             widths = "fpext" if target.bits > source.bits else "fptrunc"
@@ -142,7 +142,7 @@ class Value:
         return self.code.emit(target, f"{opcode} {self} to {target}")
 
     def view(self, element: Type) -> Value:
-        """The same bits, cut into lanes of another type."""
+        """Return the same bits, cut into lanes of another type."""
         target = element.times(self.type.bits * self.type.lanes // element.bits)
         return self.code.emit(target, f"bitcast {self} to {target}")
 
@@ -176,21 +176,21 @@ class Value:
         return self.code.emit(self.type.times(len(order)), text)
 
     def join(self, other: Value) -> Value:
-        """This vector's lanes, and then the other's."""
+        """Return this vector's lanes, followed by the other's."""
         picks = self.code.constants(types.i32, range(2 * self.type.lanes))
         text = f"shufflevector {self}, {self.like(other)}, {picks}"
         return self.code.emit(self.type.times(picks.type.lanes), text)
 
     def any(self) -> Value:
-        """Whether any bit of any lane is set."""
+        """Tell whether any bit of any lane is set."""
         return self.view(Type("u", self.type.bits * self.type.lanes)).ne(0)
 
     def union(self) -> Value:
-        """The bitwise or of all lanes."""
+        """Return the bitwise or of all lanes."""
         return self._reduce("or")
 
     def least(self) -> Value:
-        """The smallest lane."""
+        """Return the smallest lane."""
         return self._reduce(self._sign + "min")
 
     def _reduce(self, operation: str) -> Value:
@@ -201,7 +201,7 @@ class Value:
         return self.code.emit(types.pointer, f"inttoptr {self} to ptr")
 
     def at(self, offset: Value | int) -> Value:
-        """This pointer, `offset` bytes on."""
+        """Return this pointer plus `offset` bytes."""
         index = offset.i64 if isinstance(offset, Value) else f"i64 {offset}"
         return self.code.emit(types.pointer, f"getelementptr i8, {self}, {index}")
 
@@ -213,7 +213,7 @@ class Value:
 
 
 def where(condition: Value, chosen: Value | float, otherwise: Value | float) -> Value:
-    """`chosen` in the lanes where `condition` holds. At least one of the two is a Value."""
+    """Pick `chosen` in the lanes where `condition` holds. At least one choice must be a Value."""
     model = chosen if isinstance(chosen, Value) else otherwise
     assert isinstance(model, Value)
     text = f"select {condition}, {model.like(chosen)}, {model.like(otherwise)}"

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from noc.config import Config
 from noc.native.structs import LAYOUTS, Bytes, StructArray, pointer_to, reserve, size_of
-from shires.probes.state import MOST_SLICES, Probes, Reason, Slice, Tally
+from shires.probes.state import MOST_SLICES, InstructionCounts, Probes, Reason, Slice
 from shires.translate.program import Cache, Program
 
 NEVER = 1 << 62
@@ -35,7 +35,7 @@ class ProbedProgram(Program):
         self.probes = Probes(pointer_to(self._probes))
         self.code.probes = self.probes.pointer
         self.marks = reserve(self.code.nbytes // 2)
-        self.tallies = _table(Tally, len(self.marks))
+        self.tallies = _table(InstructionCounts, len(self.marks))
         self.slices = _table(Slice, MOST_SLICES)
         self.reset()
 

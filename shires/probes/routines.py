@@ -21,26 +21,26 @@ def _halfword(hart: HartState, pc: int) -> int:
 
 @separate
 def _pause(hart: HartState, probes: Probes, reason: int, subject: int) -> None:
-    """The scheduler calls Python as it does for code, and then comes straight back."""
+    """Pause the chip. The scheduler calls Python as for a translation, and comes straight back."""
     probes.reason, probes.subject, hart.needs_code = reason, subject, True
     give_way(hart.port)
 
 
 @inlined
-def _tick(hart: HartState, probes: Probes, reason: int, subject: int) -> None:
+def _offer_pause(hart: HartState, probes: Probes, reason: int, subject: int) -> None:
     probes.tick += 1
     if reason or probes.tick >= probes.pause_at:
         _pause(hart, probes, reason if reason else Reason.TICK, subject)
 
 
 @separate
-def _take_over(hart: HartState, probes: Probes) -> None:
+def _note_hart_switch(hart: HartState, probes: Probes) -> None:
     other, probes.running = probes.running, hart
     if other.pointer:
         probes.harts[other.id].waited_for = other.port.waits_for
         if other.port.waits_for == Wait.ENDED:
-            is_news = other.port.cause != 0 or probes.harts[other.id].steps != 0
-            _tick(hart, probes, Reason.ENDED if is_news else Reason.NONE, other.id)
+            must_pause = other.port.cause != 0 or probes.harts[other.id].steps != 0
+            _offer_pause(hart, probes, Reason.ENDED if must_pause else Reason.NONE, other.id)
 
 
 @inlined
@@ -62,7 +62,7 @@ def probe_instruction(hart: HartState, pc: int, now: int) -> None:
     own = probes.harts[hart.id]
     hart.port.pc = pc
     if probes.running.pointer != hart.pointer:
-        _take_over(hart, probes)
+        _note_hart_switch(hart, probes)
     time = probes.retired if now == UNTIMED else now + timer_of(hart).me.lag
     if own.retired:
         _close_instruction(hart, probes, own, time)
@@ -73,7 +73,7 @@ def probe_instruction(hart: HartState, pc: int, now: int) -> None:
     if own.steps:
         own.steps -= 1
         reason = reason if own.steps else Reason.STEP
-    _tick(hart, probes, reason, hart.id)
+    _offer_pause(hart, probes, reason, hart.id)
     own.address = own.line = own.waited_for = 0
     own.retired += 1
     probes.retired += 1
@@ -105,18 +105,18 @@ def probe_access(hart: HartState, touch: int, address: int, size: int) -> None:
         point = probes.watchpoints[index]
         if point.touches & touch and address < point.end and point.start < address + size:
             probes.watchpoint, reason = index, Reason.WATCHPOINT
-    _tick(hart, probes, reason, hart.id)
+    _offer_pause(hart, probes, reason, hart.id)
 
 
 @separate
 def probe_row(hart: HartState, touch: int, address: int, size: int) -> None:
-    """Of a tensor or cache operation, as it lands. The runtime calls this, not translated code."""
+    """Probe a row of a tensor or cache operation as it lands. Only the runtime calls this."""
     probe_access(hart, touch, address, size)
 
 
 @routine
 def probe_lanes(hart: HartState, touch: int, base: int, size: int, mask: int) -> None:
-    """The offsets are in `hart.offsets`."""
+    """Probe the access of each lane, whose offset is in `hart.offsets`."""
     for lane in range(LANES):
         if mask >> lane & 1:
             probe_access(hart, touch, base + read_word(hart.offsets.pointer + 4 * lane, 4), size)

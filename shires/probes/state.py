@@ -19,7 +19,7 @@ class Reason(IntEnum):
     TICK = 1  # `pause_at` has come
     STEP = 2
     BREAKPOINT = 3
-    WATCHPOINT = 4  # before the access
+    WATCHPOINT = 4  # the access has yet to happen
     ENDED = 5  # a hart has failed, or has ended while it was stepped
 
 
@@ -29,15 +29,15 @@ class Mark(IntEnum):
 
 
 class Touch(IntEnum):
-    """An access is a sum of these."""
+    """What an access does is a sum of these flags."""
 
     READ = 1
     WRITE = 2
     CACHED = 4
 
 
-class Tally(Struct):
-    """Of one instruction."""
+class InstructionCounts(Struct):
+    """The profile's counts for one instruction."""
 
     runs: int
     l1_misses: int
@@ -53,7 +53,7 @@ class Slice(Struct):
     start: int
     end: int
     waited_for: int
-    retired: int  # by the hart, this one included
+    retired: int  # the hart's instructions up to and including this one
 
 
 class Watchpoint(Struct):
@@ -63,7 +63,7 @@ class Watchpoint(Struct):
 
 
 class HartProbe(Struct):
-    """About the instruction that a hart began last."""
+    """What the probes know of a hart, and of the instruction that it began last."""
 
     pc: int
     retired: int
@@ -72,7 +72,7 @@ class HartProbe(Struct):
     tick: int
     previous_tick: int
     address: int  # its first access, or 0
-    line: int  # of its latest access
+    line: int  # the line that it accessed last
     waited_for: int
     steps: int  # pause as the hart is about to begin this many more
     is_traced: int
@@ -87,8 +87,8 @@ class Probes(Struct):
     reason: int
     subject: int  # the hart that the pause is about
     watchpoint: int
-    marks: Bytes  # by halfword
-    tallies: StructArray[Tally]
+    marks: Bytes  # a sum of `Mark`s for each halfword of code
+    tallies: StructArray[InstructionCounts]
     slices: StructArray[Slice]
     slice_count: int  # goes on counting beyond MOST_SLICES
     watchpoint_count: int

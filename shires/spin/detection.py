@@ -5,7 +5,7 @@ with those of later turns. Each anchor is kept twice as long as the last, so lon
 """
 
 from memsys.cache.l1 import digest_dirty_lines
-from memsys.state import ANYTHING
+from memsys.state import NOT_JUST_POLLS
 from noc.native.primitives import digest, scramble
 from noc.native.routines import inlined, routine
 from noc.native.structs import WORD, Words, offset_of
@@ -24,7 +24,7 @@ def _repeats_earlier_state(hart: HartState) -> bool:
     repeats_last_turn, hart.last_digest = state == hart.last_digest, state
     hart.turns_since_anchor += 1
     if not repeats_last_turn:
-        hart.port.word_count, hart.period = ANYTHING, 0
+        hart.port.polled_count, hart.period = NOT_JUST_POLLS, 0
     if state == hart.anchor or repeats_last_turn:
         hart.port.memory.changes += state != hart.anchor
         hart.anchor_lifetime = 1 if repeats_last_turn else 2 * hart.turns_since_anchor

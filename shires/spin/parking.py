@@ -2,12 +2,12 @@
 
 from memsys.cache.polled_words import (
     has_used_l1,
-    may_have_news,
+    may_see_change,
     needs_notices,
     tell_of_skipped_polls,
 )
 from memsys.ports import park
-from memsys.state import ANYTHING, HARTS_PER_SHIRE, Wait
+from memsys.state import HARTS_PER_SHIRE, NOT_JUST_POLLS, Wait
 from noc.messages import Status
 from noc.native.primitives import lowest_bit
 from noc.native.routines import inlined, routine
@@ -24,7 +24,7 @@ CONFIRMING_PASSES = 2
 def park_spinner(hart: HartState) -> None:
     port = hart.port
     if hart.queued or hart.is_transferring or has_used_l1(port, hart.turn_start):
-        port.word_count = ANYTHING
+        port.polled_count = NOT_JUST_POLLS
     if hart.queued:
         land_what_can(hart)
     hart.shire.spinners |= 1 << port.index
@@ -51,7 +51,7 @@ def wake_spinners(shire: ShireState) -> None:
     while spinners:
         index = lowest_bit(spinners)
         spinners &= spinners - 1
-        if may_have_news(shire.harts[index].port):
+        if may_see_change(shire.harts[index].port):
             memory.runnable |= 1 << index
     shire.spinners &= ~memory.runnable
 

@@ -16,7 +16,7 @@ REPEATS_NEEDED = 3
 
 @inlined
 def unevenness(hart: HartState) -> int:
-    """What to add to a turn's length. It is alike for harts that run alike, so they stay level."""
+    """Return what to add to a turn's length. Harts that run alike get the same, and stay level."""
     if hart.full_turns < FIRST_UNEVEN_TURN:
         return 0
     return bits(scramble(hart.full_turns), 0, UNEVENNESS_BITS) - (1 << UNEVENNESS_BITS - 1)
@@ -31,7 +31,7 @@ def _common_divisor(a: int, b: int) -> int:
 
 @routine
 def seek_period(hart: HartState, state: int) -> None:
-    """After a turn that ran its full length, and did not come round."""
+    """Look for the period after a turn that ran its full length and showed no spin."""
     hart.full_turns += 1
     if hart.full_turns < FIRST_UNEVEN_TURN:
         return

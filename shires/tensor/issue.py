@@ -6,7 +6,7 @@ from memsys.cache.cache_ops import nearest_copy
 from memsys.observation import Observed, tell, tell_about_line
 from memsys.ports import end_hart, give_way, note_poll
 from memsys.state import TICKS
-from memsys.transport.requests import await_cache_ops, settle
+from memsys.transport.requests import await_cache_ops, await_writes
 from noc.native.primitives import bits, copy
 from noc.native.routines import external, inlined, routine
 from shires.fpu.rounding import Rounding
@@ -236,7 +236,8 @@ def wait_for(hart: HartState, value: int) -> None:
     elif event == TensorEvent.TRANSFER:
         await_transfer(hart)
     elif event == TensorEvent.STORE or event >> 1 == TensorEvent.SCRATCHPAD_LOAD >> 1:
-        settle(hart.port, 1 << hart.port.memory.index)  # what went straight into its own L2SCP
+        # Their rows may have gone straight into the shire's own L2SCP.
+        await_writes(hart.port, 1 << hart.port.memory.index)
     if event <= TensorEvent.QUANTISE:
         tell(hart.port, Observed.WAITED, 0, 0, 0, event)
     _give_way_to_sibling(hart)

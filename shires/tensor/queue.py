@@ -13,10 +13,10 @@ from noc.native.primitives import bits, copy, lowest_bit
 from noc.native.routines import inlined, routine, separate
 from noc.native.structs import size_of
 from shires.isa.csrs import Csr
-from shires.state import QUEUE, HartState, Operation
+from shires.state import QUEUE, HartState, QueuedOperation
 from shires.tensor.rows import is_tenb, land_cache_op, land_load, land_scratchpad_load, land_store
 
-OPERATION_BYTES = size_of(Operation)
+OPERATION_BYTES = size_of(QueuedOperation)
 EVENT_MASK = 15  # the bits that count in a write to tensor_wait
 AT_ITS_WAIT = 1 << 62
 SHORT_DELAY = 64 * TICKS
@@ -68,9 +68,9 @@ def _kind_of_load(control: int, x31: int) -> int:
 
 
 @routine
-def _awaits_members(hart: HartState, operation: Operation) -> bool:
+def _awaits_members(hart: HartState, operation: QueuedOperation) -> bool:
     kind = _kind_of_load(operation.control, operation.x31)
-    return _is_cooperative(operation.csr, operation.control) and hart.minion.gathering[kind] != 0
+    return _is_cooperative(operation.csr, operation.control) and hart.minion.pending_coop[kind] != 0
 
 
 @routine
@@ -80,7 +80,7 @@ def _land_at(hart: HartState, position: int) -> None:
         park(
             hart.port,
             Wait.COOPERATION,
-            hart.minion.gathering[_kind_of_load(operation.control, operation.x31)],
+            hart.minion.pending_coop[_kind_of_load(operation.control, operation.x31)],
         )
     hart.port.pc = operation.pc  # for a fault to name
     _land(hart, operation.csr, operation.control, operation.x31, operation.rows)
@@ -135,20 +135,20 @@ def land_event(hart: HartState, event: int) -> None:
 
 
 @routine
-def _gather(hart: HartState, kind: int) -> None:
+def _join_cooperative_load(hart: HartState, kind: int) -> None:
     """Join a cooperative load. The last member to come releases them all."""
     shire, group, members = hart.shire, hart.tensor_coop, 0
     for neighbourhood in range(4):
         members |= (group >> 16 + neighbourhood & 1) * bits(group, 8, 8) << 8 * neighbourhood
-    hart.minion.gathering[kind] = group
+    hart.minion.pending_coop[kind] = group
     remaining = members
     while remaining:
-        if shire.minions[lowest_bit(remaining)].gathering[kind] != group:
+        if shire.minions[lowest_bit(remaining)].pending_coop[kind] != group:
             return
         remaining &= remaining - 1
-    hart.minion.gathering[kind] = 0
+    hart.minion.pending_coop[kind] = 0
     while members:
-        shire.minions[lowest_bit(members)].gathering[kind] = 0
+        shire.minions[lowest_bit(members)].pending_coop[kind] = 0
         wake(shire.harts[2 * lowest_bit(members)].port, Wait.COOPERATION)
         members &= members - 1
 
@@ -158,14 +158,14 @@ def _enqueue(
     hart: HartState, unit: int, event: int, csr: int, control: int, x31: int, rows: int
 ) -> None:
     if unit == Unit.CACHE and one_in(hart.port.memory.dice, 4):
-        # Its dirty lines are at their oldest now, so this is when others can do the most harm.
+        # Let others run just before an evict, which is when a race is most likely to show.
         hart.has_polled = True
         give_way(hart.port)
     if hart.queued == QUEUE:
         _land_at(hart, 0)
     if _is_cooperative(csr, control):
         land_event(hart, event)
-        _gather(hart, _kind_of_load(control, x31))
+        _join_cooperative_load(hart, _kind_of_load(control, x31))
     operation = hart.queue[hart.queued]
     # Delays would keep a spin from ever repeating itself.
     delay = 0 if hart.port.is_spinning else pick(hart.port.memory.dice, 4)

@@ -8,7 +8,7 @@ from memsys.cache.l2 import PIECE, coalesce, read_line
 from memsys.lapses import check_read, check_write
 from memsys.observation import Act, Path, note_access
 from memsys.ports import end_hart, protect_code
-from memsys.transport.view import fetch_ahead, let_readers_finish, read_below, write_below
+from memsys.transport.view import fetch_ahead, let_readers_finish, read_below_l2, write_below_l2
 from noc.native.primitives import bits, copy, lowest_bit, signed
 from noc.native.routines import external, inlined, routine, separate
 from shires.isa.csrs import Csr
@@ -30,7 +30,7 @@ def line_address(value: int) -> int:
 
 @inlined
 def interleaved_lines(transform: int) -> int:
-    """For each row."""
+    """Return how many lines of memory an interleaving load reads for each row."""
     return 4 if transform == INTERLEAVE8 else 2
 
 
@@ -47,7 +47,7 @@ def _probe(hart: HartState, address: int, touch: int, nbytes: int) -> None:
 
 @inlined
 def _place(hart: HartState, address: int, touch: int, nbytes: int) -> int:
-    """Negative after a fault, which ends the operation without a trap."""
+    """Return an address's place. A negative one means a fault, which ends the operation quietly."""
     memory = hart.port.memory
     _probe(hart, address, touch, nbytes)
     place = locate(memory.geometry, memory.index, address)
@@ -60,7 +60,7 @@ def _place(hart: HartState, address: int, touch: int, nbytes: int) -> int:
 
 @separate
 def _fetch_rows(hart: HartState, address: int, stride: int, rows: int) -> None:
-    """Ask for them all at once, so that they cost one round trip."""
+    """Ask for all the rows at once, so that they cost one round trip."""
     memory = hart.port.memory
     while rows:
         place = locate(memory.geometry, memory.index, address + lowest_bit(rows) * stride)
@@ -73,7 +73,7 @@ def _fetch_rows(hart: HartState, address: int, stride: int, rows: int) -> None:
 def _read_rows(
     hart: HartState, address: int, stride: int, rows: int, target: int, first: int, wrap: int
 ) -> int:
-    """Row n goes to line (first + n) % wrap of `target`. Returns the rows that a fault left."""
+    """Read row n into line (first + n) % wrap of `target`. Return the rows that a fault left."""
     port, memory = hart.port, hart.port.memory
     while rows:
         n = lowest_bit(rows)
@@ -141,12 +141,12 @@ def land_scratchpad_load(hart: HartState, control: int, x31: int, rows: int) -> 
             check_read(port, place, LINE)
             target = memory.index << SCP_BITS | offset
             _probe(hart, SCP_BASE + target, Touch.WRITE, LINE)
-            copy(port.line.pointer, read_below(port, place), LINE)
+            copy(port.line.pointer, read_below_l2(port, place), LINE)
             note_access(port, Path.HOME | Act.READ | Act.TENSOR, place, LINE, 0, port.line.pointer)
             note_access(
                 port, Path.HOME | Act.WRITE | Act.TENSOR, target, LINE, 0, port.line.pointer
             )
-            write_below(memory, target, port.line.pointer, ALL_BYTES, False)
+            write_below_l2(memory, target, port.line.pointer, ALL_BYTES, False)
 
 
 @inlined
@@ -161,7 +161,7 @@ def store_row_bytes(control: int) -> int:
 
 @routine
 def land_store(hart: HartState, control: int, x31: int) -> None:
-    """The rows wait in `minion.to_store`, one at the start of each line."""
+    """Write out the rows in `minion.to_store`, each of which is at the start of a line there."""
     nbytes = store_row_bytes(control)
     alignment = LINE if is_from_scratchpad(control) else PIECE
     start, stride = signed(control, 48) & -alignment, signed(x31, 48) & -alignment
@@ -194,6 +194,6 @@ def land_cache_op(hart: HartState, csr: int, control: int, x31: int, rows: int) 
             elif csr == Csr.UNLOCK_VA:
                 set_soft_lock(port.l1, address, False)
             elif not is_locked(port.l1, address):
-                if port.may_lead:
+                if port.may_be_ahead:
                     let_others_catch_up(port, address)
                 push_down(port, port, address, place, level, csr == Csr.FLUSH_VA)

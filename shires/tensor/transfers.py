@@ -48,10 +48,10 @@ def _finish(hart: HartState) -> None:
 
 @routine
 def _receive(hart: HartState, count: int, registers: int, first: int, wrap: int) -> None:
-    """The nth register is at (first + n) & wrap."""
+    """Take in a transfer, whose nth register is number (first + n) & wrap of `registers`."""
     minion, control = hart.minion, hart.minion.transfer
     if count != count_of(control):
-        minion.miscount = count
+        minion.wrong_count = count
         wake(hart.port, Wait.TRANSFER)
         return
     for n in range(count):
@@ -64,7 +64,7 @@ def _receive(hart: HartState, count: int, registers: int, first: int, wrap: int)
 @routine
 def _send_if_ready(hart: HartState) -> None:
     minion, memory = hart.minion, hart.port.memory
-    if not hart.is_transferring or not minion.is_sending or minion.rival != NOBODY:
+    if not hart.is_transferring or not minion.is_sending or minion.second_receiver != NOBODY:
         return
     partner, distance = minion.partner, minion.partner ^ hart.id >> 1
     if minion.ready_from == partner:
@@ -87,14 +87,14 @@ def _send_if_ready(hart: HartState) -> None:
 
 @routine
 def _take_ready(hart: HartState, receiver: int, is_tree: int) -> None:
-    """Tree operations have a ready bit for each level. All other partners share one."""
+    """Note that a receiver is ready. Trees have a bit for each level; other partners share one."""
     minion = hart.minion
     if is_tree:
         minion.tree_readies |= receiver ^ hart.id >> 1
     elif minion.ready_from == NOBODY:
         minion.ready_from = receiver
     else:
-        minion.rival = receiver
+        minion.second_receiver = receiver
     _send_if_ready(hart)
 
 
@@ -121,8 +121,8 @@ def start_transfer(
 @routine
 def await_transfer(hart: HartState) -> None:
     while hart.is_transferring:
-        if hart.minion.miscount:
-            end_hart(hart.port, Cause.TRANSFER_MISMATCH, hart.minion.miscount)
+        if hart.minion.wrong_count:
+            end_hart(hart.port, Cause.TRANSFER_MISMATCH, hart.minion.wrong_count)
         park(hart.port, Wait.TRANSFER, hart.minion.partner)
 
 

@@ -44,7 +44,7 @@ BYPASS_SLOT = LineQueue.BYPASS * SLOTS_EACH
 
 
 class AccessKind(IntEnum):
-    """The odd ones are posted. The last three are in the order of their `Trip`s."""
+    """The odd kinds are posted: the hart does not wait. The last three are in `Trip`'s order."""
 
     LOAD = 0
     STORE = 1
@@ -54,7 +54,7 @@ class AccessKind(IntEnum):
 
 @inlined
 def line_of(hart: HartState, address: int) -> int:
-    """Negative if there is none."""
+    """Return the number of an address's line, which is negative if there is no such memory."""
     return locate(hart.port.memory.geometry, hart.port.memory.index, address) >> 6
 
 
@@ -105,7 +105,7 @@ def _in_any_way(hart: HartState, address: int, use: int) -> int:
 
 @separate
 def time_plain(hart: HartState, address: int, size: int, use: int, hint: int) -> int:
-    """Follows the access itself, which has chosen the line's place in the L1."""
+    """Time a load or store that has just happened, and so has its place in the L1 already."""
     if is_below(address - hart.port.l1.lines[hint >> 3], LINE - size + 1):
         return _through_l1(hart, hint >> 3, address, use)
     done = _in_any_way(hart, address, use)
@@ -114,7 +114,7 @@ def time_plain(hart: HartState, address: int, size: int, use: int, hint: int) ->
 
 @routine
 def take_bypass(me: Requester) -> int:
-    """Accesses that go round the L1 go one at a time."""
+    """Wait for the one slot through which accesses go round the L1."""
     me.now = max(me.now, me.slots[BYPASS_SLOT])
     return me.now
 
@@ -128,7 +128,7 @@ def end_bypass(me: Requester, done: int) -> int:
 
 @inlined
 def _merge(me: Requester, line: int, time: int, use: int) -> int:
-    """What changing part of a line costs its bank, on top of the plain read and write."""
+    """Charge a bank for changing part of a line, on top of the plain read and write."""
     costs = me.cache.costs
     in_all = costs.bank_merge if use == AccessKind.STORE else costs.bank_atomic
     return occupy_bank(
@@ -138,7 +138,7 @@ def _merge(me: Requester, line: int, time: int, use: int) -> int:
 
 @routine
 def time_bypass(hart: HartState, scope: int, address: int, use: int) -> int:
-    """Comes ahead of the access itself, which others may see."""
+    """Time a local or global access. Call this ahead of the access, which others may see."""
     timer, line = timer_of(hart), line_of(hart, address)
     me, costs = timer.me, timer.me.cache.costs
     if line < 0:
@@ -171,7 +171,7 @@ def time_bypass(hart: HartState, scope: int, address: int, use: int) -> int:
 
 @routine
 def time_lanes(hart: HartState, scope: int, base: int, mask: int, use: int) -> int:
-    """A gather, a scatter or a packed atomic, by `hart.offsets`."""
+    """Time a gather, a scatter or a packed atomic, whose offsets are in `hart.offsets`."""
     done = 0
     for lane in range(LANES):
         if mask >> lane & 1:

@@ -1,4 +1,4 @@
-"""What a hart's sibling leaves it of their minion. Each is judged by its last turn."""
+"""How a minion's two harts share its issue slot, judged by what each did in its last turn."""
 
 from memsys.timing.costs import CYCLE
 from memsys.timing.records import LineQueue
@@ -19,7 +19,7 @@ def share_minion(timer: Timer, sibling: Timer, is_sibling_active: bool) -> None:
 
 @inlined
 def measure_share(timer: Timer) -> None:
-    """Siblings run the same code in step, so only waits for memory and the like free the slot."""
+    """Measure how much of the time the hart wants the slot. Only its waits leave the slot free."""
     elapsed, busy = true_time(timer) - timer.true_mark, timer.me.now - timer.me.waited
     if elapsed >= SHORTEST_MEASURE:
         timer.share = min(max((busy - timer.busy_mark) * CYCLE // elapsed, 0), CYCLE)

@@ -8,7 +8,7 @@ from memsys.timing.requester import Requester, await_event, log, take_slot
 from memsys.timing.shire_cache import at_bank, write
 from memsys.timing.tags import DIRTY, NUMBER
 from noc.native.routines import routine
-from shires.firmware import Call
+from shires.firmware import SystemCall
 from shires.state import HartState, ShireState
 from shires.tensor.queue import EVENT_MASK, TensorEvent
 from shires.timing.accesses import line_of
@@ -51,14 +51,18 @@ def _write_l2_back(me: Requester, time: int) -> None:
 
 @routine
 def time_system_call(hart: HartState, number: int) -> None:
-    """Comes ahead of the call."""
+    """Time a system call. This runs ahead of the call itself."""
     me = timer_of(hart).me
-    if number == Call.EVICT_L1 or number == Call.EVICT_L1_AND_L2 or number == Call.RETURN:
+    if (
+        number == SystemCall.EVICT_L1
+        or number == SystemCall.EVICT_L1_AND_L2
+        or number == SystemCall.RETURN
+    ):
         _evict_l1(hart)
-    if number == Call.EVICT_L1_AND_L2:
+    if number == SystemCall.EVICT_L1_AND_L2:
         _write_l2_back(me, me.now)
     await_event(me, FENCE, Spent.L1_MISS)
-    if number == Call.RETURN:
+    if number == SystemCall.RETURN:
         for event in range(TensorEvent.QUANTISE + 1):
             time_wait(hart, event)
     else:
@@ -68,7 +72,7 @@ def time_system_call(hart: HartState, number: int) -> None:
 
 @routine
 def end_time(clock: ShireTimer) -> int:
-    """The true time of the shire's last hart."""
+    """Return the true time of the shire's last hart."""
     end = 0
     for index in range(HARTS_PER_SHIRE):
         end = max(end, true_time(clock.timers[index]))

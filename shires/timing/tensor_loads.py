@@ -29,7 +29,7 @@ def _load_event(control: int, x31: int) -> int:
 
 @separate
 def _pause_load(hart: HartState, time: int) -> None:
-    """Minions that crowd one sub-bank share it evenly, and so stay in step."""
+    """Let others run in mid-load, so that minions which crowd one sub-bank share it evenly."""
     timer = timer_of(hart)
     timer.load_lead = time - timer.me.now
     give_way(hart.port)
@@ -38,7 +38,7 @@ def _pause_load(hart: HartState, time: int) -> None:
 
 @inlined
 def _load_lines(hart: HartState, control: int, x31: int, lines: int, start: int) -> int:
-    """Returns when the last has come."""
+    """Time the reads of some lines, and return when the last arrives."""
     timer = timer_of(hart)
     me, done = timer.me, start
     costs, is_shared = me.cache.costs, _shares_read(hart, control)

@@ -27,7 +27,7 @@ def _hold_floats(timer: Timer, until: int) -> None:
 
 @inlined
 def _hold_vector_unit(hart: HartState, until: int) -> None:
-    """For the sibling too, unless turns are so long that it could get much done before."""
+    """Keep the vector unit busy. That delays the sibling too, unless it is far behind in time."""
     timer, sibling = timer_of(hart), ShireTimer(hart.shire.timer).timers[hart.port.index ^ 1]
     _hold_floats(timer, until)
     shift = timer.me.lag - sibling.me.lag

@@ -1,4 +1,4 @@
-"""What the units that move lines share. Each works on its own, in order."""
+"""What the timing of tensor loads and cache operations shares. Each unit works alone, in order."""
 
 from memsys.timing.records import SLOTS_EACH, Spent
 from memsys.timing.requester import stall

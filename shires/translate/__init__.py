@@ -1,1 +1,1 @@
-"""Guest code to host code."""
+"""Translates guest code to host code, through LLVM."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from memsys.state import ANYTHING, TICKS
+from memsys.state import NOT_JUST_POLLS, TICKS
 from noc.config import Config
 from noc.native.routines import entry_of
 from noc.native.structs import WORD, offset_of
@@ -139,7 +139,7 @@ class Emitter:
 
     def call(self, routine: Callable[..., Any], *arguments: Value | int) -> Value:
         """Call a routine that may see or do more than read the words that a spin polls."""
-        self.field("port.word_count").store(self.constant(i64, ANYTHING))
+        self.field("port.polled_count").store(self.constant(i64, NOT_JUST_POLLS))
         return self.call_in_spin(routine, *arguments)
 
     def drops_result(self, rd: int) -> bool:

@@ -45,7 +45,7 @@ class _Translator:
         self.clock = self.code.variable(i64)
         targets = {pc: target_of(pc, bits) for pc, bits in region.instructions.items()}
         self.leaders = {*region.entries, *targets.values()}
-        # Where a call within the region returns to: the jumps that have a link register.
+        # A call within the region, which is a jal with a link register, returns to one of these.
         self.return_sites = [
             pc + 4
             for pc, bits in region.instructions.items()

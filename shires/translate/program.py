@@ -40,7 +40,7 @@ class Cache(Hashable, Protocol):
 
 
 def _may_use(sections: Sequence[tuple[int, bytes]], csrs: Sequence[int], *, to_read: bool) -> bool:
-    """Looks at every halfword: a false yes only costs speed."""
+    """Tell whether the code may use these CSRs. A false yes, as from data, only costs speed."""
     for _, data in sections:
         halves = np.frombuffer(data, "<u2", len(data) // 2)
         low, high = halves[:-1], halves[1:]
@@ -75,7 +75,9 @@ class Program:
         self._lock = threading.Lock()
         self._failure: BaseException | None = None
         self._libraries: list[jit.Library] = []
-        self._sources: dict[int, tuple[Region, int]] = {}  # by the state of a cold region
+        self._sources: dict[
+            int, tuple[Region, int]
+        ] = {}  # for each cold region, its source and rounding mode
         self._states: list[ctypes.Array[ctypes.c_char]] = []
 
         start = min(address for address, _ in sections) & -2
@@ -88,7 +90,7 @@ class Program:
             span[span != 0] = GUARDED
         self._regions = reserve(ROUNDING_MODES * nbytes // 2 * WORD).view(np.int64)
         self._callback = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_int64)(self._serve)
-        self.code = code = state.Code(self._new(size_of(state.Code)))
+        self.code = code = state.TranslatedCode(self._new(size_of(state.TranslatedCode)))
         code.start, code.nbytes, code.tracks_flags = start, nbytes, self._tracks_flags
         code.is_code, code.regions = (
             Bytes(pointer_to(self._is_code)),
@@ -124,17 +126,15 @@ class Program:
         regions, start = self._regions.reshape(ROUNDING_MODES, -1)[frm], self.code.start
         if regions[pc - start >> 1]:
             return
-        source, region = (
-            self.text.region_at(pc),
-            state.CompiledRegion(self._new(size_of(state.CompiledRegion))),
-        )
+        source = self.text.region_at(pc)
+        region = state.CompiledRegion(self._new(size_of(state.CompiledRegion)))
         object_code = (
             self._cache.get(self._key(source, frm, True)) if self._optimise == "hot" else None
         )
         if not object_code:
             object_code = self._object(source, frm, is_optimised=self._optimise == "always")
             if self._optimise == "hot":
-                region.heat = HOT * TICKS * len(source.instructions)
+                region.ticks_until_hot = HOT * TICKS * len(source.instructions)
                 self._sources[region.pointer] = source, frm
         region.code = self._link(object_code)
         regions[[entry - start >> 1 for entry in source.entries]] = region.pointer

@@ -52,7 +52,7 @@ class Text:
         return None
 
     def region_at(self, pc: int) -> Region:
-        """One that can be entered at `pc`."""
+        """Return a region that can be entered at `pc`."""
         starts, regions = self._regions
         region = regions[bisect.bisect(starts, pc) - 1]
         if pc in region.entries:
@@ -67,7 +67,7 @@ class Text:
 
     @functools.cached_property
     def instructions(self) -> list[tuple[int, int]]:
-        """Pairs of pc and bits."""
+        """These are the pc and the bits of each instruction."""
         sweeps = (self._sweep(start, start + len(data)) for start, data in self.sections)
         return list(itertools.chain(*sweeps))
 
@@ -97,7 +97,7 @@ class Text:
 
 
 def _cuts(code: list[tuple[int, int]], jumps: list[tuple[int, int]]) -> list[int]:
-    """Indices that split the code where it breaks the fewest loops and branches."""
+    """Return indices that split the code where it breaks the fewest loops and branches."""
     steps = [0] * (len(code) + 1)
     for source, target in jumps:
         low, high = sorted((source, target))

@@ -56,7 +56,7 @@ class Registers:
         self._changed = {}
 
     def lend_floats(self) -> None:
-        """The runtime is about to use the float registers in the hart."""
+        """Store the float registers in the hart and forget them, for a routine to use there."""
         self.write_back()
         self._values = {key: value for key, value in self._values.items() if key.file != "f"}
 

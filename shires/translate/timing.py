@@ -67,7 +67,7 @@ class TimedHart(HartEmitter):
 
     @property
     def now(self) -> Value:
-        """When the current instruction issues."""
+        """This is when the current instruction issues."""
         return self._now.load(i64)
 
     @now.setter

@@ -15,7 +15,7 @@ from shires.ir.values import Value, where
 POINT = 25  # fraction bits in a term
 SPARE = POINT - SINGLE.fraction_bits
 HEADROOM = 31 - POINT
-# Exponents that no sum of finite numbers comes near: of zero, and of an infinity or NaN.
+# Zero, and an infinity or NaN, get exponents that no sum of finite numbers comes near.
 ABSENT, UNBOUNDED = -1 << 10, 1 << 24
 
 
@@ -40,7 +40,7 @@ def halves(word: Value) -> list[Value]:
 
 
 def left_factors(word: Value) -> list[Term]:
-    """Scaled and biased so that a product with a right factor lines up with an addend."""
+    """Unpack two halves, scaled so that a product with a right factor lines up with an addend."""
     shift, rebias = POINT - 2 * HALF.fraction_bits, SINGLE.bias - 2 * HALF.bias
     return [_unpack(half, HALF, shift, rebias) for half in halves(word)]
 
@@ -55,13 +55,13 @@ def addend(bits: Value) -> Term:
 
 
 def packed(term: Term) -> Value:
-    """The bits of a sum, with +0 for any zero."""
+    """Return the bits of a sum, with +0 for any zero."""
     fraction = term.significand.max(-term.significand) >> SPARE & SINGLE.smallest - 1
     return (term.significand & SIGN | term.exponent << SINGLE.fraction_bits | fraction).u32
 
 
 def products_negative(a: Value, b: Value) -> Value:
-    """A word whose sign is set where both products have theirs set."""
+    """Return a word whose sign is set where both products have theirs set."""
     return (a ^ b) & (a ^ b) << 16
 
 
@@ -86,11 +86,11 @@ class Sum:
         return (positive + negative).ne(0)
 
     def residue(self) -> Value:
-        """Not zero where the terms cancel but for bits that were cut off."""
+        """Return a value that is not zero where the terms cancel but for bits that were cut off."""
         return where(self.size.eq(0), self.positive | self.negative, 0)
 
     def rounded(self) -> Term:
-        """An UNBOUNDED exponent stays far out of range."""
+        """Return the sum as a term again. An UNBOUNDED exponent stays far out of range."""
         size = (self._normalised >> HEADROOM & -1 << SPARE).i32
         exponent = self.exponent + HEADROOM - self._zeros
         exponent = where(self.size.eq(0), self.exponent & -1 << 16, exponent)
@@ -102,7 +102,7 @@ class Sum:
 
 
 def _rounds_residue_up(total: Sum, first: Term, second: Term, third: Term) -> Value:
-    """Whether a residue becomes one unit or none, which depends on the adder's wiring."""
+    """Tell whether a residue becomes one unit or none, which depends on the adder's wiring."""
     third_leads = third.exponent.eq(total.exponent)
     leader = where(first.exponent.eq(total.exponent), first.significand, second.significand)
     leader = where(third_leads, third.significand, leader)
@@ -112,7 +112,7 @@ def _rounds_residue_up(total: Sum, first: Term, second: Term, third: Term) -> Va
 
 
 def _unbounded(fpu: Fpu, a: Value, b: Value, c: Value, finite: Value) -> Value:
-    """The result once infinities and NaNs have their say."""
+    """Return the infinity or NaN that the operands give, or else `finite`."""
     c = fpu.operand(c)
     nan, invalid = SINGLE.is_nan(c), c.ne(c)
     up, down = c.eq(SINGLE.infinity), c.eq(SINGLE.infinity | SIGN)
@@ -131,7 +131,7 @@ def _unbounded(fpu: Fpu, a: Value, b: Value, c: Value, finite: Value) -> Value:
 
 
 def add_products(fpu: Fpu, a: Value, b: Value, c: Value) -> Value:
-    """One step for any operands, with its flags."""
+    """Carry out one step exactly, for any operands, and raise its flags."""
     terms = [*map(Term.times, left_factors(a), right_factors(b)), addend(c)]
     total = Sum(*terms)
     result = packed(total.rounded())

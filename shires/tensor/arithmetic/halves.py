@@ -15,7 +15,7 @@ BLOCK = 4  # rows in flight, to hide the adder's latency
 
 
 class Factors:
-    """An operand's lines, unpacked once."""
+    """The lines of an operand, which are unpacked once for all steps."""
 
     PLANES = 4
 
@@ -50,7 +50,7 @@ def _sign_of_zero(product: MatrixProduct, row: Value, start: Value) -> Value:
 
 @outlined
 def multiply_halves(control: Value, mask: Value, f: Value, scratchpad: Value) -> Value:
-    """Returns the rows left untouched, as they met an infinity, a NaN, a denormal or a residue."""
+    """Multiply, and return the rows left undone for an infinity, a NaN, a denormal or a residue."""
     code, product = control.code, MatrixProduct(control, scratchpad)
     a, b, left = Factors(code), Factors(code), Local(mask.like(0))
     with code.count(0, product.rows + BLOCK - 1 & -BLOCK) as row:

@@ -12,7 +12,7 @@ BLOCK = 8  # rows in flight
 
 
 def _widened(line: Value, unsigned: Value) -> list[Value]:
-    """The even bytes and the odd bytes."""
+    """Return the even bytes and the odd bytes of a line, each widened to 16 bits."""
     pairs = line.view(i16)
     keep = where(unsigned, line.code.constant(u16, 0xFF), 0xFFFF)
     return [high >> 8 & keep for high in (pairs << 8, pairs)]

@@ -20,12 +20,12 @@ from shires.tensor.arithmetic.rows import (
 
 
 def spread(word: Value) -> Value:
-    """The word at this address in every column."""
+    """Load the word at this address into every column."""
     return word.load(u32).splat(COLUMNS)
 
 
 def both_nonzero(a: Value, b: Value) -> Value:
-    """The lanes that take part in a step. The rest keep their bits, even beside a NaN."""
+    """Return the lanes that take part in a step. The rest keep their bits, even beside a NaN."""
     return a.ne(0) & b.ne(0)
 
 
@@ -47,7 +47,7 @@ class MatrixProduct:
         return scratchpad_line(self.scratchpad, self.a_start + row)
 
     def a_offset(self, step: Value) -> Value:
-        """Where the step's word is in a line of A."""
+        """Return where the step's word is in a line of A."""
         return (self._a_offset + step & COLUMNS - 1) * 4
 
     def b(self, step: Value) -> Value:
@@ -61,7 +61,7 @@ class MatrixProduct:
             yield row
 
     def lanes(self, mask: Value, count: int) -> list[Value]:
-        """For each of the mask's first rows, the lanes to write."""
+        """Return the lanes to write in each of the mask's first rows."""
         bits = where(self.columns, mask.u32.splat(COLUMNS), 0)
         return [(bits & 1 << row).ne(0) for row in range(count)]
 

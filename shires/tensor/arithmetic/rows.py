@@ -33,7 +33,7 @@ def first_columns(count: Value) -> Value:
 
 
 def cases(selector: Value, numbers: Iterable[int]) -> Iterator[int]:
-    """A switch: what the loop's body emits runs when the selector is that number."""
+    """Emit a switch. What the loop's body emits runs when the selector is that number."""
     code = selector.code
     labels, after = {number: code.new_label() for number in numbers}, code.new_label()
     code.switch(selector, labels, after)
@@ -70,7 +70,7 @@ class Flags(Local):
         self.fpu = Fpu(code, mode & ~IGNORE_FLAGS, tracks_flags=True)
 
     def units(self) -> Iterator[Fpu]:
-        """Emits a loop's body twice: for the host's instructions, and for the exact path."""
+        """Have a loop's body emit its code twice: for the host's instructions, and exactly."""
         code = self._mode.code
         with code.either(self._mode.eq(Rounding.RNE | IGNORE_FLAGS)) as otherwise:
             yield Fpu(code, Rounding.RNE, tracks_flags=False)

@@ -18,7 +18,7 @@ BLOCK = 8  # rows in flight, to hide the multiply-add's latency
 
 
 def _unwrapped_a(product: MatrixProduct) -> Value:
-    """A's lines in a row, copied if they wrap round the scratchpad."""
+    """Return a pointer to A's lines in a row, copying them if they wrap round the scratchpad."""
     code = product.code
     lines = Local(product.scratchpad.at(product.a_start * LINE))
     with code.when(product.a_start + product.rows > SCRATCHPAD_LINES, UNLIKELY):
@@ -29,7 +29,7 @@ def _unwrapped_a(product: MatrixProduct) -> Value:
 
 
 def _least_exponent(count: Value, line: Callable[[Value], Value]) -> Value:
-    """No number in these lines has a lower exponent field, except zero."""
+    """Return an exponent field that no number in these lines is below, except zero."""
     least = Local(count.code.constant(ROW, -1))
     with count.code.count(0, count) as index:
         least.value = least.value.min(SINGLE.magnitude(line(index)) - 1)
@@ -37,7 +37,7 @@ def _least_exponent(count: Value, line: Callable[[Value], Value]) -> Value:
 
 
 def _may_flush_early(product: MatrixProduct) -> Value:
-    """Whether the host could flush a sum that the chip rounds up to the smallest number.
+    """Tell whether the host could flush a sum that the chip rounds up to the smallest number.
 
     That takes a product whose last bit is finer than that number's.
     """
@@ -48,7 +48,7 @@ def _may_flush_early(product: MatrixProduct) -> Value:
 
 
 class RowBlock:
-    """Some rows of the result."""
+    """Some rows of the result, which are computed together."""
 
     def __init__(self, product: MatrixProduct, a_lines: Value, f: Value) -> None:
         self._product, self._a_lines = product, a_lines
@@ -58,10 +58,10 @@ class RowBlock:
         words = self._a_lines.at(self._product.a_offset(step))
         return [spread(words.at(n * LINE)) for n in range(BLOCK)], self._product.b(step)
 
-    def sums(self, *, with_care: bool) -> list[Value]:
-        """Care skips zeros and underflows as the chip does, which is slower and seldom shows."""
+    def sums(self, *, is_exact: bool) -> list[Value]:
+        """Compute the rows. `is_exact` is slower, but treats zeros and underflow as on the chip."""
         product, code = self._product, self._product.code
-        multiply = host.multiply if with_care else Value.__mul__
+        multiply = host.multiply if is_exact else Value.__mul__
         sums = [Local(place.load(ROW).view(f32)) for place in self._places]
         with code.when(product.overwrites):
             column, b = self._operands(product.steps.like(0))
@@ -70,7 +70,7 @@ class RowBlock:
         with code.count(product.overwrites.i64, product.steps) as step:
             column, b = self._operands(step)
             for total, a in zip(sums, column, strict=True):
-                if with_care:
+                if is_exact:
                     new = host.fma(a.view(f32), b.view(f32), total.value)
                     total.value = where(both_nonzero(a, b), new, total.value)
                 else:
@@ -88,7 +88,7 @@ def _anywhere(written: list[Value], conditions: list[Value]) -> Value:
 
 @outlined
 def multiply_singles(control: Value, mask: Value, f: Value, scratchpad: Value) -> Value:
-    """Returns the rows left untouched, as their block made a NaN."""
+    """Multiply, and return the rows that are left undone because their block made a NaN."""
     code, product = control.code, MatrixProduct(control, scratchpad)
     a_lines, left = _unwrapped_a(product), Local(mask.like(0))
     needs_care = Local(_may_flush_early(product))
@@ -97,12 +97,12 @@ def multiply_singles(control: Value, mask: Value, f: Value, scratchpad: Value) -
         written = product.lanes(mask >> top, BLOCK)
         with code.when(~needs_care.value):
             # A step that should have been skipped can only show in a sum that is zero or a NaN.
-            sums = block.sums(with_care=False)
+            sums = block.sums(is_exact=False)
             needs_care.value = _anywhere(written, [~((x < 0) | (x > 0)) for x in sums])
             with code.when(~needs_care.value, LIKELY):
                 block.write(written, sums)
         with code.when(needs_care.value):
-            sums = block.sums(with_care=True)
+            sums = block.sums(is_exact=True)
             with code.either(_anywhere(written, [x.ne(x) for x in sums]), UNLIKELY) as otherwise:
                 left.value |= mask & mask.like((1 << BLOCK) - 1) << top
                 otherwise()
