@@ -9,7 +9,7 @@ from memsys.state import L1, WAYS, Lapse, Port
 from noc.native.primitives import bits, count_bits, fill, lowest_bit
 from noc.native.routines import inlined, routine
 from shires.state import SCRATCHPAD_LINES, HartState, L1Mode, TensorError
-from shires.tensor.errors import set_tensor_error
+from shires.tensor_errors import set_tensor_error
 
 SETS = 16
 USER_CONTROL_BITS = 0x7DC

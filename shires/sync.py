@@ -9,8 +9,8 @@ from noc.native.primitives import bits, lowest_bit
 from noc.native.routines import inlined, routine
 from shires.stacks import note_busy
 from shires.state import HartState, ShireState, TensorError
-from shires.tensor.errors import set_tensor_error
 from shires.tensor.queue import land_what_can
+from shires.tensor_errors import set_tensor_error
 
 
 @routine

@@ -14,8 +14,8 @@ from etdist.errors import KernelError
 from etdist.jobs.job import Job
 from noc.router import Stop
 from shires.firmware import start_kernel
-from shires.probes.program import NEVER
 from shires.probes.state import Mark, Reason
+from shires.translate.probed_program import NEVER
 
 POLL_SECONDS = 0.05
 

@@ -14,9 +14,9 @@ from etdist.jobs.regions import Regions
 from memsys.state import HARTS_PER_SHIRE
 from noc.native.containers import ByteBuffer
 from noc.router import Stop
-from shires.probes.program import NEVER, ProbedProgram
 from shires.probes.state import Reason
 from shires.state import HartState, ShireState
+from shires.translate.probed_program import NEVER, ProbedProgram
 
 
 class ProbedEngine(LocalEngine):

@@ -14,7 +14,6 @@ from shires.isa.csrs import Csr
 from shires.l1_control import mode_of
 from shires.state import REGISTER_BYTES, SCRATCHPAD_LINES, HartState, L1Mode, TensorError
 from shires.tensor.arithmetic.rows import IGNORE_FLAGS
-from shires.tensor.errors import set_tensor_error
 from shires.tensor.queue import EVENT_MASK, TensorEvent, Unit, land_event, submit
 from shires.tensor.rows import (
     is_from_scratchpad,
@@ -24,6 +23,7 @@ from shires.tensor.rows import (
     store_row_bytes,
 )
 from shires.tensor.transfers import await_transfer, count_of, register_at, start_transfer
+from shires.tensor_errors import set_tensor_error
 
 _multiply = external("tensor_multiply", 7)
 _quantise = external("tensor_quantise", 4)

@@ -16,7 +16,7 @@ from shires.l1_control import is_locked
 from shires.probes.routines import probe_row
 from shires.probes.state import Touch
 from shires.state import SCRATCHPAD_LINES, HartState, TensorError
-from shires.tensor.errors import set_tensor_error
+from shires.tensor_errors import set_tensor_error
 
 _arrange = external("tensor_arrange", 4)
 
