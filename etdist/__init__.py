@@ -16,12 +16,12 @@ from etdist.errors import (
 )
 
 if TYPE_CHECKING:
+    from etdist.api.buffers import Buffer, Kernel
     from etdist.api.device import Device
-    from etdist.api.loader import Buffer, Kernel
     from etdist.api.streams import Event, Stream
-    from etdist.driver.launch_options import Tracing
+    from etdist.driver.options import Tracing
+    from etdist.driver.replay import replay
     from etdist.driver.run import Run
-    from etdist.record.replaying import replay
 
 __all__ = [
     "Aborted",
@@ -45,14 +45,14 @@ __all__ = [
 
 # Imported on first use, so that `etdist --help` and `etdist cc` start without the simulator.
 _MODULES = {
-    "Buffer": "api.loader",
+    "Buffer": "api.buffers",
     "Device": "api.device",
     "Event": "api.streams",
-    "Kernel": "api.loader",
+    "Kernel": "api.buffers",
     "Run": "driver.run",
     "Stream": "api.streams",
-    "Tracing": "driver.launch_options",
-    "replay": "record.replaying",
+    "Tracing": "driver.options",
+    "replay": "driver.replay",
 }
 
 

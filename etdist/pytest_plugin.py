@@ -13,9 +13,10 @@ import pytest
 from etdist.errors import KernelError
 
 if TYPE_CHECKING:
-    from etdist.api.seeded_device import SeededDevice
+    from etdist.api.device import Device
+    from etdist.api.program import WatchedProgram
 
-_in_use: dict[pytest.Item, tuple[SeededDevice, pytest.TempPathFactory]] = {}
+_in_use: dict[pytest.Item, tuple[WatchedProgram, pytest.TempPathFactory]] = {}
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -57,12 +58,13 @@ def device(
     request: pytest.FixtureRequest,
     etdist_seed: int | None,
     tmp_path_factory: pytest.TempPathFactory,
-) -> Iterator[SeededDevice]:
+) -> Iterator[Device]:
     """A fresh etdist.Device. If the test fails, its report says how to replay the launch."""
-    from etdist.api.seeded_device import SeededDevice
+    from etdist.api.device import Device
 
-    with SeededDevice(request.config.getoption("etdist_config"), etdist_seed) as opened:
-        _in_use[request.node] = opened, tmp_path_factory
+    opened = Device(request.config.getoption("etdist_config"))
+    with opened, opened.watch(seed=etdist_seed) as program:
+        _in_use[request.node] = program, tmp_path_factory
         yield opened
 
 
@@ -77,6 +79,6 @@ def pytest_runtest_makereport(
 
         used, folders = in_use
         error = call.excinfo and call.excinfo.value
-        if run := error.run if isinstance(error, KernelError) else used.last_run:
+        if run := error.run if isinstance(error, KernelError) else next(reversed(used.runs), None):
             line = keep_record(run, folders.mktemp("etdist") / "launch.etrun")
             report.sections.append(("etdist", line))

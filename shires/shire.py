@@ -57,7 +57,7 @@ class KernelEntry:
 
 
 @dataclass(frozen=True)
-class MemoryImage:
+class LegImage:
     """What lies around a shire."""
 
     zeros: int  # these two point to the image of memory
@@ -106,7 +106,7 @@ class Shire(Owner):
         close_link(self.link)
 
     def begin(
-        self, program: Program, entry: KernelEntry, schedule: Schedule, scene: MemoryImage
+        self, program: Program, entry: KernelEntry, schedule: Schedule, scene: LegImage
     ) -> None:
         """The first step does the rest, on whichever core takes it."""
         self.take_changes()
@@ -123,7 +123,7 @@ class Shire(Owner):
         if schedule.is_timed:
             self._timed.begin()
 
-    def resume(self, scene: MemoryImage) -> None:
+    def resume(self, scene: LegImage) -> None:
         """Go on with the same kernel, after a pause."""
         self._memory.launched = scene.launched
         take_image(self._memory, scene.zeros, Words(scene.table))

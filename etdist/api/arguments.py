@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from etdist.api.buffers import Buffer
 from etdist.api.conversions import bits_of, check_memory
 from etdist.api.initializers import RAW, match, require_every_field
-from etdist.api.loader import Buffer
 from etdist.elf import Elf
 from etdist.elf.types import Array, Field, Kind, Opaque, Pointer, Scalar, StructType, Type
 from etdist.errors import InputError
@@ -69,7 +69,7 @@ def convert(field: Field, item: Any) -> tuple[Field, int | bytes | Buffer | Arra
     if isinstance(item, int | float):
         return field, bits_of(field, item)
     if isinstance(item, Buffer):
-        check_memory(field, getattr(item, "dtype", None))
+        check_memory(field, item.dtype)
         return field, item
     if isinstance(item, ctypes._SimpleCData):
         item = item.value

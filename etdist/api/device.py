@@ -2,42 +2,38 @@
 
 import os
 import weakref
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from typing import Any, Self, TypeVar, get_args
+from typing import Any, Self, get_args
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from etdist import configs, toolchain
-from etdist.api.loader import Buffer, Kernel, Loader, number_of
+from etdist.api.buffers import Buffer, Kernel
+from etdist.api.launches import launch_command
+from etdist.api.loader import Loader
+from etdist.api.program import WatchedProgram
 from etdist.api.streams import Stream, close_streams, report
-from etdist.driver.commands import Command, Launch
+from etdist.driver.commands import Command
 from etdist.driver.dispatcher import Dispatcher
-from etdist.driver.execution import execute
-from etdist.driver.launch_options import Tracing
-from etdist.driver.request import Request
+from etdist.driver.launch import Launch
+from etdist.driver.memory import DeviceMemory
+from etdist.driver.options import LaunchOptions
 from etdist.driver.run import Run
 from etdist.elf import Elf
-from etdist.engines import open_engine, runtime
 from etdist.engines.base import Engine
+from etdist.engines.opening import open_engine
 from etdist.errors import InputError
-from etdist.firmware import layout
 from etdist.host.cores import usable_cores
-from etdist.host.values import as_bytes, check_seconds, view_as, whole_number
+from etdist.host.values import as_bytes, as_dtype, as_shape, check_seconds, view_as, whole_number
 from etdist.hunt import search
 from etdist.hunt.findings import Hunt
 from etdist.hunt.trials import Rules
-from etdist.jobs.job import Job
-from memsys.addresses import place_of
-from memsys.storage.pool import host_pool
-from memsys.storage.store import Store
-from noc.noc import Schedule
+from etdist.jobs.recording import Leg, Recording
 from shires.translate.program import Optimise
-
-T = TypeVar("T")
 
 
 class Device:
@@ -60,15 +56,15 @@ class Device:
             raise InputError(f"optimise must be one of {get_args(Optimise)}, not {optimise!r}")
         if threads is not None:
             threads = whole_number("threads", threads, 1, 1024)
-        runtime.load()
         self._engine = open_engine(engine, self.config, address, optimise, threads)
         self._cores, self._optimise = search.Cores(engine, address, threads), optimise
-        self._store = Store(self.config.dram_bytes, threads or usable_cores())
-        self._dispatcher = Dispatcher(self._engine, self._store)
-        self._loader = Loader(self._store, layout.Layout(self.config), self._dispatcher)
-        self._cycle = 0
+        self._dispatcher = Dispatcher(
+            self._engine, DeviceMemory(self.config, threads or usable_cores())
+        )
+        self._loader = Loader(self._dispatcher)
+        self._programs: list[WatchedProgram] = []
         # Streams and queued commands hold the Device, so this comes after the last of them.
-        closing = _closing(self._loader, self._engine, self._store)
+        closing = _closing(self._loader, self._engine)
         self._on_drop = weakref.finalize(self, self._dispatcher.run_unwatched, closing)
         self._on_drop.atexit = False
 
@@ -86,10 +82,10 @@ class Device:
         self._close(may_raise=True)
 
     def _close(self, *, may_raise: bool) -> None:
-        if self._dispatcher.backlog.is_inherited:
+        if self._dispatcher.queues.is_inherited:
             return
         failures = close_streams(self._dispatcher)
-        self._dispatcher.run(_closing(self._loader, self._engine, self._store))
+        self._dispatcher.run(_closing(self._loader, self._engine))
         self._on_drop.detach()
         report(failures, may_raise=may_raise)
 
@@ -105,43 +101,27 @@ class Device:
             elf = Elf.parse(toolchain.compile_kernel([path], flags), path.name)
         else:
             elf = Elf.read(path)
-        return self._call(lambda: self._loader.load(elf))
+        return self._dispatcher.call(lambda: self._loader.load(elf))
 
-    def alloc(self, nbytes: int) -> Buffer:
-        """A buffer of zeros."""
+    def alloc(
+        self, nbytes: int | Sequence[int], dtype: DTypeLike | None = None, *, name: str = ""
+    ) -> Buffer:
+        """A buffer of zeros: so many bytes or, with a `dtype`, an array of that shape."""
+        layout = (
+            as_shape(nbytes, has_dtype=dtype is not None),
+            None if dtype is None else as_dtype(dtype),
+        )
+        return self._dispatcher.call(lambda: self._loader.allocate(*layout, _checked_name(name)))
 
-        def alloc() -> Buffer:
-            self._loader.blank_buffers.add(buffer := self._loader.allocate(nbytes))
-            return buffer
-
-        return self._call(alloc)
-
-    def upload(self, data: Any) -> Buffer:
+    def upload(self, data: Any, *, name: str = "") -> Buffer:
         """A buffer with a copy of an array, in C order, or of any bytes."""
         raw = as_bytes("data to upload", data)
-
-        def upload() -> Buffer:
-            buffer = self._loader.allocate(raw.size)
-            try:
-                self._store.write(place_of(buffer.address), raw)
-            except MemoryError:
-                buffer.free()
-                host_pool().trim()
-                raise
-            return buffer
-
-        return self._call(upload)
+        return self._dispatcher.call(lambda: self._loader.upload(raw, data, _checked_name(name)))
 
     def write(self, buffer: Buffer, data: Any, *, offset: int = 0) -> None:
         """Copy an array, in C order, or any bytes into a buffer, `offset` bytes from its start."""
         raw = as_bytes("data to write", data)
-
-        def write() -> None:
-            address, _ = self._loader.part_of(buffer, offset, raw.size)
-            self._store.write(place_of(address), raw)
-            self._loader.blank_buffers.discard(buffer)
-
-        self._call(write)
+        self._dispatcher.call(lambda: self._loader.write(buffer, raw, offset))
 
     def download(
         self,
@@ -152,12 +132,8 @@ class Device:
         nbytes: int | None = None,
     ) -> NDArray[Any]:
         """A copy of the buffer, or of some of its bytes, as a flat array."""
-
-        def download() -> NDArray[np.uint8]:
-            address, size = self._loader.part_of(buffer, offset, nbytes)
-            return self._store.read(place_of(address), size)
-
-        return view_as(self._call(download), dtype)
+        raw = self._dispatcher.call(lambda: self._loader.read(buffer, offset, nbytes))
+        return view_as(raw, dtype)
 
     def copy(
         self,
@@ -169,17 +145,13 @@ class Device:
         nbytes: int | None = None,
     ) -> None:
         """Copy between buffers. The two parts may overlap."""
-
-        def copy() -> None:
-            data = self.download(source, offset=source_offset, nbytes=nbytes)
-            self.write(target, data, offset=offset)
-
-        self._call(copy)
+        read = partial(self._loader.read, source, source_offset, nbytes)
+        self._dispatcher.call(lambda: self._loader.write(target, read(), offset))
 
     def stream(self) -> Stream:
         """A new queue of copies and launches, which runs beside the program and other streams."""
         self._loader.require_open()
-        return Stream(self, self._dispatcher, self._command_for)
+        return Stream(self, self._dispatcher)
 
     def launch(
         self,
@@ -187,36 +159,30 @@ class Device:
         args: Any = b"",
         shires: int | None = None,
         seed: int | None = None,
-        *,
-        check: bool = False,
-        timing: bool = False,
-        stats: bool = False,
-        stack: Buffer | None = None,
-        tracing: Tracing | None = None,
-        replay: Schedule | None = None,
-        max_instructions: int | None = None,
-        timeout: float | None = None,
-        progress: Callable[[int], object] | None = None,
+        **options: Any,
     ) -> Run:
-        """Run a kernel on every hart of the shires in the mask, all by default, and wait for it."""
-        request = Request(
-            self.config,
-            kernel,
-            args,
-            shires,
-            seed,
-            check=check,
-            timing=timing,
-            stats=stats,
-            stack=stack,
-            tracing=tracing,
-            replay=replay,
-            max_instructions=max_instructions,
-            timeout=timeout,
-            progress=progress,
-        )
-        run: Run = self._dispatcher.run(self._command_for(request))
+        """Run a kernel on every hart of the shires in the mask, all by default, and wait for it.
+
+        `args` has the struct's fields, or its bytes. `LaunchOptions` lists the options.
+        """
+        run: Run = self._dispatcher.run(self._command_for(kernel, args, shires, seed, **options))
         return run
+
+    @contextmanager
+    def watch(
+        self, *, check: bool = False, timing: bool = False, seed: int | None = None
+    ) -> Iterator[WatchedProgram]:
+        """Cover every launch and copy in the block, as one program."""
+        program = WatchedProgram(check=check, timing=timing, seed=seed)
+        with self._dispatcher.queues.lock:
+            self._programs.append(program)
+            self._dispatcher.queues.watchers.append(program)
+        try:
+            yield program
+        finally:
+            with self._dispatcher.queues.lock:
+                self._programs.remove(program)
+                self._dispatcher.queues.watchers.remove(program)
 
     def hunt(
         self,
@@ -244,12 +210,10 @@ class Device:
             raise InputError("is_right must be a function that takes a Run")
         if outputs is not None and not isinstance(outputs, Iterable):
             raise InputError("outputs must be a list of buffers")
-        job = self._job_apart(
-            Request(self.config, kernel, args, shires, max_instructions=max_instructions)
-        )
-        buffers = range(len(job.buffers)) if outputs is None else outputs
-        rules = Rules(tuple(number_of(each, job) for each in buffers), timeout, self._optimise)
-        return search.hunt(job, rules, self._cores, seeds, is_right, shrink_seconds, progress)
+        plan = self._plan(kernel, args, LaunchOptions(shires, max_instructions=max_instructions))
+        buffers = range(len(plan.job.buffers)) if outputs is None else outputs
+        rules = Rules(tuple(map(plan.job.number_of, buffers)), timeout, self._optimise)
+        return search.hunt(plan, rules, self._cores, seeds, is_right, shrink_seconds, progress)
 
     def debug(
         self,
@@ -266,57 +230,42 @@ class Device:
         """Serve a launch to GDB, as `etdist.debug.server.serve` does. Buffers stay as they are."""
         from etdist.debug.server import serve
 
-        options: dict[str, Any] = {"timing": timing, "max_instructions": max_instructions}
-        request = Request(self.config, kernel, args, shires, seed, **options)
-        return serve(self._job_apart(request), port, tell)
+        options = LaunchOptions(shires, seed, timing=timing, max_instructions=max_instructions)
+        return serve(self._plan(kernel, args, options), port, tell)
 
-    def _call(self, act: Callable[[], T]) -> T:
-        def if_open() -> T:
-            self._loader.require_open()
-            return act()
+    def _command_for(self, kernel: Kernel, args: Any = b"", *placed: Any, **named: Any) -> Launch:
+        options = LaunchOptions(*placed, **named)
+        for program in self._programs[::-1]:
+            options = program.applied_to(options)
+        launch = launch_command(self._loader, kernel, args, options)
+        launch.owner = self
+        return launch
 
-        return self._dispatcher.call(if_open)
+    def _plan(self, kernel: Kernel, args: Any, options: LaunchOptions) -> Recording:
+        """A launch for a chip of its own, which starts with a copy of memory."""
+        launch = launch_command(self._loader, kernel, args, options)
 
-    def _command_for(self, request: Request) -> Launch:
-        def act() -> Job | Run:
-            request.load(self._loader)
-            job = request.job(self._loader, self._store, self._cycle, self._dispatcher.running)
-            self._loader.blank_buffers.clear()
-            command.on_run = partial(self._note_run, self._cycle)
-            if not request.is_alone:
-                return job
-            limits = request.timeout, partial(self._dispatcher.attend, command)
-            return execute(
-                self._engine, self._store, job, *limits, check=request.check, stats=request.stats
-            )
+        def plan() -> Recording:
+            launch.act()
+            memory = self._dispatcher.memory.copy()
+            launch.make_job(memory, self._dispatcher.cycle, [])
+            return Recording(memory.store.snapshot(), (Leg((launch.job,)),))
 
-        clash = partial(request.clash, self._loader)
-        command = Launch(act, clash, timeout=request.timeout, progress=request.progress)
-        return command
-
-    def _note_run(self, first_cycle: int, run: Run) -> None:
-        duration = run.cycles if run.timing else run.instructions
-        self._cycle = max(self._cycle, first_cycle + duration)
-
-    def _job_apart(self, request: Request) -> Job:
-        """For a chip of its own, which starts with a copy of memory."""
-
-        def act() -> Job:
-            request.load(self._loader)
-            store = Store(self.config.dram_bytes)
-            store.adopt(self._store.snapshot())
-            job = request.job(self._loader, store, self._cycle, [])
-            return replace(job, memory=store.snapshot())
-
-        job: Job = self._dispatcher.run(Command(act, partial(request.address_clash, self._loader)))
-        return job
+        recording: Recording = self._dispatcher.run(Command(plan, launch.on_end, launch.clash))
+        return recording
 
 
-def _closing(loader: Loader, engine: Engine, store: Store) -> Command:
+def _checked_name(name: object) -> str:
+    if not isinstance(name, str):
+        raise InputError(f"a buffer's name is text, not {type(name).__name__}")
+    return name
+
+
+def _closing(loader: Loader, engine: Engine) -> Command:
     def let_go() -> None:
         if loader.is_open:
             loader.is_open = False
             engine.close()
-            store.close()
+            loader.memory.store.close()
 
     return Command(let_go, clash=lambda _: "the Device is closing")

@@ -1,88 +1,79 @@
-"""Buffers and kernels, and where they go in device memory."""
+"""Decides where buffers and kernels go in device memory, and checks each use of them."""
 
-from __future__ import annotations
-
-from dataclasses import dataclass, field
+import math
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import Any
 
 import numpy as np
 
 from etdist.api.allocator import Allocator
+from etdist.api.buffers import Buffer, Kernel, MemoryBlock
+from etdist.driver.dispatcher import Dispatcher
 from etdist.elf import Elf
 from etdist.errors import InputError
-from etdist.firmware.layout import HOST_MEMORY, Layout
-from etdist.host.values import MOST_WORD, whole_number
+from etdist.firmware.layout import HOST_MEMORY
+from etdist.host.values import MOST_WORD, as_dtype, whole_number
 from etdist.jobs.job import Job, LoadedElf
 from memsys.addresses import LINE, PAGE, place_of
-from memsys.storage.store import Bytes, Store
-
-if TYPE_CHECKING:
-    from etdist.driver.dispatcher import Dispatcher
-
-
-@dataclass(frozen=True, eq=False)
-class Block:
-    address: int
-    nbytes: int
-    _loader: Loader = field(repr=False)
-
-    def free(self) -> None:
-        self._loader.free(self)
-
-    def is_known_to(self, job: Job) -> bool:
-        return job.kernel.start == self.address or (self.address, self.nbytes) in job.buffers
-
-    def overlaps(self, address: int, nbytes: int) -> bool:
-        return (
-            self.address - LINE < address + nbytes and address - LINE < self.address + self.nbytes
-        )
-
-
-class Buffer(Block):
-    """Device memory. Pass its `address` to a kernel."""
-
-
-@dataclass(frozen=True, eq=False)
-class Kernel(Block):
-    """A loaded ELF. Its variables keep their values from one launch to the next."""
-
-    loaded: LoadedElf = field(repr=False)
-
-
-def number_of(buffer: Buffer | int, job: Job) -> int:
-    """Where a buffer, or a buffer's number, is in the job's list."""
-    if isinstance(buffer, Buffer):
-        if (buffer.address, buffer.nbytes) not in job.buffers:
-            raise InputError(f"the launch had no such buffer at {buffer.address:#x}")
-        return job.buffers.index((buffer.address, buffer.nbytes))
-    if not job.buffers:
-        raise InputError("the launch had no buffers")
-    return whole_number("a buffer's number", buffer, 0, len(job.buffers) - 1)
+from memsys.storage.pool import host_pool
+from memsys.storage.store import Bytes
 
 
 class Loader:
-    """Only the dispatcher's commands may use it, but for `free`."""
+    """`free` and `download` give commands. The other methods are for use inside a command."""
 
-    def __init__(self, store: Store, layout: Layout, dispatcher: Dispatcher) -> None:
-        self._store, self._layout, self._dispatcher = store, layout, dispatcher
-        self._allocator = Allocator(HOST_MEMORY, layout.host_memory_end)
-        self.buffers: dict[Buffer, None] = {}
-        self.blank_buffers: set[Buffer] = set()  # allocated since the last launch, and not written
+    def __init__(self, dispatcher: Dispatcher) -> None:
+        self._dispatcher, self.memory = dispatcher, dispatcher.memory
+        self._store, self._layout = self.memory.store, self.memory.layout
+        self._allocator = Allocator(HOST_MEMORY, self._layout.host_memory_end)
+        self._buffers: set[Buffer] = set()
         self._kernels: dict[Kernel, None] = {}
         # Kernels that cannot move take turns at their link address. These wait, with their bytes.
         self._parked: dict[Kernel, Bytes] = {}
-        self._freed: list[Block] = []  # their memory waits for the launches that may use it
+        self._freed: list[MemoryBlock] = []  # their memory waits for the launches that may use it
         self.is_open = True
 
-    def allocate(self, nbytes: int) -> Buffer:
+    def free(self, block: MemoryBlock) -> None:
+        self._dispatcher.call(lambda: self.release(block) if self.is_open else None)
+
+    def download(self, buffer: Buffer) -> Bytes:
+        return self._dispatcher.call(lambda: self.read(buffer))
+
+    def allocate(
+        self, shape: tuple[int, ...], dtype: np.dtype[Any] | None = None, name: str = ""
+    ) -> Buffer:
+        """A buffer of zeros."""
         self._reclaim()
-        alignment = PAGE if isinstance(nbytes, int) and nbytes >= PAGE else LINE
-        address, _ = self._allocate_with_gap(nbytes, alignment)
-        buffer = Buffer(address, int(nbytes), self)
-        self.buffers[buffer] = None
-        self._store.clear(place_of(address), buffer.nbytes + -buffer.nbytes % LINE)
+        nbytes = math.prod(shape) * (dtype.itemsize if dtype is not None else 1)
+        address, _ = self._allocate_with_gap(nbytes, PAGE if nbytes >= PAGE else LINE)
+        buffer = Buffer(address, nbytes, self, dtype, shape, name)
+        self._buffers.add(buffer)
+        self.memory.buffers[buffer.span] = name
+        self.memory.blank_buffers.add(buffer.span)
+        self._store.clear(place_of(address), nbytes + -nbytes % LINE)
         return buffer
+
+    def upload(self, data: Bytes, like: Any = None, name: str = "") -> Buffer:
+        """The buffer takes the shape and dtype of `like`, if that is an array or a NumPy scalar."""
+        if isinstance(like, np.ndarray | np.generic):
+            buffer = self.allocate(like.shape, as_dtype(like.dtype), name)
+        else:
+            buffer = self.allocate(data.shape, name=name)
+        try:
+            self.write(buffer, data)
+        except MemoryError:
+            self.release(buffer)
+            host_pool().trim()
+            raise
+        return buffer
+
+    def write(self, buffer: Buffer, data: Bytes, offset: int = 0) -> None:
+        self.memory.write(self._part_of(buffer, offset, data.size)[0], data)
+        self.memory.blank_buffers.discard(buffer.span)
+
+    def read(self, buffer: Buffer, offset: int = 0, nbytes: int | None = None) -> Bytes:
+        """Some of a buffer's bytes; by default, the rest."""
+        return self.memory.read(*self._part_of(buffer, offset, nbytes))
 
     def load(self, elf: Elf) -> Kernel:
         self._reclaim()
@@ -104,21 +95,19 @@ class Loader:
                 self.make_resident(kernel)
         return kernel
 
-    def rivals(self, kernel: Kernel) -> list[Kernel]:
-        """The kernels that must make way before this one can run."""
-        if kernel not in self._parked:
-            return []
-        placed = [*self._kernels, *(each for each in self._freed if isinstance(each, Kernel))]
-        return [each for each in placed if each.overlaps(kernel.address, kernel.nbytes)]
+    def address_clash(self, kernel: Kernel, running: Job) -> str | None:
+        """Why the kernel cannot be made resident while that job runs, if it cannot."""
+        is_rival = any(each.loaded is running.kernel for each in self._rivals(kernel))
+        return "both kernels need one address; link them with --emit-relocs" if is_rival else None
 
     def make_resident(self, kernel: Kernel) -> None:
         self._reclaim()
         if kernel not in self._parked:
             return
-        for other in self.rivals(kernel):
+        for other in self._rivals(kernel):
             self._parked[other] = self._store.read(place_of(other.address), other.nbytes)
             del self._kernels[other]
-            self._release(other)
+            self._give_back(other)
         if not self._allocator.reserve(kernel.address, kernel.nbytes):
             raise InputError(
                 f"{kernel.loaded.elf.name} must lie at {kernel.address:#x}, which is not free "
@@ -126,8 +115,35 @@ class Loader:
             )
         self._place(kernel, self._parked.pop(kernel))
 
-    def part_of(self, buffer: Buffer, offset: int, nbytes: int | None) -> tuple[int, int]:
-        """The address and size of some of a buffer's bytes; by default, of the rest."""
+    def require_open(self) -> None:
+        if not self.is_open:
+            raise InputError("this Device is closed")
+
+    def require(self, block: object, kind: type[MemoryBlock]) -> None:
+        self.require_open()
+        what = kind.__name__.lower()
+        if not isinstance(block, kind):
+            raise InputError(f"expected a {what}, not {type(block).__name__}")
+        if block.owner is not self:
+            raise InputError(f"this {what} belongs to another Device")
+        if block not in self._buffers and block not in self._kernels and block not in self._parked:
+            name = f" {block.name!r}" if isinstance(block, Buffer) and block.name else ""
+            raise InputError(f"the {what}{name} at {block.address:#x} has been freed")
+
+    def release(self, block: MemoryBlock) -> None:
+        self.require(block, type(block))
+        if isinstance(block, Buffer):
+            self._buffers.remove(block)
+            del self.memory.buffers[block.span]
+            self.memory.blank_buffers.discard(block.span)
+        elif isinstance(block, Kernel):
+            if self._parked.pop(block, None) is not None:
+                return
+            del self._kernels[block]
+        self._freed.append(block)
+        self._reclaim()
+
+    def _part_of(self, buffer: Buffer, offset: int, nbytes: int | None) -> tuple[int, int]:
         self.require(buffer, Buffer)
         offset = whole_number("offset", offset, 0, buffer.nbytes)
         rest = buffer.nbytes - offset
@@ -138,53 +154,37 @@ class Loader:
             )
         return buffer.address + offset, nbytes
 
-    def require_open(self) -> None:
-        if not self.is_open:
-            raise InputError("this Device is closed")
-
-    def require(self, block: object, kind: type[Block]) -> None:
-        what = kind.__name__.lower()
-        if not isinstance(block, kind):
-            raise InputError(f"expected a {what}, not {type(block).__name__}")
-        if block._loader is not self:
-            raise InputError(f"this {what} belongs to another Device")
-        if block not in self.buffers and block not in self._kernels and block not in self._parked:
-            raise InputError(f"the {what} at {block.address:#x} has been freed")
-
-    def free(self, block: Block) -> None:
-        self._dispatcher.call(lambda: self._free(block) if self.is_open else None)
+    def _rivals(self, kernel: Kernel) -> list[Kernel]:
+        """The kernels that must make way before this one can run."""
+        if kernel not in self._parked:
+            return []
+        placed = [*self._kernels, *(each for each in self._freed if isinstance(each, Kernel))]
+        start, end = kernel.address - LINE, kernel.address + kernel.nbytes + LINE
+        return [each for each in placed if start - each.nbytes < each.address < end]
 
     def _allocate_with_gap(self, nbytes: int, alignment: int) -> tuple[int, int]:
         """The address, and the gap. The last of the memory is worth more than a wide one."""
         place = partial(self._allocator.allocate, nbytes, alignment, self._layout.first_buffer)
-        gap = self._layout.gap_after(len(self.buffers) + len(self._kernels))
+        gap = self._layout.gap_after(len(self._buffers) + len(self._kernels))
         try:
             return place(gap), gap
         except InputError:
             return place(LINE), LINE
 
-    def _free(self, block: Block) -> None:
-        self.require(block, type(block))
-        if isinstance(block, Buffer):
-            del self.buffers[block]
-            self.blank_buffers.discard(block)
-        elif isinstance(block, Kernel):
-            if self._parked.pop(block, None) is not None:
-                return
-            del self._kernels[block]
-        self._freed.append(block)
-        self._reclaim()
-
     def _reclaim(self) -> None:
+        self.require_open()
+        jobs = [launch.job for launch in self._dispatcher.running]
         for block in list(self._freed):
-            if not any(map(block.is_known_to, self._dispatcher.running)):
+            if not any(
+                job.kernel.start == block.address or block.span in job.buffers for job in jobs
+            ):
                 self._freed.remove(block)
-                self._release(block)
+                self._give_back(block)
 
     def _place(self, kernel: Kernel, image: Bytes) -> None:
         self._kernels[kernel] = None
-        self._store.write(place_of(kernel.address), image)
+        self.memory.write(kernel.address, image)
 
-    def _release(self, block: Block) -> None:
+    def _give_back(self, block: MemoryBlock) -> None:
         self._allocator.free(block.address)
         self._store.clear(place_of(block.address), block.nbytes)

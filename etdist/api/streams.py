@@ -4,22 +4,17 @@ from __future__ import annotations
 
 import threading
 import weakref
-from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar
+from typing import Any, Generic, Self, TypeVar
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from etdist.api.loader import Buffer, Kernel
-from etdist.driver.commands import Command, Failure, Launch, Queue
+from etdist.api.buffers import Buffer, Kernel
+from etdist.driver.commands import Command, Failure, Queue
 from etdist.driver.dispatcher import Dispatcher
-from etdist.driver.request import Request
 from etdist.driver.run import Run
 from etdist.errors import InputError
 from etdist.host.values import as_bytes, check_seconds
-
-if TYPE_CHECKING:
-    from etdist.api.device import Device
 
 T = TypeVar("T")
 # A queue outlives its Stream while it has commands, or the program holds one of its events.
@@ -33,7 +28,7 @@ class Event(Generic[T]):
         self._command, self._dispatcher = command, dispatcher
 
     def done(self) -> bool:
-        return self._dispatcher.backlog.glance(self._command)
+        return self._dispatcher.queues.poll(self._command)
 
     def wait(self, timeout: float | None = None) -> T:
         """The command's result, or its error. After a `TimeoutError` it goes on."""
@@ -44,18 +39,16 @@ class Event(Generic[T]):
 
     def abort(self) -> None:
         """Stop the command, or skip it. It fails with `Aborted`, unless it ends first."""
-        self._dispatcher.backlog.abort([self._command])
+        self._dispatcher.queues.abort([self._command])
 
 
 class Stream:
     """After a command fails, the next are skipped until `wait` has raised its error."""
 
-    def __init__(
-        self, device: Device, dispatcher: Dispatcher, command_for: Callable[[Request], Launch]
-    ) -> None:
+    def __init__(self, device: Any, dispatcher: Dispatcher) -> None:
         self._queue = Queue(is_stream=True)
-        self._device, self._dispatcher, self._command_for = device, dispatcher, command_for
-        with dispatcher.backlog.lock:
+        self._device, self._dispatcher = device, dispatcher
+        with dispatcher.queues.lock:
             _queues[self._queue] = dispatcher
 
     def __enter__(self) -> Self:
@@ -85,8 +78,7 @@ class Stream:
 
     def launch(self, kernel: Kernel, *arguments: Any, **options: Any) -> Event[Run]:
         """As `Device.launch`, with the kernel's arguments as they are now."""
-        request = Request(self._device.config, kernel, *arguments, **options)
-        return self._add(self._command_for(request))
+        return self._add(self._device._command_for(kernel, *arguments, **options))
 
     def wait_for(self, other: Event[Any]) -> Event[None]:
         """Hold later commands back until another stream's event is done. Its failure is ours."""
@@ -106,7 +98,7 @@ class Stream:
 
     def abort(self) -> None:
         """Abort every command so far."""
-        self._dispatcher.backlog.abort(self._queue.commands)
+        self._dispatcher.queues.abort(self._queue.commands)
 
     def close(self) -> None:
         """Abort what is left, and take no more. Raise a failure that nobody has waited for."""
@@ -137,17 +129,17 @@ def report(failures: list[Failure], *, may_raise: bool) -> None:
 
 def _close(queues: dict[Queue, Dispatcher]) -> list[Failure]:
     """All are aborted first, since one may be waiting for another."""
-    queues = {queue: its for queue, its in queues.items() if not its.backlog.is_inherited}
+    queues = {queue: its for queue, its in queues.items() if not its.queues.is_inherited}
     for queue, dispatcher in queues.items():
         queue.is_open = False
-        dispatcher.backlog.abort(queue.commands)
+        dispatcher.queues.abort(queue.commands)
     for queue, dispatcher in queues.items():
         _finish(queue, dispatcher)
     return [queue.failure for queue in queues if queue.failure and queue.failure.is_news]
 
 
 def _finish(queue: Queue, dispatcher: Dispatcher, timeout: float | None = None) -> None:
-    with dispatcher.backlog.lock:
+    with dispatcher.queues.lock:
         commands = list(queue.commands)
     for last in commands[-1:]:
         dispatcher.wait(last, timeout)

@@ -15,8 +15,8 @@ from pathlib import Path
 
 import numpy as np
 
+from etdist.api.buffers import Kernel
 from etdist.api.device import Device
-from etdist.api.loader import Kernel
 from etdist.bench.workloads import COMPUTE, WORKLOADS
 from etdist.errors import Error
 from etdist.examples.call import call

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from etdist.jobs.regions import Regions
 from memsys.addresses import LINE, place_of
 from memsys.observation import HART_BITS, Use
+from memsys.storage.store import Extents
 from noc.native.containers import LEAF, ByteBuffer, contents, push, release
 from noc.native.primitives import count_bits
 from noc.native.routines import routine
@@ -88,7 +89,9 @@ def _pick(
             push(picked, owner)
 
 
-def find_suspects(censuses: Iterable[Census], regions: Regions) -> NDArray[np.int64]:
+def find_suspects(
+    censuses: Iterable[Census], regions: Regions, memory: Extents
+) -> NDArray[np.int64]:
     """Rows that are each an `observer.Suspect`."""
     censuses = list(censuses)
     leaves = np.unique(np.concatenate([numbers for numbers, _ in censuses]))
@@ -100,7 +103,7 @@ def find_suspects(censuses: Iterable[Census], regions: Regions) -> NDArray[np.in
     empty, edges, blanks = (
         np.zeros(size_of(ByteBuffer), np.uint8),
         regions.edges(),
-        regions.blanks(),
+        regions.blanks(memory),
     )
     *addresses, each = regions.stacks
     stacks = np.array([*map(place_of, addresses), each], np.int64)

@@ -51,7 +51,6 @@ def command(
       etdist demo --copy kernels
       etdist hunt kernels/race.c out:w.npy:u32:1024 u64:16 --shires 0x1 --seeds 100
     """
-    from etdist.api.loader import number_of
     from etdist.examples.call import placed
 
     arguments = target.arguments([record], saves=False)
@@ -73,7 +72,7 @@ def command(
     if not hunt.failure:
         show(str(hunt))
         return
-    numbers = [number_of(buffer, hunt.failure.run.job) for buffer in buffers]
+    numbers = [hunt.failure.run.job.number_of(buffer) for buffer in buffers]
     paths = zip(numbers, arguments.outputs, strict=True)
     show(hunt.report({number: f"{path} (buffer {number})" for number, path in paths}))
     show(keep_record(hunt.failure.run, record))

@@ -12,8 +12,8 @@ import click
 from etdist.cli import options
 
 if TYPE_CHECKING:
+    from etdist.api.buffers import Kernel
     from etdist.api.device import Device
-    from etdist.api.loader import Kernel
     from etdist.cli.arguments import KernelArguments
 
 

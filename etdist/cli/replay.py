@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
     from etdist.cli.arguments import File
     from etdist.driver.run import Run
-    from etdist.jobs.job import Job
+    from etdist.jobs.recording import Recording
 
 LONGEST_STEM = 50  # so that any file system takes the name
 
@@ -60,19 +60,18 @@ def command(
       etdist run kernels/race.c zeros:4096 u64:16 --shires 0x1 --record r.etrun
       etdist replay r.etrun --check --buffer 0 words.bin
     """
-    from etdist.api.loader import number_of
     from etdist.cli.arguments import File, save_all
+    from etdist.driver.replay import replay
     from etdist.host.files import check_outputs
     from etdist.record.file import load
-    from etdist.record.replaying import replay
 
     files = [File.parse(name) for _, name in wanted]
     paths = [file.path for file in files]
     check_outputs(paths + views.outputs(), inputs=[path])
     record = load(path)
-    views.require_within(record.job.entry.shire_mask)
-    numbers = [number_of(number, record.job) for number, _ in wanted]
-    dtypes = [_type_for(file, record.job, n) for file, n in zip(files, numbers, strict=True)]
+    views.require_within(record.recording.job.entry.shire_mask)
+    numbers = [record.recording.job.number_of(number) for number, _ in wanted]
+    dtypes = [_type_for(file, record.recording, n) for file, n in zip(files, numbers, strict=True)]
     failure = None
     try:
         with progress_line() as progress:
@@ -91,17 +90,18 @@ def command(
     fail_on(run.races)
 
 
-def _type_for(file: File, job: Job, number: int) -> DTypeLike:
+def _type_for(file: File, recording: Recording, number: int) -> DTypeLike:
     """Bytes, unless a type is given, or text takes that of the field that points to the buffer."""
     from etdist.cli import array_files, fields
     from memsys.addresses import place_of
 
     if file.dtype is None and not array_files.is_text(file.path):
         return "u1"
-    address = job.buffers[number][0].to_bytes(8, "little")
+    job = recording.job
+    address = job.span_of(number)[0].to_bytes(8, "little")
     if (whole := job.kernel.elf.argument_type) and job.entry.arguments:
         size = whole.size or 8 * len(job.buffers)
-        content = job.new_store().read(place_of(job.entry.arguments), size).tobytes()
+        content = recording.new_store().read(place_of(job.entry.arguments), size).tobytes()
         for field in fields.leaves(whole, size):
             if content.startswith(address, field.offset):
                 return file.number_type(field)

@@ -11,7 +11,7 @@ from etdist.debug.conditions import may_hold
 from etdist.debug.probed import ProbedEngine
 from etdist.driver.run import Run
 from etdist.errors import KernelError
-from etdist.jobs.job import Job
+from etdist.jobs.recording import Recording
 from noc.router import Stop
 from shires.firmware import start_kernel
 from shires.probes.state import Mark, Reason
@@ -37,8 +37,8 @@ class Pause(NamedTuple):
 
 
 class Player(ProbedEngine):
-    def __init__(self, job: Job) -> None:
-        super().__init__(job, self._on_probe)
+    def __init__(self, recording: Recording) -> None:
+        super().__init__(recording, self._on_probe)
         self.failure: KernelError | None = None  # once the run has come to its end
         self._watched: list[Point] = []
         self._breakpoints: dict[int, Point] = {}

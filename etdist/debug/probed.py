@@ -3,13 +3,16 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-from etdist.driver.execution import OnProgress, execute
+from etdist.driver.launch import Launch
+from etdist.driver.options import LaunchOptions, OnProgress
+from etdist.driver.playback import play
 from etdist.driver.run import Run
 from etdist.engines import runtime
 from etdist.engines.local import LocalEngine
-from etdist.engines.setup import ShireSetup
+from etdist.engines.starts import ShireStart
 from etdist.errors import KernelError
 from etdist.jobs.job import Job
+from etdist.jobs.recording import Leg, Recording
 from etdist.jobs.regions import Regions
 from memsys.state import HARTS_PER_SHIRE
 from noc.native.containers import ByteBuffer
@@ -20,11 +23,14 @@ from shires.translate.probed_program import NEVER, ProbedProgram
 
 
 class ProbedEngine(LocalEngine):
-    def __init__(self, job: Job, on_pause: Callable[[Reason], object] = lambda _: None) -> None:
+    def __init__(
+        self, recording: Recording, on_pause: Callable[[Reason], object] = lambda _: None
+    ) -> None:
         runtime.load()
+        self._recording, job = recording, recording.job
         super().__init__(job.config, "hot", threads=1)
         self.job, self._on_pause = job, on_pause
-        setup = ShireSetup.of(job, "hot")
+        setup = ShireStart.of(job, Leg((job,)), "hot")
         self.program = ProbedProgram(
             setup.code, runtime.cache(), setup.timed_chip, setup.guarded, self._pause
         )
@@ -39,9 +45,10 @@ class ProbedEngine(LocalEngine):
 
     def run(self, progress: OnProgress | None = None) -> tuple[Run, KernelError | None]:
         self._error, self._is_stopping = None, False
-        store = self.job.new_store()
         try:
-            return execute(self, store, self.job, None, progress, on_end=self._at_end), None
+            return play(
+                self._recording, self, LaunchOptions(progress=progress), self._on_stop
+            ).outcome(), None
         except KernelError as failure:
             return failure.run, failure
         finally:
@@ -62,13 +69,18 @@ class ProbedEngine(LocalEngine):
         self._is_stopping = True
         super().request_stop(reason, team)
 
+    def _on_stop(self, launch: Launch, failure: KernelError | None) -> None:
+        if launch.job is self.job:
+            self._at_end(failure)
+
     def _at_end(self, failure: KernelError | None) -> None:
         """The job has come to its end. If it is stopped, its caches are still as they were."""
 
-    def _set_up(self, job: Job) -> ShireSetup:
+    def _start_of(self, job: Job, leg: Leg) -> ShireStart:
         """Launches that shared the chip with the job run without probes."""
-        is_probed = job.number == self.job.number
-        return replace(super()._set_up(job), program=self.program if is_probed else None)
+        return replace(
+            super()._start_of(job, leg), program=self.program if job is self.job else None
+        )
 
     def _pause(self, reason: Reason) -> None:
         if self._is_stopping:

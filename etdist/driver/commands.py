@@ -8,16 +8,13 @@ import os
 import traceback
 import weakref
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
-from etdist.driver.run import Run
-from etdist.errors import Aborted, Error, KernelError
+from etdist.driver.memory import Transfer
+from etdist.errors import Aborted, Error
 from etdist.jobs.job import Job
-from etdist.report.lapses import with_warnings
-
-ALONE = "a launch with check, timing, stats or replay has the chip to itself"
 
 
 class Failure:
@@ -68,11 +65,14 @@ class Queue:
 @dataclass(eq=False)
 class Command:
     act: Callable[[], Any] = lambda: None  # while the chip stands still
+    on_end: Callable[[], object] = lambda: None  # comes last, whatever the outcome
     # Why it must wait for a launch that is running, if it must.
     clash: Callable[[Job], str | None] = lambda _: None
     after: Command | None = None  # all that it does is wait for this one
     queue: Queue = field(default_factory=Queue)
+    owner: object = None  # stays alive until the command is done
     number: int = 0  # in the order in which the program asked
+    transfers: list[Transfer] = field(default_factory=list)  # the copies that it made
     interruption: BaseException | None = None
     is_done: bool = False
     _result: Any = None
@@ -80,7 +80,7 @@ class Command:
 
     @property
     def is_skipped(self) -> bool:
-        """Of one that has not begun."""
+        """Whether it will end without acting, if it has not begun."""
         return bool(self.interruption or self.queue.failure)
 
     def end_without_chip(self) -> None:
@@ -101,15 +101,21 @@ class Command:
         self._failure = Failure(error, is_news=is_news, cause=cause)
         self.queue.failure = self.queue.failure or self._failure
 
-    def settle(self, outcome: Callable[[], Any]) -> None:
+    def settle(self, outcome: Callable[[], Any], watchers: Iterable[Watcher]) -> None:
         try:
-            self._result = outcome()
+            try:
+                self._result = outcome()
+            finally:
+                self.on_end()
+                for watcher in list(watchers):
+                    watcher.ended(self)
         except BaseException as error:
             self.fail(error)
 
     def release(self) -> None:
         """Once it is done, it keeps neither its Device nor a large copy alive."""
-        self.act, self.clash, self.after = lambda: None, lambda _: None, None
+        self.act = self.on_end = lambda: None
+        self.clash, self.after, self.owner = lambda _: None, None, None
 
     def result(self) -> Any:
         if self._failure:
@@ -117,26 +123,14 @@ class Command:
         return self._result
 
 
-@dataclass(eq=False)
-class Launch(Command):
-    """`act` gives the job or, if the launch runs alone, the run."""
+class Watcher:
+    """Hears of each command's life. A thread that gives or waits for one holds the queues' lock."""
 
-    timeout: float | None = None
-    progress: Callable[[int], object] | None = None
-    on_run: Callable[[Run], object] = lambda _: None  # even if it failed
+    def given(self, command: Command) -> None:
+        """The program has given it."""
 
-    def report(self, retired: int) -> None:
-        if self.interruption:
-            raise self.interruption
-        if self.progress:
-            self.progress(retired)
+    def ended(self, command: Command) -> None:
+        """It has acted, or run. The chip stands still, and the program has not heard of it yet."""
 
-    def settle(self, outcome: Callable[[], Any]) -> None:
-        super().settle(lambda: None if self._failure else with_warnings(outcome))
-        error = self._failure and self._failure.error
-        if run := error.run if isinstance(error, KernelError) else self._result:
-            self.on_run(run)
-
-    def release(self) -> None:
-        super().release()
-        self.progress, self.on_run = None, lambda _: None
+    def seen(self, command: Command) -> None:
+        """The program has learnt that it is done, perhaps not for the first time."""

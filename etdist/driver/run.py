@@ -1,19 +1,19 @@
 """The outcome of a launch."""
 
 import os
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from etdist.api.loader import Buffer, number_of
 from etdist.check.race import Race
 from etdist.errors import InputError, KernelWarning
 from etdist.firmware.trace import Parts
 from etdist.host.values import view_as
-from etdist.jobs.job import Job
+from etdist.jobs.job import Job, Region
+from etdist.jobs.recording import Recording
 from etdist.report.stats import Stats
 from etdist.report.timing import Timing
 from memsys.addresses import place_of
@@ -21,21 +21,27 @@ from memsys.storage.store import Extents, Store
 from noc.noc import Schedule
 
 
-@dataclass
+@dataclass(eq=False)
 class Run:
     instructions: int
-    prints: list[tuple[int, str]] = field(repr=False)
-    seconds_on_host: float
-    schedule: Schedule
-    job: Job = field(repr=False)
-    changes: list[Extents] = field(repr=False)
-    traces: Parts = field(repr=False, compare=False)
-    races: list[Race] = field(
-        default_factory=list, repr=False
-    )  # empty unless the launch was checked
-    warnings: list[KernelWarning] = field(default_factory=list, repr=False, compare=False)
-    timing: Timing | None = field(default=None, repr=False)  # None unless the launch was timed
-    stats: Stats | None = field(default=None, repr=False)  # None unless the launch asked
+    recording: Recording = field(repr=False)
+    traces: Parts = field(repr=False)
+    seconds_on_host: float = 0
+    prints: list[tuple[int, str]] = field(default_factory=list, repr=False)
+    changes: list[Extents] = field(default_factory=list, repr=False)
+    warnings: list[KernelWarning] = field(default_factory=list, repr=False)
+    # These three stay empty unless the launch was checked, timed or counted.
+    races: list[Race] = field(default_factory=list, repr=False)
+    timing: Timing | None = field(default=None, repr=False)
+    stats: Stats | None = field(default=None, repr=False)
+
+    @property
+    def job(self) -> Job:
+        return self.recording.job
+
+    @property
+    def schedule(self) -> Schedule:
+        return self.recording.schedule
 
     @property
     def cycles(self) -> int:
@@ -56,25 +62,20 @@ class Run:
             raise InputError("this run was not timed; launch it with timing=True")
         return self.timing
 
-    @property
-    def repetition(self) -> Job:
-        """The job that does exactly what this run did."""
-        return replace(self.job, schedule=self.schedule, is_exact_replay=True)
-
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the record, for `etdist replay`."""
         from etdist.record.file import save
 
-        save(self.repetition, Path(path))
+        save(self.recording, Path(path))
 
-    def download(self, buffer: Buffer | int, dtype: DTypeLike = np.uint8) -> NDArray[Any]:
+    def download(self, buffer: Region | int, dtype: DTypeLike = np.uint8) -> NDArray[Any]:
         """A buffer as this run left it. A number counts the launch's buffers, from 0."""
-        address, nbytes = self.job.buffers[number_of(buffer, self.job)]
+        address, nbytes = self.job.span_of(buffer)
         return view_as(self.new_store().read(place_of(address), nbytes), dtype)
 
     def new_store(self) -> Store:
         """Memory as this run left it."""
-        store = self.job.new_store()
+        store = self.recording.new_store()
         for extents in self.changes:
             store.adopt(extents)
         return store

@@ -1,4 +1,4 @@
-"""The chip's work from idle to idle, in legs.
+"""Runs jobs on an engine, from one idle chip to the next, in legs.
 
 A leg ends when a launch ends, or when the host needs the chip. Then no message is in flight, and
 the store has all that the homes hold. So the host may copy and launch, and the shires that go on
@@ -6,26 +6,29 @@ only take a new image of memory. Their harts and caches stay as they are.
 """
 
 import logging
+import time
 from collections.abc import Callable
 from dataclasses import replace
 from itertools import chain
 
-from etdist.driver.flight import Flight
+from etdist.driver.launch import Launch
+from etdist.driver.options import LaunchOptions
 from etdist.driver.run import Run
 from etdist.engines.base import Engine, Progress
-from etdist.engines.setup import Stage
-from etdist.errors import ActorLost, ClusterError, Divergence
+from etdist.errors import ActorLost, ClusterError, Divergence, KernelError
 from etdist.firmware import trace
 from etdist.firmware.layout import Layout, trace_memory
 from etdist.jobs import schedules
-from etdist.jobs.job import Job, Leg
+from etdist.jobs.job import Span
+from etdist.jobs.recording import Leg, Recording
 from etdist.report import failures
 from etdist.report.lapses import describe_lapses
 from etdist.report.stats import Stats
 from etdist.report.timing import read_timing
 from memsys.storage.store import NO_EXTENTS, Extents, Store
-from noc.noc import TeamStart
+from noc.noc import Noc
 from noc.router import MOST_TEAMS, Stop
+from shires.shire import Shire
 
 PROGRESS_SECONDS = 0.1
 MOST_RESTARTS = 5
@@ -33,63 +36,80 @@ MOST_RESTARTS = 5
 LEAST_STEPS = 3
 NOT_BEGUN = Progress(Stop.NONE, 0, 0, [], False)
 
+# Is called as a launch ends. If it was stopped, its caches are still as they were.
+OnStop = Callable[[Launch, KernelError | None], object]
+
 
 class Session:
     """An error that a method raises ends the session. The caller must then abandon the engine."""
 
-    def __init__(self, engine: Engine, store: Store) -> None:
-        self._engine, self._store = engine, store
-        self.flights: list[Flight] = []
+    def __init__(self, engine: Engine, store: Store, on_stop: OnStop = lambda *_: None) -> None:
+        self._engine, self._store, self._on_stop = engine, store, on_stop
+        self.running: list[Launch] = []  # oldest first
         self.rest = Stop.PAUSED  # or HUNG; NONE while the chip runs
         self.is_in_leg = False
         self.has_left_log = False
-        self._legs: list[Leg] = []
-        self._starts: list[Job] = []
-        self._log: bytes | None = None  # for this leg to follow
-        self._progress = NOT_BEGUN
-        self._launches = self._restarts = 0
-        self._first_memory = self._left_memory = self._writes = NO_EXTENTS
+        self._legs: list[Leg] = []  # that have ended
+        self._leg = Leg(())  # that runs, or comes next
+        self._progress, self._restarts = NOT_BEGUN, 0
+        self._first_memory = self._left_memory = NO_EXTENTS
 
     @property
     def is_seeded(self) -> bool:
-        return any(each.job.schedule.seed is not None for each in self.flights)
+        return any(each.job.schedule.seed is not None for each in self.running)
+
+    @property
+    def is_sliced(self) -> bool:
+        """Whether the chip rests now and then, so that commands come in at repeatable points."""
+        streamed = (each for each in self.running if each.queue.is_stream)
+        return self.is_seeded and any(not each.options.is_alone for each in streamed)
 
     @property
     def busy(self) -> int:
-        return sum(each.mask for each in self.flights)
+        return sum(each.shire_mask for each in self.running)
 
-    def add(self, job: Job) -> Flight:
-        """Between legs, once the store has what the firmware gives the kernel."""
-        mask = job.entry.shire_mask
-        if len(self.flights) == MOST_TEAMS or mask & self.busy:
+    def add(self, launch: Launch) -> None:
+        """Between legs, once it has its job."""
+        mask, replay = launch.shire_mask, launch.options.replay
+        if len(self.running) == MOST_TEAMS or mask & self.busy:
             raise Divergence(f"the replay diverges: the shires {mask:#x} cannot take a launch")
-        job = replace(job, memory=NO_EXTENTS, legs=(), number=self._launches)
-        self._launches += 1
-        self._starts.append(job)
-        self.flights.append(Flight(job, Layout(job.config).trace_parts(self._store, mask)))
-        return self.flights[-1]
+        launch.traces = Layout(launch.job.config).trace_parts(self._store, mask)
+        launch.began = launch.began or time.perf_counter()
+        self.running.append(launch)
+        starts = (*self._leg.starts, launch.job)
+        self._leg = replace(self._leg, starts=starts, log=replay.log if replay else self._leg.log)
 
-    def enter(self, leg: Leg) -> list[Flight]:
-        """Repeat what the host did before a recorded leg. The next leg follows its log."""
+    def admit(self, buffers: dict[Span, str]) -> None:
+        """Between legs. A running kernel may be handed a buffer that was made after its start."""
+        for launch in self.running:
+            launch.job.buffers.update(buffers)
+
+    def follow(self, leg: Leg, options: LaunchOptions) -> list[Launch]:
+        """Repeat what the host did before a recorded leg, which then follows its log."""
         self._store.adopt(leg.writes)
-        started, self._log = list(map(self.add, leg.starts)), leg.log
-        if not self.flights:
+        self._leg = Leg((), leg.log, is_exact=True)
+        launches = [Launch.of(job, options) for job in leg.starts]
+        for launch in launches:
+            self.add(launch)
+        if not self.running:
             raise Divergence("the replay diverges: it has a leg with no launch")
-        return started
+        if leg.log is not None:
+            schedules.check_log(leg.log, self.busy)
+        return launches
 
-    def play_leg(self, on_poll: Callable[[], object] = lambda: None) -> list[Flight]:
+    def finish_leg(self) -> list[Launch]:
         """With no host to wait for, a chip that sleeps has hung."""
         while (ended := self.advance(PROGRESS_SECONDS)) is None:
-            self.flights[0].is_given_up = self.rest == Stop.HUNG
-            on_poll()
+            self.running[0].has_hung = self.rest == Stop.HUNG
+            self.running[0].report_progress()
         return ended
 
-    def advance(self, seconds: float, *, should_pause: bool = False) -> list[Flight] | None:
+    def advance(self, seconds: float, *, should_pause: bool = False) -> list[Launch] | None:
         """Run for about that long, or to a rest. If the leg ends, give the launches that have."""
         try:
             return self._advance(seconds, should_pause)
         except ActorLost as loss:
-            if len(self.flights) == 1 and (interruption := self.flights[0].interruption):
+            if len(self.running) == 1 and (interruption := self.running[0].interruption):
                 raise interruption from None
             if self._restarts == MOST_RESTARTS:
                 raise ClusterError(f"gave up after {MOST_RESTARTS} restarts: {loss}") from loss
@@ -98,17 +118,17 @@ class Session:
             self.is_in_leg, self.rest = False, Stop.NONE
             return None
 
-    def _advance(self, seconds: float, should_pause: bool) -> list[Flight] | None:
-        for flight in self.flights:
-            flight.is_given_up &= self.rest == Stop.HUNG
-        stops = [(each.reason_to_stop, team) for team, each in enumerate(self.flights)]
+    def _advance(self, seconds: float, should_pause: bool) -> list[Launch] | None:
+        for launch in self.running:
+            launch.has_hung &= self.rest == Stop.HUNG
+        stops = [(each.reason_to_stop, team) for team, each in enumerate(self.running)]
         reason, team = next((stop for stop in stops if stop[0]), (Stop.NONE, 0))
         if not self.is_in_leg:
             self._begin_leg()
         elif self.rest and (reason or should_pause):
             return self._end_leg(reason or Stop.PAUSED, team)
         elif self.rest == Stop.PAUSED:
-            self._engine.go_on("next_slice")
+            self._engine.go_on(Noc.next_slice)
         elif should_pause and self._progress.steps > LEAST_STEPS * (self.busy.bit_count() + 1):
             reason = reason or Stop.PAUSED
         self.rest = Stop.NONE
@@ -117,17 +137,18 @@ class Session:
         try:
             self._progress = progress = self._engine.advance(seconds)
         except BaseException as error:
-            if isinstance(error, ClusterError) or self.flights[0].interruption:
+            if isinstance(error, ClusterError) or self.running[0].interruption:
                 raise
-            self.flights[0].interruption = error
+            self.running[0].interruption = error
             return None
-        for flight, own in zip(self.flights, progress.teams, strict=True):
-            flight.retired = own.retired
+        for launch, own in zip(self.running, progress.teams, strict=True):
+            launch.retired = own.retired
         return self._take_stop(progress) if progress.stop else None
 
-    def _take_stop(self, progress: Progress) -> list[Flight] | None:
-        self.has_left_log = self._log is not None and not progress.is_replay
-        if self._log is not None or progress.stop not in (Stop.HUNG, Stop.PAUSED):
+    def _take_stop(self, progress: Progress) -> list[Launch] | None:
+        is_replay = self._leg.log is not None
+        self.has_left_log = is_replay and not progress.is_replay
+        if is_replay or progress.stop not in (Stop.HUNG, Stop.PAUSED):
             return self._end_leg(progress.stop, progress.subject)
         for team, own in enumerate(progress.teams):
             if own.has_finished:
@@ -141,96 +162,84 @@ class Session:
         if self._restarts and self._legs:
             self._catch_up()
         memory = self._store.snapshot()
-        if self._legs:
-            self._writes = memory.since(self._left_memory)
-        else:
-            self._first_memory = memory
-        flights = self.flights
-        stage = Stage(
-            tuple(each.job for each in flights),
-            tuple(TeamStart(f.mask, f.retired_earlier, f.job.max_instructions) for f in flights),
-            sum(job.entry.shire_mask for job in self._starts),
-            memory,
-            self._log,
-            self.is_seeded and not all(each.is_waited_for for each in flights),
-            len(self._legs),
-        )
-        self._engine.begin(stage, self._store)
+        self._first_memory = self._first_memory if self._legs else memory
+        if not self._restarts:
+            resumed = self.running[: len(self.running) - len(self._leg.starts)]
+            self._leg = replace(
+                self._leg,
+                writes=memory.since(self._left_memory) if self._legs else NO_EXTENTS,
+                resumes=tuple((each.job, each.retired) for each in resumed),
+                number=len(self._legs),
+                is_sliced=self.is_sliced,
+            )
+        self._engine.begin(self._leg, self._store, memory)
         self._progress, self.is_in_leg = NOT_BEGUN, True
 
     def _catch_up(self) -> None:
         """Bring new actors to where this leg begins."""
-        first = replace(self._legs[0].starts[0], memory=self._first_memory)
-        again = Session(self._engine, first.new_store())
+        again = Session(self._engine, Recording(self._first_memory, tuple(self._legs)).new_store())
         for leg in self._legs:
-            again.enter(leg)
-            again.play_leg()
+            again.follow(leg, LaunchOptions())
+            again.finish_leg()
 
-    def _end_leg(self, reason: Stop, team: int) -> list[Flight]:
-        engine, progress = self._engine, self._progress
-        stopped = None
+    def _end_leg(self, reason: Stop, team: int) -> list[Launch]:
+        engine, progress, stopped = self._engine, self._progress, None
         if reason not in (Stop.FINISHED, Stop.DIVERGED):
             if reason != Stop.PAUSED:
-                self._judge(stopped := self.flights[team], reason, may_have_failed=True)
-            engine.go_on("abort", reason, team)
+                self._judge(stopped := self.running[team], reason, may_have_failed=True)
+            engine.go_on(Noc.abort, reason, team)
             while not (progress := engine.advance(PROGRESS_SECONDS)).stop:
                 pass
-        log = engine.ask_noc("log")
+        log = engine.on_noc(Noc.log)
         if progress.stop == Stop.DIVERGED:
-            raise self.flights[0].interruption or schedules.divergence(self._log or b"", log)
+            raise self.running[0].interruption or schedules.divergence(self._leg.log or b"", log)
 
-        teams = zip(self.flights, progress.teams, strict=True)
-        ended = {flight: own for flight, own in teams if own.has_finished}
-        for flight, own in ended.items():
-            if flight is not stopped:
-                self._judge(flight, Stop.FINISHED, may_have_failed=own.has_faults or own.has_lapses)
-            flight.run = self._measure(flight, log)
-            if own.has_lapses:
-                lapses = chain(*engine.ask("lapses", shires=flight.mask))
-                flight.run.warnings = describe_lapses(flight.job, lapses)
+        legs = (*self._legs, replace(self._leg, log=log))
+        teams = zip(self.running, progress.teams, strict=True)
+        ended = {launch: own for launch, own in teams if own.has_finished}
+        for launch, own in ended.items():
+            if launch is not stopped:
+                self._judge(launch, Stop.FINISHED, may_have_failed=own.has_faults or own.has_lapses)
+            launch.run = self._measure(launch, legs, has_lapses=own.has_lapses)
         changes = engine.finish()
         for extents in changes:
             self._store.adopt(extents)
 
-        self._legs.append(Leg(self._writes, tuple(self._starts), log))
-        self._starts, self._restarts = [], 0
+        self._legs, self._leg, self._restarts = list(legs), Leg(()), 0
         self.is_in_leg, self.rest = False, Stop.PAUSED
-        self.flights = [each for each in self.flights if each not in ended]
-        for flight in self.flights:
-            flight.retired_earlier = flight.retired
-        for flight in ended:
-            self._complete(flight, changes)
-        self._left_memory = self._store.snapshot() if self.flights else NO_EXTENTS
+        self.running = [each for each in self.running if each not in ended]
+        for launch in ended:
+            self._read_results(launch, changes)
+        self._left_memory = self._store.snapshot() if self.running else NO_EXTENTS
         return list(ended)
 
-    def _judge(self, flight: Flight, reason: Stop, *, may_have_failed: bool) -> None:
-        flight.failure = None
+    def _judge(self, launch: Launch, reason: Stop, *, may_have_failed: bool) -> None:
+        launch.failure = None
         if may_have_failed:
-            flight.failure = failures.explain(flight.job, reason, flight.retired, self._engine)
-        if flight.on_end:
-            flight.on_end(flight.failure)
+            launch.failure = failures.explain(launch.job, reason, launch.retired, self._engine)
+        self._on_stop(launch, launch.failure)
 
-    def _measure(self, flight: Flight, log: bytes) -> Run:
-        """What only the engine knows."""
-        job, engine = flight.job, self._engine
-        plain = replace(job, memory=self._first_memory, watch=None, is_counted=False)
-        run = Run(flight.retired, [], 0, replace(job.schedule, log=log), plain, [], flight.traces)
+    def _measure(self, launch: Launch, legs: tuple[Leg, ...], *, has_lapses: bool) -> Run:
+        """The part of a run that only the engine knows."""
+        job, engine = launch.job, self._engine
+        jobs = [each for leg in legs for each in leg.starts]
+        number = next(number for number, each in enumerate(jobs) if each is job)
+        run = Run(launch.retired, Recording(self._first_memory, legs, number), launch.traces)
+        if has_lapses:
+            lapses = chain(*engine.on_shires(launch.shire_mask, Shire.lapses))
+            run.warnings = describe_lapses(job, lapses)
         if job.watch:
-            flight.findings, flight.censuses = engine.ask_noc("observed"), engine.ask("take_census")
+            launch.findings = engine.on_noc(Noc.observed)
+            launch.censuses = engine.on_shires(launch.shire_mask, Shire.take_census)
         run.timing = read_timing(job, engine) if job.schedule.is_timed else None
-        run.stats = Stats(run.schedule, *engine.ask_noc("tally")) if job.is_counted else None
+        run.stats = Stats(run.schedule, *engine.on_noc(Noc.tally)) if job.is_counted else None
         return run
 
-    def _complete(self, flight: Flight, changes: list[Extents]) -> None:
-        run, store = flight.run, self._store
+    def _read_results(self, launch: Launch, changes: list[Extents]) -> None:
+        run, store = launch.run, self._store
         assert run
-        has_own_trace = Layout(run.job.config).end_trace(store, flight.traces)
-        is_shared = len(self._legs) > 1 or self._launches > 1
-        if is_shared:
-            run.job = replace(run.job, legs=tuple(self._legs))
-            log = b"".join(leg.log or b"" for leg in self._legs)
-            run.schedule = replace(run.schedule, log=log, is_shared=True)
-        if is_shared or has_own_trace:
+        has_own_trace = Layout(run.job.config).end_trace(store, launch.traces)
+        if run.recording.is_shared or has_own_trace:
             changes = [store.snapshot().since(self._first_memory)]
-        run.changes, run.prints = changes, trace.read_prints(flight.traces, *trace_memory(store))
-        run.seconds_on_host = flight.seconds
+        run.changes, run.prints = changes, trace.read_prints(launch.traces, *trace_memory(store))
+        run.seconds_on_host = launch.seconds

@@ -1,13 +1,18 @@
 """What every engine does."""
 
-from typing import Any, NamedTuple, Protocol
+from collections.abc import Callable
+from typing import NamedTuple, Protocol, TypeVar, TypeVarTuple
 
-from etdist.engines.setup import Stage
+from etdist.jobs.recording import Leg
+from memsys.service import MemoryService
 from memsys.storage.store import Extents, Store
 from noc.noc import Noc
 from noc.router import Stop
+from shires.shire import Shire
 
-EVERY_SHIRE = -1
+ALL_SHIRES = -1
+T = TypeVar("T")
+Ts = TypeVarTuple("Ts")
 
 
 class TeamProgress(NamedTuple):
@@ -40,8 +45,8 @@ class Progress(NamedTuple):
 
 
 class Engine(Protocol):
-    def begin(self, stage: Stage, store: Store) -> None:
-        """`store` holds `stage.memory`, and stays as it is until `finish`."""
+    def begin(self, leg: Leg, store: Store, memory: Extents) -> None:
+        """`memory` is a snapshot of `store`, which stays as it is until `finish`."""
 
     def advance(self, seconds: float) -> Progress:
         """Wait until the run stops, or for about that long."""
@@ -51,17 +56,17 @@ class Engine(Protocol):
     def abandon(self) -> None:
         """Leave no core busy with a run that nobody will finish, whatever state it is in."""
 
-    def ask(self, method: str, *arguments: Any, shires: int = EVERY_SHIRE) -> list[Any]:
-        """Call a method of each `Shire` of a stopped run that is in the mask."""
+    def on_shires(self, mask: int, method: Callable[[Shire, *Ts], T], *arguments: *Ts) -> list[T]:
+        """Call a method of each running shire in the mask. The run must have stopped."""
 
-    def ask_noc(self, method: str, *arguments: Any) -> Any:
-        """Call a method of the `Noc` of a stopped run."""
+    def on_noc(self, method: Callable[[Noc, *Ts], T], *arguments: *Ts) -> T:
+        """Call a method of the NoC of a stopped run."""
 
-    def ask_service(self, method: str, *arguments: Any) -> Any:
-        """Call a method of the `MemoryService` of a stopped run."""
+    def on_service(self, method: Callable[[MemoryService, *Ts], T], *arguments: *Ts) -> T:
+        """Call a method of the memory service of a stopped run."""
 
-    def go_on(self, method: str, *arguments: Any) -> None:
-        """Call a method of the `Noc` that makes a stopped run go on."""
+    def go_on(self, method: Callable[[Noc, *Ts], T], *arguments: *Ts) -> None:
+        """Call a method of the NoC that makes a stopped run go on."""
 
     def finish(self) -> list[Extents]:
         """The memory that changed."""

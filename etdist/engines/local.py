@@ -1,13 +1,14 @@
 """The shires in this process, stepped by one thread for each core."""
 
+from collections.abc import Callable
 from concurrent import futures
 from functools import cached_property
-from typing import Any
 
-from etdist.engines.base import EVERY_SHIRE, Progress
-from etdist.engines.setup import NocSetup, ShireSetup, Stage
+from etdist.engines.base import ALL_SHIRES, Progress, T, Ts
+from etdist.engines.starts import NocStart, ShireStart
 from etdist.host.cores import usable_cores
 from etdist.jobs.job import Job
+from etdist.jobs.recording import Leg
 from memsys.service import MemoryService
 from memsys.storage.pool import host_pool
 from memsys.storage.store import Extents, Store
@@ -18,7 +19,7 @@ from noc.native.interrupts import uninterrupted
 from noc.native.structs import pointer_to
 from noc.noc import Noc
 from noc.router import Stop
-from shires.shire import MemoryImage, Shire
+from shires.shire import LegImage, Shire
 from shires.translate.program import Optimise
 
 # A few milliseconds: long enough to be worth bringing a shire into the host's cache.
@@ -35,22 +36,22 @@ class LocalEngine:
         self._launched: dict[int, Shire] = {}
         self._pumps: list[futures.Future[None]] = []
 
-    def begin(self, stage: Stage, store: Store) -> None:
+    def begin(self, leg: Leg, store: Store, memory: Extents) -> None:
         self._halt()  # an abandoned run may not have stopped yet
         self._shortages = host_pool().state.shortages
         self._store = store  # the pumps may outlast its owner
-        scene = MemoryImage(store.zeros, pointer_to(store.table), stage.launched)
-        self._service.begin(scene.zeros, scene.table, stage.leader.timed_start)
+        image = LegImage(store.zeros, pointer_to(store.table), leg.shire_mask)
+        self._service.begin(image.zeros, image.table, leg.leader.timed_start)
         self._launched = {}
-        for job in stage.jobs:
-            begin = self._set_up(job).begin if stage.starts(job) else Shire.resume
+        for job in leg.jobs:
+            start = self._start_of(job, leg)
             for index in job.shires:
                 if index not in self._shires:
                     self._shires[index] = Shire(self._config, index)
                 self._launched[index] = self._shires[index]
-                begin(self._shires[index], scene)
+                start.begin(self._shires[index], image)
         links = {index: shire.link for index, shire in self._launched.items()}
-        NocSetup.of(stage).begin(self._noc, {SERVICE: self._service.link, **links})
+        NocStart.of(leg).begin(self._noc, {SERVICE: self._service.link, **links})
         self._pump()
 
     def advance(self, seconds: float) -> Progress:
@@ -65,22 +66,22 @@ class LocalEngine:
     def abandon(self) -> None:
         self.request_stop(Stop.INTERRUPTED)
 
-    def ask(self, method: str, *arguments: Any, shires: int = EVERY_SHIRE) -> list[Any]:
-        asked = (shire for index, shire in self._launched.items() if shires >> index & 1)
-        return [getattr(shire, method)(*arguments) for shire in asked]
+    def on_shires(self, mask: int, method: Callable[[Shire, *Ts], T], *arguments: *Ts) -> list[T]:
+        asked = (shire for index, shire in self._launched.items() if mask >> index & 1)
+        return [method(shire, *arguments) for shire in asked]
 
-    def ask_noc(self, method: str, *arguments: Any) -> Any:
-        return getattr(self._noc, method)(*arguments)
+    def on_noc(self, method: Callable[[Noc, *Ts], T], *arguments: *Ts) -> T:
+        return method(self._noc, *arguments)
 
-    def ask_service(self, method: str, *arguments: Any) -> Any:
-        return getattr(self._service, method)(*arguments)
+    def on_service(self, method: Callable[[MemoryService, *Ts], T], *arguments: *Ts) -> T:
+        return method(self._service, *arguments)
 
-    def go_on(self, method: str, *arguments: Any) -> None:
-        self.ask_noc(method, *arguments)
+    def go_on(self, method: Callable[[Noc, *Ts], T], *arguments: *Ts) -> None:
+        method(self._noc, *arguments)
         self._pump()
 
     def finish(self) -> list[Extents]:
-        return [self._service.take_changes(), *self.ask("take_changes")]
+        return [self._service.take_changes(), *self.on_shires(ALL_SHIRES, Shire.take_changes)]
 
     def close(self) -> None:
         self.abandon()
@@ -114,8 +115,8 @@ class LocalEngine:
             host_pool().trim()
             raise
 
-    def _set_up(self, job: Job) -> ShireSetup:
-        return ShireSetup.of(job, self._optimise)
+    def _start_of(self, job: Job, leg: Leg) -> ShireStart:
+        return ShireStart.of(job, leg, self._optimise)
 
     def _pump(self) -> None:
         count = min(self._threads, len(self._launched) + 1)

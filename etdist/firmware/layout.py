@@ -3,11 +3,13 @@
 import re
 import struct
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
+from etdist.errors import InputError
 from etdist.firmware import trace
-from memsys.addresses import DRAM_BASE, EXTENT, LINE, USER_DRAM, place_of
+from memsys.addresses import DRAM_BASE, EXTENT, LINE, PAGE, USER_DRAM, place_of
 from memsys.state import HARTS_PER_SHIRE
 from memsys.storage.store import Store
 from noc.config import Config
@@ -23,6 +25,8 @@ ARGUMENTS = USER_DRAM + EXTENT
 ARGUMENT_BYTES = 671_744  # the size of the buffer that the vendor's runtime keeps for a launch
 WIDEST_GAP = 1 << 20  # after a buffer
 TRACE_BYTES = 16 << 10  # for each hart
+LEAST_STACK_BYTES = 4096
+LEAST_TRACE_BYTES = 384  # with less, the firmware turns tracing off and says nothing
 
 
 class Layout:
@@ -52,7 +56,7 @@ class Layout:
         sizes = np.full(len(harts), TRACE_BYTES)
         return trace.Parts(harts, self.traces + TRACE_BYTES * harts, sizes)
 
-    def prepare(self, store: Store, entry: KernelEntry, arguments: bytes, busy: int = 0) -> None:
+    def prepare(self, store: Store, entry: KernelEntry, busy: int = 0) -> None:
         """What is left over on idle shires goes too, or it could change this launch's order."""
         for first, end in _stretches(~busy & (1 << MAX_SHIRES) - 1):
             store.clear(place_of(STACK_TOP - end * STACK_BYTES), (end - first) * STACK_BYTES)
@@ -60,6 +64,8 @@ class Layout:
             store.clear(place_of(self.traces + first * TRACE_BYTES), (end - first) * TRACE_BYTES)
         environment = struct.pack("<4HQI", *ABI_VERSION, entry.shire_mask, self._config.mhz)
         store.write(place_of(entry.environment), np.frombuffer(environment, np.uint8))
+
+    def put_arguments(self, store: Store, entry: KernelEntry, arguments: bytes) -> None:
         store.clear(place_of(entry.arguments), ARGUMENT_BYTES)
         store.write(place_of(entry.arguments), np.frombuffer(arguments, np.uint8))
 
@@ -83,6 +89,46 @@ class Layout:
             for address, size in trace.used_sizes(parts, _control_blocks(store)):
                 store.write(place_of(address), size)
         return is_brought
+
+
+def share_trace_buffer(harts: trace.Numbers, address: int, nbytes: int) -> trace.Parts:
+    _require_room("the trace buffer", nbytes, len(harts), LEAST_TRACE_BYTES)
+    if not len(harts):
+        raise InputError("tracing has a buffer, but its masks choose no hart of the launch")
+    if nbytes % LINE:
+        raise InputError(f"the trace buffer has {nbytes:,} bytes; it needs a multiple of {LINE}")
+    return trace.Parts.packed(harts, address, nbytes)
+
+
+def with_stack(entry: KernelEntry, address: int, nbytes: int) -> KernelEntry:
+    """Share a block among the harts, as the vendor's runtime and firmware do."""
+    mask, shires = entry.shire_mask, entry.shire_mask.bit_count()
+    harts = shires * HARTS_PER_SHIRE
+    _require_room("the stack", nbytes, harts, LEAST_STACK_BYTES)
+    if mask.bit_length() != shires:
+        raise InputError(
+            f"a launch with a stack needs the shires {(1 << shires) - 1:#x}, not {mask:#x}: the "
+            "firmware splits the buffer among the launched harts, but places each part by the "
+            "hart's number on the chip, so some stacks would lie below the buffer"
+        )
+    if address % PAGE or nbytes % (harts * LINE):
+        raise InputError(
+            f"the stack has {nbytes:,} bytes at {address:#x}; it must start at a multiple of "
+            f"{PAGE:,}, and give each of {harts} harts a multiple of {LINE} bytes"
+        )
+    return replace(entry, stack_top=address + nbytes, stack_bytes=nbytes // harts)
+
+
+def spanned_harts(shire_mask: int) -> range:
+    lowest = (shire_mask & -shire_mask).bit_length() - 1
+    return range(lowest * HARTS_PER_SHIRE, shire_mask.bit_length() * HARTS_PER_SHIRE)
+
+
+def _require_room(what: str, nbytes: int, harts: int, each: int) -> None:
+    if nbytes < harts * each:
+        raise InputError(
+            f"{what} has {nbytes:,} bytes; {harts} harts need {harts * each:,} or more"
+        )
 
 
 def trace_memory(store: Store) -> tuple[trace.Bytes, trace.Reader]:

@@ -43,3 +43,29 @@ def as_bytes(name: str, data: Any) -> NDArray[np.uint8]:
         raise InputError(
             f"{name} must be a NumPy array, bytes or a ctypes.Structure, not {type(data).__name__}"
         ) from None
+
+
+def as_dtype(dtype: DTypeLike) -> np.dtype[Any]:
+    """As the device holds it: little-endian."""
+    try:
+        given = np.dtype(dtype)
+    except (TypeError, ValueError):
+        raise InputError(f"{dtype!r} is not a NumPy dtype") from None
+    if given.hasobject or not given.itemsize or given.shape:
+        raise InputError(f"a buffer cannot hold items of {given}")
+    return given if given.isnative else given.newbyteorder("<")
+
+
+def as_shape(shape: Any, *, has_dtype: bool) -> tuple[int, ...]:
+    is_listed = isinstance(shape, tuple | list)
+    if is_listed and not has_dtype:
+        raise InputError(f"a buffer of shape {tuple(shape)} needs a dtype")
+    sizes = shape if is_listed else [shape]
+    if not all(isinstance(size, numbers.Integral) and int(size) >= 0 for size in sizes):
+        what = (
+            "a shape must be whole numbers"
+            if has_dtype
+            else "a size must be a whole number of bytes"
+        )
+        raise InputError(f"{what}, 0 or more, not {reprlib.repr(shape)}")
+    return tuple(map(int, sizes))

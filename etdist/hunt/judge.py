@@ -1,7 +1,6 @@
 """Decides which runs are failures."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from enum import IntEnum
 
 from etdist.driver.run import Run
@@ -36,9 +35,8 @@ class Judge:
         return Verdict.PASSES if self._answers[key] else Verdict.WRONG
 
     def repeat(self, trial: Trial) -> Run:
-        job = self._runner.job_on(trial.shire_mask)
-        job = replace(job, schedule=trial.schedule, is_exact_replay=True)
-        return self._runner.run(job, lambda: None)[1]
+        plan = self._runner.plan_on(trial.shire_mask).under(trial.schedule)
+        return self._runner.run(plan, lambda: None)[1]
 
 
 def differences(trial: Trial, usual: Trial) -> set[int]:

@@ -12,7 +12,7 @@ from etdist.hunt.findings import Failure, Hunt, Outcome
 from etdist.hunt.judge import Judge, Predicate, Verdict, differences
 from etdist.hunt.shrink import Case, Shrinker
 from etdist.hunt.trials import USUAL, Output, Rules, Runner, Trial, pack
-from etdist.jobs.job import Job
+from etdist.jobs.recording import Recording
 from noc.noc import Schedule
 
 MOST_SEEDS = 1_000_000
@@ -24,11 +24,13 @@ class Cores:
     address: str | None
     threads: int | None
 
-    def run(self, job: Job, rules: Rules, plans: list[Schedule]) -> Generator[Trial, None, None]:
+    def run(
+        self, plan: Recording, rules: Rules, schedules: list[Schedule]
+    ) -> Generator[Trial, None, None]:
         if self.engine == "ray":
-            unpack = functools.partial(Runner.unpack, pack(job), rules)
-            return tasks.on_ray(unpack, plans, self.address)
-        return tasks.on_threads(lambda: Runner(job, rules, threads=1), plans, self.threads)
+            unpack = functools.partial(Runner.unpack, pack(plan), rules)
+            return tasks.on_ray(unpack, schedules, self.address)
+        return tasks.on_threads(lambda: Runner(plan, rules, threads=1), schedules, self.threads)
 
 
 def list_seeds(seeds: int | Iterable[int]) -> list[int]:
@@ -42,7 +44,7 @@ def list_seeds(seeds: int | Iterable[int]) -> list[int]:
 
 
 def hunt(
-    job: Job,
+    plan: Recording,
     rules: Rules,
     cores: Cores,
     seeds: Sequence[int],
@@ -51,11 +53,11 @@ def hunt(
     progress: Callable[[str], object] | None,
 ) -> Hunt:
     tell = progress or (lambda _: None)
-    plans = [replace(job.schedule, seed=0, windows=USUAL)]
-    plans += [replace(job.schedule, seed=seed) for seed in seeds]
-    with closing(Runner(job, rules, cores.threads)) as runner:
+    schedules = [replace(plan.job.schedule, seed=0, windows=USUAL)]
+    schedules += [replace(plan.job.schedule, seed=seed) for seed in seeds]
+    with closing(Runner(plan, rules, cores.threads)) as runner:
         judge = Judge(runner, is_right)
-        with closing(cores.run(job, rules, plans)) as trials:
+        with closing(cores.run(plan, rules, schedules)) as trials:
             outcomes, worst = _group(judge, trials, seeds, tell)
         if not judge.verdict(*worst):
             return Hunt(outcomes, None)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from etdist.hunt.judge import Judge, Verdict, differences
 from etdist.hunt.trials import USUAL, Runner, Trial
-from etdist.jobs.job import Job
+from etdist.jobs.recording import Recording
 from noc.dice import NEVER
 from noc.noc import Schedule
 
@@ -54,10 +54,10 @@ class Shrinker:
         self._deadline = time.monotonic() + seconds
         try:
             _minimise(self._runner.job.shires, self._fails_on)
-            job = self._runner.job_on(self.best.trial.shire_mask)
-            others = self._failures(job, self.best.usual, range(FRESH_SEEDS))
+            plan = self._runner.plan_on(self.best.trial.shire_mask)
+            others = self._failures(plan, self.best.usual, range(FRESH_SEEDS))
             for case in itertools.chain([self.best], itertools.islice(others, FRESH_STARTS)):
-                self._narrow(job, case)
+                self._narrow(plan, case)
                 if self.best.trial.forced <= 1:
                     break
         except _OutOfTime:
@@ -65,24 +65,24 @@ class Shrinker:
         return True
 
     def _fails_on(self, shires: Sequence[int]) -> bool:
-        job = self._runner.job_on(sum(1 << shire for shire in shires))
-        usual, verdict = self._try(job, replace(job.schedule, seed=0, windows=USUAL))
-        if not self._works_on(job, usual, verdict):
+        plan = self._runner.plan_on(sum(1 << shire for shire in shires))
+        usual, verdict = self._try(plan, replace(plan.job.schedule, seed=0, windows=USUAL))
+        if not self._works_on(plan, usual, verdict):
             return False
         case: Case | None = Case(usual, usual)
         if not self._is_same(Case(usual, usual), verdict):
             seeds = [(self.best.trial.schedule.seed or 0) ^ n for n in range(SEEDS_PER_MASK)]
-            case = next(self._failures(job, usual, seeds), None)
+            case = next(self._failures(plan, usual, seeds), None)
         self.best = case or self.best
         return case is not None
 
-    def _failures(self, job: Job, usual: Trial, seeds: Iterable[int]) -> Iterator[Case]:
+    def _failures(self, plan: Recording, usual: Trial, seeds: Iterable[int]) -> Iterator[Case]:
         for seed in seeds:
-            trial, verdict = self._try(job, replace(job.schedule, seed=seed), usual)
+            trial, verdict = self._try(plan, replace(plan.job.schedule, seed=seed), usual)
             if self._is_same(Case(trial, usual), verdict):
                 yield Case(trial, usual)
 
-    def _works_on(self, job: Job, usual: Trial, verdict: Verdict) -> bool:
+    def _works_on(self, plan: Recording, usual: Trial, verdict: Verdict) -> bool:
         """A kernel that needs all of its shires fails without them, but that is another failure.
 
         So it must still be able to pass. One that never passed must end exactly as it did.
@@ -91,18 +91,20 @@ class Shrinker:
             is_telling = bool(usual.output.sites or usual.output.digests)
             return is_telling and usual.output == self._found.usual.output
         seeds = [] if None in self._passing else self._passing[:SEEDS_PER_MASK]
-        plans = [replace(job.schedule, seed=seed) for seed in seeds]
-        verdicts = itertools.chain([verdict], (self._try(job, plan, usual)[1] for plan in plans))
+        schedules = [replace(plan.job.schedule, seed=seed) for seed in seeds]
+        verdicts = itertools.chain(
+            [verdict], (self._try(plan, schedule, usual)[1] for schedule in schedules)
+        )
         return Verdict.PASSES in verdicts
 
-    def _narrow(self, job: Job, start: Case) -> None:
+    def _narrow(self, plan: Recording, start: Case) -> None:
         """Close the windows of as many nodes' dice as can be, and narrow the others."""
         current, usual = start
 
         def fails_with(changes: dict[int, tuple[int, int]]) -> bool:
             nonlocal current
-            plan = replace(current.schedule, windows={**current.schedule.windows, **changes})
-            trial, verdict = self._try(job, replace(plan, log=None), usual)
+            schedule = replace(current.schedule, windows={**current.schedule.windows, **changes})
+            trial, verdict = self._try(plan, replace(schedule, log=None), usual)
             if trial.forced > current.forced or not self._is_same(Case(trial, usual), verdict):
                 return False
             current = trial
@@ -126,11 +128,14 @@ class Shrinker:
             for node in _minimise(nodes, fails_with_only):
                 narrow(node)
 
-    def _try(self, job: Job, plan: Schedule, usual: Trial | None = None) -> tuple[Trial, Verdict]:
+    def _try(
+        self, plan: Recording, schedule: Schedule, usual: Trial | None = None
+    ) -> tuple[Trial, Verdict]:
         self._check_time()
         self._on_trial(self.best.trial)
-        job = replace(job, schedule=plan, max_instructions=self._limit)
-        trial, run = self._runner.run(job, self._check_time)
+        trial, run = self._runner.run(
+            plan.under(schedule, max_instructions=self._limit), self._check_time
+        )
         return trial, self._judge.verdict(trial, usual or trial, run)
 
     def _is_same(self, case: Case, verdict: Verdict) -> bool:

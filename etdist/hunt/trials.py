@@ -9,20 +9,23 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from etdist.driver.execution import execute
+from etdist.driver.options import LaunchOptions
+from etdist.driver.playback import play
 from etdist.driver.run import Run
+from etdist.engines.base import ALL_SHIRES
 from etdist.engines.local import LocalEngine
 from etdist.errors import Deadlock, KernelError, KernelFault
-from etdist.firmware.layout import ARGUMENT_BYTES, Layout
+from etdist.firmware.layout import Layout
 from etdist.firmware.trace import harts_of
-from etdist.jobs.job import Job
+from etdist.jobs.recording import Recording
 from etdist.record import file
 from memsys.access import Cause
 from memsys.addresses import EXTENT, place_of
 from memsys.storage.store import Store
 from noc.dice import NEVER, DiceCount
 from noc.messages import NODES, SERVICE
-from noc.noc import Schedule
+from noc.noc import Noc, Schedule
+from shires.shire import Shire
 from shires.translate.program import Optimise
 
 # A repeatable order in which no choice is forced.
@@ -69,51 +72,49 @@ class Rules:
 class Runner:
     """Runs schedules on a chip of its own. All of them start from the same memory."""
 
-    def __init__(self, job: Job, rules: Rules, threads: int | None) -> None:
-        self.job, self._rules = job, rules
-        self._engine = LocalEngine(job.config, rules.optimise, threads)
-        self._before = job.new_store()
+    def __init__(self, plan: Recording, rules: Rules, threads: int | None) -> None:
+        self.plan, self.job, self._rules = plan, plan.job, rules
+        self._engine = LocalEngine(self.job.config, rules.optimise, threads)
+        self._before = plan.new_store()
 
     @classmethod
     def unpack(cls, record: NDArray[np.uint8], rules: Rules) -> "Runner":
-        job = file.read(io.BytesIO(record.data)).job
-        return cls(job, rules, threads=1)
+        return cls(file.read(io.BytesIO(record.data)).recording, rules, threads=1)
 
     def close(self) -> None:
         self._engine.close()
 
     def work(self, item: Schedule, checkpoint: Callable[[], None]) -> Trial:
-        return self.run(replace(self.job, schedule=item), checkpoint)[0]
+        return self.run(self.plan.under(item), checkpoint)[0]
 
-    def run(self, job: Job, checkpoint: Callable[[], None]) -> tuple[Trial, Run]:
-        store, message = job.new_store(), ""
-        timeout = self._rules.timeout if job.schedule.log is None else None
+    def run(self, plan: Recording, checkpoint: Callable[[], None]) -> tuple[Trial, Run]:
+        job, message = plan.job, ""
+        timeout = self._rules.timeout if plan.schedule.log is None else None
+        options = LaunchOptions(timeout=timeout, progress=lambda _: checkpoint())
         try:
-            run = execute(self._engine, store, job, timeout, lambda _: checkpoint())
+            run = play(plan, self._engine, options).outcome()
         except KernelError as error:
             run, message, output = error.run, str(error), Output(type(error), self._sites(error))
         else:
-            output = Output(digests=frozenset(self._digests(run, store)))
-        dice = dict(zip(job.shires, self._engine.ask("dice_count"), strict=True))
-        dice[SERVICE] = self._engine.ask_noc("dice_count")
+            output = Output(digests=frozenset(self._digests(run, run.new_store())))
         mask = job.entry.shire_mask
+        dice = dict(zip(job.shires, self._engine.on_shires(mask, Shire.dice_count), strict=True))
+        dice[SERVICE] = self._engine.on_noc(Noc.dice_count)
         return Trial(output, message, mask, run.schedule, run.instructions, dice), run
 
-    def job_on(self, shire_mask: int) -> Job:
-        job = self.job
-        if shire_mask == job.entry.shire_mask:
-            return job
-        store = job.new_store()
-        arguments = store.read(place_of(job.entry.arguments), ARGUMENT_BYTES).tobytes()
-        places, entry = Layout(job.config), replace(job.entry, shire_mask=shire_mask)
-        places.prepare(store, entry, arguments)
+    def plan_on(self, shire_mask: int) -> Recording:
+        if shire_mask == self.job.entry.shire_mask:
+            return self.plan
+        store, places = self.plan.new_store(), Layout(self.job.config)
+        entry = replace(self.job.entry, shire_mask=shire_mask)
+        places.prepare(store, entry)
         places.begin_trace(store, places.own_parts(harts_of(shire_mask)))
-        return replace(job, entry=entry, memory=store.snapshot())
+        return replace(self.plan.under(self.job.schedule, entry=entry), memory=store.snapshot())
 
     def _sites(self, error: KernelError) -> frozenset[Site]:
         return frozenset(
             Site(each.pc, each.cause, each.culprit if each.cause == Cause.ERROR_RETURN else 0)
-            for shire in self._engine.ask("report")
+            for shire in self._engine.on_shires(ALL_SHIRES, Shire.report)
             for each in shire
             if isinstance(error, Deadlock)
             or (isinstance(error, KernelFault) and each.hart == error.hart)
@@ -124,7 +125,7 @@ class Runner:
         yield PRINTS, hashlib.sha256(repr(run.prints).encode()).digest()
         written = np.sort(np.concatenate([each.numbers for each in run.changes])) * EXTENT
         for number in self._rules.compared:
-            address, nbytes = self.job.buffers[number]
+            address, nbytes = self.job.span_of(number)
             start, digest = place_of(address), hashlib.sha256()
             for extent in written[(start - EXTENT < written) & (written < start + nbytes)].tolist():
                 place = max(start, extent)
@@ -135,7 +136,7 @@ class Runner:
             yield number, digest.digest()
 
 
-def pack(job: Job) -> NDArray[np.uint8]:
-    """The job, for `Runner.unpack` in another process."""
-    file.write(job, record := io.BytesIO())
+def pack(plan: Recording) -> NDArray[np.uint8]:
+    """The plan, for `Runner.unpack` in another process."""
+    file.write(plan, record := io.BytesIO())
     return np.frombuffer(record.getbuffer(), np.uint8)

@@ -1,15 +1,30 @@
-"""Everything that decides what a launch does."""
+"""Everything but memory that decides what a launch does."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Protocol, runtime_checkable
 
 from etdist.elf import Elf
+from etdist.errors import InputError
+from etdist.host.values import whole_number
 from memsys.addresses import LINE
 from memsys.state import HARTS_PER_SHIRE
-from memsys.storage.store import Extents, Store
 from memsys.timing.chip import ChipStart
 from noc.config import Config
 from noc.noc import Schedule
 from shires.shire import KernelEntry, Watch
+
+Span = tuple[int, int]  # an address and a size
+
+
+@runtime_checkable
+class Region(Protocol):
+    """A part of device memory, such as a Buffer."""
+
+    @property
+    def address(self) -> int: ...
+
+    @property
+    def nbytes(self) -> int: ...
 
 
 @dataclass(frozen=True)
@@ -34,31 +49,17 @@ class LoadedElf:
         return self.elf.locate(pc - self.shift) if is_inside else f"{pc:#x}"
 
 
-@dataclass(frozen=True)
-class Leg:
-    """A stretch of the chip's work, between two pauses for the host."""
-
-    writes: Extents  # what the host changed before it
-    starts: tuple["Job", ...]  # without memory or legs
-    log: bytes | None
-
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Job:
     config: Config
     kernel: LoadedElf
     entry: KernelEntry
-    memory: Extents  # as the launch finds it
-    schedule: Schedule
+    schedule: Schedule  # without a log
     max_instructions: int | None = None
-    is_exact_replay: bool = False  # the memory is what the schedule was recorded on
-    buffers: tuple[tuple[int, int], ...] = ()  # address and size, oldest first
-    new_buffers: tuple[tuple[int, int], ...] = ()  # those allocated blank since the last launch
+    buffers: dict[Span, str] = field(default_factory=dict)  # oldest first, with their names
+    new_buffers: frozenset[Span] = frozenset()  # those allocated blank since the last launch
     watch: Watch | None = None
     is_counted: bool = False  # for statistics
-    # If the launch shared the chip: all legs since it was idle, with `memory` as it was then.
-    legs: tuple[Leg, ...] = ()
-    number: int = 0  # among the launches that those legs start
 
     @property
     def shires(self) -> list[int]:
@@ -69,7 +70,7 @@ class Job:
         """The L3 starts with what the host and earlier launches have written, as far as it fits."""
         if not self.schedule.is_timed:
             return None
-        entry, blank = self.entry, set(self.new_buffers)
+        entry, blank = self.entry, self.new_buffers
         harts = (
             shire * HARTS_PER_SHIRE + index
             for shire in self.shires
@@ -83,8 +84,17 @@ class Job:
         ]
         return ChipStart(entry.shire_mask, in_l3)
 
-    def new_store(self) -> Store:
-        """Memory as the launch finds it. Nothing is copied until it is written."""
-        store = Store(self.config.dram_bytes)
-        store.adopt(self.memory)
-        return store
+    def span_of(self, buffer: Region | int) -> Span:
+        """Of one of its buffers. A number counts them, from 0."""
+        if isinstance(buffer, Region):
+            if (buffer.address, buffer.nbytes) not in self.buffers:
+                raise InputError(f"the launch had no such buffer at {buffer.address:#x}")
+            return buffer.address, buffer.nbytes
+        if not self.buffers:
+            raise InputError("the launch had no buffers")
+        return list(self.buffers)[
+            whole_number("a buffer's number", buffer, 0, len(self.buffers) - 1)
+        ]
+
+    def number_of(self, buffer: Region | int) -> int:
+        return list(self.buffers).index(self.span_of(buffer))

@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from etdist.driver.launch_options import spanned_harts
 from etdist.firmware import layout, trace
-from etdist.jobs.job import Job
+from etdist.firmware.layout import spanned_harts
+from etdist.jobs.job import Job, Span
 from memsys.addresses import (
     DRAM_BASE,
     DRAM_PLACE,
@@ -23,11 +23,11 @@ from memsys.addresses import (
     place_of,
 )
 from memsys.state import HARTS_PER_SHIRE
+from memsys.storage.store import Extents
 from noc.messages import MAX_SHIRES
 from noc.native.structs import pointer_to
 
 END = 1 << 62
-Span = tuple[int, int]  # an address and a size
 
 
 class StackArea(NamedTuple):
@@ -87,10 +87,10 @@ class Regions:
             ]
         )
 
-    def blanks(self) -> NDArray[np.int64]:
+    def blanks(self, memory: Extents) -> NDArray[np.int64]:
         """Of the memory that is sure never to have been written."""
         job = self._job
-        written = job.memory.numbers
+        written = memory.numbers
         used = written[written < DRAM_PLACE // EXTENT] * EXTENT >> SCP_BITS
         fresh = [self._scratchpads[shire] for shire in range(MAX_SHIRES) if shire not in used]
         untouched = [
@@ -140,5 +140,7 @@ class Regions:
         ]
         distance, start, nbytes = min(distances, default=(END, 0, 0))
         if distance <= layout.WIDEST_GAP:
-            return f"byte {address - start} of the {nbytes}-byte buffer at {start:#_x}"
+            name = self._job.buffers[start, nbytes]
+            buffer = f"the {nbytes}-byte buffer " + (repr(name) if name else f"at {start:#_x}")
+            return f"byte {address - start} of {buffer}"
         return "memory in no buffer"

@@ -13,7 +13,7 @@ import zstandard
 from etdist.engines import runtime
 from etdist.errors import InputError
 from etdist.host.files import replacing
-from etdist.jobs.job import Job
+from etdist.jobs.recording import Recording
 from etdist.record import header
 from memsys.addresses import EXTENT
 from memsys.storage.store import Bytes, Extents, Store
@@ -29,7 +29,7 @@ MOST_HEADER_BYTES = (1 << 31) - 1
 
 
 class Record(NamedTuple):
-    job: Job
+    recording: Recording
     simulator: str
 
 
@@ -37,16 +37,16 @@ def this_simulator() -> str:
     return f"etdist {importlib.metadata.version('etdist')} ({runtime.source_digest()[:12]})"
 
 
-def save(job: Job, path: Path) -> None:
+def save(recording: Recording, path: Path) -> None:
     with replacing(path) as file:
-        write(job, file)
+        write(recording, file)
 
 
 def load(path: Path) -> Record:
     try:
         with path.open("rb") as file:
             record = read(file)
-        if record.job.schedule.log is None and not record.job.legs:
+        if any(leg.log is None for leg in record.recording.legs):
             raise InputError("is damaged: it has no log")
         return record
     except OSError as error:
@@ -57,12 +57,12 @@ def load(path: Path) -> Record:
         raise InputError(f"{path} {error}") from None
 
 
-def write(job: Job, file: BinaryIO) -> None:
+def write(recording: Recording, file: BinaryIO) -> None:
     packer, compressor = msgpack.Packer(), zstandard.ZstdCompressor(1, write_checksum=True)
-    described = packer.pack({"simulator": this_simulator(), **header.describe(job)})
+    described = packer.pack({"simulator": this_simulator(), **header.describe(recording)})
     if len(described) > MOST_HEADER_BYTES:
         raise InputError("the run's schedule is too long for a record")
-    memories = [job.memory, *(leg.writes for leg in job.legs[1:])]
+    memories = [recording.memory, *(leg.writes for leg in recording.legs[1:])]
     parts = -(-sum(len(each.numbers) for each in memories) // PART_EXTENTS)
     file.write(MAGIC + packer.pack(FORMAT) + packer.pack(compressor.compress(described)))
     file.write(packer.pack_array_header(parts))
@@ -109,7 +109,7 @@ def _read_body(items: msgpack.Unpacker) -> Record:
     memories = _read_memories(parts, config, header.count_legs(described))
     if items.read_bytes(1):
         raise InputError("it goes on after its end")
-    return Record(header.read_job(described, memories), simulator)
+    return Record(header.read_recording(described, memories), simulator)
 
 
 def _expand(frame: object, most: int) -> bytes:

@@ -1,16 +1,16 @@
-"""A job without its memory, as plain values. Compiled code trusts a job, so all are checked."""
+"""A recording but for its memory, as plain values. Each is checked, since routines trust it."""
 
 import dataclasses
 from typing import Any, TypeVar
 
 from etdist import configs
-from etdist.driver.launch_options import spanned_harts
 from etdist.elf import Elf
 from etdist.errors import InputError
-from etdist.firmware.layout import ARGUMENT_BYTES, HOST_MEMORY, Layout
+from etdist.firmware.layout import ARGUMENT_BYTES, HOST_MEMORY, Layout, spanned_harts
 from etdist.host.values import MOST_WORD, whole_number
 from etdist.jobs import schedules
-from etdist.jobs.job import Job, Leg, LoadedElf
+from etdist.jobs.job import Job, LoadedElf
+from etdist.jobs.recording import Leg, Recording
 from memsys.addresses import DRAM_BASE, ESR_BASE, PAGE, SCP_BASE, USER_DRAM
 from memsys.storage.store import NO_EXTENTS, Extents
 from noc.noc import Schedule
@@ -19,21 +19,25 @@ from shires.shire import KernelEntry
 T = TypeVar("T")
 
 
-def describe(job: Job) -> dict[str, Any]:
-    """The logs of a shared run are in its legs."""
-    starts = [start for leg in job.legs for start in leg.starts]
-    kernels = list({id(each.kernel): each.kernel for each in starts}.values())
+def describe(recording: Recording) -> dict[str, Any]:
+    job = recording.job
+    kernels = list({id(each.kernel): each.kernel for each in recording.jobs}.values())
 
     def start(each: Job) -> dict[str, Any]:
-        return {"kernel": kernels.index(each.kernel), **_describe_launch(each)}
+        return {"kernel": kernels.index(each.kernel), **_describe_launch(each, None)}
 
-    legs = [{"starts": list(map(start, leg.starts)), "log": leg.log} for leg in job.legs]
-    shared = {"kernels": list(map(_describe_kernel, kernels)), "legs": legs, "number": job.number}
+    legs = [{"starts": list(map(start, leg.starts)), "log": leg.log} for leg in recording.legs]
+    shared = {
+        "kernels": list(map(_describe_kernel, kernels)),
+        "legs": legs,
+        "number": recording.number,
+    }
+    alone = {"kernel": _describe_kernel(job.kernel), **_describe_launch(job, recording.legs[0].log)}
     return {
         "config": job.config.as_dict(),
-        "buffers": job.buffers,
-        "new_buffers": job.new_buffers,
-        **(shared if legs else {"kernel": _describe_kernel(job.kernel), **_describe_launch(job)}),
+        "buffers": list(job.buffers),
+        "new_buffers": [span for span in job.buffers if span in job.new_buffers],
+        **(shared if recording.is_shared else alone),
     }
 
 
@@ -42,7 +46,7 @@ def _describe_kernel(kernel: LoadedElf) -> dict[str, Any]:
     return {"name": name, "elf": kernel.elf.data, "start": kernel.start}
 
 
-def _describe_launch(job: Job) -> dict[str, Any]:
+def _describe_launch(job: Job, log: bytes | None) -> dict[str, Any]:
     schedule = job.schedule
     return {
         "entry": dataclasses.asdict(job.entry),
@@ -51,7 +55,7 @@ def _describe_launch(job: Job) -> dict[str, Any]:
             "seed": schedule.seed,
             "windows": [[node, *window] for node, window in schedule.windows.items()],
             "first_cycle": schedule.first_cycle,
-            "log": schedule.log,
+            "log": log,
             "is_timed": schedule.is_timed,
         },
     }
@@ -68,53 +72,55 @@ def count_legs(header: dict[str, Any]) -> int:
     return len(field(header, "legs", list)) if "legs" in header else 1
 
 
-def read_job(header: dict[str, Any], memories: dict[int, Extents]) -> Job:
+def read_recording(header: dict[str, Any], memories: dict[int, Extents]) -> Recording:
     """By leg, `memories` has the first one's memory, and what the host wrote before the others."""
-    config = read_config(header)
+    config, memory = read_config(header), memories.get(0, NO_EXTENTS)
     end = Layout(config).host_memory_end
     if "legs" in header:
-        job = _shared_job(header, config, memories)
+        recording = _shared(header, config, memories)
     else:
-        job = _launch(header, config, _kernel(field(header, "kernel", dict), end))
-    return dataclasses.replace(
-        job,
-        memory=memories.get(0, NO_EXTENTS),
-        buffers=_buffers(_rows(header, "buffers", 2), job.kernel, end),
-        new_buffers=_buffers(_rows(header, "new_buffers", 2), job.kernel, end),
+        job, log = _launch(header, config, _kernel(field(header, "kernel", dict), end))
+        recording = Recording(memory, (Leg((job,), log),))
+    buffers = _buffers(_rows(header, "buffers", 2), recording.job.kernel, end)
+    new_buffers = _buffers(_rows(header, "new_buffers", 2), recording.job.kernel, end)
+    return recording.with_jobs(
+        buffers=dict.fromkeys(buffers, ""), new_buffers=frozenset(new_buffers)
     )
 
 
-def _shared_job(header: object, config: configs.Config, memories: dict[int, Extents]) -> Job:
+def _shared(header: object, config: configs.Config, memories: dict[int, Extents]) -> Recording:
     end = Layout(config).host_memory_end
     kernels = [_kernel(each, end) for each in field(header, "kernels", list)]
 
     def start(table: dict[str, Any]) -> Job:
-        job = _launch(table, config, kernels[_number(table, "kernel", 0, len(kernels) - 1)])
+        job, _ = _launch(table, config, kernels[_number(table, "kernel", 0, len(kernels) - 1)])
         if job.schedule.is_timed:
             raise InputError("a timed launch cannot share the chip")
         return job
 
     legs = tuple(
         Leg(
-            memories.get(number, NO_EXTENTS) if number else NO_EXTENTS,
             tuple(map(start, field(table, "starts", list))),
             field(table, "log", bytes),
+            memories.get(number, NO_EXTENTS) if number else NO_EXTENTS,
         )
         for number, table in enumerate(field(header, "legs", list))
     )
-    starts = [each for leg in legs for each in leg.starts]
-    number = _number(header, "number", 0, len(starts) - 1)
-    return dataclasses.replace(starts[number], legs=legs, number=number)
+    number = _number(header, "number", 0, sum(len(leg.starts) for leg in legs) - 1)
+    return Recording(memories.get(0, NO_EXTENTS), legs, number)
 
 
-def _launch(table: dict[str, Any], config: configs.Config, kernel: LoadedElf) -> Job:
+def _launch(
+    table: dict[str, Any], config: configs.Config, kernel: LoadedElf
+) -> tuple[Job, bytes | None]:
+    """The job, and its log."""
     entry = _entry(field(table, "entry", dict), config, kernel)
     schedule = _schedule(field(table, "schedule", dict))
     schedules.check(schedule, entry.shire_mask)
     limit = table.get("max_instructions")
     if limit is not None:
         limit = whole_number("max_instructions", limit, 1, MOST_WORD)
-    return Job(config, kernel, entry, NO_EXTENTS, schedule, limit, is_exact_replay=True)
+    return Job(config, kernel, entry, dataclasses.replace(schedule, log=None), limit), schedule.log
 
 
 def field(table: object, key: str, kind: type[T]) -> T:

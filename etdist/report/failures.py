@@ -16,6 +16,7 @@ from shires.inspection import HartReport
 from shires.isa import decode
 from shires.isa.csrs import MESSAGE_PORT_CSRS
 from shires.isa.syntax import disassemble
+from shires.shire import Shire
 from shires.translate.regions import Text, csr_of
 
 CAUSES = {
@@ -49,14 +50,14 @@ def explain(job: Job, stop: Stop, retired: int, engine: Engine) -> KernelError |
     """A stack overflow comes first, since whatever else went wrong may follow from it."""
     mask = job.entry.shire_mask
     failure: KernelError | None = None
-    reports: list[HartReport] = list(itertools.chain(*engine.ask("report", shires=mask)))
+    reports: list[HartReport] = list(itertools.chain(*engine.on_shires(mask, Shire.report)))
     if faults := [each for each in reports if each.cause]:
         failure = _fault(job, faults, len(reports) - len(faults))
     elif stop != Stop.FINISHED:
         kind = Deadlock if stop == Stop.HUNG else KernelError
         head = f"{STOPS[stop]} after {retired:,} instructions"
         failure = kind("\n".join([head, *Picture(job, engine).lines(reports)]))
-    overflows = find_overflows(list(itertools.chain(*engine.ask("stacks", shires=mask))))
+    overflows = find_overflows(list(itertools.chain(*engine.on_shires(mask, Shire.stacks))))
     return _overflow(job, overflows, failure) if overflows else failure
 
 

@@ -7,12 +7,14 @@ from collections.abc import Iterable, Iterator
 from etdist.check.cycles import memory_operand, mnemonic_of
 from etdist.check.polls import Poll, find_polls
 from etdist.check.wording import number
-from etdist.engines.base import Engine
+from etdist.engines.base import ALL_SHIRES, Engine
 from etdist.jobs.job import Job
 from etdist.jobs.regions import Regions
 from memsys.addresses import DRAM_PLACE, LINE
+from memsys.service import MemoryService
 from memsys.state import HARTS_PER_SHIRE, Wait
 from shires.inspection import HartReport, LineCopy
+from shires.shire import Shire
 from shires.translate.regions import Text
 
 MOST_GROUPS = 12
@@ -33,10 +35,14 @@ def name_harts(harts: Iterable[int]) -> str:
 
 def copies_of(engine: Engine, place: int) -> list[LineCopy]:
     """Every copy of a line. The last is its home's."""
-    copies: list[LineCopy] = list(itertools.chain(*engine.ask("copies", place & -LINE)))
+    copies: list[LineCopy] = list(
+        itertools.chain(*engine.on_shires(ALL_SHIRES, Shire.copies, place & -LINE))
+    )
     copies.sort(key=lambda copy: copy.level == "home")
     if not copies or copies[-1].level != "home":
-        copies.append(LineCopy("home", 0, False, engine.ask_service("line", place & -LINE)))
+        copies.append(
+            LineCopy("home", 0, False, engine.on_service(MemoryService.line, place & -LINE))
+        )
     return copies
 
 
@@ -78,7 +84,7 @@ class Picture:
             yield from (f"      {detail}" for detail in details)
         if len(groups) > MOST_GROUPS:
             yield f"  and {len(groups) - MOST_GROUPS} more groups"
-        clashes = self._engine.ask("barrier_clash", shires=self._job.entry.shire_mask)
+        clashes = self._engine.on_shires(self._job.entry.shire_mask, Shire.barrier_clash)
         for clash in dict.fromkeys(filter(None, clashes)):
             uses = [f"for {use.participants} harts at {self._locate(use.pc)}" for use in clash]
             yield f"  barrier {clash[0].number} was in use {uses[0]} and, at once, {uses[1]}"

@@ -3,10 +3,9 @@
 import contextlib
 import warnings
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable, Iterator
 
 from etdist.check.race import Race, Site
-from etdist.driver.run import Run
 from etdist.errors import KernelError, KernelWarning
 from etdist.jobs.job import Job
 from etdist.jobs.regions import Regions
@@ -98,28 +97,28 @@ def describe_lapses(job: Job, reports: Iterable[LapseReport]) -> list[KernelWarn
     return described
 
 
-def add_findings(run: Run, races: list[Race]) -> None:
-    """A checked run's lapses become findings. The checker has found its overruns, more exactly."""
-    others = (OUT_OF_BOUNDS, NOT_MODELLED)
-    run.races = [each.finding for each in run.warnings if each.kind not in others] + races
-    run.warnings = [each for each in run.warnings if each.kind == NOT_MODELLED]
+def with_findings(
+    races: list[Race], lapses: list[KernelWarning]
+) -> tuple[list[Race], list[KernelWarning]]:
+    """A checked run's findings, and the warnings that remain. The checker has the overruns."""
+    found = [each.finding for each in lapses if each.kind not in (OUT_OF_BOUNDS, NOT_MODELLED)]
+    return found + races, [each for each in lapses if each.kind == NOT_MODELLED]
 
 
-def _issue(run: Run) -> None:
-    """As Python warnings that point into the kernel's source."""
-    for warning in run.warnings:
+def _issue(lapses: list[KernelWarning]) -> None:
+    for warning in lapses:
         file, _, line = warning.location.rpartition(":")
         place = (file, int(line)) if line.isdecimal() else (warning.location, 0)
         warnings.warn_explicit(warning, KernelWarning, *place, module="etdist", registry=_shown)
 
 
-def with_warnings(outcome: Callable[[], Run]) -> Run:
-    """Issue a run's warnings. If a filter makes errors of them, its own failure comes first."""
+@contextlib.contextmanager
+def issuing_warnings(lapses: list[KernelWarning]) -> Iterator[None]:
+    """After the block. If a filter makes errors of them, the block's own error comes first."""
     try:
-        run = outcome()
-    except KernelError as failure:
+        yield
+    except KernelError:
         with contextlib.suppress(KernelWarning):
-            _issue(failure.run)
+            _issue(lapses)
         raise
-    _issue(run)
-    return run
+    _issue(lapses)

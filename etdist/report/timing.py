@@ -8,12 +8,12 @@ import numpy as np
 from etdist.engines.base import Engine
 from etdist.jobs.job import Job
 from memsys.addresses import LINE
-from memsys.timing.chip import ChipTimes
+from memsys.service import MemoryService
 from memsys.timing.costs import CYCLE
 from memsys.timing.records import Spent
 from noc.config import Config
 from noc.mesh import Hop, Mesh, Stop
-from shires.timing.shire import LastHart
+from shires.shire import Shire
 
 
 @dataclass(frozen=True)
@@ -45,8 +45,11 @@ def _awaited(config: Config, seconds: float) -> float:
 
 def read_timing(job: Job, engine: Engine) -> Timing:
     config, mesh = job.config, Mesh(job.config.timing["mesh"])
-    chip: ChipTimes = engine.ask_service("times")
-    last: LastHart = max(engine.ask("last_hart"), key=lambda hart: hart.time + hart.lag)
+    chip = engine.on_service(MemoryService.times)
+    last = max(
+        engine.on_shires(job.entry.shire_mask, Shire.last_hart),
+        key=lambda hart: hart.time + hart.lag,
+    )
 
     # A wait is charged as it begins, so it may outlast the hart.
     own = np.array(last.spent) * min(1, last.time / max(1, sum(last.spent)))

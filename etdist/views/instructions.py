@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterable
 from contextlib import closing
 
 from etdist.debug.probed import ProbedEngine
+from etdist.driver.replay import Source, record_of
 from etdist.errors import InputError
-from etdist.record.replaying import Source, record_of
 from memsys.state import HARTS_PER_SHIRE
 from noc.native.structs import borrow
 from shires.isa import decode
@@ -34,7 +34,8 @@ def require_harts(harts: Iterable[int], launched: int) -> list[int]:
 
 def log(source: Source, harts: Iterable[int], write: Callable[[str], object] = print) -> None:
     """Give `write` a line for each instruction, in the order in which they end."""
-    job = record_of(source).job
+    recording = record_of(source).recording
+    job = recording.job
     harts = require_harts(harts, job.entry.shire_mask)
     begun: dict[int, int] = {}  # by hart, a pc
 
@@ -55,7 +56,7 @@ def log(source: Source, harts: Iterable[int], write: Callable[[str], object] = p
         if reason == Reason.STEP:
             begun[number], probe.steps = probe.pc, 1
 
-    with closing(ProbedEngine(job, on_pause)) as engine:
+    with closing(ProbedEngine(recording, on_pause)) as engine:
         for number in harts:
             engine.probes.harts[number].steps = 1
         engine.run()

@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from etdist.debug.probed import ProbedEngine
-from etdist.driver.execution import OnProgress
-from etdist.record.replaying import Source, record_of
+from etdist.driver.options import OnProgress
+from etdist.driver.replay import Source, record_of
 from memsys.timing.costs import CYCLE
 
 LINES_SHOWN = 20
@@ -47,8 +47,9 @@ def _heat(line: HotLine) -> int:
 
 
 def profile(source: Source, progress: OnProgress | None = None) -> Profile:
-    job = record_of(source).job
-    with closing(ProbedEngine(job)) as engine:
+    recording = record_of(source).recording
+    job = recording.job
+    with closing(ProbedEngine(recording)) as engine:
         engine.run(progress)
     tallies, by_place = engine.program.tallies, defaultdict(list)
     for index in np.flatnonzero(tallies["runs"]).tolist():

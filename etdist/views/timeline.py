@@ -15,14 +15,14 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from etdist.debug.probed import ProbedEngine
-from etdist.driver.execution import OnProgress
+from etdist.driver.options import OnProgress
+from etdist.driver.replay import Source, record_of
 from etdist.driver.run import Run
 from etdist.errors import InputError
 from etdist.firmware import trace
 from etdist.firmware.layout import trace_memory
 from etdist.host.files import replacing
 from etdist.host.values import whole_number
-from etdist.record.replaying import Source, record_of
 from etdist.views import events
 from memsys.state import HARTS_PER_SHIRE, Wait
 from memsys.timing.costs import CYCLE
@@ -77,10 +77,11 @@ def save_timeline(
     progress: OnProgress | None = None,
 ) -> bool:
     """`harts` is a mask of the 64 in each shire. Returns whether the whole run fitted."""
-    job = record_of(source).job
+    recording = record_of(source).recording
+    job = recording.job
     shires, harts = whole_number("shires", shires, 1, EVERY), whole_number("harts", harts, 1, EVERY)
     require_any_shire(shires, job.entry.shire_mask)
-    with replacing(Path(path)) as file, closing(ProbedEngine(job)) as engine:
+    with replacing(Path(path)) as file, closing(ProbedEngine(recording)) as engine:
         chosen = [
             n
             for n in engine.harts

@@ -106,7 +106,7 @@ def test_raw_bytes_become_text_as_the_numbers_of_their_field():
 
 def test_g_keeps_the_variables_for_a_record():
     assert etdist("run copy.c -g zeros:4 zeros:4 u64:0 --record r.etrun").exit_code == 0
-    assert b".debug_loclists" in load(Path("r.etrun")).job.kernel.elf.data
+    assert b".debug_loclists" in load(Path("r.etrun")).recording.job.kernel.elf.data
 
 
 def test_the_optimisation_level_reaches_the_compiler():

@@ -56,7 +56,7 @@ def fail(device, tmp_path_factory):
 
     def launch(way, hart=0, **options):
         """Harts from `hart` on fail in that way."""
-        device._store.clear(place_of(out.address), out.nbytes)
+        device._loader.memory.store.clear(place_of(out.address), out.nbytes)
         return device.launch(kernel, struct.pack("<3Q", way, hart, out.address), **options)
 
     launch.written = lambda: device.download(out, np.uint64)[::8]
@@ -79,8 +79,8 @@ def wait(device):
 
     def launch(way, is_served, home, seed=None, **options):
         shared = dram.address if home is None else 0x8010_0000 | home << 23
-        device._store.clear(place_of(shared), dram.nbytes)
-        device._store.clear(place_of(results.address), results.nbytes)
+        device._loader.memory.store.clear(place_of(shared), dram.nbytes)
+        device._loader.memory.store.clear(place_of(results.address), results.nbytes)
         args = struct.pack("<5Q", shared, results.address, WAYS.index(way), is_served, LEADER)
         device.launch(kernel, args, SHIRES, seed, max_instructions=ENOUGH, timeout=20, **options)
         return device.download(results, np.uint32)[1::16]

@@ -52,7 +52,7 @@ class Interpreter:
 
     def run(self, program, lines, seeds, **options):
         """For each seed, the outcome from lines of zeros, and the run."""
-        store = self.device._store  # the only way from the host to an L2SCP
+        store = self.device._loader.memory.store  # the only way from the host to an L2SCP
         shires = sum({1 << hart // HARTS for hart in program})
         start = self.device.alloc(self._size(program))
         image, results = self._image(program, start.address)

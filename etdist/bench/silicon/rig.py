@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from etdist.api.buffers import Kernel
 from etdist.api.device import Device
-from etdist.api.loader import Kernel
 from etdist.driver.run import Run
 from etdist.examples.call import Argument, Output, call
 from noc.mesh import Mesh

@@ -1,7 +1,7 @@
 """The parts of the chip, each in a process of its own."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import ray
@@ -11,10 +11,10 @@ import noc.noc
 import shires.shire
 from etdist.engines import runtime
 from etdist.engines.base import Progress
-from etdist.engines.cluster.crew import Actor
+from etdist.engines.cluster.actor_pool import Actor
 from etdist.engines.cluster.images import Image, Mapper, Parcel
 from etdist.engines.cluster.translations import SharedCache
-from etdist.engines.setup import NocSetup, ShireSetup
+from etdist.engines.starts import NocStart, ShireStart
 from memsys.storage.pool import host_pool
 from memsys.timing.chip import ChipStart
 from noc import batches
@@ -39,8 +39,8 @@ class _Node(Actor):
         # A step of an abandoned launch may still be on its way.
         return batches.step(self._part.link, inbox) if launch == self._launch else None
 
-    def ask(self, method: str, *arguments: Any) -> Any:
-        return getattr(self._part, method)(*arguments)
+    def call(self, method: Callable[..., Any], *arguments: Any) -> Any:
+        return method(self._part, *arguments)
 
     def finish(self) -> Parcel:
         earlier, self._shortages = self._shortages, host_pool().state.shortages
@@ -55,15 +55,12 @@ class Shire(_Node):
         self._cache = SharedCache()
 
     def begin(
-        self, launch: int, setup: ShireSetup | None, image: Image, launched: int, translator: Any
+        self, launch: int, start: ShireStart, image: Image, launched: int, translator: Any
     ) -> None:
-        """Without a `setup`, it goes on with its kernel."""
         self._launch, self._cache.translator = launch, translator
-        scene = shires.shire.MemoryImage(*self._mapper.map(image), launched)
-        if setup:
-            setup.begin(self._part, scene, self._cache)
-        else:
-            self._part.resume(scene)
+        start.begin(
+            self._part, shires.shire.LegImage(*self._mapper.map(image), launched), self._cache
+        )
 
 
 class MemoryService(_Node):
@@ -85,10 +82,10 @@ class Noc(Actor):
         self._memory = reserve(NODES * size_of(Link))
         self._links = [Link(pointer_to(self._memory) + n * size_of(Link)) for n in range(NODES)]
 
-    def begin(self, launch: int, setup: NocSetup, nodes: Mapping[int, Any]) -> None:
+    def begin(self, launch: int, start: NocStart, nodes: Mapping[int, Any]) -> None:
         self._launch, self._nodes = launch, nodes
         self._running: dict[Any, int] = {}
-        setup.begin(self._noc, {node: self._links[node] for node in nodes})
+        start.begin(self._noc, {node: self._links[node] for node in nodes})
 
     def advance(self, seconds: float) -> Progress:
         began = time.process_time_ns()  # Ray's own threads count too
@@ -96,8 +93,8 @@ class Noc(Actor):
         self._noc.state.nanoseconds += time.process_time_ns() - began
         return progress
 
-    def ask(self, method: str, *arguments: Any) -> Any:
-        return getattr(self._noc, method)(*arguments)
+    def call(self, method: Callable[..., Any], *arguments: Any) -> Any:
+        return method(self._noc, *arguments)
 
     def _route(self, deadline: float) -> Progress:
         while self._start_steps() != OVER:

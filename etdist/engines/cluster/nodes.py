@@ -10,7 +10,7 @@ import ray
 
 from etdist import engines
 from etdist.engines import runtime
-from etdist.engines.cluster.crew import ActorPool, on_node
+from etdist.engines.cluster.actor_pool import ActorPool, on_node
 from etdist.errors import ClusterError
 from noc.native import jit
 
@@ -27,11 +27,11 @@ def load_runtime(offered: runtime.Compiled) -> tuple[str, runtime.Compiled]:
     return kind, runtime.load(offered)
 
 
-def free_cpus(crew: ActorPool) -> dict[str, float]:
+def free_cpus(pool: ActorPool) -> dict[str, float]:
     """Of the nodes that have any. If all are busy, they share the load by their size."""
     state: Any = ray._private.state
     nodes = [node for node in _nodes() if node["Alive"]]
-    alive = {node["NodeID"] for node in nodes} - crew.shunned
+    alive = {node["NodeID"] for node in nodes} - pool.shunned
     totals = {node["NodeID"]: node["Resources"] for node in nodes}
     for resources in state.available_resources_per_node(), totals:
         by_node = sorted(resources.items())

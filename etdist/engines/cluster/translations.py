@@ -8,7 +8,7 @@ import ray
 from ray.exceptions import RayError
 
 from etdist.engines import runtime
-from etdist.engines.cluster.crew import Actor
+from etdist.engines.cluster.actor_pool import Actor
 
 # A translator can be cut off from a shire while the driver still hears both.
 PATIENCE_SECONDS = 60

@@ -173,7 +173,7 @@ def test_no_hit_is_lost_while_a_hart_waits_on_the_breakpoint(launch):
 @pytest.mark.parametrize("options", [{}, {"seed": 1}, {"seed": 2}, {"timing": True}])
 def test_watchpoints_see_tensor_and_cache_operations(launch, options):
     run = launch("tensors", **options)
-    word = [f"*(int *){run.job.buffers[0][0] + 64 * line}" for line in range(5)]
+    word = [f"*(int *){run.job.span_of(0)[0] + 64 * line}" for line in range(5)]
     script = f"watch {word[1]}\nrwatch {word[2]}\nawatch {word[3]}\nwatch {word[4]}\n"
     text, outcome = debug(run, script + "continue\n" * 5)
     assert re.findall(r"hit Hardware.* watchpoint (\d)", text) == ["1", "2", "3", "4"]

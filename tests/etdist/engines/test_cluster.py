@@ -137,7 +137,7 @@ def test_an_interrupted_launch_leaves_the_device_usable(on_ray, on_threads):
 
 
 def pid_of(device, name):
-    return import_ray().get(device._engine._crew[name].__ray_call__.remote(lambda _: os.getpid()))
+    return import_ray().get(device._engine._pool[name].__ray_call__.remote(lambda _: os.getpid()))
 
 
 def signalling(device, name, number):
@@ -153,7 +153,7 @@ def signalling(device, name, number):
 
 
 def test_a_frozen_shire_is_replaced(on_ray, on_threads, monkeypatch, caplog):
-    monkeypatch.setattr("etdist.engines.cluster.crew.SILENT_SECONDS", 8)
+    monkeypatch.setattr("etdist.engines.cluster.actor_pool.SILENT_SECONDS", 8)
     progress = signalling(on_ray, "shire 0", signal.SIGSTOP)
     run = launch(on_ray, BARRIERS, 100, seed=4, progress=progress)
     assert "shire 0 does not answer" in caplog.text

@@ -56,11 +56,12 @@ def parts(stage, tmp_path):
 
 
 def test_a_record_of_the_first_format_still_opens():
-    job, simulator = file.load(FORMAT_1)
+    recording, simulator = file.load(FORMAT_1)
+    job = recording.job
     assert simulator.startswith("etdist 0.1.0 (")
     assert (job.config.name, job.shires, job.schedule.seed) == ("tiny", [1], 7)
     [(address, nbytes)] = job.buffers
-    assert job.new_store().read(address - 0x7F_E000_0000, nbytes).tobytes() == b"first format"
+    assert recording.new_store().read(address - 0x7F_E000_0000, nbytes).tobytes() == b"first format"
 
 
 @pytest.mark.parametrize(

@@ -82,7 +82,7 @@ def test_a_replay_can_add_checking(stage, tmp_path):
     again = etdist.replay(tmp_path / "r", check=True)
     assert checked.races
     assert list(map(str, again.races)) == list(map(str, checked.races))
-    assert again.job.new_buffers == checked.job.new_buffers != ()
+    assert again.job.new_buffers == checked.job.new_buffers != frozenset()
 
 
 def test_a_schedule_repeats_the_cycle_counter(stage, tmp_path):

@@ -10,7 +10,7 @@ import pytest
 from noc.router import Stop
 from tests.etdist.sharing.rig import AWAIT_COUNTING, SET
 
-OURS = ("dispatcher", "backlog", "commands", "session", "flight", "local", "loader", "allocator")
+OURS = ("dispatcher", "queues", "commands", "session", "launch", "local", "loader", "allocator")
 FILES = tuple(f"/{name}.py" for name in (*OURS, "threading", "futures/_base", "futures/thread"))
 
 

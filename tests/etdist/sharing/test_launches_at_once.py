@@ -117,7 +117,7 @@ def test_pauses_for_the_host_change_no_answer(config, problem, seed, tmp_path, m
         while not event.done():
             device.upload(b"a pause").free()
         problem.check(device.download(buffer, output.dtype).reshape(output.shape))
-    assert event.wait().job.legs or seed is None
+    assert event.wait().recording.is_shared or seed is None
     assert_replays(event.wait(), tmp_path)
 
 

@@ -103,7 +103,7 @@ class ActorPool:
         return [member.beat for member in newcomers]
 
     def wait(self, calls: Sequence[Any], on_poll: Callable[[], object] = lambda: None) -> list[Any]:
-        """The results, or ActorLost once the crew is rid of its lost members, or ClusterError."""
+        """The results, or ActorLost once the pool is rid of its lost members, or ClusterError."""
         while True:
             if time.monotonic() > self._listened_at + BEAT_SECONDS:
                 self._call_all()

@@ -3,17 +3,17 @@
 import itertools
 import os
 import threading
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple
 
-from etdist.driver.commands import Command, Launch, Queue
-from etdist.driver.flight import Flight
+from etdist.driver.commands import Command, Queue, Watcher
+from etdist.driver.launch import ALONE, Launch
 from etdist.errors import Aborted, InputError
 from noc.native.interrupts import uninterrupted
 from noc.router import MOST_TEAMS
 
-Running = Mapping[Launch, Flight]
+Running = Sequence[Launch]
 
 
 class Obstacle(NamedTuple):
@@ -26,14 +26,15 @@ class _Wait(NamedTuple):
     thread: threading.Thread | None  # if it has no timeout
 
 
-class Backlog:
+class Queues:
     def __init__(self) -> None:
         self._process = os.getpid()
         self._lock = threading.RLock()  # Ctrl-C can break into the `with` of a Condition
         self._changed = threading.Condition(self._lock)
-        self.queues: dict[Queue, None] = {}  # those that have commands
+        self.active: dict[Queue, None] = {}  # those that have commands
+        self.watchers: list[Watcher] = []
         self._waits: list[_Wait] = []
-        self._glance: Command | None = None  # the program has asked whether it is done
+        self._polled: Command | None = None  # the program has asked whether it is done
         self._numbers = itertools.count()
 
     @property
@@ -52,16 +53,18 @@ class Backlog:
         with self.lock:
             command.number = next(self._numbers)
             command.queue.commands.append(command)
-            self.queues[command.queue] = None
+            self.active[command.queue] = None
+            for watcher in self.watchers:
+                watcher.given(command)
             self._changed.notify_all()
 
     def remove(self, head: Command) -> None:
         head.release()
         with self.lock:
-            if self._glance is head:
-                self._glance = None
+            if self._polled is head:
+                self._polled = None
             if len(head.queue.commands) == 1:
-                self.queues.pop(head.queue, None)
+                self.active.pop(head.queue, None)
             head.is_done = True
             head.queue.commands.popleft()
             self._changed.notify_all()
@@ -72,15 +75,18 @@ class Backlog:
                 command.interrupt(Aborted("the command was aborted"))
             self._changed.notify_all()
 
-    def glance(self, command: Command) -> bool:
+    def poll(self, command: Command) -> bool:
+        """Whether it is done. The program wants it, or has now seen that."""
         with self.lock:
+            for watcher in self.watchers if command.is_done else ():
+                watcher.seen(command)
             if not command.is_done:
-                self._glance = command
+                self._polled = command
                 self._changed.notify_all()
             return command.is_done
 
     def await_change(self, seconds: float) -> None:
-        """With the lock held."""
+        """The caller holds the lock."""
         with uninterrupted():
             self._changed.wait(seconds)
 
@@ -97,9 +103,9 @@ class Backlog:
                 self._waits.remove(wait)
 
     def take_wanted(self) -> Command | None:
-        """One that the program waits for, or has asked about since the last call."""
+        """A command that the program waits for, or has asked about since the last call."""
         with self.lock:
-            wanted, self._glance = [*(wait.command for wait in self._waits), self._glance], None
+            wanted, self._polled = [*(wait.command for wait in self._waits), self._polled], None
             return next((each for each in wanted if each and not each.is_done), None)
 
     def may_grow(self) -> bool:
@@ -112,9 +118,9 @@ class Backlog:
         )
 
     def heads(self, running: Running) -> list[Command]:
-        """Those that have not begun, oldest first."""
+        """The first command of each queue, if it has not begun, oldest first."""
         with self.lock:
-            heads = [queue.commands[0] for queue in list(self.queues)]
+            heads = [queue.commands[0] for queue in list(self.active)]
         return sorted((each for each in heads if each not in running), key=lambda c: c.number)
 
     def oldest_ready(self, running: Running) -> Command | None:
@@ -122,15 +128,17 @@ class Backlog:
 
 
 def obstacle(command: Command, running: Running) -> Obstacle | None:
+    """What keeps a command from starting now. These are all the rules of admission."""
     if command is not command.queue.commands[0]:
         return Obstacle(command.queue.commands[0])
     if command.is_skipped:
         return None
     if command.after:
         return None if command.after.is_done else Obstacle(command.after)
-    for launch, flight in running.items():
-        if why := command.clash(flight.job):
+    for launch in running:
+        why = ALONE if launch.options.is_alone else command.clash(launch.job)
+        if why := (isinstance(command, Launch) and command.why_not_beside(launch)) or why:
             return Obstacle(launch, why)
     if isinstance(command, Launch) and len(running) == MOST_TEAMS:
-        return Obstacle(next(iter(running)), f"only {MOST_TEAMS} run at once")
+        return Obstacle(running[0], f"only {MOST_TEAMS} run at once")
     return None

@@ -1,4 +1,4 @@
-"""How the parts of the chip start on a job, in whichever process they live."""
+"""What a shire and the NoC need to start a leg. It is small, since it may travel to an actor."""
 
 import functools
 from collections.abc import Mapping
@@ -10,42 +10,17 @@ from numpy.typing import NDArray
 from etdist.check.observer import RaceChecker
 from etdist.engines import runtime
 from etdist.jobs.job import Job
+from etdist.jobs.recording import Leg
 from etdist.jobs.regions import Regions
-from memsys.storage.store import Extents
 from noc.config import Config
 from noc.messages import Link
 from noc.noc import Noc, Schedule, TeamStart
-from shires.shire import KernelEntry, MemoryImage, Shire, Watch
+from shires.shire import KernelEntry, LegImage, Shire, Watch
 from shires.translate.program import Cache, Optimise, Program
 
 
 @dataclass(frozen=True)
-class Stage:
-    """What an engine runs in one leg. Each job has a team."""
-
-    jobs: tuple[Job, ...]
-    teams: tuple[TeamStart, ...]
-    starting: int  # a mask of shires; the others go on where the last leg left them
-    memory: Extents
-    log: bytes | None
-    is_sliced: bool
-    number: int  # of the leg
-
-    @property
-    def launched(self) -> int:
-        return sum(team.shires for team in self.teams)
-
-    @property
-    def leader(self) -> Job:
-        """Its schedule is the NoC's. A job that is timed, watched or counted runs alone."""
-        return next((job for job in self.jobs if job.schedule.seed is not None), self.jobs[0])
-
-    def starts(self, job: Job) -> bool:
-        return bool(job.entry.shire_mask & self.starting)
-
-
-@dataclass(frozen=True)
-class ShireSetup:
+class ShireStart:
     code: tuple[tuple[int, bytes], ...]
     optimise: Optimise
     entry: KernelEntry
@@ -54,56 +29,61 @@ class ShireSetup:
     timed_chip: Config | None
     guarded: tuple[tuple[int, int], ...]
     edges: NDArray[np.int64]
+    resumes: bool  # the shire goes on where the last leg left it
     program: Program | None = None  # in place of the process's shared one
 
     @classmethod
-    def of(cls, job: Job, optimise: Optimise) -> "ShireSetup":
-        schedule = replace(job.schedule, log=None)
-        timed_chip = job.config if schedule.is_timed else None
-        code, guarded = job.kernel.code, job.kernel.instructions
+    def of(cls, job: Job, leg: Leg, optimise: Optimise) -> "ShireStart":
+        timed_chip = job.config if job.schedule.is_timed else None
         return cls(
-            code,
+            job.kernel.code,
             optimise,
             job.entry,
-            schedule,
+            job.schedule,
             job.watch,
             timed_chip,
-            guarded,
+            job.kernel.instructions,
             Regions(job).edges(),
+            resumes=not any(job is each for each in leg.starts),
         )
 
-    def begin(self, shire: Shire, scene: MemoryImage, cache: Cache | None = None) -> None:
-        program = self.program or _program(
-            self.code, cache or runtime.cache(), self.optimise, self.timed_chip, self.guarded
-        )
-        shire.begin(program, self.entry, self.schedule, scene)
+    def begin(self, shire: Shire, image: LegImage, cache: Cache | None = None) -> None:
+        if self.resumes:
+            shire.resume(image)
+        else:
+            program = self.program or _program(
+                self.code, cache or runtime.cache(), self.optimise, self.timed_chip, self.guarded
+            )
+            shire.begin(program, self.entry, self.schedule, image)
+            shire.observe(self.watch)
         shire.bound(self.edges)
-        shire.observe(self.watch)
 
 
 @dataclass(frozen=True)
-class NocSetup:
+class NocStart:
     schedule: Schedule
     teams: tuple[TeamStart, ...]
-    is_exact_replay: bool
+    is_exact: bool
     watch: Watch | None
     dram_bytes: int
     is_counted: bool
     is_sliced: bool
 
     @classmethod
-    def of(cls, stage: Stage) -> "NocSetup":
-        job = stage.leader
+    def of(cls, leg: Leg) -> "NocStart":
+        job, counted = leg.leader, [*leg.resumes, *((each, 0) for each in leg.starts)]
         # With one seed for all legs, the same shires would sit out the start of each.
-        seed = None if job.schedule.seed is None else job.schedule.seed ^ stage.number
+        seed = None if job.schedule.seed is None else job.schedule.seed ^ leg.number
         return cls(
-            replace(job.schedule, seed=seed, log=stage.log),
-            stage.teams,
-            job.is_exact_replay,
+            replace(job.schedule, seed=seed, log=leg.log),
+            tuple(
+                TeamStart(each.entry.shire_mask, n, each.max_instructions) for each, n in counted
+            ),
+            leg.is_exact,
             job.watch,
             job.config.dram_bytes,
             job.is_counted,
-            stage.is_sliced,
+            leg.is_sliced,
         )
 
     def begin(self, noc: Noc, links: Mapping[int, Link]) -> None:
@@ -112,7 +92,7 @@ class NocSetup:
             links,
             self.schedule,
             self.teams,
-            same_memory=self.is_exact_replay,
+            same_memory=self.is_exact,
             observer=checker,
             is_counted=self.is_counted,
             is_sliced=self.is_sliced,

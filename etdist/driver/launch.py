@@ -1,0 +1,136 @@
+"""The command that launches a kernel: when it may start, the job that it becomes, and its end."""
+
+import time
+from collections.abc import Collection
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+from etdist.check.census import Census
+from etdist.driver.commands import Command
+from etdist.driver.memory import DeviceMemory
+from etdist.driver.options import LaunchOptions, Tracing
+from etdist.driver.run import Run
+from etdist.errors import Aborted, InputError, KernelError
+from etdist.firmware import layout, trace
+from etdist.jobs.job import Job, LoadedElf
+from memsys.addresses import place_of
+from noc.noc import Schedule
+from noc.router import MOST_TEAMS, Stop
+
+ALONE = "a launch with check, timing, stats or replay has the chip to itself"
+
+
+@dataclass(eq=False, kw_only=True)
+class Launch(Command):
+    """Its `act` comes just before it starts."""
+
+    kernel: LoadedElf
+    arguments: bytes | int  # the struct, or its address in device memory
+    shire_mask: int
+    options: LaunchOptions
+    # The rest is set while it runs.
+    job: Job = field(init=False)
+    traces: trace.Parts = field(init=False)
+    began: float = 0
+    retired: int = 0
+    has_hung: bool = False  # every hart waits, and the host will not wake it
+    failure: KernelError | None = None
+    run: Run | None = None
+    findings: bytes = b""  # these two only if it is checked
+    censuses: list[Census] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        if isinstance(self.arguments, bytes) and len(self.arguments) > layout.ARGUMENT_BYTES:
+            limit = layout.ARGUMENT_BYTES
+            raise InputError(f"args has {len(self.arguments):,} bytes; the limit is {limit:,}")
+
+    @classmethod
+    def of(cls, job: Job, options: LaunchOptions) -> Self:
+        """For a recorded job, whose memory has all that the firmware gives it."""
+        arguments, mask = job.entry.arguments, job.entry.shire_mask
+        launch = cls(kernel=job.kernel, arguments=arguments, shire_mask=mask, options=options)
+        launch.job = job
+        return launch
+
+    def why_not_beside(self, running: "Launch") -> str | None:
+        if self.options.is_alone:
+            return ALONE
+        if shared := running.shire_mask & self.shire_mask:
+            return f"both need the shires {shared:#x}"
+        return None
+
+    def make_job(self, memory: DeviceMemory, cycle: int, running: Collection["Launch"]) -> None:
+        """Do what the firmware does before a launch, and describe the rest as a job."""
+        options, places, store = self.options, memory.layout, memory.store
+        busy = sum(each.shire_mask for each in running)
+        taken = {each.job.entry.environment for each in running}
+        pc = self.kernel.elf.entry + self.kernel.shift
+        entries = (places.entry(pc, self.shire_mask, slot) for slot in range(MOST_TEAMS))
+        entry = next(each for each in entries if each.environment not in taken)
+        if isinstance(self.arguments, int):
+            entry = replace(entry, arguments=self.arguments)
+        if options.stack:
+            entry = layout.with_stack(entry, options.stack.address, options.stack.nbytes)
+        tracing = options.tracing or Tracing()
+        harts = trace.harts_of(self.shire_mask & tracing.shires, tracing.harts)
+        parts = places.own_parts(harts)
+        if tracing.buffer:
+            parts = layout.share_trace_buffer(harts, tracing.buffer.address, tracing.buffer.nbytes)
+            memory.blank_buffers.discard((tracing.buffer.address, tracing.buffer.nbytes))
+
+        for brought in filter(None, (options.stack, tracing.buffer)):
+            store.clear(place_of(brought.address), brought.nbytes)
+        places.prepare(store, entry, busy)
+        if isinstance(self.arguments, bytes):
+            places.put_arguments(store, entry, self.arguments)
+        places.begin_trace(store, parts, tracing.events, tracing.filters, busy=busy)
+        plan = Schedule(options.seed, first_cycle=cycle, is_timed=bool(options.timing))
+        self.job = Job(
+            memory.config,
+            self.kernel,
+            entry,
+            replace(options.replay, log=None) if options.replay else plan,
+            options.max_instructions,
+            dict(memory.buffers),
+            frozenset(memory.blank_buffers),
+            is_counted=bool(options.stats),
+        )
+
+    @property
+    def seconds(self) -> float:
+        return time.perf_counter() - self.began
+
+    @property
+    def reason_to_stop(self) -> Stop:
+        """Why the host wants it stopped, if it does."""
+        if self.interruption:
+            return Stop.INTERRUPTED
+        if self.has_hung:
+            return Stop.HUNG
+        timeout = self.options.timeout
+        return Stop.TIME_LIMIT if timeout and self.seconds > timeout else Stop.NONE
+
+    def report_progress(self) -> None:
+        """An error in the program's function stops the launch."""
+        try:
+            if self.options.progress and not self.interruption:
+                self.options.progress(self.retired)
+        except BaseException as error:
+            self.interruption = error
+
+    def outcome(self) -> Run:
+        """Its run, or the error that ended it."""
+        if self.interruption:
+            if self.failure and isinstance(self.interruption, KeyboardInterrupt | Aborted):
+                self.interruption.add_note(str(self.failure))
+                vars(self.interruption)["run"] = self.run
+            raise self.interruption
+        assert self.run
+        if self.failure:
+            self.failure.run = self.run
+            raise self.failure
+        return self.run
+
+    def release(self) -> None:
+        super().release()
+        self.censuses, self.options = [], replace(self.options, progress=None)

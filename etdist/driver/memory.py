@@ -1,0 +1,55 @@
+"""Device memory as the host reaches it: by address, while the chip stands still."""
+
+from typing import NamedTuple
+
+from etdist.elf import Elf
+from etdist.errors import InputError
+from etdist.firmware.layout import Layout
+from etdist.jobs.job import LoadedElf, Span
+from memsys.addresses import DRAM_BASE, USER_DRAM, place_of
+from memsys.storage.store import Bytes, Store
+from noc.config import Config
+
+
+class Transfer(NamedTuple):
+    """A copy to or from the card."""
+
+    address: int
+    nbytes: int
+    is_write: bool
+
+
+class DeviceMemory:
+    def __init__(self, config: Config, threads: int = 1) -> None:
+        self.config, self.layout = config, Layout(config)
+        self.store = Store(config.dram_bytes, threads)
+        # What kernels may use, oldest first, and the name of each, which may be empty.
+        self.buffers: dict[Span, str] = {}
+        self.blank_buffers: set[Span] = set()  # made since the last launch, and not written
+        self.transfers: list[Transfer] = []  # of the command that is acting
+
+    def write(self, address: int, data: Bytes) -> None:
+        self.store.write(self._place(address, data.size), data)
+        self.transfers.append(Transfer(address, data.size, is_write=True))
+
+    def read(self, address: int, nbytes: int) -> Bytes:
+        data = self.store.read(self._place(address, nbytes), nbytes)
+        self.transfers.append(Transfer(address, nbytes, is_write=False))
+        return data
+
+    def copy(self) -> "DeviceMemory":
+        """Nothing is copied until it is written."""
+        other = DeviceMemory(self.config)
+        other.store.adopt(self.store.snapshot())
+        other.buffers, other.blank_buffers = dict(self.buffers), set(self.blank_buffers)
+        return other
+
+    def code_at(self, address: int, nbytes: int, entry: int) -> LoadedElf:
+        """A kernel that is already in memory, and has no file."""
+        code = self.store.read(self._place(address, nbytes), nbytes).tobytes()
+        return LoadedElf(Elf.around(code, address, entry, f"the code at {address:#x}"), address)
+
+    def _place(self, address: int, nbytes: int) -> int:
+        if not USER_DRAM <= address <= address + nbytes <= DRAM_BASE + self.config.dram_bytes:
+            raise InputError(f"{nbytes:,} bytes at {address:#x} are not in the card's DRAM")
+        return place_of(address)

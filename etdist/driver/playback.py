@@ -1,0 +1,56 @@
+"""Runs a recording on an engine, with no host beside it."""
+
+import time
+from collections.abc import Iterator
+
+from etdist.driver.launch import Launch
+from etdist.driver.options import LaunchOptions
+from etdist.driver.session import OnStop, Session
+from etdist.engines.base import Engine
+from etdist.errors import Divergence
+from etdist.jobs.recording import Recording
+
+
+def play_all(
+    recording: Recording,
+    engine: Engine,
+    options: LaunchOptions,
+    on_stop: OnStop = lambda *_: None,
+) -> Iterator[Launch]:
+    """Each launch as it ends. Of the options, only `timeout` and `progress` count.
+
+    A launch that is stopped early leaves its log, and so is the last.
+    """
+    store, began = recording.new_store(), time.perf_counter()
+    session = Session(engine, store, on_stop)
+    for leg in recording.legs:
+        if not session.running:
+            session = Session(engine, store, on_stop)
+        for launch in session.follow(leg, options):
+            launch.began = began
+        try:
+            ended = session.finish_leg()
+        except BaseException:
+            engine.abandon()
+            raise
+        yield from ended
+        if session.has_left_log or any(launch.interruption for launch in ended):
+            return
+    if session.running:
+        raise Divergence("the replay diverges: the schedule ends, but the kernel has not")
+
+
+def play(
+    recording: Recording,
+    engine: Engine,
+    options: LaunchOptions,
+    on_stop: OnStop = lambda *_: None,
+) -> Launch:
+    """The launch that the recording is about, unless an earlier one is stopped first."""
+    last = None
+    for last in play_all(recording, engine, options, on_stop):
+        if last.job is recording.job:
+            break
+    if not last:
+        raise Divergence("the replay diverges: no launch ends")
+    return last
