@@ -60,6 +60,7 @@ class Noc(Owner):
         self._memory = reserve(size_of(Router))
         self.state = Router(pointer_to(self._memory))
         self._budget = budget
+        self.observer: Observer | None = None
         open_lock(self.state.lock)
 
     def _release(self) -> None:
@@ -102,7 +103,7 @@ class Noc(Owner):
         state.compared_bits = -1 if same_memory else SHAPE_BITS
         state.log.used = state.tally.used = 0
         state.is_counted = is_counted
-        self._observer = observer
+        self.observer = observer
         state.observer = observer.link if observer else Link(0)
         assign(state.script, schedule.log or b"")
 
@@ -139,8 +140,9 @@ class Noc(Owner):
     def dice_count(self) -> DiceCount:
         return DiceCount.of(self.state.dice)
 
-    def observed(self) -> Any:
-        observer, self._observer = self._observer, None
+    def observed(self, is_last: bool) -> Any:
+        """What the observer has found. After the last call it is let go, since it is large."""
+        observer, self.observer = self.observer, None if is_last else self.observer
         return observer and observer.result()
 
     def tally(self) -> tuple[bytes, int]:

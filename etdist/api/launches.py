@@ -17,6 +17,7 @@ def launch_command(loader: Loader, kernel: Kernel, args: object, options: Launch
     """It has the arguments as they are now. Arrays among them get a buffer while it runs."""
     if not isinstance(kernel, Kernel):
         raise InputError(f"expected a kernel, not {type(kernel).__name__}; Device.load gives one")
+    loader.require_own(kernel)
     packed = pack(args, kernel.loaded.elf)
     contents = [as_bytes(each.name, each.array).copy() for each in packed.arrays]
     uploaded: dict[int, Buffer] = {}  # by the id of an array, which may be passed twice

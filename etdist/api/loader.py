@@ -119,13 +119,16 @@ class Loader:
         if not self.is_open:
             raise InputError("this Device is closed")
 
+    def require_own(self, block: MemoryBlock) -> None:
+        if block.owner is not self:
+            raise InputError(f"this {type(block).__name__.lower()} belongs to another Device")
+
     def require(self, block: object, kind: type[MemoryBlock]) -> None:
         self.require_open()
         what = kind.__name__.lower()
         if not isinstance(block, kind):
             raise InputError(f"expected a {what}, not {type(block).__name__}")
-        if block.owner is not self:
-            raise InputError(f"this {what} belongs to another Device")
+        self.require_own(block)
         if block not in self._buffers and block not in self._kernels and block not in self._parked:
             name = f" {block.name!r}" if isinstance(block, Buffer) and block.name else ""
             raise InputError(f"the {what}{name} at {block.address:#x} has been freed")

@@ -160,6 +160,9 @@ class RaceChecker(Owner):
     def _release(self) -> None:
         _close(self._state, pointer_to(self._suspects), len(self._suspects))
 
+    def begin_leg(self, masks: list[int], resumed: int) -> None:
+        """These launches run in it. The first few go on from the last leg."""
+
     def result(self) -> bytes:
         """The `Finding`s."""
         return borrow(self._state.findings.pointer, self._state.found * size_of(Finding)).tobytes()

@@ -24,13 +24,13 @@ def find_races(launch: Launch, engine: Engine) -> None:
     run = launch.run
     if not run or not launch.job.watch or launch.interruption:
         return
-    regions, findings = Regions(run.job), launch.findings
+    regions, findings = Regions(run.job), launch.observed
     suspects = find_suspects(launch.censuses, regions, run.recording.memory)
     if len(suspects) or findings:
         watched = run.recording.with_jobs(watch=Watch([], suspects), is_counted=False)
         second = play(watched, engine, LaunchOptions(progress=launch.options.progress))
         if second.interruption:
             raise second.interruption
-        findings = second.findings
+        findings = second.observed
     run.races, run.warnings = with_findings(describe(run.job, regions, findings), run.warnings)
     run.seconds_on_host = launch.seconds

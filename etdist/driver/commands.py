@@ -12,7 +12,9 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
+from etdist.check.race import Race
 from etdist.driver.memory import Transfer
+from etdist.driver.run import Run
 from etdist.errors import Aborted, Error
 from etdist.jobs.job import Job
 
@@ -131,6 +133,9 @@ class Watcher:
 
     def ended(self, command: Command) -> None:
         """It has acted, or run. The chip stands still, and the program has not heard of it yet."""
+
+    def found(self, run: Run, races: list[Race]) -> None:
+        """The checker has more findings about a run, which may have ended some commands ago."""
 
     def seen(self, command: Command) -> None:
         """The program has learnt that it is done, perhaps not for the first time."""

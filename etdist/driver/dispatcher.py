@@ -251,6 +251,8 @@ class Dispatcher:
             duration = run.cycles if run.timing else run.instructions
             self.cycle = max(self.cycle, run.job.schedule.first_cycle + duration)
             find_races(launch, self._engine)
+            for watcher in list(self.queues.watchers) if run.races else ():
+                watcher.found(run, run.races)
         with issuing_warnings(run.warnings if run else []):
             return launch.outcome()
 

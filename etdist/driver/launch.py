@@ -3,7 +3,7 @@
 import time
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
-from typing import Self
+from typing import Any, Self
 
 from etdist.check.census import Census
 from etdist.driver.commands import Command
@@ -36,7 +36,7 @@ class Launch(Command):
     has_hung: bool = False  # every hart waits, and the host will not wake it
     failure: KernelError | None = None
     run: Run | None = None
-    findings: bytes = b""  # these two only if it is checked
+    observed: Any = None  # these two come from the checker
     censuses: list[Census] = field(default_factory=list)
 
     def __post_init__(self) -> None:
@@ -133,4 +133,5 @@ class Launch(Command):
 
     def release(self) -> None:
         super().release()
-        self.censuses, self.options = [], replace(self.options, progress=None)
+        self.observed, self.censuses = None, []
+        self.options = replace(self.options, progress=None)

@@ -201,6 +201,10 @@ class Session:
             if launch is not stopped:
                 self._judge(launch, Stop.FINISHED, may_have_failed=own.has_faults or own.has_lapses)
             launch.run = self._measure(launch, legs, has_lapses=own.has_lapses)
+        if any(launch.job.watch for launch in ended):
+            observed = engine.on_noc(Noc.observed, len(ended) == len(self.running))
+            for launch in ended:
+                launch.observed = observed
         changes = engine.finish()
         for extents in changes:
             self._store.adopt(extents)
@@ -229,7 +233,6 @@ class Session:
             lapses = chain(*engine.on_shires(launch.shire_mask, Shire.lapses))
             run.warnings = describe_lapses(job, lapses)
         if job.watch:
-            launch.findings = engine.on_noc(Noc.observed)
             launch.censuses = engine.on_shires(launch.shire_mask, Shire.take_census)
         run.timing = read_timing(job, engine) if job.schedule.is_timed else None
         run.stats = Stats(run.schedule, *engine.on_noc(Noc.tally)) if job.is_counted else None

@@ -68,6 +68,8 @@ class NocStart:
     dram_bytes: int
     is_counted: bool
     is_sliced: bool
+    number: int  # of the leg
+    resumed: int  # how many of the teams go on from the last one
 
     @classmethod
     def of(cls, leg: Leg) -> "NocStart":
@@ -80,14 +82,20 @@ class NocStart:
                 TeamStart(each.entry.shire_mask, n, each.max_instructions) for each, n in counted
             ),
             leg.is_exact,
-            job.watch,
+            next((each.watch for each in leg.jobs if each.watch), None),
             job.config.dram_bytes,
             job.is_counted,
             leg.is_sliced,
+            leg.number,
+            len(leg.resumes),
         )
 
     def begin(self, noc: Noc, links: Mapping[int, Link]) -> None:
-        checker = RaceChecker(self.dram_bytes, self.watch.lines) if self.watch else None
+        checker = noc.observer if self.number and self.watch else None
+        if self.watch:
+            if not isinstance(checker, RaceChecker):
+                checker = RaceChecker(self.dram_bytes, self.watch.lines)
+            checker.begin_leg([team.shires for team in self.teams], self.resumed)
         noc.begin(
             links,
             self.schedule,

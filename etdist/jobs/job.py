@@ -58,6 +58,7 @@ class Job:
     max_instructions: int | None = None
     buffers: dict[Span, str] = field(default_factory=dict)  # oldest first, with their names
     new_buffers: frozenset[Span] = frozenset()  # those allocated blank since the last launch
+    l3: bytes | None = b""  # what a timed L3 starts with; None for what the last job left there
     watch: Watch | None = None
     is_counted: bool = False  # for statistics
 
