@@ -12,7 +12,7 @@ from etdist.toolchain.statements import (
     Statement,
     split_address,
 )
-from shires.isa import INSTRUCTIONS, Instruction, OperandField
+from shires.isa import INSTRUCTIONS, InstructionSpec, OperandField
 from shires.isa.csrs import Csr
 
 ET_INSTRUCTIONS = {name: each for name, each in INSTRUCTIONS.items() if not each.standard}
@@ -60,7 +60,7 @@ def rewrite(statement: Statement) -> list[str]:
     return [f"{statement.name} {', '.join(operands)}"]
 
 
-def _encode(instruction: Instruction, operands: list[str]) -> list[str]:
+def _encode(instruction: InstructionSpec, operands: list[str]) -> list[str]:
     word = instruction.match
     checks: list[str] = []
     terms: list[str] = []
@@ -92,7 +92,7 @@ def _encode(instruction: Instruction, operands: list[str]) -> list[str]:
     return [*checks, f".insn 4, {' | '.join([f'{word:#010x}', *terms])}"]
 
 
-def _field_texts(instruction: Instruction, operands: list[str]) -> dict[str, str]:
+def _field_texts(instruction: InstructionSpec, operands: list[str]) -> dict[str, str]:
     """The text written for each field."""
     forms = instruction.operands
     if forms[-1:] == ("rm",) and len(operands) == len(forms) - 1:
@@ -129,7 +129,7 @@ def _limits(field: OperandField, is_offset: bool) -> tuple[int, int]:
     return (-half if field.width >= 8 else 0), (half if is_offset else 2 * half) - 1
 
 
-def _with_relocation(instruction: Instruction, word: int, offset: str) -> str:
+def _with_relocation(instruction: InstructionSpec, word: int, offset: str) -> str:
     """The assembler fills in an offset such as %pcrel_lo(x) only in the standard formats."""
     registers = instruction.decode(word)
     data = instruction.operands[0]

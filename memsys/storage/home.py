@@ -10,7 +10,7 @@ import numpy as np
 from memsys.addresses import ALL_BYTES, DRAM_PLACE, EXTENT, LINE, PAGE, line_bit
 from memsys.atomics import combine, read_word, write_word
 from memsys.storage.pool import ExtentPool, duplicate
-from memsys.storage.store import NO_EXTENTS, Extents, MemoryImage, in_image
+from memsys.storage.store import NO_EXTENTS, Extents, MappedImage, in_image
 from noc.messages import (
     EVERY_SHIRE,
     MAX_SHIRES,
@@ -69,7 +69,7 @@ class HomePage(Struct):
 class Home(Struct):
     link: Link
     pool: ExtentPool
-    image: Annotated[MemoryImage, INLINE]
+    image: Annotated[MappedImage, INLINE]
     copies: Annotated[Table, INLINE]  # by number, the extents written in this launch
     copied: Annotated[ByteBuffer, INLINE]  # pairs of number and extent
     pages: Annotated[Table, INLINE]

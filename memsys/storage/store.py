@@ -20,7 +20,7 @@ PART_BYTES = 8 << 20
 MOST_THREADS = 32  # their stacks must fit the address space's headroom
 
 
-class MemoryImage(Struct):
+class MappedImage(Struct):
     """Memory as a launch found it. Each entry of the table is an extent's distance from `zeros`."""
 
     zeros: int
@@ -28,7 +28,7 @@ class MemoryImage(Struct):
 
 
 @inlined
-def in_image(image: MemoryImage, place: int) -> int:
+def in_image(image: MappedImage, place: int) -> int:
     return image.zeros + image.table[place >> 16] + (place & EXTENT - 1)
 
 

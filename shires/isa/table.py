@@ -67,7 +67,7 @@ class MemoryAccess(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Instruction:
+class InstructionSpec:
     mnemonic: str
     operands: tuple[str, ...]  # as written in assembly, such as ("fd", "imm(rs1)")
     size: int
@@ -87,7 +87,7 @@ class Instruction:
         return {name: field.decode(bits) for name, field in self.fields.items()}
 
 
-INSTRUCTIONS: dict[str, Instruction] = {}
+INSTRUCTIONS: dict[str, InstructionSpec] = {}
 Meaning = TypeVar("Meaning", bound=Callable[..., Any])
 
 
@@ -107,7 +107,7 @@ def insn(
         size, mask, match, fields = _parse(pattern)
         if mnemonic in INSTRUCTIONS or size not in (16, 32):
             raise ValueError(f"{mnemonic}: defined twice, or its pattern has {size} bits")
-        INSTRUCTIONS[mnemonic] = Instruction(
+        INSTRUCTIONS[mnemonic] = InstructionSpec(
             mnemonic,
             tuple(operands.replace(",", " ").split()),
             size // 8,
@@ -153,7 +153,7 @@ def _parse(pattern: str) -> tuple[int, int, int, dict[str, OperandField]]:
 
 
 class Decoded(NamedTuple):
-    instruction: Instruction
+    instruction: InstructionSpec
     operands: dict[str, int]
 
 
@@ -162,7 +162,7 @@ def size_of(bits: int) -> int:
 
 
 @functools.cache
-def _candidates(low_bits: int) -> list[Instruction]:
+def _candidates(low_bits: int) -> list[InstructionSpec]:
     """List the instructions that may end in these seven bits, the most specific first."""
     found = [
         each for each in INSTRUCTIONS.values() if not (each.match ^ low_bits) & each.mask & 127

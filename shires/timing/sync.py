@@ -45,7 +45,7 @@ def time_register_access(hart: HartState, shire: int, is_read: bool) -> None:
 
 @routine
 def date_credits(shire: ShireTimer, target: int, minions: int, time: int) -> None:
-    """`target` is the thread times 2, plus the counter."""
+    """Note when credits arrive. `target` is the thread times 2, plus the counter."""
     minions, counter = bits(minions, 0, MINIONS_PER_SHIRE), target & 1
     while minions:
         timer = shire.timers[2 * lowest_bit(minions) + (target >> 1)]

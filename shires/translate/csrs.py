@@ -13,7 +13,7 @@ from shires.translate.emitter import Emitter, Exit
 
 
 def arguments_for(routine: CsrRoutine, **offered: Value | int) -> list[Value | int]:
-    """Pick those that the routine names after its hart."""
+    """Pick the values that the routine's parameters name, after the first, which is the hart."""
     source = entry_of(routine).source
     assert callable(source)
     _, *names = inspect.signature(source).parameters

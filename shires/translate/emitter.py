@@ -167,7 +167,7 @@ class Emitter:
                 self._follow_stack(word)
 
     def _follow_stack(self, sp: Value) -> None:
-        """The runtime tells stores to the stack by sp, so it cannot wait for the block's end."""
+        """Store sp at once, because the runtime needs it to recognise stores to the stack."""
         self.field("x").at(state.SP * WORD).store(sp)
         if not self._reads_sp:
             self.field("stack.has_moved").store(self.constant(i64, True))
