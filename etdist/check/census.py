@@ -1,14 +1,14 @@
 """Adds up the shires' counts of how each line was used, and picks the lines to watch."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
-from etdist.jobs.regions import Regions
+from etdist.jobs.recording import Recording
+from etdist.jobs.regions import StackArea, blanks_of, edges_of
 from memsys.addresses import LINE, place_of
 from memsys.observation import HART_BITS, Use
-from memsys.storage.store import Extents
 from noc.native.containers import LEAF, ByteBuffer, contents, push, release
 from noc.native.primitives import count_bits
 from noc.native.routines import routine
@@ -89,23 +89,26 @@ def _pick(
             push(picked, owner)
 
 
-def find_suspects(
-    censuses: Iterable[Census], regions: Regions, memory: Extents
-) -> NDArray[np.int64]:
-    """Rows that are each an `observer.Suspect`."""
-    censuses = list(censuses)
+def add_up(censuses: Sequence[Census]) -> Census:
     leaves = np.unique(np.concatenate([numbers for numbers, _ in censuses]))
     totals = np.zeros((len(leaves), LEAF), np.uint32)
     for numbers, counts in censuses:
         rows = np.searchsorted(leaves, numbers)
         _add(pointer_to(totals), Words(pointer_to(rows)), pointer_to(counts), len(rows))
+    return leaves, totals
 
-    empty, edges, blanks = (
-        np.zeros(size_of(ByteBuffer), np.uint8),
-        regions.edges(),
-        regions.blanks(memory),
-    )
-    *addresses, each = regions.stacks
+
+def plain_suspects(places: NDArray[np.int64]) -> NDArray[np.int64]:
+    """Rows as from `find_suspects`, for lines of which nothing else is known."""
+    return np.pad(places[:, None], ((0, 0), (0, 4)))
+
+
+def find_suspects(census: Census, recording: Recording) -> NDArray[np.int64]:
+    """Rows that are each an `observer.Suspect`."""
+    leaves, totals = census
+    empty = np.zeros(size_of(ByteBuffer), np.uint8)
+    edges, blanks = edges_of(recording.jobs), blanks_of(recording)
+    *addresses, each = StackArea.of(recording.job)
     stacks = np.array([*map(place_of, addresses), each], np.int64)
     picked = ByteBuffer(pointer_to(empty))
     _pick(

@@ -44,4 +44,5 @@ def earlier(checker: Checker, hart: int, pc: int) -> Access:
     """An access to name in a report, of which only this much is known."""
     access = checker.earlier
     access.hart, access.pc, access.mask, access.act = hart, pc, 0, 0
+    access.launch = checker.now.launch
     return access

@@ -1,11 +1,14 @@
 """The checker as the NoC's observer."""
 
+from typing import NamedTuple
+
 import numpy as np
 from numpy.typing import NDArray
 
 from etdist.check.clocks import free_blocks
-from etdist.check.copies import line_at, move
+from etdist.check.copies import line_at, move, write_at, write_count
 from etdist.check.findings import report
+from etdist.check.launches import begin_launch, begin_leg
 from etdist.check.ordering import (
     acquire,
     actor,
@@ -18,7 +21,7 @@ from etdist.check.ordering import (
     take_credit,
 )
 from etdist.check.reads import check_read
-from etdist.check.state import EVENTS, Checker, Copy, Finding, Line, Problem
+from etdist.check.state import EVENTS, READS_KEPT, Checker, Copy, Finding, Line, Problem
 from etdist.check.tensors import check_tensor_op, note_tensor_wait
 from etdist.check.writes import check_write, note_cache_op
 from memsys.addresses import DRAM_PLACE, LINE
@@ -30,6 +33,7 @@ from noc.native.containers import close_table, open_table
 from noc.native.primitives import lowest_bit
 from noc.native.routines import Owner, entry_of, routine
 from noc.native.structs import Struct, borrow, pointer_to, reserve, size_of
+from noc.noc import Noc
 from shires.state import BARRIERS
 
 LINE_BYTES, COPY_BYTES = size_of(Line), size_of(Copy)
@@ -48,6 +52,17 @@ class Suspect(Struct):
 
 
 SUSPECT_BYTES = size_of(Suspect)
+
+
+class LineUse(NamedTuple):
+    """An `Access` to the line at a place."""
+
+    place: int
+    mask: int
+    act: int
+    hart: int
+    pc: int
+    launch: int
 
 
 @routine
@@ -75,6 +90,7 @@ def _check_access(checker: Checker, seen: Observation) -> None:
 def _check(checker: Checker, seen: Observation) -> None:
     sight, now, agent = seen.sight, checker.now, checker.agents[seen.hart]
     now.hart, now.pc, now.epoch, now.mask, now.act = seen.hart, seen.pc, agent.epoch, seen.mask, 0
+    now.launch, now.leg = checker.launches[seen.hart >> 6], checker.leg
     if sight == Observed.ACCESS:
         _check_access(checker, seen)
     elif sight == Observed.WAITED:
@@ -124,8 +140,6 @@ def _step(checker: Checker) -> None:
 def _open(checker: Checker, dram_bytes: int, suspects: int, count: int) -> None:
     open_table(checker.lines, DRAM_PLACE + dram_bytes >> 6, LINE_BYTES)
     open_table(checker.copies, MAX_SHIRES << COPY_BITS, COPY_BYTES)
-    for hart in range(MAX_HARTS):
-        checker.agents[hart].epoch = 1
     for n in range(count):
         suspect = Suspect(suspects + n * SUSPECT_BYTES)
         line = line_at(checker, suspect.place)
@@ -140,6 +154,7 @@ def _close(checker: Checker, suspects: int, count: int) -> None:
     for hart in range(MAX_HARTS):
         for event in range(EVENTS):
             _release_buffer(checker.agents[hart].waits[event])
+    _release_buffer(checker.launch_ends)
     close_table(checker.lines)
     close_table(checker.copies)
     free_blocks(checker.blocks)
@@ -162,7 +177,26 @@ class RaceChecker(Owner):
 
     def begin_leg(self, masks: list[int], resumed: int) -> None:
         """These launches run in it. The first few go on from the last leg."""
+        begin_leg(self._state, sum(masks[:resumed]))
+        for mask in masks[resumed:]:
+            begin_launch(self._state, mask)
+
+    def uses(self) -> list[LineUse]:
+        """The latest writes of each watched line, and a few of its reads."""
+        uses = []
+        for place in self._suspects[:, 0].tolist():
+            line = line_at(self._state, place)
+            writes = (write_at(line, n).access for n in range(write_count(line)))
+            for each in (*writes, *(line.reads[n] for n in range(READS_KEPT))):
+                mask = each.mask % (1 << 64)
+                uses.append(LineUse(place, mask, each.act, each.hart, each.pc, each.launch))
+        return [use for use in uses if use.mask]
 
     def result(self) -> bytes:
         """The `Finding`s."""
         return borrow(self._state.findings.pointer, self._state.found * size_of(Finding)).tobytes()
+
+
+def uses_seen(noc: Noc) -> list[LineUse]:
+    assert isinstance(noc.observer, RaceChecker)
+    return noc.observer.uses()

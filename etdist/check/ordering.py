@@ -2,6 +2,7 @@
 
 from etdist.check.clocks import Clock, hand_over, join, set_time, time_of
 from etdist.check.findings import keep, report
+from etdist.check.launches import is_history
 from etdist.check.state import Access, Agent, Checker, Completion, Problem
 from memsys.observation import Observation
 from memsys.state import HARTS_PER_SHIRE, MAX_HARTS
@@ -23,8 +24,8 @@ def _knows(checker: Checker, hart: int, epoch: int) -> bool:
 
 @inlined
 def is_ordered(checker: Checker, access: Access) -> bool:
-    """Before what is being checked."""
-    return _knows(checker, access.hart, access.epoch)
+    """Whether it comes before what is being checked."""
+    return is_history(checker, access) or _knows(checker, access.hart, access.epoch)
 
 
 @routine

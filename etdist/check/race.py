@@ -10,6 +10,7 @@ from memsys.state import HARTS_PER_SHIRE
 
 HOW_TO_REPLAY = 'run.save("bug.etrun"), then: etdist replay bug.etrun --check'
 WIDTH = 100
+HOST = -1  # as the hart of a copy
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,7 @@ class Site:
 
     def __str__(self) -> str:
         who = f"shire {self.hart // HARTS_PER_SHIRE}, hart {self.hart}"
+        who = "the host" if self.hart == HOST else who
         return f"{self.action:<14} {who:<20} {self.location}"
 
 

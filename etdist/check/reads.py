@@ -2,6 +2,7 @@
 
 from etdist.check.copies import shares_l1, show_write, value_in, versions_in, write_at, write_count
 from etdist.check.findings import keep, report
+from etdist.check.launches import has_ended, is_history
 from etdist.check.ordering import actor, is_complete, is_ordered
 from etdist.check.paths import both_atomic, is_cached_above, meeting_level, path_of
 from etdist.check.state import (
@@ -106,9 +107,7 @@ def _check_ordered(
     if write.unfenced_op:
         problem = Problem.MISSING_FENCE
     elif not step.pointer:
-        if not lacks and (
-            write.level >= level or not checker.ended >> (write.access.hart >> 6) & 1
-        ):
+        if not lacks and (write.level >= level or not has_ended(checker, write.access)):
             return
         is_stuck = path_of(write.access) == Path.TENSOR_STORE and write.level != Path.HOME
         problem = Problem.COALESCING if is_stuck else Problem.STALE_READ
@@ -146,8 +145,10 @@ def check_read(checker: Checker, seen: Observation, line: Line) -> None:
     for index in range(write_count(line)):
         write = write_at(line, index)
         overlap = write.access.mask & now.mask
-        lacks = overlap & (old if write.access.act & Act.ATOMIC else old | different)
-        if not overlap:
+        # Between legs every write arrives, and the host may then change the bytes.
+        has_arrived = write.access.act & Act.ATOMIC or write.access.leg < now.leg
+        lacks = overlap & (old if has_arrived else old | different)
+        if not overlap or is_history(checker, write.access):
             continue
         if both_atomic(write.access, now):
             level = meeting_level(seen.place, write.access, now)

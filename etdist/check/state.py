@@ -55,6 +55,8 @@ class Access(Struct):
     epoch: int
     mask: int
     act: int  # for a barrier, its count
+    launch: int  # counted from 0, among those that shared the chip
+    leg: int  # counted from 1
 
 
 class Completion(Struct):
@@ -184,6 +186,10 @@ class Checker(Struct):
     stamp: Annotated[Bytes, LINE]  # scratch
     keeps_order: int  # if not, nothing is ordered, and findings are only suspicions
     ended: int  # a mask of shires
+    leg: int
+    launches: Annotated[Words, MAX_SHIRES]  # each shire's latest,
+    first_legs: Annotated[Words, MAX_SHIRES]  # and the leg in which that began
+    launch_ends: Annotated[ByteBuffer, INLINE]  # for each launch, the first leg after its end
     found: int
     index: Annotated[Words, 4 * MOST_FINDINGS]
     findings: Annotated[StructArray[Finding], MOST_FINDINGS]

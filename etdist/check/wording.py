@@ -1,8 +1,12 @@
 """Puts the checker's findings into words."""
 
+import itertools
+from collections.abc import Sequence
+
 import numpy as np
 
-from etdist.check.race import Race, Site
+from etdist.check.observer import LineUse
+from etdist.check.race import HOST, Race, Site
 from etdist.check.state import Access, Finding, Problem
 from etdist.jobs.job import Job
 from etdist.jobs.regions import Regions
@@ -12,6 +16,7 @@ from noc.native.structs import pointer_to, size_of
 from shires.isa.csrs import Csr
 from shires.tensor.queue import TensorEvent
 
+ORDER_THEM = "an order between the commands: one stream for both, wait_for, or a wait on the host"
 KINDS = {
     Problem.STACK_OVERFLOW: "stack overflow",
     Problem.MIXED_ATOMICS: "mixed atomics",
@@ -36,22 +41,57 @@ KINDS = {
 }
 
 
-def describe(job: Job, regions: Regions, found: bytes) -> list[Race]:
-    """One race for each pair of source lines."""
+def describe(jobs: Sequence[Job], found: bytes) -> list[list[Race]]:
+    """For each job, one race for each pair of source lines.
+
+    A race between launches goes to that of its later access, unless only the other is checked.
+    """
     memory = np.frombuffer(found, np.uint8)
     findings = [Finding(pointer_to(memory) + at) for at in range(0, len(found), size_of(Finding))]
-    races: dict[object, Race] = {}
+    races: list[dict[object, Race]] = [{} for _ in jobs]
     for finding in sorted(findings, key=lambda each: each.problem):
         if not finding.times:
             continue
-        race = _Writer(job, regions, finding).race()
+        first, second = finding.first.launch, finding.second.launch
+        owner = first if jobs[first].watch and not jobs[second].watch else second
+        race, known = _Writer(jobs, finding).race(), races[owner]
         locations = frozenset(site.location for site in race.sites)
         key = locations, race.kind if finding.problem > Problem.LOST_WRITE else None
-        if key not in races:
-            races[key] = race
-        elif races[key].kind == race.kind:
-            races[key].times += race.times
+        if key not in known:
+            known[key] = race
+        elif known[key].kind == race.kind:
+            known[key].times += race.times
+    return [list(each.values()) for each in races]
+
+
+def describe_unordered(
+    job: Job, firsts: Sequence[tuple[LineUse, Site]], seconds: Sequence[tuple[LineUse, Site]]
+) -> list[Race]:
+    """The races between two commands' uses of some lines. `job` is one of the two."""
+    races: dict[object, Race] = {}
+    for (one, first), (other, second) in itertools.product(firsts, seconds):
+        if one.place != other.place or not (one.act | other.act) & Act.WRITE:
+            continue
+        is_cached = min(one.act & 3, other.act & 3) < Path.HOME
+        if mask := one.mask & other.mask:
+            kind, what = "data race", "Nothing orders the two accesses."
+        elif one.act & other.act & Act.WRITE and is_cached:
+            kind, what, mask = "false sharing", "A cache writes its whole line back.", other.mask
+        else:
+            continue
+        address, subject = _subject(Regions(job), one.place, mask)
+        whose = "a copy and a launch" if HOST in (one.hart, other.hart) else "two launches"
+        explanation = f"{what} They belong to {whose}, which a card may run in any order."
+        race = Race(kind, subject, address, [first, second], explanation, ORDER_THEM, 1)
+        races.setdefault((first.location, second.location), race)
     return list(races.values())
+
+
+def _subject(regions: Regions, line: int, mask: int) -> tuple[int, str]:
+    """The address and the name of some bytes of a line."""
+    place = line + (mask & -mask).bit_length() - 1
+    size = f"{mask.bit_count()} byte{'s' * (mask.bit_count() > 1)}"
+    return address_of(place), f"{regions.describe(place)} ({size} at {address_of(place):#_x})"
 
 
 def number(value: int) -> str:
@@ -59,8 +99,7 @@ def number(value: int) -> str:
     return str(value) if value < 1 << 24 else f"{value:#x}"
 
 
-def _action(access: Access) -> str:
-    act = access.act
+def action_of(act: int) -> str:
     if act & Act.TENSOR:
         return "tensor store" if act & Act.WRITE else "tensor load"
     verb = "atomic" if act & Act.ATOMIC else "write" if act & Act.WRITE else "read"
@@ -78,12 +117,18 @@ def _wait(event: int) -> str:
 class _Writer:
     """Each problem has an explanation, and says what is missing."""
 
-    def __init__(self, job: Job, regions: Regions, finding: Finding) -> None:
+    def __init__(self, jobs: Sequence[Job], finding: Finding) -> None:
         self.finding, self.problem = finding, Problem(finding.problem)
-        self.locate, self.regions = job.kernel.locate, regions
+        self.jobs = jobs[finding.first.launch], jobs[finding.second.launch]
+        self.regions = Regions(self.jobs[1])
         self.first, self.second = self.locate(finding.first.pc), self.locate(finding.second.pc)
         is_dram = finding.place >= DRAM_PLACE
         self.level = "L3" if finding.needed == Path.HOME and is_dram else "L2"
+
+    def locate(self, pc: int) -> str:
+        """Kernels that run at once lie at different addresses, unless they are the same."""
+        first, second = (job.kernel for job in self.jobs)
+        return (second if 0 <= pc - second.start < second.elf.size else first).locate(pc)
 
     def race(self) -> Race:
         finding, problem = self.finding, self.problem
@@ -91,15 +136,14 @@ class _Writer:
         address: int | None = None
         if problem <= Problem.NEVER_WRITTEN:
             named = finding.first if finding.first.act & Act.WRITE else finding.second
-            mask = named.mask % (1 << 64)
-            place = finding.place + (mask & -mask).bit_length() - 1
-            address = address_of(place)
-            size = f"{mask.bit_count()} byte{'s' * (mask.bit_count() > 1)}"
-            subject = f"{self.regions.describe(place)} ({size} at {address:#_x})"
-            actions = _action(finding.first), _action(finding.second)
+            address, subject = _subject(self.regions, finding.place, named.mask % (1 << 64))
+            actions = action_of(finding.first.act), action_of(finding.second.act)
             explanation, missing = self._about_visibility() or self._about_memory()
         else:
             subject, actions, explanation, missing = self._about_units()
+        if finding.first.launch != finding.second.launch:
+            explanation += " They belong to two launches that ran at once."
+            missing += f"; or {ORDER_THEM}"
         sites = [
             Site(action, each.hart, each.pc, self.locate(each.pc))
             for action, each in zip(actions, accesses, strict=True)

@@ -12,6 +12,7 @@ from etdist.check.copies import (
     write_count,
 )
 from etdist.check.findings import keep, report
+from etdist.check.launches import is_history
 from etdist.check.ordering import actor, expect_wait, is_complete, is_ordered
 from etdist.check.paths import both_atomic, is_cached_above, meeting_level, path_of
 from etdist.check.state import EVICTS_KEPT, READS_KEPT, Blame, Checker, Line, Problem, Write
@@ -31,6 +32,8 @@ def _problem_with(checker: Checker, seen: Observation, line: Line, write: Write)
     """-1 if there is none."""
     now, level = checker.now, meeting_level(seen.place, write.access, checker.now)
     overlap = write.access.mask & now.mask
+    if is_history(checker, write.access):
+        return -1
     if shares_l1(write, seen.copy) or (overlap and both_atomic(write.access, now)):
         return -1
     if not is_ordered(checker, write.access):
@@ -145,6 +148,8 @@ def note_cache_op(checker: Checker, seen: Observation, line: Line) -> None:
     reaches_home = seen.detail >= Level.L3 or not is_dram(seen.place)
     for index in range(write_count(line)):
         write = write_at(line, index)
+        if write.access.launch != now.launch:
+            continue
         is_own = write.access.hart == now.hart
         is_in_l2 = write.level == Path.L2 and write.access.hart >> 6 == now.hart >> 6
         if is_own and write.unfenced_op and is_complete(checker, write.itself):

@@ -1,36 +1,137 @@
-"""Takes a checked launch from its census to its findings."""
+"""Takes checked launches from their census to their findings, by playing them again.
 
+To check a recording of one session, shared or not, call `races_in(recording, engine)`. It gives
+the findings of each job, which `take_findings` puts on that job's run.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager
 from dataclasses import replace
+from functools import cache, partial
 
-from etdist.check.census import find_suspects
+from etdist.check.census import Census, add_up, find_suspects
 from etdist.check.polls import find_polls
+from etdist.check.race import Race
 from etdist.check.wording import describe
 from etdist.driver.launch import Launch
-from etdist.driver.options import LaunchOptions
-from etdist.driver.playback import play
-from etdist.engines.base import Engine
+from etdist.driver.options import LaunchOptions, OnProgress
+from etdist.driver.playback import play_all
+from etdist.driver.run import Run
+from etdist.driver.session import OnStop
+from etdist.engines.base import ALL_SHIRES, Engine
+from etdist.engines.local import LocalEngine
 from etdist.jobs.job import Job
-from etdist.jobs.regions import Regions
+from etdist.jobs.recording import Recording
 from etdist.report.lapses import with_findings
-from shires.shire import Watch
+from noc.config import Config
+from shires.shire import Shire, Watch
+
+OnFound = Callable[[Run, list[Race]], object]
 
 
 def with_census(job: Job) -> Job:
     return replace(job, watch=Watch([poll.pc for poll in find_polls(job.kernel.code)]))
 
 
-def find_races(launch: Launch, engine: Engine) -> None:
-    """If the census shows suspect lines, the run is played again with those watched."""
+def play_through(
+    recording: Recording,
+    engine: Engine,
+    progress: OnProgress | None = None,
+    on_stop: OnStop = lambda *_: None,
+) -> list[Launch]:
+    """The launches that end, up to the one that the recording is about, and with it."""
+    ended = []
+    for launch in play_all(recording, engine, LaunchOptions(progress=progress), on_stop):
+        if launch.interruption:
+            raise launch.interruption
+        ended.append(launch)
+        if launch.job is recording.job:
+            break
+    return ended
+
+
+def races_in(
+    recording: Recording,
+    engine: Engine,
+    progress: OnProgress | None = None,
+    census: Census | None = None,
+) -> list[list[Race]]:
+    """The findings of each job. Without a census of all of them, one is taken first."""
+    if census is None:
+        legs = (replace(leg, starts=tuple(map(with_census, leg.starts))) for leg in recording.legs)
+        ended = play_through(replace(recording, legs=tuple(legs)), engine, progress)
+        unfinished = engine.on_shires(ALL_SHIRES, Shire.take_census)
+        census = add_up([*unfinished, *(each for launch in ended for each in launch.censuses)])
+    watch = Watch([], find_suspects(census, recording))
+    last = play_through(recording.with_jobs(watch=watch, is_counted=False), engine, progress)[-1]
+    return describe(recording.jobs, last.observed)
+
+
+def take_findings(run: Run, races: list[Race]) -> list[Race]:
+    """Add them to the run, with its lapses that count as findings. Gives all that were added."""
+    added, run.warnings = with_findings(races, run.warnings)
+    run.found += added
+    return added
+
+
+def find_races(launch: Launch, engine: Engine) -> list[Race]:
+    """For a launch that ran alone, with a census. If nothing is suspect, it is not played again."""
     run = launch.run
     if not run or not launch.job.watch or launch.interruption:
-        return
-    regions, findings = Regions(run.job), launch.observed
-    suspects = find_suspects(launch.censuses, regions, run.recording.memory)
-    if len(suspects) or findings:
-        watched = run.recording.with_jobs(watch=Watch([], suspects), is_counted=False)
-        second = play(watched, engine, LaunchOptions(progress=launch.options.progress))
-        if second.interruption:
-            raise second.interruption
-        findings = second.observed
-    run.races, run.warnings = with_findings(describe(run.job, regions, findings), run.warnings)
+        return []
+    census, races = add_up(launch.censuses), list[Race]()
+    launch.censuses = [census]
+    if launch.observed or len(find_suspects(census, run.recording)):
+        [races] = races_in(run.recording, engine, launch.options.progress, census)
     run.seconds_on_host = launch.seconds
+    return take_findings(run, races)
+
+
+@contextmanager
+def spare_engine(config: Config, idle: Engine | None) -> Iterator[Engine]:
+    """The Device's own engine if it is idle, and else a chip in this process."""
+    if idle:
+        yield idle
+    else:
+        with closing(LocalEngine(config, "hot")) as engine:
+            yield engine
+
+
+class Checking:
+    """Launches that share the chip are checked together, once it is idle."""
+
+    def __init__(self, on_found: OnFound) -> None:
+        self._on_found = on_found
+        self._waiting: list[Run] = []  # checked runs that ended while others went on
+
+    def take(self, ended: Sequence[Launch], idle: Engine | None) -> None:
+        """These launches have ended with a leg. `idle` is the engine, if no other goes on."""
+        last = ended[-1]
+        if (last.interruption and idle) or not last.run:
+            self._waiting = []  # each still finds its own races, if they are asked for
+            return
+        if idle and last.job.watch and not last.run.recording.is_shared:
+            self._on_found(last.run, find_races(last, idle))
+            return
+        for run in (each.run for each in ended if each.run and each.job.watch):
+            self._on_found(run, take_findings(run, []))
+            run.find_races = cache(partial(_races_so_far, run.recording))
+            self._waiting.append(run)
+        if idle:
+            self.flush(last.run.recording, idle)
+
+    def flush(self, recording: Recording | None = None, idle: Engine | None = None) -> None:
+        """Check the runs that wait, as far as the recording goes, or the last of them."""
+        waiting, self._waiting = self._waiting, []
+        if waiting:
+            recording = recording or waiting[-1].recording
+            with spare_engine(recording.job.config, idle) as engine:
+                races = races_in(recording, engine)
+            for run in waiting:
+                run.find_races = None
+                self._on_found(run, take_findings(run, races[run.recording.number]))
+
+
+def _races_so_far(recording: Recording) -> list[Race]:
+    with spare_engine(recording.job.config, None) as engine:
+        return races_in(recording, engine)[recording.number]

@@ -13,13 +13,15 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, TypeVar
 
-from etdist.driver.checking import find_races, with_census
-from etdist.driver.commands import Command
+from etdist.check.race import Race
+from etdist.driver.checking import Checking, with_census
+from etdist.driver.commands import Command, Watcher
 from etdist.driver.launch import ALONE, Launch
 from etdist.driver.memory import DeviceMemory
 from etdist.driver.queues import Queues, obstacle
 from etdist.driver.run import Run
 from etdist.driver.session import PROGRESS_SECONDS, Session
+from etdist.driver.unordered import UnorderedCommands
 from etdist.engines.base import Engine
 from etdist.errors import Deadlock, InputError
 from etdist.report.lapses import issuing_warnings
@@ -41,6 +43,9 @@ class Dispatcher:
         self._session = Session(engine, memory.store)
         self.running: list[Launch] = []  # until their commands are done
         self.cycle = 0  # where the next launch's cycle counter starts
+        on_found = partial(_tell_found, self.queues.watchers)
+        self.checking = Checking(on_found)
+        self.queues.watchers.append(UnorderedCommands(memory, on_found))
         self._acting: Command | None = None
         self._is_reporting = self._owes_slice = False
         self._acted_at = self._reported_at = 0.0
@@ -234,6 +239,12 @@ class Dispatcher:
             ended = list(self.running)
             for launch in ended:
                 launch.interruption, launch.failure = error, None
+        try:
+            if ended:
+                self.checking.take(ended, None if self._session.running else self._engine)
+        except BaseException as error:
+            self._engine.abandon()
+            ended[-1].interruption = error
         for launch in ended:
             if isinstance(launch.failure, Deadlock):
                 self._name_those_held_up(launch, launch.failure)
@@ -250,9 +261,6 @@ class Dispatcher:
         if run := launch.run:
             duration = run.cycles if run.timing else run.instructions
             self.cycle = max(self.cycle, run.job.schedule.first_cycle + duration)
-            find_races(launch, self._engine)
-            for watcher in list(self.queues.watchers) if run.races else ():
-                watcher.found(run, run.races)
         with issuing_warnings(run.warnings if run else []):
             return launch.outcome()
 
@@ -261,3 +269,8 @@ class Dispatcher:
         command.settle(outcome, self.queues.watchers)
         self.running = [each for each in self.running if each is not command]
         self.queues.remove(command)
+
+
+def _tell_found(watchers: list[Watcher], run: Run, races: list[Race]) -> None:
+    for watcher in list(watchers) if races else ():
+        watcher.found(run, races)

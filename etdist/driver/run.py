@@ -1,6 +1,7 @@
 """The outcome of a launch."""
 
 import os
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -30,10 +31,16 @@ class Run:
     prints: list[tuple[int, str]] = field(default_factory=list, repr=False)
     changes: list[Extents] = field(default_factory=list, repr=False)
     warnings: list[KernelWarning] = field(default_factory=list, repr=False)
-    # These three stay empty unless the launch was checked, timed or counted.
-    races: list[Race] = field(default_factory=list, repr=False)
+    found: list[Race] = field(default_factory=list, repr=False)
+    # Gives the other races, while launches that shared the chip with it have yet to be checked.
+    find_races: Callable[[], list[Race]] | None = field(default=None, repr=False)
     timing: Timing | None = field(default=None, repr=False)
     stats: Stats | None = field(default=None, repr=False)
+
+    @property
+    def races(self) -> list[Race]:
+        """Empty unless the launch was checked."""
+        return self.found + self.find_races() if self.find_races else self.found
 
     @property
     def job(self) -> Job:

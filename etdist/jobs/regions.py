@@ -1,7 +1,7 @@
 """What each part of memory is for, during one job."""
 
 import bisect
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 from etdist.firmware import layout, trace
 from etdist.firmware.layout import spanned_harts
 from etdist.jobs.job import Job, Span
+from etdist.jobs.recording import Recording
 from memsys.addresses import (
     DRAM_BASE,
-    DRAM_PLACE,
     EXTENT,
     LINE,
     SCP_BASE,
@@ -23,7 +23,7 @@ from memsys.addresses import (
     place_of,
 )
 from memsys.state import HARTS_PER_SHIRE
-from memsys.storage.store import Extents
+from noc.config import Config
 from noc.messages import MAX_SHIRES
 from noc.native.structs import pointer_to
 
@@ -60,52 +60,54 @@ def _flips(spans: Iterable[Span]) -> NDArray[np.int64]:
     return np.array([*flips, END], np.int64)
 
 
+def _scratchpad(config: Config, shire: int) -> Span:
+    return SCP_BASE + (shire << SCP_BITS), config.l2scp_bytes
+
+
+def edges_of(jobs: Sequence[Job]) -> NDArray[np.int64]:
+    """The flips of the memory that these jobs may use."""
+    config, traces = jobs[0].config, layout.Layout(jobs[0].config).traces
+    spans = {_scratchpad(config, shire) for shire in range(MAX_SHIRES + 1)}
+    spans.add((trace.CONTROL_BLOCKS, MAX_SHIRES * HARTS_PER_SHIRE * LINE))
+    spans.add((traces, DRAM_BASE + config.dram_bytes - traces))
+    for job in jobs:
+        start, size, stacks = job.kernel.start, job.kernel.elf.size, StackArea.of(job)
+        spans |= {*job.buffers, (start, size + -(start + size) % LINE)}
+        spans |= {
+            (stacks.start, stacks.end - stacks.start),
+            (job.entry.arguments, layout.ARGUMENT_BYTES),
+        }
+    return _flips(spans)
+
+
+def _untouched(spans: Iterable[Span], extents: NDArray[np.int64]) -> list[Span]:
+    """The spans that lie in none of these extents."""
+    return [
+        (address, nbytes)
+        for address, nbytes in spans
+        if extents.searchsorted(place_of(address) // EXTENT)
+        == extents.searchsorted(-(-place_of(address + nbytes) // EXTENT))
+    ]
+
+
+def blanks_of(recording: Recording) -> NDArray[np.int64]:
+    """The flips of the memory that is sure not to have been written, but by its jobs."""
+    jobs = recording.jobs
+    copied = np.unique(np.concatenate([leg.writes.numbers for leg in recording.legs]))
+    written = np.union1d(copied, recording.memory.numbers)
+    scratchpads = (_scratchpad(jobs[0].config, shire) for shire in range(MAX_SHIRES))
+    spans = {*scratchpads, *(span for job in jobs for span in job.buffers)}
+    new = {span for job in jobs for span in job.new_buffers}
+    return _flips([*_untouched(new, copied), *_untouched(spans, written)])
+
+
 class Regions:
     def __init__(self, job: Job) -> None:
-        self._job, self._layout = job, layout.Layout(job.config)
+        self._job = job
         self._buffers, self.stacks = sorted(job.buffers), StackArea.of(job)
-        self._scratchpads = [
-            (SCP_BASE + (shire << SCP_BITS), job.config.l2scp_bytes)
-            for shire in range(MAX_SHIRES + 1)
-        ]
 
     def edges(self) -> NDArray[np.int64]:
-        """Of the memory that a kernel may use."""
-        job = self._job
-        return _flips(
-            [
-                *self._buffers,
-                *self._scratchpads,
-                (
-                    job.kernel.start,
-                    job.kernel.elf.size + -(job.kernel.start + job.kernel.elf.size) % LINE,
-                ),
-                (self.stacks.start, self.stacks.end - self.stacks.start),
-                (trace.CONTROL_BLOCKS, MAX_SHIRES * HARTS_PER_SHIRE * LINE),
-                (self._job.entry.arguments, layout.ARGUMENT_BYTES),
-                (self._layout.traces, DRAM_BASE + job.config.dram_bytes - self._layout.traces),
-            ]
-        )
-
-    def blanks(self, memory: Extents) -> NDArray[np.int64]:
-        """Of the memory that is sure never to have been written."""
-        job = self._job
-        written = memory.numbers
-        used = written[written < DRAM_PLACE // EXTENT] * EXTENT >> SCP_BITS
-        fresh = [self._scratchpads[shire] for shire in range(MAX_SHIRES) if shire not in used]
-        untouched = [
-            (address, nbytes)
-            for address, nbytes in job.buffers
-            if len(
-                set(
-                    written.searchsorted(
-                        [place_of(address) // EXTENT, -(-place_of(address + nbytes) // EXTENT)]
-                    )
-                )
-            )
-            == 1
-        ]
-        return _flips([*job.new_buffers, *untouched, *fresh])
+        return edges_of([self._job])
 
     def place_for(self, hart: int, address: int) -> int:
         """Negative if the address is not memory."""

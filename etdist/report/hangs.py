@@ -4,7 +4,7 @@ import itertools
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
-from etdist.check.cycles import memory_operand, mnemonic_of
+from etdist.check.cycles import memory_operand
 from etdist.check.polls import Poll, find_polls
 from etdist.check.wording import number
 from etdist.engines.base import ALL_SHIRES, Engine
@@ -44,12 +44,6 @@ def copies_of(engine: Engine, place: int) -> list[LineCopy]:
             LineCopy("home", 0, False, engine.on_service(MemoryService.line, place & -LINE))
         )
     return copies
-
-
-def _caches_met(bits: int) -> tuple[str, ...]:
-    """By an instruction that polls. Local and global forms end in l and g."""
-    name = mnemonic_of(bits).partition(".")[0] if memory_operand(bits) else ""
-    return {"l": CACHES[1:], "g": ()}.get(name[-1:], CACHES)
 
 
 class _Sighting:
@@ -130,7 +124,7 @@ class Picture:
     def _last_poll(self, hart: HartReport, verb: str) -> Iterator[str]:
         bits = self._text.fetch(hart.polled_at)
         if bits and (operand := memory_operand(bits)):
-            yield from self._word(hart, verb, hart.polled, operand.size, _caches_met(bits))
+            yield from self._word(hart, verb, hart.polled, operand.size, CACHES[operand.scope :])
 
     def _polled(self, hart: HartReport) -> Iterator[str]:
         polls = find_polls(self._job.kernel.code)

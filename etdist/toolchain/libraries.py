@@ -14,7 +14,6 @@ from pathlib import Path
 from etdist.toolchain import cache, tools
 from etdist.toolchain.assembler import assemble
 from etdist.toolchain.locations import SDK, WHEEL_LIB
-from etdist.toolchain.lost_lanes import check_program
 from etdist.toolchain.objects import compile_object
 from etdist.toolchain.options import Options, parse_flags
 from etdist.toolchain.soft_float import replace_trapping_instructions
@@ -50,8 +49,7 @@ _NOT_FROM_ZIG = re.compile(
 
 
 def start_up_code(objects: Sequence[bytes]) -> bytes:
-    """The `_start` that these objects need. Raises InputError if lanes are lost between them."""
-    check_program(objects)
+    """The `_start` that these objects need."""
     features = {"CONSTRUCTORS": [b".init_array"], "THREAD_LOCALS": [b".tdata", b".tbss"]}
     flags = [
         f"-DETDIST_{feature}"

@@ -12,6 +12,7 @@ from etdist.errors import InputError
 from etdist.toolchain import libraries, tools
 from etdist.toolchain.cache import Product
 from etdist.toolchain.locations import SDK
+from etdist.toolchain.lost_lanes import check_program
 from etdist.toolchain.makefiles import read_rule
 from etdist.toolchain.options import Options
 
@@ -48,7 +49,9 @@ def link(files: Sequence[tuple[Path, Product | None]], options: Options) -> Prod
         kernel = linker.link(own, start)
         # Only now is it known which libraries took part. They may need more of the start-up code.
         objects += [path.read_bytes() for path in kernel.inputs if path.is_file()]
-        needed = libraries.start_up_code([each for each in objects if each.startswith(_BINARY)])
+        objects = [each for each in objects if each.startswith(_BINARY)]
+        check_program(objects)
+        needed = libraries.start_up_code(objects)
         if needed != start:
             kernel = linker.link(own, needed)
         sys.stdout.write(linker.report)

@@ -1,0 +1,203 @@
+"""Finds races between commands that the program did not order, even if they ran one by one.
+
+Launches that were on the chip at once are left to the checker itself, which follows their flags.
+"""
+
+import itertools
+import math
+import time
+from collections import deque
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from etdist.check.census import add_up, plain_suspects
+from etdist.check.footprints import Footprint
+from etdist.check.observer import LineUse, uses_seen
+from etdist.check.race import HOST, Site
+from etdist.check.wording import action_of, describe_unordered
+from etdist.driver.checking import OnFound, play_through, spare_engine
+from etdist.driver.commands import Command, Queue, Watcher
+from etdist.driver.launch import Launch
+from etdist.driver.memory import DeviceMemory, Transfer
+from etdist.driver.run import Run
+from etdist.jobs.job import Span
+from memsys.addresses import LINE, address_of, byte_mask
+from memsys.observation import Act, Path
+from noc.native.interrupts import uninterrupted
+from shires.shire import Watch
+
+# How many of the launches and copies that nobody has waited for are compared with later ones.
+MOST_LAUNCHES, MOST_COPIES = 64, 1024
+MOST_CONFLICTS = 32  # stretches of lines that are looked into, for each pair
+
+
+@dataclass(eq=False)
+class Place:
+    """Where a command stands in the program's order."""
+
+    number: int
+    queue: int
+    follows: dict[int, int]  # by queue, the number of the last command that it waits for
+    seen_at: float = math.inf  # the first command that was given once it was known to be done
+
+    def precedes(self, other: "Place") -> bool:
+        return self.seen_at <= other.number or other.follows.get(self.queue, -1) >= self.number
+
+
+@dataclass(eq=False)
+class Effect:
+    """What a command that has ended did to memory. An unchecked launch has no footprint."""
+
+    place: Place
+    footprint: Footprint | None
+    source: Run | Transfer | None = None
+    began: float = field(default_factory=time.perf_counter)
+    ended: float = field(default_factory=time.perf_counter)
+
+
+class UnorderedCommands(Watcher):
+    def __init__(self, memory: DeviceMemory, on_found: OnFound) -> None:
+        self._memory, self._on_found = memory, on_found
+        self._places: WeakKeyDictionary[Command, Place] = WeakKeyDictionary()
+        self._last: WeakKeyDictionary[Queue, Place] = WeakKeyDictionary()
+        self._given = 0
+        self._pending: dict[Place, bool] = {}  # oldest first, and whether each is a launch
+        self._seen: deque[tuple[Place, int]] = deque()  # from the program's threads
+        self._launches: deque[Effect] = deque(maxlen=MOST_LAUNCHES)
+        self._copies: deque[Effect] = deque(maxlen=MOST_COPIES)
+        self._born: dict[Span, float] = {}  # when each buffer was first noticed
+
+    def given(self, command: Command) -> None:
+        last = self._last.get(command.queue)
+        place = Place(self._given, last.queue if last else self._given, {})
+        awaited = self._places.get(command.after) if command.after else None
+        for earlier in filter(None, (last, awaited)):
+            for queue, number in (*earlier.follows.items(), (earlier.queue, earlier.number)):
+                if earlier.seen_at == math.inf:
+                    place.follows[queue] = max(number, place.follows.get(queue, -1))
+        self._places[command] = self._last[command.queue] = place
+        self._given += 1
+        self._pending[place] = isinstance(command, Launch)
+
+    def seen(self, command: Command) -> None:
+        place = self._places.get(command)
+        if place and place.seen_at == math.inf:
+            place.seen_at = self._given
+            self._seen.append((place, self._given))
+
+    def ended(self, command: Command) -> None:
+        place = self._places[command]
+        self._pending.pop(place, None)
+        self._forget_what_is_ordered(place)
+        has_company = command.queue.is_stream or self._pending or self._launches or self._copies
+        if not has_company:
+            self._born = {}
+            return
+        now = time.perf_counter()
+        self._born = {span: self._born.get(span, now) for span in self._memory.buffers}
+        for effect in _effects_of(command, place):
+            is_copy = isinstance(effect.source, Transfer)
+            others = [*self._launches, *(() if is_copy else self._copies)]
+            (self._copies if is_copy else self._launches).append(effect)
+            for other in others:
+                self._compare(other, effect)
+
+    @uninterrupted()
+    def _forget_what_is_ordered(self, ending: Place) -> None:
+        """Before all that is yet to end."""
+        while self._seen:
+            place, seen_at = self._seen.popleft()
+            for effect in itertools.chain(self._launches, self._copies):
+                if effect.place.precedes(place):
+                    effect.place.seen_at = min(effect.place.seen_at, seen_at)
+        oldest = min(ending.number, next(iter(self._pending.copy()), ending).number)
+        unseen = [each.place.number for each in self._launches if each.place.seen_at > oldest]
+        oldest = min([oldest, *unseen])  # a copy may be how the host heard from such a launch
+        for effects in self._launches, self._copies:
+            while effects and effects[0].place.seen_at <= oldest:
+                effects.popleft()
+
+    def _compare(self, first: Effect, second: Effect) -> None:
+        if not first.footprint or not second.footprint or first.place is second.place:
+            return
+        are_launches = isinstance(first.source, Run) and isinstance(second.source, Run)
+        if first.place.precedes(second.place) or (are_launches and second.began < first.ended):
+            return
+        conflicts = first.footprint.conflicts(second.footprint, MOST_CONFLICTS)
+        lines = [line for line in conflicts if self._is_older(address_of(line), first.ended)]
+        if (
+            lines
+            and not self._are_signalled(first, second)
+            and not self._are_signalled(second, first)
+        ):
+            run = second.source if isinstance(second.source, Run) else first.source
+            assert isinstance(run, Run)
+            races = describe_unordered(run.job, self._uses(first, lines), self._uses(second, lines))
+            known = {(race.kind, *race.sites) for race in run.found}
+            run.found += (new := [race for race in races if (race.kind, *race.sites) not in known])
+            self._on_found(run, new)
+
+    def _is_older(self, address: int, moment: float) -> bool:
+        """Whether its buffer was there by then. Else the memory was freed, and is used anew."""
+        born = self._born.items()
+        return any(0 <= address - start < nbytes and at <= moment for (start, nbytes), at in born)
+
+    def _are_signalled(self, first: Effect, second: Effect) -> bool:
+        """Whether a flag may have passed from the first, or what follows it, to the second."""
+        effects = [*self._launches, *self._copies]
+        senders = [each for each in effects if each is first or first.place.precedes(each.place)]
+        pending = self._pending.copy().items()
+        may_yet_send = any(is_launch and first.place.precedes(each) for each, is_launch in pending)
+        for receiver in effects:
+            footprint = receiver.footprint
+            if footprint and (receiver is second or receiver.place.precedes(second.place)):
+                if footprint.listens and may_yet_send:
+                    return True
+                for sender in senders if footprint.listens else ():
+                    if sender is not receiver and (
+                        not sender.footprint or footprint.hears(sender.footprint)
+                    ):
+                        return True
+        return False
+
+    def _uses(self, effect: Effect, lines: list[int]) -> list[tuple[LineUse, Site]]:
+        if isinstance(effect.source, Transfer):
+            return list(_copy_uses(effect.source, lines))
+        assert effect.source
+        recording, locate = effect.source.recording, effect.source.job.kernel.locate
+        watch = Watch([], plain_suspects(np.array(lines)))
+        with spare_engine(recording.job.config, None) as engine:
+            uses: list[LineUse] = []
+            watched = recording.with_jobs(watch=watch, is_counted=False)
+            play_through(watched, engine, on_stop=lambda *_: uses.extend(engine.on_noc(uses_seen)))
+        return [
+            (use, Site(action_of(use.act), use.hart, use.pc, locate(use.pc)))
+            for use in uses
+            if use.launch == recording.number
+        ]
+
+
+def _effects_of(command: Command, place: Place) -> Iterator[Effect]:
+    if not isinstance(command, Launch):
+        for each in command.transfers:
+            footprint = Footprint.of_copy((each.address, each.nbytes), is_write=each.is_write)
+            yield Effect(place, footprint, each)
+    elif command.run and command.censuses:
+        footprint = Footprint.of_launch(add_up(command.censuses), command.job.buffers)
+        yield Effect(place, footprint, command.run, command.began)
+    elif command.run:
+        yield Effect(place, None)
+
+
+def _copy_uses(copy: Transfer, lines: list[int]) -> Iterator[tuple[LineUse, Site]]:
+    act = Path.HOME | (Act.WRITE if copy.is_write else Act.READ)
+    action = "upload" if copy.is_write else "download"
+    site = Site(action, HOST, 0, f"{copy.nbytes:,} bytes at {copy.address:#_x}")
+    for line in lines:
+        start = max(copy.address, address_of(line))
+        nbytes = min(copy.address + copy.nbytes, address_of(line) + LINE) - start
+        if nbytes > 0:
+            yield LineUse(line, byte_mask(start, nbytes) % (1 << 64), act, HOST, 0, 0), site
