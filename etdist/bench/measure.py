@@ -8,9 +8,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
+from etdist.api.calls import call
+from etdist.api.cases import Case, WrongResult
 from etdist.bench.workloads import COMPUTE, WORKLOADS
-from etdist.examples.call import call
-from etdist.examples.problem import Problem, WrongResult
 
 if TYPE_CHECKING:
     from etdist.api.device import Device
@@ -72,7 +72,7 @@ def mean_cost(measurements: Sequence[Measurement], option: str) -> float:
     return statistics.geometric_mean(each.cost_of(option) for each in measurements)
 
 
-def _timed_with(option: str, problem: Problem, device: Device, kernel: Any, repeat: int) -> float:
+def _timed_with(option: str, problem: Case, device: Device, kernel: Any, repeat: int) -> float:
     times = []
     for _ in range(1 + repeat):
         seconds, run = _timed(problem, device, kernel, **{option: True})
@@ -83,10 +83,10 @@ def _timed_with(option: str, problem: Problem, device: Device, kernel: Any, repe
 
 
 def _timed(
-    problem: Problem, device: Device | SysEmu, kernel: Any, **options: Any
+    problem: Case, device: Device | SysEmu, kernel: Any, **options: Any
 ) -> tuple[float, Any]:
     started = time.perf_counter()
     run, outputs = call(device, kernel, problem.arguments, **options)
     seconds = time.perf_counter() - started
-    problem.check(outputs[0])
+    problem.check(*outputs)
     return seconds, run

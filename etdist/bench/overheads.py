@@ -16,10 +16,10 @@ from pathlib import Path
 import numpy as np
 
 from etdist.api.buffers import Kernel
+from etdist.api.calls import call
 from etdist.api.device import Device
 from etdist.bench.workloads import COMPUTE, WORKLOADS
 from etdist.errors import Error
-from etdist.examples.call import call
 from etdist.examples.problem import KERNELS
 
 GB = 1 << 30

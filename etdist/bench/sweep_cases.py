@@ -2,29 +2,21 @@
 
 import inspect
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
+from etdist.api.calls import Argument, Output
+from etdist.api.cases import Case
 from etdist.bench.silicon import rig
 from etdist.bench.workloads import LARGEST_SCALE, WORKLOADS
 from etdist.errors import InputError
 from etdist.examples import problems
-from etdist.examples.call import Argument, Output
-from etdist.examples.problem import KERNELS, Problem
 from etdist.examples.problems import HARTS_PER_SHIRE
 from etdist.host.values import whole_number
-from etdist.sweep.case import Case
 from etdist.sweep.points import Value
 
-# A problem's tolerance is a share of its largest value, and a case's of the typical one.
-LARGEST_TO_TYPICAL = 8
 LONGEST_SIDE, LONGEST_VECTOR = 1 << 14, 1 << 28
-
-
-def from_problem(problem: Problem, flop: int | None = None) -> Case:
-    tolerance = LARGEST_TO_TYPICAL * problem.tolerance
-    source = KERNELS / problem.source
-    return Case(source, problem.arguments, problem.flags, flop, [problem.expected], tolerance)
 
 
 def size(name: str, value: Value, unit: int = 1, most: int = LONGEST_SIDE) -> int:
@@ -34,34 +26,34 @@ def size(name: str, value: Value, unit: int = 1, most: int = LONGEST_SIDE) -> in
 
 
 def vecadd(shires: int, n: int = 1 << 21) -> Case:
-    return from_problem(problems.vecadd(size("n", n, most=LONGEST_VECTOR), packed=True))
+    return problems.vecadd(size("n", n, most=LONGEST_VECTOR), packed=True)
 
 
 def matmul(shires: int, n: int = 1024) -> Case:
-    return from_problem(problems.tensor_matmul(size("n", n, unit=16)), 2 * n**3)
+    return replace(problems.tensor_matmul(size("n", n, unit=16)), flop=2 * n**3)
 
 
 def reduce(shires: int, n: int = 1 << 22) -> Case:
     harts = shires * HARTS_PER_SHIRE
-    return from_problem(problems.reduce(size("n", n, most=LONGEST_VECTOR), harts))
+    return problems.reduce(size("n", n, most=LONGEST_VECTOR), harts)
 
 
 def gemm(shires: int, m: int = 1000, n: int = 1020, k: int = 500) -> Case:
     problem = problems.gemm(size("m", m), size("n", n), size("k", k), shires)
-    return from_problem(problem, 2 * m * n * k)
+    return replace(problem, flop=2 * m * n * k)
 
 
 def attention(shires: int, heads: int = 32, queries: int = 64, keys: int = 512) -> Case:
     shape = size("heads", heads), size("queries", queries), size("keys", keys)
-    return from_problem(problems.attention(*shape, splits=4), 4 * 64 * heads * queries * keys)
+    return replace(problems.attention(*shape, splits=4), flop=4 * 64 * heads * queries * keys)
 
 
 def barrier(shires: int, rounds: int = 100) -> Case:
-    return from_problem(problems.exchange(shires * HARTS_PER_SHIRE, size("rounds", rounds)))
+    return problems.exchange(shires * HARTS_PER_SHIRE, size("rounds", rounds))
 
 
 def relay(shires: int, stages: int = 16) -> Case:
-    return from_problem(problems.relay(shires * HARTS_PER_SHIRE, size("stages", stages)))
+    return problems.relay(shires * HARTS_PER_SHIRE, size("stages", stages))
 
 
 def naive(shires: int, m: int = 1024, k: int = 528, n: int = 128) -> Case:
@@ -78,7 +70,7 @@ def _workload(name: str) -> Callable[..., Case]:
     def make(shires: int, scale: Value = 1) -> Case:
         if isinstance(scale, str) or not 0 < scale <= LARGEST_SCALE:
             raise InputError(f"scale must be above 0 and at most {LARGEST_SCALE}")
-        return from_problem(WORKLOADS[name](scale))
+        return WORKLOADS[name](scale)
 
     return make
 

@@ -20,8 +20,10 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
+from etdist.api.arguments import pack
 from etdist.elf import Elf
 from etdist.errors import Error, InputError
+from etdist.host.values import as_bytes
 from etdist.toolchain import SOURCE_SUFFIXES, compile_kernel
 
 ALL_SHIRES = 0xFFFF_FFFF
@@ -87,8 +89,7 @@ class EmulatorBuffer:
 
 class EmulatorKernel(NamedTuple):
     address: int
-    entry: int
-    image: bytes
+    elf: Elf
 
 
 class EmulatorRun(NamedTuple):
@@ -130,9 +131,12 @@ class SysEmu:
         start = elf.start if elf.start in _KERNELS else _KERNELS.start
         if start + elf.size > _KERNELS.stop or not (start == elf.start or elf.relocatable):
             raise InputError(f"{elf.name} must fit from {_KERNELS.start:#x} to {_KERNELS.stop:#x}")
-        return EmulatorKernel(start, start + elf.entry - elf.start, elf.image(start))
+        return EmulatorKernel(start, elf)
 
-    def alloc(self, nbytes: int) -> EmulatorBuffer:
+    def alloc(
+        self, shape: int | tuple[int, ...], dtype: DTypeLike = np.uint8, *, name: str = ""
+    ) -> EmulatorBuffer:
+        nbytes = int(np.prod(shape)) * np.dtype(dtype).itemsize
         if not 0 <= nbytes <= _LARGEST_BUFFER:
             raise InputError(f"sys_emu cannot hold a buffer of {nbytes} bytes")
         buffer = EmulatorBuffer(
@@ -143,8 +147,8 @@ class SysEmu:
         self._next_address += (nbytes // PAGE_BYTES + 1) * PAGE_BYTES
         return buffer
 
-    def upload(self, data: NDArray[Any] | bytes) -> EmulatorBuffer:
-        array = np.frombuffer(data, np.uint8) if isinstance(data, bytes) else data
+    def upload(self, data: Any, *, name: str = "") -> EmulatorBuffer:
+        array = as_bytes("data to upload", data)
         buffer = self.alloc(array.nbytes)
         array.tofile(buffer.file)
         return buffer
@@ -156,13 +160,15 @@ class SysEmu:
     def launch(
         self,
         kernel: EmulatorKernel,
-        args: bytes = b"",
+        args: bytes | list[Any] = b"",
         shires: int | None = None,
         timeout: float | None = None,
     ) -> EmulatorRun:
         """As on the chip, a trap ends only its hart. Buffers can be downloaded after one."""
         shires = ALL_SHIRES if shires is None else shires
-        arguments = bytes(args)
+        if isinstance(args, list):
+            args = [np.uint64(a.address) if isinstance(a, EmulatorBuffer) else a for a in args]
+        arguments = pack(args, kernel.elf).data
         if len(arguments) > PAGE_BYTES:
             raise InputError(f"the arguments take {len(arguments)} bytes; {PAGE_BYTES} fit")
         endings = EmulatorBuffer(_ENDINGS, CHIP_HARTS * LINE_BYTES, self._folder / "endings")
@@ -170,10 +176,10 @@ class SysEmu:
         self._buffers = [buffer for buffer in self._buffers if buffer.file.exists()]
         fixed = {
             _RESET_ADDRESS: self._boot.image(_RESET_ADDRESS),
-            kernel.address: kernel.image,
+            kernel.address: kernel.elf.image(kernel.address),
             _ARGUMENTS: arguments,
             _ENVIRONMENT: struct.pack("<4HQI", 0, 1, 0, 0, shires, 600),
-            _ENTRY_POINTER: struct.pack("<Q", kernel.entry),
+            _ENTRY_POINTER: struct.pack("<Q", kernel.address + kernel.elf.entry - kernel.elf.start),
         }
         command = [*self._command, "-sp_dis", "-minions", "0xffffffff", "-shires", hex(shires)]
         command += ["-max_cycles", str(2**40), *self._memory_options(fixed, endings)]

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
+from etdist.api.cases import Case
 from etdist.examples import problems
-from etdist.examples.problem import Problem
 
 CHIP_HARTS = 2048
 LARGEST_SCALE = 30
@@ -19,7 +19,7 @@ def _side(n: int, scale: float, unit: int = 16) -> int:
     return _scaled(n, scale ** (1 / 3), unit)
 
 
-WORKLOADS: dict[str, Callable[[float], Problem]] = {
+WORKLOADS: dict[str, Callable[[float], Case]] = {
     "integer": lambda scale: problems.sort(CHIP_HARTS, rounds=_scaled(16, scale)),
     "scalar": lambda scale: problems.matmul(_side(320, scale)),
     "packed": lambda scale: problems.matmul(_side(512, scale), packed=True),

@@ -6,17 +6,20 @@ import contextlib
 import math
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
+from etdist.api.calls import Argument, Input, Output, Scratch
+from etdist.api.conversions import Mismatch, check_memory
+from etdist.api.initializers import match
 from etdist.cli import array_files, fields
 from etdist.elf import Elf
-from etdist.elf.types import Field
+from etdist.elf.types import Field, Scalar
 from etdist.errors import InputError
-from etdist.examples.call import Argument, Array, Output, Scratch
 from etdist.host.values import view_as
 
 TYPES: dict[str, np.dtype[Any]] = {
@@ -31,7 +34,7 @@ _FORMS = (
 
 
 class File(NamedTuple):
-    """Text and raw bytes have no type of their own, so a name may end in one, as `a.csv:f32`."""
+    """A file of numbers. Text and raw bytes have no type, so the name may give one: `a.csv:f32`."""
 
     path: Path
     dtype: np.dtype[Any] | None = None
@@ -55,53 +58,71 @@ class File(NamedTuple):
         )
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class _Word:
     text: str
-    value: Argument | None = None  # a text file is read once its field is known
+    value: np.generic | Input | Output | Scratch | None = (
+        None  # text is read once its field is known
+    )
     source: File | None = None
     result: Path | None = None
 
+    def __repr__(self) -> str:
+        return self.text
+
     def argument_for(self, field: Field | None) -> Argument:
-        value = self.value
-        if self.source:
-            value = self._content(self.source, field)
-            value = Output.starting_as(value) if self.result else value
-        assert value is not None
-        if field and isinstance(value, np.ndarray | Output):
-            self._check_elements(field, value)
-        return value
+        """Refuses a word that does not suit the field."""
+        if isinstance(self.value, np.generic):
+            is_hexadecimal = "x" in self.text.lower()
+            return fields.scalar_for(field, self.value, is_hexadecimal) if field else self.value
+        if field:
+            check_memory(field, None)
+        plan = self._read(self.source, field) if self.source else self.value
+        assert plan is not None
+        if not field or isinstance(plan, Scratch):
+            return plan
+        dtype = plan.array.dtype if isinstance(plan, Input) else np.dtype(plan.dtype)
+        try:
+            check_memory(field, dtype)
+        except Mismatch as mismatch:
+            element = fields.element_of(field)
+            assert element
+            if not self._is_raw(dtype, element):
+                raise InputError(f"{mismatch.complaint}; {self._advice(element)}") from None
+            return replace(plan, is_raw=True)
+        return plan
 
-    def _content(self, source: File, field: Field | None) -> Array:
-        if not isinstance(self.value, np.ndarray):
+    @property
+    def _is_npy(self) -> bool:
+        return self.source is not None and array_files.is_npy(self.source.path)
+
+    def _read(self, source: File, field: Field | None) -> Input | Output:
+        content = self._content(source, field)
+        return Output.starting_as(content) if self.result else Input(content)
+
+    def _content(self, source: File, field: Field | None) -> NDArray[Any]:
+        if not isinstance(self.value, Input):
             return array_files.read_text(source.path, source.number_type(field))
-        to_text = self.result and array_files.is_text(self.result)
-        if array_files.is_npy(source.path):
-            if to_text and self.value.dtype.kind not in "biuf":
-                raise InputError(f"{self.value.dtype} cannot be written as text; use .npy")
-            return self.value
+        array, to_text = self.value.array, self.result and array_files.is_text(self.result)
+        if self._is_npy:
+            if to_text and array.dtype.kind not in "biuf":
+                raise InputError(f"{array.dtype} cannot be written as text; use .npy")
+            return array
         if source.dtype is None and not to_text:
-            return self.value
-        return view_as(self.value, source.number_type(field))
+            return array
+        return view_as(array, source.number_type(field))
 
-    def _check_elements(self, field: Field, value: Array | Output) -> None:
-        element, dtype = fields.element_of(field), np.dtype(value.dtype)
-        if not element or element.is_plain_char or fields.takes(element, dtype):
-            return
-        is_npy = self.source is not None and array_files.is_npy(self.source.path)
-        # Raw bytes suit any pointer, and zero bytes are the zeros of every type.
-        is_blank = isinstance(self.value, np.ndarray) and dtype == np.uint8 and not self.value.any()
-        if dtype == np.uint8 and (is_blank or not is_npy):
-            return
-        # A pointer to bytes may be meant for any data, but NumPy's default types come by accident.
-        if element.size == 1 and not (is_npy and dtype.itemsize == 8):
-            return
-        advice = (
-            f"save it as {element.dtype.name}, with astype, or with view to keep its bits"
-            if is_npy
-            else f"give {fields.short_name(element.dtype)} as its type"
-        )
-        raise InputError(f"{fields.describe(field)}, but this is {dtype.name}; {advice}")
+    def _is_raw(self, dtype: np.dtype[Any], element: Scalar) -> bool:
+        """Whether the buffer is meant as bytes, though its type is not the field's."""
+        if not self._is_npy:
+            return dtype == np.uint8 or element.size == 1
+        # Zero bytes are the zeros of every type.
+        return isinstance(self.value, Input) and dtype == np.uint8 and not self.value.array.any()
+
+    def _advice(self, element: Scalar) -> str:
+        if self._is_npy:
+            return f"save it as {element.dtype.name}, with astype, or with view to keep its bits"
+        return f"give {fields.short_name(element.dtype)} as its type"
 
 
 class KernelArguments:
@@ -114,26 +135,25 @@ class KernelArguments:
         self.outputs = [word.result for word in self._words if word.result]
 
     def values_for(self, kernel: Elf) -> list[Argument]:
-        """Refuses words that do not fit the kernel's argument struct, if its type is known."""
-        if not (whole := kernel.argument_type):
-            return [self._argument(word, None) for word in self._words]
-        words = [
-            fields.Word(word.text, word.value if isinstance(word.value, np.generic) else None)
-            for word in self._words
-        ]
-        matched = fields.match_fields(whole, words)
-        return fields.lay_out(matched, list(map(self._argument, self._words, matched)))
+        """Turn the words into arguments. Each must suit its field, if the types are known."""
+        if not kernel.arguments:
+            return [self._argument(None, word) for word in self._words]
+        return match(kernel.arguments, self._words, self._argument)
 
-    def save(self, arrays: Sequence[Array]) -> None:
+    def save(self, arrays: Sequence[NDArray[Any]]) -> None:
         save_all(self.outputs, arrays)
 
     @staticmethod
-    def _argument(word: _Word, field: Field | None) -> Argument:
+    def _argument(field: Field | None, word: _Word) -> Argument:
         with _blaming(word.text):
-            return word.argument_for(field)
+            try:
+                return word.argument_for(field)
+            except Mismatch:
+                assert field
+                raise InputError(f"{field}; {fields.advice_for(field)}") from None
 
 
-def save_all(paths: Sequence[Path], arrays: Sequence[Array]) -> None:
+def save_all(paths: Sequence[Path], arrays: Sequence[NDArray[Any]]) -> None:
     """Write every output that can be written, even if another cannot."""
     failures = []
     for path, array in zip(paths, arrays, strict=True):
@@ -160,7 +180,7 @@ def _parse_word(word: str, seed: int) -> _Word:
         case ["zeros", size]:
             return _Word(word, Scratch(math.prod(_shape(size))))
         case ["random", kind, shape]:
-            return _Word(word, _random(_type(kind), _shape(shape), seed))
+            return _Word(word, Input(_random(_type(kind), _shape(shape), seed)))
         case ["in", *name] if name:
             return _input(word, File.parse(":".join(name)))
         case ["out", *name, kind, shape] if name:
@@ -174,7 +194,8 @@ def _input(word: str, source: File, result: Path | None = None) -> _Word:
     if source.dtype is not None and array_files.is_npy(source.path):
         raise InputError("a .npy file has its own type")
     is_text = array_files.is_text(source.path)
-    return _Word(word, None if is_text else array_files.read_binary(source.path), source, result)
+    content = None if is_text else Input(array_files.read_binary(source.path))
+    return _Word(word, content, source, result)
 
 
 def _type(kind: str) -> np.dtype[Any]:
@@ -183,7 +204,7 @@ def _type(kind: str) -> np.dtype[Any]:
     return TYPES[kind]
 
 
-def _random(dtype: np.dtype[Any], shape: tuple[int, ...], seed: int) -> Array:
+def _random(dtype: np.dtype[Any], shape: tuple[int, ...], seed: int) -> NDArray[Any]:
     generator = np.random.default_rng(seed)
     try:
         if dtype.kind == "f":

@@ -11,9 +11,9 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from etdist.errors import InputError
-from etdist.examples.call import Array
 from etdist.host.files import replacing
 
 _DELIMITERS = {".csv": ",", ".tsv": "\t", ".tab": "\t", ".txt": None, ".text": None}
@@ -42,7 +42,7 @@ def check_format(path: Path) -> None:
         )
 
 
-def read_binary(path: Path) -> Array:
+def read_binary(path: Path) -> NDArray[Any]:
     """Read a .npy file's array, little-endian and row-major, or any other file's bytes."""
     content = _content(path)
     if is_npy(path):
@@ -61,7 +61,7 @@ def read_binary(path: Path) -> Array:
     return np.frombuffer(content, np.uint8)
 
 
-def read_text(path: Path, dtype: np.dtype[Any]) -> Array:
+def read_text(path: Path, dtype: np.dtype[Any]) -> NDArray[Any]:
     try:
         lines = _content(path).decode("utf-8-sig").splitlines()
     except UnicodeDecodeError:
@@ -96,7 +96,7 @@ def read_text(path: Path, dtype: np.dtype[Any]) -> Array:
         ) from None
 
 
-def write(path: Path, array: Array) -> None:
+def write(path: Path, array: NDArray[Any]) -> None:
     with replacing(path) as file:
         if is_npy(path):
             np.save(file, array)

@@ -76,7 +76,7 @@ def _invite(gdb_command: str) -> None:
 
 
 def _launch(target: Target, port: int, **launch_options: Any) -> Run | None:
-    from etdist.examples.call import placed
+    from etdist.api.calls import placed
 
     arguments = target.arguments([])
     with (
@@ -85,5 +85,5 @@ def _launch(target: Target, port: int, **launch_options: Any) -> Run | None:
     ):
         run = device.debug(kernel, args, port=port, tell=_invite, **launch_options)
         if run:
-            arguments.save([run.download(b, o.dtype).reshape(o.shape) for b, o in outputs])
+            arguments.save([output.read(run, buffer) for buffer, output in outputs])
     return run

@@ -13,7 +13,7 @@ from etdist.cli.outcome import fail_on, show_races
 from etdist.cli.replay import keep_record
 from etdist.cli.terminal import remark, show
 from etdist.errors import InputError
-from etdist.examples.demos import DEMOS, Stage
+from etdist.examples.demos import DEMOS, DemoLauncher
 from etdist.examples.flow_demos import FLOW_DEMOS
 from etdist.examples.problem import KERNELS
 from etdist.host.files import copy_files
@@ -65,17 +65,17 @@ def command(
         return
     say = remark if as_json else show
     with options.open_device(config, engine, address) as device:
-        stage = Stage(device, shires, seed, check or as_json, timing, stats)
+        launcher = DemoLauncher(device, shires, seed, check or as_json, timing, stats)
         for name in names or DEMOS:
             click.secho(f"{name}: {inspect.getdoc(_ALL[name])}", bold=True, err=as_json)
-            for line in _ALL[name](stage):
+            for line in _ALL[name](launcher):
                 say(textwrap.indent(line, "  "))
     if not names:
         say(
             "\n`etdist demo --copy kernels` gives you the sources. To run one, see `etdist run -h`."
         )
-    for run in stage.racy_runs:
+    for run in launcher.racy_runs:
         keep_record(run)
-    races = [race for run in stage.racy_runs for race in run.races]
+    races = [race for run in launcher.racy_runs for race in run.races]
     show_races(races, as_json)
     fail_on(races)

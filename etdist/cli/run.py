@@ -56,7 +56,7 @@ def command(
       etdist run kernels/hello.c --shires 0x1 --check
       etdist run kernels/vecadd.c random:u32:64 random:u32:64 out:c.npy:u32:64 u64:64
     """
-    from etdist.examples.call import call
+    from etdist.api.calls import call
 
     arguments = target.arguments([record, *views.outputs()])
     with target.loaded(engine, address) as (device, kernel):

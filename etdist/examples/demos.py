@@ -6,9 +6,10 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
+from etdist.api.calls import call
+from etdist.api.cases import Case, WrongResult
 from etdist.examples import problems
-from etdist.examples.call import call
-from etdist.examples.problem import KERNELS, Problem, WrongResult
+from etdist.examples.problem import KERNELS
 from etdist.examples.problems import HARTS_PER_SHIRE
 
 if TYPE_CHECKING:
@@ -17,8 +18,8 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class Stage:
-    """Where a demo runs."""
+class DemoLauncher:
+    """Launches the demos with the options of the command line, and keeps the runs with races."""
 
     device: Device
     mask: int | None = None
@@ -52,7 +53,7 @@ class Stage:
         if run.races:
             self.racy_runs.append(run)
 
-    def solve(self, problem: Problem) -> str:
+    def solve(self, problem: Case) -> str:
         run = problem.solve(self.device, **self.options).run
         self.note(run)
         outcome = f"{problem.title}: matches NumPy ({run.instructions:,} instructions)"
@@ -63,64 +64,65 @@ def _with_stats(line: str, run: Run) -> str:
     return f"{line}\n{run.stats}" if run.stats else line
 
 
-def hello(stage: Stage) -> Iterator[str]:
+def hello(launcher: DemoLauncher) -> Iterator[str]:
     """Every hart prints a line."""
-    run = stage.device.launch(stage.device.load(KERNELS / "hello.c"), **stage.options)
-    stage.note(run)
+    run = launcher.device.launch(launcher.device.load(KERNELS / "hello.c"), **launcher.options)
+    launcher.note(run)
     greetings = [(hart, text.rstrip("\n")) for hart, text in sorted(run.prints)]
     expected = [
         (hart, f"Hello from hart {hart} in shire {shire}")
-        for shire in stage.shires
+        for shire in launcher.shires
         for hart in range(shire * HARTS_PER_SHIRE, (shire + 1) * HARTS_PER_SHIRE)
     ]
     if greetings != expected:
-        raise WrongResult(f"hello: expected one greeting from each of {stage.harts} harts")
+        raise WrongResult(f"hello: expected one greeting from each of {launcher.harts} harts")
     yield from (greetings[0][1], greetings[1][1], "...", greetings[-1][1])
-    yield _with_stats(f"all {stage.harts} harts answered", run)
+    yield _with_stats(f"all {launcher.harts} harts answered", run)
 
 
-def vecadd(stage: Stage) -> Iterator[str]:
+def vecadd(launcher: DemoLauncher) -> Iterator[str]:
     """Add two vectors, with scalar and then with packed instructions."""
-    yield stage.solve(problems.vecadd(1_000_000))
-    yield stage.solve(problems.vecadd(1_000_000, packed=True))
+    yield launcher.solve(problems.vecadd(1_000_000))
+    yield launcher.solve(problems.vecadd(1_000_000, packed=True))
 
 
-def matmul(stage: Stage) -> Iterator[str]:
+def matmul(launcher: DemoLauncher) -> Iterator[str]:
     """Multiply fp32 matrices on the tensor units."""
-    yield stage.solve(problems.tensor_matmul(512))
+    yield launcher.solve(problems.tensor_matmul(512))
 
 
-def reduce(stage: Stage) -> Iterator[str]:
+def reduce(launcher: DemoLauncher) -> Iterator[str]:
     """Sum an array, with one padded total per hart."""
-    yield stage.solve(problems.reduce(1_000_000, stage.harts))
+    yield launcher.solve(problems.reduce(1_000_000, launcher.harts))
 
 
-def race(stage: Stage) -> Iterator[str]:
+def race(launcher: DemoLauncher) -> Iterator[str]:
     """False sharing loses writes, and padding cures it."""
-    shared = problems.race(stage.harts, padded=False)
-    kernel = shared.load(stage.device)
-    run, [words] = call(stage.device, kernel, shared.arguments, **stage.options)
-    stage.note(run)
+    shared = problems.race(launcher.harts, padded=False)
+    kernel = shared.load(launcher.device)
+    run, [words] = call(launcher.device, kernel, shared.arguments, **launcher.options)
+    launcher.note(run)
     lost = words == 0
-    shared.check(words + lost * shared.expected)
+    assert shared.expected
+    shared.check(words + lost * shared.expected[0])
     if not lost.any():
         raise WrongResult(f"{shared.title}: no write was lost, as if the caches were coherent")
-    yield f"{shared.title}: {lost.sum()} of {stage.harts} writes lost"
+    yield f"{shared.title}: {lost.sum()} of {launcher.harts} writes lost"
     yield "each L1 wrote back its whole copy of a shared 64-byte line, and the last one won"
-    yield stage.solve(problems.race(stage.harts, padded=True))
+    yield launcher.solve(problems.race(launcher.harts, padded=True))
 
 
-def gemm(stage: Stage) -> Iterator[str]:
+def gemm(launcher: DemoLauncher) -> Iterator[str]:
     """C = alpha A B + beta C on the tensor units, with ragged edges."""
-    yield stage.solve(problems.gemm(500, 510, 250, len(stage.shires)))
+    yield launcher.solve(problems.gemm(500, 510, 250, len(launcher.shires)))
 
 
-def attention(stage: Stage) -> Iterator[str]:
+def attention(launcher: DemoLauncher) -> Iterator[str]:
     """FlashAttention in fp16, with the keys split between minions."""
-    yield stage.solve(problems.attention(heads=32, queries=1, keys=1001, splits=32))
-    yield stage.solve(problems.attention(heads=8, queries=60, keys=200, splits=4))
+    yield launcher.solve(problems.attention(heads=32, queries=1, keys=1001, splits=32))
+    yield launcher.solve(problems.attention(heads=8, queries=60, keys=200, splits=4))
 
 
-DEMOS: dict[str, Callable[[Stage], Iterator[str]]] = {
+DEMOS: dict[str, Callable[[DemoLauncher], Iterator[str]]] = {
     demo.__name__: demo for demo in (hello, vecadd, matmul, reduce, race, gemm, attention)
 }

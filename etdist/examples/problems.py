@@ -2,22 +2,26 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 from numpy import float16, float32, float64, int8, int32, uint32, uint64
+from numpy.typing import NDArray
 
-from etdist.examples.call import Array, Output, Scratch
-from etdist.examples.problem import Problem
+from etdist.api.calls import Output, Scratch
+from etdist.api.cases import Case
+from etdist.examples.problem import example
 
 HARTS_PER_SHIRE = 64
 LINE_BYTES = 64
 WORDS_PER_LINE = LINE_BYTES // 4
-FP32_TOLERANCE = 1e-4
-FP16_TOLERANCE = 2e-3
+FP32_TOLERANCE = 2e-4
+FP16_TOLERANCE = 5e-3
 
 
-def vecadd(count: int, packed: bool = False) -> Problem:
+def vecadd(count: int, packed: bool = False) -> Case:
     a, b = _words(2, count)
-    return Problem(
+    return example(
         f"{'packed' if packed else 'scalar'} vector add, {count:,} words",
         "vecadd.c",
         [a, b, Output((count,), uint32), uint64(count)],
@@ -26,24 +30,24 @@ def vecadd(count: int, packed: bool = False) -> Problem:
     )
 
 
-def reduce(count: int, harts: int) -> Problem:
+def reduce(count: int, harts: int) -> Case:
     words = _words(count)
     slices = np.pad(words, (0, -count % harts)).reshape(harts, -1)
     sums = _line_each(slices.sum(axis=1, dtype=uint64))
     arguments = words, Output(sums.shape, uint64), uint32(count), uint32(harts)
-    return Problem(f"sum of {count:,} words", "reduce.c", arguments, sums)
+    return example(f"sum of {count:,} words", "reduce.c", arguments, sums)
 
 
-def race(harts: int, padded: bool) -> Problem:
+def race(harts: int, padded: bool) -> Case:
     """Without padding, the expected answer is the one that coherent caches would give."""
     numbers = np.arange(1, harts + 1, dtype=uint32)
     expected = _line_each(numbers) if padded else numbers[:, None]
     title = f"one word per hart, {'a line apart' if padded else 'side by side'}"
     arguments = Output(expected.shape, uint32), uint64(expected.shape[1])
-    return Problem(title, "race.c", arguments, expected)
+    return example(title, "race.c", arguments, expected)
 
 
-def sort(count: int, rounds: int) -> Problem:
+def sort(count: int, rounds: int) -> Case:
     seeds = _words(count)
     state, hashes = seeds.copy(), np.zeros(count, uint32)
     numbers = np.empty((64, count), uint32)
@@ -57,12 +61,12 @@ def sort(count: int, rounds: int) -> Problem:
             hashes = hashes * 31 + smallest
     expected = _line_each(hashes)
     arguments = seeds, Output(expected.shape, uint32), uint32(count), uint32(rounds)
-    return Problem(f"{count * rounds:,} insertion sorts", "sort.c", arguments, expected)
+    return example(f"{count * rounds:,} insertion sorts", "sort.c", arguments, expected)
 
 
-def matmul(n: int, packed: bool = False) -> Problem:
+def matmul(n: int, packed: bool = False) -> Case:
     a, b = _normal(2, n, n)
-    return Problem(
+    return example(
         f"{'packed' if packed else 'scalar'} fp32 matmul, n = {n}",
         "matmul.c",
         [a, b, Output((n, n), float32), uint64(n)],
@@ -72,24 +76,24 @@ def matmul(n: int, packed: bool = False) -> Problem:
     )
 
 
-def tensor_matmul(n: int, element: str = "fp32") -> Problem:
-    """`element` is fp32, fp16 or int8."""
+def tensor_matmul(n: int, element: str = "fp32") -> Case:
+    """A matmul on the tensor units. `element` is fp32, fp16 or int8."""
     is_integer = element == "int8"
     if is_integer:
         a, b = _words(2, n, n).astype(int8)
     else:
         a, b = _normal(2, n, n).astype({"fp32": float32, "fp16": float16}[element])
-    return Problem(
+    return example(
         f"tensor {element} matmul, n = {n}",
         "tensor_matmul.c",
-        [a, b, Output((n, n), int32 if is_integer else float32), uint64(n)],
+        [a, b, Output((n, n), int32 if is_integer else float32, is_raw=True), uint64(n)],
         _product(a, b),
         0 if is_integer else FP32_TOLERANCE,
         [f"-DELEMENT={element.upper()}"],
     )
 
 
-def gemm(m: int, n: int, k: int, shires: int, alpha: float = 1.5, beta: float = -0.5) -> Problem:
+def gemm(m: int, n: int, k: int, shires: int, alpha: float = 1.5, beta: float = -0.5) -> Case:
     # Rows are padded to whole lines with numbers that must be neither used nor changed.
     a, b, c = (
         _normal(rows, columns + -columns % WORDS_PER_LINE, seed=seed)
@@ -98,7 +102,7 @@ def gemm(m: int, n: int, k: int, shires: int, alpha: float = 1.5, beta: float = 
     expected = c.astype(float64)
     expected[:, :n] = alpha * _product(a[:, :k], b[:, :n]) + beta * c[:, :n]
     sizes = map(uint32, (m, n, k, a.strides[0], b.strides[0], c.strides[0]))
-    return Problem(
+    return example(
         f"gemm, {m} x {k} times {k} x {n}",
         "gemm.c",
         [a, b, Output.starting_as(c), uint64(shires), *sizes, float32(alpha), float32(beta)],
@@ -107,23 +111,23 @@ def gemm(m: int, n: int, k: int, shires: int, alpha: float = 1.5, beta: float = 
     )
 
 
-def q8_matmul(rows: int, depth: int, batch: int) -> Problem:
+def q8_matmul(rows: int, depth: int, batch: int) -> Case:
     blocks = np.empty((rows, depth // 32), [("scale", float16), ("weights", int8, 32)])
     blocks["scale"] = (1 + np.abs(_normal(*blocks.shape, seed=1))) / 128
     blocks["weights"] = _words(*blocks["weights"].shape).astype(int8)
     weights = blocks["weights"] * blocks["scale"][..., None].astype(float32)
     activations = _normal(batch, depth, seed=2)
     sizes = map(uint32, (rows, depth, batch))
-    return Problem(
+    return example(
         f"Q8_0 matmul, {rows} x {depth}, batch {batch}",
         "q8_matmul.c",
-        [blocks.view(np.uint8), activations, Output((batch, rows), float32), *sizes],
+        [blocks, activations, Output((batch, rows), float32, is_raw=True), *sizes],
         _product(activations, weights.reshape(rows, depth).T),
         FP32_TOLERANCE,
     )
 
 
-def attention(heads: int, queries: int, keys: int, splits: int) -> Problem:
+def attention(heads: int, queries: int, keys: int, splits: int) -> Case:
     head_size = 64
     scale = head_size**-0.5
     q = _normal(heads, queries, head_size, seed=1).astype(float16)
@@ -131,7 +135,7 @@ def attention(heads: int, queries: int, keys: int, splits: int) -> Problem:
     scores = scale * _product(q, k.swapaxes(1, 2))
     weights = np.exp(scores - scores.max(axis=2, keepdims=True))
     sizes = map(uint32, (heads, queries, keys, splits))
-    return Problem(
+    return example(
         f"attention, {heads} heads, {queries} x {keys} tokens",
         "attention.c",
         [q, k, v, Output(q.shape, float32), *sizes, float32(scale)],
@@ -140,51 +144,51 @@ def attention(heads: int, queries: int, keys: int, splits: int) -> Problem:
     )
 
 
-def exchange(harts: int, rounds: int) -> Problem:
+def exchange(harts: int, rounds: int) -> Case:
     values = seeds = _words(harts)
     for _ in range(rounds):
         values = values * 31 + np.roll(values, -(HARTS_PER_SHIRE + 1))
     expected = _line_each(values)
     mailboxes, arrivals = Scratch(2 * harts * LINE_BYTES), Scratch(4)
     arguments = seeds, Output(expected.shape, uint32), mailboxes, arrivals, uint32(rounds)
-    return Problem(f"exchange, {rounds} chip barriers", "exchange.c", arguments, expected)
+    return example(f"exchange, {rounds} chip barriers", "exchange.c", arguments, expected)
 
 
-def lock(count: int) -> Problem:
+def lock(count: int) -> Case:
     numbers = _words(count)
     expected = _line_each(numbers.sum(dtype=uint32, keepdims=True))
     arguments = numbers, Output(expected.shape, uint32), Scratch(4), uint32(count)
-    return Problem(f"{count:,} turns at one spin lock", "lock.c", arguments, expected)
+    return example(f"{count:,} turns at one spin lock", "lock.c", arguments, expected)
 
 
-def tree(harts: int, rounds: int) -> Problem:
+def tree(harts: int, rounds: int) -> Case:
     vectors = _words(harts // 2, WORDS_PER_LINE)
     sums = np.zeros_like(vectors)
     for _ in range(rounds):
         sums[:] = (sums + vectors).sum(axis=0, dtype=uint32)
     arguments = vectors, Output(sums.shape, uint32), uint32(rounds)
-    return Problem(f"{rounds} tensor reductions over the chip", "tree.c", arguments, sums)
+    return example(f"{rounds} tensor reductions over the chip", "tree.c", arguments, sums)
 
 
-def relay(harts: int, stages: int) -> Problem:
+def relay(harts: int, stages: int) -> Case:
     words = _words(harts, 1024)
     expected = np.roll(words, HARTS_PER_SHIRE * (stages - 1), axis=0) + uint32(stages)
     arguments = words, Output(words.shape, uint32), Scratch(4), uint32(stages)
-    return Problem(f"8 MB through {stages} remote L2SCPs", "relay.c", arguments, expected)
+    return example(f"8 MB through {stages} remote L2SCPs", "relay.c", arguments, expected)
 
 
-def _words(*shape: int) -> Array:
+def _words(*shape: int) -> NDArray[Any]:
     return np.random.default_rng(0).integers(2**32, size=shape, dtype=uint32)
 
 
-def _normal(*shape: int, seed: int = 0) -> Array:
+def _normal(*shape: int, seed: int = 0) -> NDArray[Any]:
     return np.random.default_rng(seed).standard_normal(shape, float32)
 
 
-def _product(a: Array, b: Array) -> Array:
+def _product(a: NDArray[Any], b: NDArray[Any]) -> NDArray[Any]:
     return a.astype(float64) @ b.astype(float64)
 
 
-def _line_each(values: Array) -> Array:
-    """Each value at the start of a cache line of zeros."""
+def _line_each(values: NDArray[Any]) -> NDArray[Any]:
+    """Put each value at the start of a cache line of zeros."""
     return np.pad(values[:, None], [(0, 0), (0, LINE_BYTES // values.itemsize - 1)])

@@ -1,7 +1,7 @@
 """Times a kernel over shire masks and parameters, and checks that its answer stays the same."""
 
-from etdist.examples.call import Output, Scratch
-from etdist.sweep.case import Case
+from etdist.api.calls import Output, Scratch
+from etdist.api.cases import Case
 from etdist.sweep.points import Point, Sweep
 from etdist.sweep.search import sweep
 

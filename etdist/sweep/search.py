@@ -7,12 +7,12 @@ from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 
 from etdist import configs
+from etdist.api.cases import Case
 from etdist.api.device import Device
 from etdist.engines.ray_session import session
 from etdist.errors import InputError
 from etdist.host.values import check_seconds
 from etdist.hunt.shrink import LEAST_PATIENCE, PATIENCE
-from etdist.sweep.case import Case
 from etdist.sweep.grid import Grid, list_masks, list_parameters
 from etdist.sweep.points import Parameters, Point, Sweep, name_mask, name_parameters
 from etdist.sweep.pool import Pool

@@ -2,13 +2,16 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
+from numpy.typing import NDArray
+
+from etdist.api.calls import Argument, call
+from etdist.api.compare import difference
 from etdist.api.device import Device
 from etdist.errors import KernelError
-from etdist.examples.call import Argument, Array, call
 from etdist.report.failures import STOPS
 from etdist.report.timing import Timing
-from etdist.sweep.compare import difference
 from noc.config import Config
 from noc.router import Stop
 
@@ -20,7 +23,7 @@ class SweepTrial:
     arguments: Sequence[Argument]
     mask: int
     max_instructions: int | None
-    expected: Sequence[Array] | None
+    expected: Sequence[NDArray[Any]] | None
     tolerance: float | None
     keeps_outputs: bool
 
@@ -31,7 +34,7 @@ class SweepOutcome:
     timing: Timing | None = None  # None if the trial failed
     error: str | None = None
     difference: str | None = None
-    outputs: Sequence[Array] = ()
+    outputs: Sequence[NDArray[Any]] = ()
 
     @property
     def is_repeatable(self) -> bool:

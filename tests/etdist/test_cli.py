@@ -7,12 +7,12 @@ import numpy as np
 import pytest
 from click.testing import CliRunner
 
+from etdist.api.arguments import pack
 from etdist.cli import main, terminal
 from etdist.cli.arguments import KernelArguments
 from etdist.elf import Elf
 from etdist.errors import InputError
 from etdist.examples import problems
-from etdist.examples.call import pack
 from etdist.examples.demos import DEMOS
 from etdist.examples.problem import KERNELS
 from etdist.toolchain import compile_kernel
@@ -81,11 +81,11 @@ def test_the_tour_is_right_on_a_mask_with_holes(engine):
 
 def test_a_wrong_answer_fails_the_demo(monkeypatch):
     wrong = problems.reduce(1000, 128)
-    wrong.expected[7, 0] += 1
+    wrong.expected[0][7, 0] += 1
     monkeypatch.setattr(problems, "reduce", lambda *_: wrong)
     result = etdist("demo", "reduce", *TINY)
     assert result.exit_code == 1
-    assert "differ from NumPy's; [7, 0]" in result.stderr
+    assert "in output 1 differ; [7, 0]" in result.stderr
 
 
 @pytest.mark.parametrize("mask", ["0", "-1", "ff"])
@@ -122,8 +122,9 @@ def test_inout_leaves_its_source_alone():
 def test_scalars_are_laid_out_as_in_c():
     words = "u8:010", "i32:-5", "f16:1.5", "u64:0xFFFFFFFFFFFFFFFF", "f32:1e-3"
     Path("k.c").write_text("long entry_point(void *untyped) { return 0; }")
-    packed = pack(KernelArguments(words).values_for(Elf.parse(compile_kernel(["k.c"]), "k.c")))
-    assert packed == struct.pack("<B3xie6xQf", 10, -5, 1.5, 2**64 - 1, 1e-3)
+    elf = Elf.parse(compile_kernel(["k.c"]), "k.c")
+    packed = pack(KernelArguments(words).values_for(elf), elf).data
+    assert packed == struct.pack("<B3xie6xQf4x", 10, -5, 1.5, 2**64 - 1, 1e-3)
 
 
 @pytest.mark.parametrize(

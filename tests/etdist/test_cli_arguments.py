@@ -5,11 +5,12 @@ import numpy as np
 import pytest
 from click.testing import CliRunner
 
+from etdist.api.arguments import pack
+from etdist.api.calls import placed
 from etdist.cli import array_files, main
 from etdist.cli.arguments import KernelArguments
 from etdist.elf import Elf
 from etdist.errors import InputError
-from etdist.examples.call import pack
 from etdist.record.file import load
 from etdist.toolchain import compile_kernel
 
@@ -47,10 +48,14 @@ def etdist(line):
     return CliRunner().invoke(main, words, catch_exceptions=False)
 
 
-def values(fields, words, parameter="struct A *a"):
+def kernel(fields, parameter="struct A *a"):
     entry = f"long entry_point({parameter}) {{ return 0; }}"
     Path("k.c").write_text(f"#include <stdint.h>\nstruct A {{ {fields} }};\n{entry}")
-    return KernelArguments(words.split()).values_for(Elf.parse(compile_kernel(["k.c"]), "k.c"))
+    return Elf.parse(compile_kernel(["k.c"]), "k.c")
+
+
+def values(fields, words, *parameter):
+    return KernelArguments(words.split()).values_for(kernel(fields, *parameter))
 
 
 @pytest.mark.parametrize(
@@ -104,6 +109,13 @@ def test_raw_bytes_become_text_as_the_numbers_of_their_field():
     assert np.loadtxt("o.txt", "f4").tolist() == [0, *TABLE.ravel()[1:]]
 
 
+def test_a_pointer_may_lie_anywhere_in_a_packed_struct():
+    fields = "const float *in; float *out; uint64_t n; }"
+    Path("k.c").write_text(COPY.replace(fields, f"char odd; {fields} __attribute__((packed))"))
+    assert etdist("run k.c u8:1 in:a.txt out:o.npy:f32:2x3 u64:6").exit_code == 0
+    np.testing.assert_array_equal(np.load("o.npy"), TABLE)
+
+
 def test_g_keeps_the_variables_for_a_record():
     assert etdist("run copy.c -g zeros:4 zeros:4 u64:0 --record r.etrun").exit_code == 0
     assert b".debug_loclists" in load(Path("r.etrun")).recording.job.kernel.elf.data
@@ -141,7 +153,8 @@ def test_the_optimisation_level_reaches_the_compiler():
     ids=["nested", "aligned", "packed", "bit fields", "union", "bits, null and open array"],
 )
 def test_values_land_at_the_offsets_of_their_fields(fields, words, expected):
-    assert pack(values(fields, words)) == expected
+    elf = kernel(fields)
+    assert pack(values(fields, words), elf).data == expected.ljust(elf.argument_type.size, b"\0")
 
 
 @pytest.mark.parametrize(
@@ -156,12 +169,12 @@ def test_values_land_at_the_offsets_of_their_fields(fields, words, expected):
         ("struct { short scale; char q[32]; } *p;", "in:f4.npy"),
     ],
 )
-def test_a_field_that_says_little_takes_much(field, words):
+def test_a_field_that_says_little_takes_much(device, field, words):
     np.save("zeros.npy", np.zeros(64, np.uint8))
     Path("copy.bin").write_text(COPY)
     for word in words.split():
-        [value] = values(field, word)
-        assert not isinstance(value, np.generic)
+        with placed(device, values(field, word)) as (args, _):
+            assert pack(args, kernel(field)).buffers == args
 
 
 @pytest.mark.parametrize(
@@ -174,7 +187,7 @@ def test_a_field_that_says_little_takes_much(field, words):
         ("unsigned a : 3;", "u32:8", "it holds 0 to 7"),
         ("_Bool b;", "u8:2", "it holds 0 to 1"),
         ("int n;", "zeros:4", "give i32:VALUE"),
-        ("int n; int *p __attribute__((packed));", "i32:1 zeros:4", "at byte 4"),
+        ("int8_t *p;", "in:f4.npy", "save it as int8"),
     ],
 )
 def test_other_fields_refuse_what_does_not_fit(fields, words, reason):
@@ -183,7 +196,8 @@ def test_other_fields_refuse_what_does_not_fit(fields, words, reason):
 
 
 def test_an_array_of_pointers_takes_any_count_but_not_any_type():
-    assert len(values("", "in:f4.npy zeros:4 u64:5", "float **a")) == 2 + 8
+    array, _, number = values("", "in:f4.npy zeros:4 u64:5", "float **a")
+    assert (array.array.dtype, number) == ("f4", 5)
     with pytest.raises(InputError, match=r"field \[1\] is float \*, but this is float64"):
         values("", "in:f4.npy in:f8.npy", "float **a")
 

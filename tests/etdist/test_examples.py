@@ -4,10 +4,11 @@ import os
 import numpy as np
 import pytest
 
+from etdist.api.calls import Output
+from etdist.api.cases import WrongResult
 from etdist.bench.sys_emu import SysEmu
+from etdist.elf import Elf
 from etdist.examples import problems
-from etdist.examples.call import Output, pack
-from etdist.examples.problem import WrongResult
 
 MASK, SHIRES, HARTS = 0b1010, 2, 128
 
@@ -35,8 +36,9 @@ each_problem = pytest.mark.parametrize("problem", PROBLEMS, ids=lambda problem: 
 
 
 def assert_is_expected(problem, result):
-    allowed = problem.tolerance * np.abs(problem.expected).max()
-    np.testing.assert_allclose(result.outputs[0], problem.expected, rtol=0, atol=allowed)
+    [expected] = problem.expected
+    allowed = problem.tolerance * np.abs(expected).max()
+    np.testing.assert_allclose(result.outputs[0], expected, rtol=0, atol=allowed)
 
 
 @each_problem
@@ -63,8 +65,7 @@ def test_gemm_ignores_c_when_beta_is_zero(device):
 
 def test_argument_structs_have_the_layouts_of_et_rs():
     def size(problem):
-        pointer = np.uint64(0)
-        return len(pack([v if isinstance(v, np.generic) else pointer for v in problem.arguments]))
+        return Elf.parse(problem.build(), problem.title).argument_type.size
 
     assert size(problems.gemm(1, 1, 1, 1)) == 64
     assert size(problems.reduce(1, 1)) == 24
@@ -73,7 +74,7 @@ def test_argument_structs_have_the_layouts_of_et_rs():
 @pytest.mark.parametrize("error", [0.01, np.nan])
 def test_one_wrong_value_is_named(error):
     problem = problems.matmul(16)
-    actual = problem.expected.copy()
+    actual = problem.expected[0].copy()
     actual[3, 5] += error
     with pytest.raises(WrongResult, match=r"1 of 256 values .* \[3, 5\] is"):
         problem.check(actual)

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
+from etdist.api.calls import Scratch
 from etdist.bench.silicon.rig import CHIP_HARTS, KB, Figure, Rig
-from etdist.examples.call import Scratch
 from memsys.addresses import LINE
 
 # In the order of rates.c: operations per hart and cycle, with the loop's overhead.

@@ -5,8 +5,8 @@ from contextlib import contextmanager
 
 import numpy as np
 
+from etdist.api.calls import Argument, Scratch
 from etdist.bench.silicon.rig import KB, MB, MINIONS, SHIRES, Figure, Rig
-from etdist.examples.call import Argument, Scratch
 from memsys.access import Level
 from memsys.addresses import LINE, SCP_BASE, SCP_BITS
 from noc.mesh import FIRST_MEMORY_SHIRE
@@ -46,7 +46,7 @@ def latencies(rig: Rig) -> Iterator[Figure]:
 
 def _stream(
     rig: Rig,
-    memory: Argument | int,
+    memory: Argument,
     slice_bytes: int,
     operations: int,
     *,

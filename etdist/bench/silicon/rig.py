@@ -9,9 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from etdist.api.buffers import Kernel
+from etdist.api.calls import Argument, Output, call
 from etdist.api.device import Device
 from etdist.driver.run import Run
-from etdist.examples.call import Argument, Output, call
 from noc.mesh import Mesh
 
 KERNELS = Path(__file__).with_name("kernels")
@@ -35,18 +35,17 @@ class Rig:
     device: Device
     _kernels: dict[str, Kernel] = dataclasses.field(default_factory=dict)
 
-    def launch(self, name: str, *arguments: Argument | int, shires: int | None = None) -> Any:
+    def launch(self, name: str, *arguments: Argument, shires: int | None = None) -> Any:
         if name not in self._kernels:
             self._kernels[name] = self.device.load(KERNELS / f"{name}.c")
-        fields = [np.uint64(each) if isinstance(each, int) else each for each in arguments]
-        return call(self.device, self._kernels[name], fields, shires=shires, timing=True)
+        return call(self.device, self._kernels[name], arguments, shires=shires, timing=True)
 
-    def run(self, name: str, *arguments: Argument | int, shires: int | None = None) -> Run:
+    def run(self, name: str, *arguments: Argument, shires: int | None = None) -> Run:
         run: Run = self.launch(name, *arguments, shires=shires).run
         return run
 
     def probe(
-        self, name: str, *arguments: Argument | int, shires: int | None = None
+        self, name: str, *arguments: Argument, shires: int | None = None
     ) -> NDArray[np.int64]:
         """Run a kernel whose harts time themselves, and give the cycles of each one that did."""
         results = Output((CHIP_HARTS, 8), np.int64)

@@ -1,11 +1,13 @@
 """Times of whole kernels. Their matrices hold zeros, since time does not depend on data."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
+from etdist.api.calls import Scratch
 from etdist.bench.silicon.rig import MB, SHIRES, Figure, Rig
-from etdist.examples.call import Array, Scratch
 
 # Its name, its number in ladder.c, whether A and B are in DRAM, the harts, the tiles that each
 # does here, a tile's results, and the GFLOP/s.
@@ -29,7 +31,7 @@ NAIVE = {
 }
 
 
-def _matrix(rows: int, columns: int) -> Array:
+def _matrix(rows: int, columns: int) -> NDArray[Any]:
     return np.zeros((rows, columns), np.float32)
 
 

@@ -6,9 +6,9 @@ import pytest
 
 import etdist
 from etdist import configs
-from etdist.examples.call import call
+from etdist.api.calls import call
+from etdist.api.compare import difference
 from etdist.sweep import Case, Output, Scratch, search, sweep
-from etdist.sweep.compare import difference
 
 KERNEL = Path(__file__).with_name("kernels.c")
 SCALES, DROPS, HANGS, COUNTS, SUMS, NEEDS_FEW = range(6)
@@ -17,7 +17,7 @@ SCALES, DROPS, HANGS, COUNTS, SUMS, NEEDS_FEW = range(6)
 def case(shires, kind=SCALES, lines=1024, seed=0, flags=()):
     data = np.random.default_rng(seed).standard_normal((lines, 16), np.float32)
     output = Output(data.shape, np.float32)
-    arguments = data, output, Scratch(64), np.uint64(kind), np.uint64(lines)
+    arguments = data, output, Scratch(64), kind, np.uint64(lines)
     return Case(KERNEL, arguments, flags, flop=data.size)
 
 
@@ -153,7 +153,8 @@ def test_ray_gives_the_same_points(monkeypatch):
         ({"parameters": {"cycles": [1]}}, "column"),
         ({"parameters": [{"lines": 1}, {"seed": 1}]}, "same names"),
         ({"make": lambda shires: None}, "must return a Case"),
-        ({"make": lambda shires: Case(KERNEL, [5])}, "NumPy scalar"),
+        ({"make": lambda shires: Case(KERNEL, ["5"])}, "a number, a NumPy array"),
+        ({"make": lambda shires: Case(KERNEL, [5])}, "field in is float"),
         ({"make": lambda shires: case(shires, lines=shires)}, "change shape"),
         ({"engine": "cloud"}, "'local' or 'ray'"),
     ],

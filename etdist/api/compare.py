@@ -1,18 +1,18 @@
 """Tells a wrong answer from one whose floats were summed in another order."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
-
-from etdist.examples.call import Array
+from numpy.typing import NDArray
 
 TOLERANCES = {2: 1e-2, 4: 1e-3, 8: 1e-9}  # by the bytes in a float
 
 
 def difference(
-    outputs: Sequence[Array], expected: Sequence[Array], tolerance: float | None
+    outputs: Sequence[NDArray[Any]], expected: Sequence[NDArray[Any]], tolerance: float | None
 ) -> str | None:
-    """What is wrong with the first output that is wrong."""
+    """Describe the first output that is wrong, or give None if all are right."""
     for number, (ours, theirs) in enumerate(zip(outputs, expected, strict=True), 1):
         is_wrong = ~_agrees(ours, theirs, tolerance)
         if count := np.count_nonzero(is_wrong):
@@ -26,7 +26,7 @@ def difference(
     return None
 
 
-def _agrees(ours: Array, theirs: Array, tolerance: float | None) -> Array:
+def _agrees(ours: NDArray[Any], theirs: NDArray[Any], tolerance: float | None) -> NDArray[Any]:
     if ours.dtype.kind not in "fc":
         return np.asarray(ours == theirs)
     if tolerance is None:
@@ -37,4 +37,4 @@ def _agrees(ours: Array, theirs: Array, tolerance: float | None) -> Array:
     sizes = np.abs(theirs[np.isfinite(theirs) & (theirs != 0)])
     typical = float(np.median(sizes)) if sizes.size else 0
     with np.errstate(over="ignore", invalid="ignore"):
-        return np.isclose(ours, theirs, tolerance, tolerance * typical, equal_nan=True)
+        return np.asarray(np.isclose(ours, theirs, tolerance, tolerance * typical, equal_nan=True))
