@@ -17,6 +17,7 @@ from memsys.storage.home import (
 from memsys.storage.pool import host_pool
 from memsys.storage.store import Extents
 from memsys.timing.chip import ChipStart, ChipTimes, TimedChip
+from memsys.timing.l3 import LineRuns
 from memsys.timing.weave import Weave, end_round, take_note
 from noc.config import Config
 from noc.messages import SERVICE, Kind, Link, after, close_link, first_in, is_in, kind_of, seal
@@ -71,8 +72,12 @@ class MemoryService(Owner):
     def _chip(self) -> TimedChip:
         return TimedChip(self._config, self.link)
 
-    def times(self) -> ChipTimes:
-        return self._chip.times()
+    def times(self, shire: int) -> ChipTimes:
+        return self._chip.times(shire)
+
+    def take_l3(self) -> LineRuns:
+        """The lines that timed launches have left, once the last has ended."""
+        return self._chip.l3.take_runs()
 
     def line(self, place: int) -> bytes:
         return borrow(at_home(self._home, place), LINE).tobytes()

@@ -167,6 +167,7 @@ def _next_timed(router: Router) -> int:
         router.stop = _reason_to_stop(router)
         if router.stop:
             return OVER
+        router.rounds += 1
         shires = (router.ready | router.last_round) & router.shires
         must_wait = router.ready >> SERVICE and not _are_busy(router, shires)
         router.chosen = router.last_round = 1 << SERVICE if must_wait else router.ready

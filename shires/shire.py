@@ -14,6 +14,7 @@ from memsys.state import FRAMES, HARTS_PER_SHIRE, WAYS, Frame, L2Set, Wait
 from memsys.storage.home import take_changes
 from memsys.storage.pool import host_pool
 from memsys.storage.store import Extents
+from memsys.timing.costs import CYCLE
 from noc.config import Config
 from noc.dice import DiceCount
 from noc.messages import close_link
@@ -36,7 +37,7 @@ from shires.inspection import (
 from shires.scheduler import step
 from shires.state import ShireState
 from shires.timing.scheduler import timed_step
-from shires.timing.shire import LastHart, TimedShire
+from shires.timing.shire import LastHart, ShireTimes, TimedShire
 from shires.translate.program import Program
 from shires.turns import run_hart
 
@@ -57,12 +58,21 @@ class KernelEntry:
 
 
 @dataclass(frozen=True)
+class LegTime:
+    """In a timed run, the instants since the chip was idle."""
+
+    now: int = 0
+    start: int = 0  # of the kernels that this leg starts
+
+
+@dataclass(frozen=True)
 class LegImage:
     """What lies around a shire."""
 
     zeros: int  # these two point to the image of memory
     table: int
     launched: int  # the mask of all shires that run a kernel
+    time: LegTime
 
 
 @dataclass(frozen=True)
@@ -106,27 +116,32 @@ class Shire(Owner):
         close_link(self.link)
 
     def begin(
-        self, program: Program, entry: KernelEntry, schedule: Schedule, scene: LegImage
+        self, program: Program, entry: KernelEntry, schedule: Schedule, image: LegImage
     ) -> None:
         """The first step does the rest, on whichever core takes it."""
         self.take_changes()
         self._program, self.state.code, self.state.is_fresh = program, program.code, True
         launch, memory = self._launch, self._memory
-        launch.entry, launch.first_cycle = entry.pc, schedule.first_cycle
+        launch.entry, launch.first_cycle = (
+            entry.pc,
+            schedule.first_cycle - image.time.start // CYCLE,
+        )
         launch.arguments, launch.environment = entry.arguments, entry.environment
         launch.stack_top, launch.stack_bytes = entry.stack_top, entry.stack_bytes
-        launch.zeros, launch.table = scene.zeros, Words(scene.table)
-        memory.launched, memory.is_seeded = scene.launched, schedule.seed is not None
+        launch.zeros, launch.table = image.zeros, Words(image.table)
+        memory.launched, memory.is_seeded = image.launched, schedule.seed is not None
         schedule.seed_dice(memory.dice, self.link.node)
         self.link.step = entry_of(timed_step if schedule.is_timed else step).pointer
         self.state.timer = 0
         if schedule.is_timed:
-            self._timed.begin()
+            self._timed.begin(image.time.start)
 
-    def resume(self, scene: LegImage) -> None:
+    def resume(self, image: LegImage) -> None:
         """Go on with the same kernel, after a pause."""
-        self._memory.launched = scene.launched
-        take_image(self._memory, scene.zeros, Words(scene.table))
+        self._memory.launched = image.launched
+        take_image(self._memory, image.zeros, Words(image.table))
+        if self.state.timer:
+            self._timed.resume(image.time.now)
 
     @functools.cached_property
     def _timed(self) -> TimedShire:
@@ -188,6 +203,9 @@ class Shire(Owner):
 
     def last_hart(self) -> LastHart:
         return self._timed.last_hart()
+
+    def times(self) -> ShireTimes:
+        return self._timed.times()
 
     def dice_count(self) -> DiceCount:
         return DiceCount.of(self._memory.dice)

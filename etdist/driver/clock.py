@@ -75,10 +75,12 @@ class ProgramClock(Watcher):
         self._timing, self._host = config.timing, 0.0
         self._shires, self._pcie = _Timetable(MOST_TEAMS), _Timetable(2)
         self._given_at = WeakKeyDictionary[Command, float]()
+        self._queues = WeakKeyDictionary[Queue, None]()
+        self._held_until = WeakKeyDictionary[Launch, float]()  # a start that makes up for its sleep
         self._ends = WeakKeyDictionary[Command | Queue, float]()
 
     def given(self, command: Command) -> None:
-        self._given_at[command] = self._host
+        self._given_at[command], self._queues[command.queue] = self._host, None
 
     def seen(self, command: Command) -> None:
         self._host = max(self._host, self._ends.get(command, 0))
@@ -100,14 +102,24 @@ class ProgramClock(Watcher):
 
     def _run(self, launch: Launch, ready: float) -> Interval:
         assert launch.run
-        return self._shires.book(ready, launch.run.seconds, launch.shire_mask)
+        sleep = max(0, self._held_until.pop(launch, 0) - ready)
+        return self._shires.book(ready, sleep + launch.run.seconds, launch.shire_mask)
 
     def _copy(self, transfer: Transfer, ready: float) -> Interval:
         """Each direction of the link carries one copy at a time, but their latencies overlap."""
         latency = self._timing["pcie_ns"] / 1e9
         rate = self._timing["pcie_in_gbps" if transfer.is_write else "pcie_out_gbps"] * 1e9
         start, end = self._pcie.book(ready, transfer.nbytes / rate, 1 << transfer.is_write)
+        if transfer.is_write:
+            self._hold_sleepers(end + latency)
         return Interval(start, end + latency)
+
+    def _hold_sleepers(self, time: float) -> None:
+        """A launch whose harts all wait for the host goes on no sooner than a write lands."""
+        for queue in filter(None, (each() for each in self._queues.keyrefs())):
+            head = queue.commands[0] if queue.commands else None
+            if isinstance(head, Launch) and head.asleep_at is not None and not head.run:
+                self._held_until[head] = max(self._held_until.get(head, 0), time - head.asleep_at)
 
 
 def _is_timed(launch: Launch) -> bool:

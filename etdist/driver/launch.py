@@ -7,17 +7,20 @@ from typing import Any, Self
 
 from etdist.check.census import Census
 from etdist.driver.commands import Command
+from etdist.driver.l3 import L3Contents
 from etdist.driver.memory import DeviceMemory
 from etdist.driver.options import LaunchOptions, Tracing
 from etdist.driver.run import Run
 from etdist.errors import Aborted, InputError, KernelError
 from etdist.firmware import layout, trace
 from etdist.jobs.job import Job, LoadedElf
+from etdist.report.timing import launch_cycles
 from memsys.addresses import place_of
+from memsys.timing.costs import CYCLE
 from noc.noc import Schedule
 from noc.router import MOST_TEAMS, Stop
 
-ALONE = "a launch with check, timing, stats or replay has the chip to itself"
+ALONE = "a launch with stats or replay has the chip to itself"
 
 
 @dataclass(eq=False, kw_only=True)
@@ -31,7 +34,10 @@ class Launch(Command):
     # The rest is set while it runs.
     job: Job = field(init=False)
     traces: trace.Parts = field(init=False)
+    l3: L3Contents | None = None  # the Device's, which a timed launch leaves changed
     began: float = 0
+    start_instant: int = 0  # of a timed kernel, since the chip was idle
+    asleep_at: float | None = None  # in modelled seconds, while a timed launch waits for the host
     retired: int = 0
     has_hung: bool = False  # every hart waits, and the host will not wake it
     failure: KernelError | None = None
@@ -55,6 +61,8 @@ class Launch(Command):
     def why_not_beside(self, running: "Launch") -> str | None:
         if self.options.is_alone:
             return ALONE
+        if bool(self.options.timing) != running.job.schedule.is_timed:
+            return "a timed launch and an untimed one take turns"
         if shared := running.shire_mask & self.shire_mask:
             return f"both need the shires {shared:#x}"
         return None
@@ -85,20 +93,37 @@ class Launch(Command):
             places.put_arguments(store, entry, self.arguments)
         places.begin_trace(store, parts, tracing.events, tracing.filters, busy=busy)
         plan = Schedule(options.seed, first_cycle=cycle, is_timed=bool(options.timing))
+        plan = replace(options.replay, log=None) if options.replay else plan
+        l3 = self._prepare_l3(memory, is_timed=plan.is_timed, is_chip_idle=not running)
         self.job = Job(
             memory.config,
             self.kernel,
             entry,
-            replace(options.replay, log=None) if options.replay else plan,
+            plan,
             options.max_instructions,
             dict(memory.buffers),
             frozenset(memory.blank_buffers),
+            plan.l3 if options.replay else l3,
             is_counted=bool(options.stats),
         )
+
+    def _prepare_l3(self, memory: DeviceMemory, *, is_timed: bool, is_chip_idle: bool) -> bytes:
+        if is_timed:
+            self.l3 = memory.l3
+            written = memory.buffers.keys() - memory.blank_buffers
+            return memory.l3.for_job(written, is_chip_idle=is_chip_idle)
+        if isinstance(self.arguments, bytes):
+            memory.l3.enter_arguments(self.arguments, memory.buffers)
+        return b""
 
     @property
     def seconds(self) -> float:
         return time.perf_counter() - self.began
+
+    def seconds_until(self, instant: int) -> float:
+        """In modelled time, with the launch's overhead."""
+        cycles = launch_cycles(self.job) + (instant - self.start_instant) / CYCLE
+        return cycles / (self.job.config.mhz * 1e6)
 
     @property
     def reason_to_stop(self) -> Stop:
@@ -133,5 +158,5 @@ class Launch(Command):
 
     def release(self) -> None:
         super().release()
-        self.observed, self.censuses = None, []
+        self.observed, self.censuses, self.l3 = None, [], None
         self.options = replace(self.options, progress=None)

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from etdist.driver.l3 import L3Contents
 from etdist.elf import Elf
 from etdist.errors import InputError
 from etdist.firmware.layout import Layout
@@ -26,10 +27,12 @@ class DeviceMemory:
         # What kernels may use, oldest first, and the name of each, which may be empty.
         self.buffers: dict[Span, str] = {}
         self.blank_buffers: set[Span] = set()  # made since the last launch, and not written
+        self.l3 = L3Contents(config)
         self.transfers: list[Transfer] = []  # of the command that is acting
 
     def write(self, address: int, data: Bytes) -> None:
         self.store.write(self._place(address, data.size), data)
+        self.l3.enter((address, data.size))
         self.transfers.append(Transfer(address, data.size, is_write=True))
 
     def read(self, address: int, nbytes: int) -> Bytes:
@@ -42,6 +45,7 @@ class DeviceMemory:
         other = DeviceMemory(self.config)
         other.store.adopt(self.store.snapshot())
         other.buffers, other.blank_buffers = dict(self.buffers), set(self.blank_buffers)
+        other.l3 = self.l3.copy()
         return other
 
     def code_at(self, address: int, nbytes: int, entry: int) -> LoadedElf:

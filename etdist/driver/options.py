@@ -64,7 +64,7 @@ class LaunchOptions:
     @property
     def is_alone(self) -> bool:
         """Whether the launch waits for an idle chip, and every other command waits for it."""
-        return bool(self.stats or self.replay or self.check or self.timing)
+        return bool(self.stats or self.replay)
 
     def mask_on(self, config: Config) -> int:
         """The shires, once it is clear that the options suit this chip."""

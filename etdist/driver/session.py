@@ -24,11 +24,13 @@ from etdist.jobs.recording import Leg, Recording
 from etdist.report import failures
 from etdist.report.lapses import describe_lapses
 from etdist.report.stats import Stats
-from etdist.report.timing import read_timing
+from etdist.report.timing import launch_cycles, read_timing
+from memsys.service import MemoryService
 from memsys.storage.store import NO_EXTENTS, Extents, Store
+from memsys.timing.costs import CYCLE, NEVER
 from noc.noc import Noc
 from noc.router import MOST_TEAMS, Stop
-from shires.shire import Shire
+from shires.shire import LegTime, Shire
 
 PROGRESS_SECONDS = 0.1
 MOST_RESTARTS = 5
@@ -53,10 +55,17 @@ class Session:
         self._leg = Leg(())  # that runs, or comes next
         self._progress, self._restarts = NOT_BEGUN, 0
         self._first_memory = self._left_memory = NO_EXTENTS
+        self._now = 0  # in a timed session, the instant at which the last leg ended
+        self._awaits_company = False
 
     @property
     def is_seeded(self) -> bool:
-        return any(each.job.schedule.seed is not None for each in self.running)
+        """Whether its order must not depend on the host's pace, which goes for timed runs too."""
+        return self._is_timed or any(each.job.schedule.seed is not None for each in self.running)
+
+    @property
+    def _is_timed(self) -> bool:
+        return any(each.job.schedule.is_timed for each in self.running)
 
     @property
     def is_sliced(self) -> bool:
@@ -73,9 +82,12 @@ class Session:
         mask, replay = launch.shire_mask, launch.options.replay
         if len(self.running) == MOST_TEAMS or mask & self.busy:
             raise Divergence(f"the replay diverges: the shires {mask:#x} cannot take a launch")
+        if self.running and launch.job.schedule.is_timed != self._is_timed:
+            raise Divergence("the replay diverges: timed and untimed launches share the chip")
         launch.traces = Layout(launch.job.config).trace_parts(self._store, mask)
         launch.began = launch.began or time.perf_counter()
         self.running.append(launch)
+        self._awaits_company = self._is_timed and self.is_sliced
         starts = (*self._leg.starts, launch.job)
         self._leg = replace(self._leg, starts=starts, log=replay.log if replay else self._leg.log)
 
@@ -106,6 +118,10 @@ class Session:
 
     def advance(self, seconds: float, *, should_pause: bool = False) -> list[Launch] | None:
         """Run for about that long, or to a rest. If the leg ends, give the launches that have."""
+        if self._awaits_company:
+            # Timed launches that are given together start together, or they would not compete.
+            self._awaits_company = False
+            return None
         try:
             return self._advance(seconds, should_pause)
         except ActorLost as loss:
@@ -172,8 +188,17 @@ class Session:
                 number=len(self._legs),
                 is_sliced=self.is_sliced,
             )
-        self._engine.begin(self._leg, self._store, memory)
+        self._engine.begin(self._leg, self._store, memory, self._time_leg())
         self._progress, self.is_in_leg = NOT_BEGUN, True
+
+    def _time_leg(self) -> LegTime:
+        """A timed kernel that joins others starts once the firmware has launched it."""
+        leg, start = self._leg, self._now
+        if self._is_timed and leg.resumes and leg.starts:
+            start += launch_cycles(leg.starts[0]) * CYCLE
+        for launch in self.running[len(leg.resumes) :]:
+            launch.start_instant = start
+        return LegTime(self._now, start)
 
     def _catch_up(self) -> None:
         """Bring new actors to where this leg begins."""
@@ -205,6 +230,7 @@ class Session:
             observed = engine.on_noc(Noc.observed, len(ended) == len(self.running))
             for launch in ended:
                 launch.observed = observed
+        now, is_asleep = self._end_timed_leg(sum(each.shire_mask for each in ended))
         changes = engine.finish()
         for extents in changes:
             self._store.adopt(extents)
@@ -212,10 +238,27 @@ class Session:
         self._legs, self._leg, self._restarts = list(legs), Leg(()), 0
         self.is_in_leg, self.rest = False, Stop.PAUSED
         self.running = [each for each in self.running if each not in ended]
+        self._now = now
+        for launch in self.running:
+            launch.asleep_at = launch.seconds_until(now) if is_asleep else None
         for launch in ended:
             self._read_results(launch, changes)
         self._left_memory = self._store.snapshot() if self.running else NO_EXTENTS
         return list(ended)
+
+    def _end_timed_leg(self, ended_shires: int) -> tuple[int, bool]:
+        """The instant that the chip has come to, and whether every hart that is left waits."""
+        if not self._is_timed:
+            return 0, False
+        if ended_shires == self.busy:
+            if l3 := self.running[0].l3:
+                l3.left = self._engine.on_service(MemoryService.take_l3)
+            return 0, False
+        ended = self._engine.on_shires(ended_shires, Shire.times)
+        others = self._engine.on_shires(self.busy & ~ended_shires, Shire.times)
+        floor = min(each.floor for each in others)
+        reached = [each.latest for each in others] if floor == NEVER else [floor]
+        return max(self._now, *reached, *(each.latest for each in ended)), floor == NEVER
 
     def _judge(self, launch: Launch, reason: Stop, *, may_have_failed: bool) -> None:
         launch.failure = None
@@ -234,7 +277,9 @@ class Session:
             run.warnings = describe_lapses(job, lapses)
         if job.watch:
             launch.censuses = engine.on_shires(launch.shire_mask, Shire.take_census)
-        run.timing = read_timing(job, engine) if job.schedule.is_timed else None
+        run.timing = (
+            read_timing(job, engine, launch.start_instant) if job.schedule.is_timed else None
+        )
         run.stats = Stats(run.schedule, *engine.on_noc(Noc.tally)) if job.is_counted else None
         return run
 

@@ -8,7 +8,7 @@ from memsys.service import MemoryService
 from memsys.storage.store import Extents, Store
 from noc.noc import Noc
 from noc.router import Stop
-from shires.shire import Shire
+from shires.shire import LegTime, Shire
 
 ALL_SHIRES = -1
 T = TypeVar("T")
@@ -45,7 +45,7 @@ class Progress(NamedTuple):
 
 
 class Engine(Protocol):
-    def begin(self, leg: Leg, store: Store, memory: Extents) -> None:
+    def begin(self, leg: Leg, store: Store, memory: Extents, leg_time: LegTime) -> None:
         """`memory` is a snapshot of `store`, which stays as it is until `finish`."""
 
     def advance(self, seconds: float) -> Progress:

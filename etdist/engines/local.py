@@ -5,7 +5,7 @@ from concurrent import futures
 from functools import cached_property
 
 from etdist.engines.base import ALL_SHIRES, Progress, T, Ts
-from etdist.engines.starts import NocStart, ShireStart
+from etdist.engines.starts import NocStart, ShireStart, chip_start
 from etdist.host.cores import usable_cores
 from etdist.jobs.job import Job
 from etdist.jobs.recording import Leg
@@ -19,7 +19,7 @@ from noc.native.interrupts import uninterrupted
 from noc.native.structs import pointer_to
 from noc.noc import Noc
 from noc.router import Stop
-from shires.shire import LegImage, Shire
+from shires.shire import LegImage, LegTime, Shire
 from shires.translate.program import Optimise
 
 # A few milliseconds: long enough to be worth bringing a shire into the host's cache.
@@ -36,12 +36,12 @@ class LocalEngine:
         self._launched: dict[int, Shire] = {}
         self._pumps: list[futures.Future[None]] = []
 
-    def begin(self, leg: Leg, store: Store, memory: Extents) -> None:
+    def begin(self, leg: Leg, store: Store, memory: Extents, leg_time: LegTime) -> None:
         self._halt()  # an abandoned run may not have stopped yet
         self._shortages = host_pool().state.shortages
         self._store = store  # the pumps may outlast its owner
-        image = LegImage(store.zeros, pointer_to(store.table), leg.shire_mask)
-        self._service.begin(image.zeros, image.table, leg.leader.timed_start)
+        image = LegImage(store.zeros, pointer_to(store.table), leg.shire_mask, leg_time)
+        self._service.begin(image.zeros, image.table, chip_start(leg, leg_time))
         self._launched = {}
         for job in leg.jobs:
             start = self._start_of(job, leg)

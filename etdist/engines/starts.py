@@ -1,4 +1,4 @@
-"""What a shire and the NoC need to start a leg. It is small, since it may travel to an actor."""
+"""What the chip's parts need to start a leg. It is small, since it may travel to an actor."""
 
 import functools
 from collections.abc import Mapping
@@ -12,10 +12,12 @@ from etdist.engines import runtime
 from etdist.jobs.job import Job
 from etdist.jobs.recording import Leg
 from etdist.jobs.regions import Regions
+from memsys.timing.chip import ChipStart
+from memsys.timing.l3 import NO_RUNS
 from noc.config import Config
 from noc.messages import Link
 from noc.noc import Noc, Schedule, TeamStart
-from shires.shire import KernelEntry, LegImage, Shire, Watch
+from shires.shire import KernelEntry, LegImage, LegTime, Shire, Watch
 from shires.translate.program import Cache, Optimise, Program
 
 
@@ -105,6 +107,15 @@ class NocStart:
             is_counted=self.is_counted,
             is_sliced=self.is_sliced,
         )
+
+
+def chip_start(leg: Leg, time: LegTime) -> ChipStart | None:
+    """What the memory service needs, if the leg is timed."""
+    if not leg.leader.schedule.is_timed:
+        return None
+    starting = sum(job.entry.shire_mask for job in leg.starts)
+    entering = np.concatenate([NO_RUNS, *(job.entering_l3 for job in leg.starts)])
+    return ChipStart(leg.shire_mask, starting, time.start, entering)
 
 
 @functools.lru_cache(maxsize=256)

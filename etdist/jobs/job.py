@@ -1,14 +1,17 @@
 """Everything but memory that decides what a launch does."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Protocol, runtime_checkable
+
+import numpy as np
 
 from etdist.elf import Elf
 from etdist.errors import InputError
 from etdist.host.values import whole_number
+from etdist.jobs.l3 import runs_of, unpack_runs
 from memsys.addresses import LINE
 from memsys.state import HARTS_PER_SHIRE
-from memsys.timing.chip import ChipStart
+from memsys.timing.l3 import LineRuns
 from noc.config import Config
 from noc.noc import Schedule
 from shires.shire import KernelEntry, Watch
@@ -58,32 +61,33 @@ class Job:
     max_instructions: int | None = None
     buffers: dict[Span, str] = field(default_factory=dict)  # oldest first, with their names
     new_buffers: frozenset[Span] = frozenset()  # those allocated blank since the last launch
-    l3: bytes | None = b""  # what a timed L3 starts with; None for what the last job left there
+    l3: bytes | None = b""  # if it is timed, the packed runs of lines that enter the L3 before it
     watch: Watch | None = None
     is_counted: bool = False  # for statistics
+
+    def __post_init__(self) -> None:
+        vars(self)["schedule"] = replace(self.schedule, l3=self.l3)
 
     @property
     def shires(self) -> list[int]:
         return [n for n in range(self.config.shires) if self.entry.shire_mask >> n & 1]
 
     @property
-    def timed_start(self) -> ChipStart | None:
-        """The L3 starts with what the host and earlier launches have written, as far as it fits."""
-        if not self.schedule.is_timed:
-            return None
-        entry, blank = self.entry, self.new_buffers
-        harts = (
-            shire * HARTS_PER_SHIRE + index
-            for shire in self.shires
-            for index in range(HARTS_PER_SHIRE)
-        )
-        in_l3 = [
-            *(buffer for buffer in self.buffers if buffer not in blank),
-            *((entry.stack_top - entry.stack_bytes * hart - 4 * LINE, 4 * LINE) for hart in harts),
+    def entering_l3(self) -> LineRuns:
+        """What `l3` says, and then what the firmware touches: stacks, code and arguments."""
+        if self.l3:
+            runs = unpack_runs(self.l3, self.config)
+        else:  # an old record, whose buffers are taken to have just been uploaded
+            runs = runs_of(span for span in self.buffers if span not in self.new_buffers)
+        entry = self.entry
+        harts = np.add.outer(np.array(self.shires) * HARTS_PER_SHIRE, range(HARTS_PER_SHIRE))
+        tops = (entry.stack_top - entry.stack_bytes * harts.ravel()).tolist()
+        touched = [
+            *((top - 4 * LINE, 4 * LINE) for top in tops),
             (self.kernel.start, self.kernel.elf.size),
             (entry.arguments, 8 * LINE),
         ]
-        return ChipStart(entry.shire_mask, in_l3)
+        return np.concatenate([runs, runs_of(touched)])
 
     def span_of(self, buffer: Region | int) -> Span:
         """Of one of its buffers. A number counts them, from 0."""

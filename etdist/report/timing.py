@@ -43,9 +43,18 @@ def _awaited(config: Config, seconds: float) -> float:
     return float(seconds + asleep * (sleep - seconds) / 2 + (1 - asleep) * poll / 2)
 
 
-def read_timing(job: Job, engine: Engine) -> Timing:
+def launch_cycles(job: Job) -> int:
+    """What the host and the firmware spend on it, if it is queued behind another."""
+    timing = job.config.timing
+    nanoseconds: float = timing["launch_ns"] + len(job.shires) * timing["launch_per_shire_ns"]
+    return round(nanoseconds * job.config.mhz / 1000)
+
+
+def read_timing(job: Job, engine: Engine, began: int) -> Timing:
+    """`began` is the instant at which its kernel began."""
     config, mesh = job.config, Mesh(job.config.timing["mesh"])
-    chip = engine.on_service(MemoryService.times)
+    chip = engine.on_service(MemoryService.times, job.shires[0])
+    last_done = int(chip.last_done[job.shires].max())
     last = max(
         engine.on_shires(job.entry.shire_mask, Shire.last_hart),
         key=lambda hart: hart.time + hart.lag,
@@ -54,12 +63,11 @@ def read_timing(job: Job, engine: Engine) -> Timing:
     # A wait is charged as it begins, so it may outlast the hart.
     own = np.array(last.spent) * min(1, last.time / max(1, sum(last.spent)))
     spent = own + chip.spent[last.id]
-    spent[Spent.L3] += max(0, chip.last_done - last.time - last.lag)  # the last write-backs
+    spent[Spent.L3] += max(0, last_done - last.time - last.lag)  # the last write-backs
     breakdown = {cause.name.lower(): int(spent[cause]) // CYCLE for cause in Spent}
-    kernel_cycles = max(1, max(chip.last_done, last.time + last.lag) // CYCLE)
-    launch_ns = config.timing["launch_ns"] + len(job.shires) * config.timing["launch_per_shire_ns"]
+    kernel_cycles = max(1, (max(last_done, last.time + last.lag) - began) // CYCLE)
     breakdown = {
-        "launch": round(launch_ns * config.mhz / 1000),
+        "launch": launch_cycles(job),
         "issue": max(0, kernel_cycles - sum(breakdown.values())),
         **breakdown,
     }

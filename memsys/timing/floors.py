@@ -21,6 +21,7 @@ class Floors(Struct):
 def open_floors(floors: Floors, launched: int) -> None:
     floors.in_flight = NEVER
     for shire in range(MAX_SHIRES):
+        floors.told[shire] = 0
         floors.times[shire], floors.wanted[shire] = NEVER, NEVER * (launched >> shire & 1)
 
 

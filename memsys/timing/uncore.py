@@ -6,7 +6,7 @@ low bits say what it is spent on.
 
 from typing import Annotated
 
-from memsys.state import BANKS, WAYS
+from memsys.state import BANKS
 from memsys.timing.costs import BACK, CONTROLLERS, OUT, Costs
 from memsys.timing.dram import Dram, join_controller, memory_shire, read_row
 from memsys.timing.queues import (
@@ -18,10 +18,10 @@ from memsys.timing.queues import (
     join_links,
 )
 from memsys.timing.records import HOMES, Spent, Trip, home_node, is_in_dram, lines_of
-from memsys.timing.tags import DIRTY, MISSING, TagSet, clean, enter, oldest, replace, stamp, way_of
+from memsys.timing.tags import DIRTY, MISSING, TagSet, clean, oldest, replace, stamp, way_of
 from noc.mesh import NODES
 from noc.native.primitives import bits
-from noc.native.routines import inlined, routine, separate
+from noc.native.routines import inlined, separate
 from noc.native.structs import INLINE, Struct, StructArray, Words
 
 SIGNAL_SETS = 1024
@@ -49,16 +49,6 @@ def home_set(uncore: Uncore, line: int) -> TagSet:
     if is_in_dram(line):
         return uncore.sets[line & uncore.set_mask]
     return uncore.signals[(line ^ line >> 17) & SIGNAL_SETS - 1]
-
-
-@routine
-def preload(uncore: Uncore, ranges: Words, count: int) -> None:
-    """Pairs of place and size."""
-    for n in range(count):
-        end = ranges[2 * n] + ranges[2 * n + 1] + 63 >> 6
-        for line in range(max(ranges[2 * n] >> 6, end - (uncore.set_mask + 1) * WAYS), end):
-            enter(home_set(uncore, line), line, uncore.uses)
-            uncore.uses += 1
 
 
 @inlined

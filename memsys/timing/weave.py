@@ -4,7 +4,7 @@ from typing import Annotated
 
 from memsys.state import HARTS_PER_SHIRE, MAX_HARTS
 from memsys.timing.costs import CYCLE, NEVER, over_mesh
-from memsys.timing.floors import Floors, take_floor, tell_floors
+from memsys.timing.floors import Floors, open_floors, take_floor, tell_floors
 from memsys.timing.queues import SPAN, SPAN_BITS, move_to
 from memsys.timing.records import (
     RECORD,
@@ -33,20 +33,21 @@ from memsys.timing.strands import (
 )
 from memsys.timing.uncore import Uncore, home_set, marked, serve
 from noc.messages import MAX_SHIRES, Link, Message, source_of, tag_of
-from noc.native.primitives import prefetch
+from noc.native.primitives import fill, prefetch
 from noc.native.routines import inlined, routine, separate
-from noc.native.structs import INLINE, Counts, Struct, StructArray
+from noc.native.structs import INLINE, Counts, Struct, StructArray, Words, size_of
 
 SPOKES = 1024
 # A hart is calm after this many records in a round, if their mean delay was this at most.
 FEWEST_CALM, CALM_DELAY = 16, 8 * CYCLE
 LOOK_AHEAD = 4 * RECORD
+STRAND_BYTES = size_of(Strand)
 
 
 class Weave(Struct):
     link: Link
-    last_done: int
     queued: int
+    last_done: Annotated[Words, MAX_SHIRES]  # when each shire's last request is acknowledged
     floors: Annotated[Floors, INLINE]
     arrivals: Annotated[Counts, MAX_HARTS]  # the strands that have a log in this round
     # A wheel of lists of strands, by the span of their next records. Each link is a number plus 1.
@@ -54,6 +55,16 @@ class Weave(Struct):
     behind: Annotated[Counts, MAX_HARTS]
     strands: Annotated[StructArray[Strand], MAX_HARTS]
     uncore: Annotated[Uncore, INLINE]
+
+
+@routine
+def begin_leg(weave: Weave, launched: int, starting: int, time: int) -> None:
+    """Both are masks of shires. A hart that starts late lags by that time from the first."""
+    open_floors(weave.floors, launched)
+    for number in range(MAX_HARTS):
+        if starting >> number // HARTS_PER_SHIRE & 1:
+            fill(weave.strands[number].pointer, 0, STRAND_BYTES)
+            weave.strands[number].lag = time
 
 
 @inlined
@@ -84,7 +95,7 @@ def _replay(weave: Weave, strand: Strand, shire: int, record: TimingRecord, star
         delay = marked(delay * SAMPLE // slots, delay)
     done = marked(start + duration + delay, delay if delay else strand.slots[slot_of(record)])
     acknowledged = done if duration else done + round_trip
-    weave.last_done = max(weave.last_done, acknowledged)
+    weave.last_done[shire] = max(weave.last_done[shire], acknowledged)
     complete(strand, record, start, done, acknowledged)
     if not is_in_dram(line) and Trip.SIGNAL <= trip <= Trip.POSTED_ATOMIC:
         _tell_owner(weave, line, arrival + delay)

@@ -41,8 +41,8 @@ def _active(shire: ShireState, clock: ShireTimer) -> int:
     return shire.memory.runnable | clock.awaiting_memory
 
 
-@inlined
-def _floor(shire: ShireState, clock: ShireTimer) -> int:
+@routine
+def floor_of(shire: ShireState, clock: ShireTimer) -> int:
     floor, active = NEVER, _active(shire, clock)
     for index in range(HARTS_PER_SHIRE):
         floor = min(floor, clock.likely_times[index] | NEVER * (~active >> index & 1))
@@ -151,20 +151,22 @@ def _run(shire: ShireState, clock: ShireTimer) -> int:
     reads = clock.cache.far_reads
     most_reads = reads + min(max(reads, FEWEST_READS), MOST_READS)
     while not wanted and not shire.is_finished and shire.ended != EVERY_HART_MASK:
+        if not shire.link.budget:
+            return Status.IDLE  # it only takes messages, while the chip comes to a stop
         wake_spinners_if_due(shire)
         is_full = shire.link.outbox_bytes > FULL_OUTBOX or clock.cache.far_reads > most_reads
         if shire.work - start >= shire.link.budget or is_full:
-            _report(shire, clock, _floor(shire, clock), NEVER)
+            _report(shire, clock, floor_of(shire, clock), NEVER)
             # A busy shire may run on before it hears from the weave.
             return Status.BUSY if clock.in_flight == NEVER else Status.EAGER
-        wanted = _pass(shire, clock, _floor(shire, clock))
+        wanted = _pass(shire, clock, floor_of(shire, clock))
     if shire.ended == EVERY_HART_MASK and not shire.is_finished:
         _await_write_back(shire, clock)
         if not shire.is_finished:
             return Status.IDLE
     if shire.is_finished:
         return _end(shire, clock)
-    _report(shire, clock, _floor(shire, clock), wanted)
+    _report(shire, clock, floor_of(shire, clock), wanted)
     return Status.WATCHING if shire.spinners else Status.IDLE
 
 

@@ -4,15 +4,18 @@ from typing import NamedTuple
 
 from memsys.addresses import LINE
 from memsys.state import HARTS_PER_SHIRE, WAYS
-from memsys.timing.costs import CYCLE, Costs, costs_of
-from memsys.timing.records import CAUSES
+from memsys.timing.costs import CYCLE, NEVER, Costs, costs_of
+from memsys.timing.records import CAUSES, Spent
+from memsys.timing.requester import stall
 from memsys.timing.tags import TagSet
 from noc.config import Config
 from noc.native.primitives import fill
 from noc.native.routines import routine
 from noc.native.structs import StructArray, pointer_to, reserve, size_of
 from shires.state import HINTS, ShireState
-from shires.timing.state import ShireTimer, true_time
+from shires.timing.scheduler import floor_of
+from shires.timing.state import ShireTimer, likely_time, true_time
+from shires.timing.system import end_time
 
 
 class LastHart(NamedTuple):
@@ -22,14 +25,32 @@ class LastHart(NamedTuple):
     spent: list[int]
 
 
+class ShireTimes(NamedTuple):
+    floor: int  # NEVER if no hart can run
+    latest: int  # the true time of the hart that has come furthest
+
+
 @routine
-def _open(shire: ShireState, clock: ShireTimer) -> None:
-    shire.timer, clock.cache.rivals = clock.pointer, 1
+def _open(shire: ShireState, clock: ShireTimer, time: int) -> None:
+    """A hart that starts late lags by that time from the first."""
+    shire.timer, clock.cache.rivals, clock.cache.last_meeting = clock.pointer, 1, time
     for index in range(HARTS_PER_SHIRE):
         hart, timer = shire.harts[index], clock.timers[index]
         hart.timer, timer.me.cache, timer.me.index = timer.pointer, clock.cache, index
         timer.share = timer.pace = CYCLE
+        timer.me.lag = timer.true_mark = clock.likely_times[index] = time
         fill(hart.hints.pointer, 0, HINTS)  # an earlier launch must leave no trace
+
+
+@routine
+def _resume(shire: ShireState, clock: ShireTimer, time: int) -> None:
+    """Parked harts have been spinning all along, and the other shires may be new ones."""
+    clock.others = 0
+    for index in range(HARTS_PER_SHIRE):
+        if shire.spinners >> index & 1:
+            timer = clock.timers[index]
+            stall(timer.me, time - timer.me.lag, Spent.BARRIER)
+            clock.likely_times[index] = likely_time(timer)
 
 
 @routine
@@ -48,7 +69,7 @@ class TimedShire:
         self._memory = reserve(size_of(ShireTimer) + self._sets * size_of(TagSet), huge_pages=True)
         self.clock = ShireTimer(pointer_to(self._memory))
 
-    def begin(self) -> None:
+    def begin(self, time: int) -> None:
         self._memory[:] = 0
         clock, cache = self.clock, self.clock.cache
         cache.costs, cache.link = Costs(pointer_to(self._costs)), self._shire.link
@@ -56,7 +77,14 @@ class TimedShire:
             StructArray(clock.pointer + size_of(ShireTimer)),
             self._sets - 1,
         )
-        _open(self._shire, clock)
+        _open(self._shire, clock, time)
+
+    def resume(self, time: int) -> None:
+        _resume(self._shire, self.clock, time)
+
+    def times(self) -> ShireTimes:
+        floor = NEVER if self._shire.is_finished else floor_of(self._shire, self.clock)
+        return ShireTimes(floor, end_time(self.clock))
 
     def last_hart(self) -> LastHart:
         me = self.clock.timers[_last_index(self.clock)].me

@@ -55,12 +55,17 @@ class Shire(_Node):
         self._cache = SharedCache()
 
     def begin(
-        self, launch: int, start: ShireStart, image: Image, launched: int, translator: Any
+        self,
+        launch: int,
+        start: ShireStart,
+        image: Image,
+        launched: int,
+        leg_time: shires.shire.LegTime,
+        translator: Any,
     ) -> None:
         self._launch, self._cache.translator = launch, translator
-        start.begin(
-            self._part, shires.shire.LegImage(*self._mapper.map(image), launched), self._cache
-        )
+        around = shires.shire.LegImage(*self._mapper.map(image), launched, leg_time)
+        start.begin(self._part, around, self._cache)
 
 
 class MemoryService(_Node):

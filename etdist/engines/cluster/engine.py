@@ -14,7 +14,7 @@ from etdist.engines.cluster.images import Publisher
 from etdist.engines.cluster.placement import place
 from etdist.engines.cluster.translations import Translator
 from etdist.engines.ray_session import session
-from etdist.engines.starts import NocStart, ShireStart
+from etdist.engines.starts import NocStart, ShireStart, chip_start
 from etdist.errors import ClusterError
 from etdist.jobs.recording import Leg
 from memsys.service import MemoryService
@@ -24,7 +24,7 @@ from noc.mesh import Mesh
 from noc.messages import SERVICE
 from noc.noc import Noc
 from noc.router import Stop
-from shires.shire import Shire
+from shires.shire import LegTime, Shire
 from shires.translate.program import Optimise
 
 THE_NOC, THE_SERVICE = "the NoC", "the memory service"
@@ -41,7 +41,7 @@ class RayEngine:
         self._shires: dict[int, Any] = {}
         self._launch = 0
 
-    def begin(self, leg: Leg, store: Store, memory: Extents) -> None:
+    def begin(self, leg: Leg, store: Store, memory: Extents, leg_time: LegTime) -> None:
         pool, indices = self._pool, [index for job in leg.jobs for index in job.shires]
         pool.require_head()
         self._start_actors(indices)
@@ -51,14 +51,14 @@ class RayEngine:
         stepped = {**self._shires, SERVICE: pool[THE_SERVICE]}
         calls = [
             pool[THE_NOC].begin.remote(self._launch, NocStart.of(leg), stepped),
-            pool[THE_SERVICE].begin.remote(self._launch, image, leg.leader.timed_start),
+            pool[THE_SERVICE].begin.remote(self._launch, image, chip_start(leg, leg_time)),
         ]
         for job in leg.jobs:
             start = ray.put(ShireStart.of(job, leg, self._optimise))
             for name in map(_name, job.shires):
                 translator = pool[self._translator_for(pool.node_of(name))]
-                begin = pool[name].begin
-                calls.append(begin.remote(self._launch, start, image, leg.shire_mask, translator))
+                arguments = self._launch, start, image, leg.shire_mask, leg_time, translator
+                calls.append(pool[name].begin.remote(*arguments))
         pool.wait(calls)
 
     def advance(self, seconds: float) -> Progress:

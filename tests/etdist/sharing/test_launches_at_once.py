@@ -159,7 +159,11 @@ def test_another_thread_may_come_to_the_rescue(rig, monkeypatch):
 
 @pytest.mark.parametrize(
     ("shire", "options", "why"),
-    [(0, {}, "both need the shires 0x1"), (1, {"check": True}, "has the chip to itself")],
+    [
+        (0, {}, "both need the shires 0x1"),
+        (1, {"stats": True}, "has the chip to itself"),
+        (1, {"timing": True}, "take turns"),
+    ],
 )
 def test_a_hang_names_the_launch_that_could_not_start(rig, shire, options, why):
     waiter = rig.start(0, AWAIT)
@@ -169,7 +173,7 @@ def test_a_hang_names_the_launch_that_could_not_start(rig, shire, options, why):
 
 
 def test_a_launch_that_runs_alone_says_so_when_it_hangs(rig):
-    waiter = rig.start(0, AWAIT, timing=True)
+    waiter = rig.start(0, AWAIT, stats=True)
     rig.set(1)
     with pytest.raises(etdist.Deadlock, match="has the chip to itself"):
         waiter.wait()
