@@ -18,9 +18,10 @@ from etdist.errors import (
 if TYPE_CHECKING:
     from etdist.api.buffers import Buffer, Kernel
     from etdist.api.device import Device
+    from etdist.api.program import WatchedProgram
+    from etdist.api.replay import replay
     from etdist.api.streams import Event, Stream
     from etdist.driver.options import Tracing
-    from etdist.driver.replay import replay
     from etdist.driver.run import Run
 
 __all__ = [
@@ -40,6 +41,7 @@ __all__ = [
     "Run",
     "Stream",
     "Tracing",
+    "WatchedProgram",
     "replay",
 ]
 
@@ -52,7 +54,8 @@ _MODULES = {
     "Run": "driver.run",
     "Stream": "api.streams",
     "Tracing": "driver.options",
-    "replay": "driver.replay",
+    "WatchedProgram": "api.program",
+    "replay": "api.replay",
 }
 
 

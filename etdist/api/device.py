@@ -17,6 +17,7 @@ from etdist.api.launches import launch_command
 from etdist.api.loader import Loader
 from etdist.api.program import WatchedProgram
 from etdist.api.streams import Stream, close_streams, report
+from etdist.api.watching import ProgramWatcher
 from etdist.driver.commands import Command
 from etdist.driver.dispatcher import Dispatcher
 from etdist.driver.launch import Launch
@@ -32,6 +33,7 @@ from etdist.host.values import as_bytes, as_dtype, as_shape, check_seconds, view
 from etdist.hunt import search
 from etdist.hunt.findings import Hunt
 from etdist.hunt.trials import Rules
+from etdist.jobs.edits import ReportingStore
 from etdist.jobs.recording import Leg, Recording
 from shires.translate.program import Optimise
 
@@ -58,11 +60,13 @@ class Device:
             threads = whole_number("threads", threads, 1, 1024)
         self._engine = open_engine(engine, self.config, address, optimise, threads)
         self._cores, self._optimise = search.Cores(engine, address, threads), optimise
-        self._dispatcher = Dispatcher(
-            self._engine, DeviceMemory(self.config, threads or usable_cores())
+        memory = DeviceMemory(self.config)
+        memory.store = self._store = ReportingStore(
+            self.config.dram_bytes, threads or usable_cores()
         )
+        self._dispatcher = Dispatcher(self._engine, memory)
         self._loader = Loader(self._dispatcher)
-        self._programs: list[WatchedProgram] = []
+        self._watchers: list[ProgramWatcher] = []
         # Streams and queued commands hold the Device, so this comes after the last of them.
         closing = _closing(self._loader, self._engine)
         self._on_drop = weakref.finalize(self, self._dispatcher.run_unwatched, closing)
@@ -170,19 +174,28 @@ class Device:
 
     @contextmanager
     def watch(
-        self, *, check: bool = False, timing: bool = False, seed: int | None = None
+        self,
+        *,
+        check: bool = False,
+        timing: bool = False,
+        seed: int | None = None,
+        record: bool = False,
     ) -> Iterator[WatchedProgram]:
-        """Cover every launch and copy in the block, as one program."""
-        program = WatchedProgram(check=check, timing=timing, seed=seed)
-        with self._dispatcher.queues.lock:
-            self._programs.append(program)
-            self._dispatcher.queues.watchers.append(program)
+        """Cover every launch and copy that is given in the block, as one program.
+
+        The end of the block waits for them. A long program can be saved only with `record`.
+        """
+        self._loader.require_open()
+        options = self._as_watched(LaunchOptions(seed=seed, check=check, timing=timing))
+        watcher = ProgramWatcher(self._dispatcher, self._store, options, self._cores, record=record)
+        watcher.start()
+        self._watchers.append(watcher)
         try:
-            yield program
+            yield watcher.program
+            watcher.wait()
         finally:
-            with self._dispatcher.queues.lock:
-                self._programs.remove(program)
-                self._dispatcher.queues.watchers.remove(program)
+            self._watchers.remove(watcher)
+            watcher.stop()
 
     def hunt(
         self,
@@ -204,12 +217,8 @@ class Device:
         fails if its prints or `outputs`, by default all buffers, differ from the usual order's.
         """
         seeds = search.list_seeds(seeds)
-        check_seconds("timeout", timeout)
+        search.check_rules(is_right, outputs, timeout)
         check_seconds("shrink_seconds", shrink_seconds or None)
-        if is_right is not None and not callable(is_right):
-            raise InputError("is_right must be a function that takes a Run")
-        if outputs is not None and not isinstance(outputs, Iterable):
-            raise InputError("outputs must be a list of buffers")
         plan = self._plan(kernel, args, LaunchOptions(shires, max_instructions=max_instructions))
         buffers = range(len(plan.job.buffers)) if outputs is None else outputs
         rules = Rules(tuple(map(plan.job.number_of, buffers)), timeout, self._optimise)
@@ -234,12 +243,16 @@ class Device:
         return serve(self._plan(kernel, args, options), port, tell)
 
     def _command_for(self, kernel: Kernel, args: Any = b"", *placed: Any, **named: Any) -> Launch:
-        options = LaunchOptions(*placed, **named)
-        for program in self._programs[::-1]:
-            options = program.applied_to(options)
+        options = self._as_watched(LaunchOptions(*placed, **named))
         launch = launch_command(self._loader, kernel, args, options)
         launch.owner = self
         return launch
+
+    def _as_watched(self, options: LaunchOptions) -> LaunchOptions:
+        """The innermost watch's seed comes first."""
+        for watcher in self._watchers[::-1]:
+            options = watcher.applied_to(options)
+        return options
 
     def _plan(self, kernel: Kernel, args: Any, options: LaunchOptions) -> Recording:
         """A launch for a chip of its own, which starts with a copy of memory."""

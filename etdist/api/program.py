@@ -1,33 +1,158 @@
-"""All that a Device does inside `with device.watch()`."""
+"""What `with device.watch()` gives: all launches and copies of the block, as one program."""
 
+import os
+from collections.abc import Callable, Iterable
 from dataclasses import replace
+from pathlib import Path
+from typing import Any, Self
 
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from etdist.api.runs import ProgramRuns
 from etdist.check.race import Race
-from etdist.driver.commands import Command, Watcher
+from etdist.driver.clock import Interval
 from etdist.driver.launch import Launch
-from etdist.driver.options import LaunchOptions
+from etdist.driver.replay import Replay
 from etdist.driver.run import Run
+from etdist.errors import InputError, KernelError, KernelWarning
+from etdist.hunt import programs, search
+from etdist.hunt.findings import Hunt
+from etdist.jobs.job import Region
+from etdist.jobs.ledger import Activity, Ledger, LedgerRow
+from etdist.jobs.recording import Recording
+from etdist.record.file import Record, save, this_simulator
+from etdist.record.unordered import unordered_among
+from etdist.views.kernel_table import KernelTotal, format_table, total_by_kernel
+from etdist.views.program_timeline import save_program_timeline
+
+HOW_TO_REPLAY = 'program.save("bug.etrun"), then: etdist replay bug.etrun --launch {} --check'
+THIS_MACHINE = search.Cores("local", None, None)
 
 
-class WatchedProgram(Watcher):
-    def __init__(self, *, check: bool, timing: bool, seed: int | None) -> None:
-        self.check, self.timing, self.seed = check, timing, seed
-        self.runs: list[Run] = []
+class WatchedProgram:
+    """`print` shows its table by kernel."""
+
+    def __init__(
+        self, recording: Callable[[], Recording], cores: search.Cores = THIS_MACHINE
+    ) -> None:
+        self._recording, self._cores = recording, cores
+        self.ledger = Ledger()
+        self.runs = ProgramRuns(self.ledger, recording)
+        self.failure: KernelError | None = None  # of the first launch that failed
+        self.failed_launch: int | None = None
+        self.first_launches: list[int] = []  # that had each of `races`
+        self.replayed_prints: dict[int, list[tuple[int, str]]] = {}  # by launch, in a replay
+        self._last_run: Run | None = None
+        self._places: dict[object, int] = {}  # in `races`
+        self._warnings: dict[object, KernelWarning] = {}
+
+    @classmethod
+    def of(cls, replay: Replay, ledger: Ledger | None = None) -> Self:
+        """The recorded `ledger` has the copies and times, which hold unless the order is new."""
+        recordings: list[Recording] = []
+        program, time = cls(lambda: recordings[0]), 0.0
+        for number, launch in enumerate(replay):
+            assert launch.run
+            program.add_launch(launch, 0, Interval(time, time := launch.run.seconds_on_host))
+            program.add_races(number, launch.run, launch.run.races)
+            if launch.run.prints:
+                program.replayed_prints[number] = launch.run.prints
+        recordings.append(replay.recording)
+        program._last_run = replay.last_run
+        if ledger and not replay.is_fresh:
+            program.ledger = ledger
+        return program
 
     @property
     def races(self) -> list[Race]:
-        return [race for run in self.runs for race in run.races]
+        """One for each kind and pair of source lines, however many launches had it."""
+        return list(self.runs.merged_races)
 
-    def applied_to(self, options: LaunchOptions) -> LaunchOptions:
-        """A launch keeps an order of its own, and what it asks for itself."""
-        has_order = options.seed is not None or options.replay is not None
-        return replace(
-            options,
-            check=options.check or self.check,
-            timing=options.timing or (self.timing and not options.replay),
-            seed=options.seed if has_order else self.seed,
-        )
+    @property
+    def warnings(self) -> list[KernelWarning]:
+        """The first of each kind and source line."""
+        return list(self._warnings.values())
 
-    def ended(self, command: Command) -> None:
-        if isinstance(command, Launch) and command.run:
-            self.runs.append(command.run)
+    @property
+    def seconds(self) -> float:
+        """How long the card would take, with copies and queueing."""
+        if self.ledger.seconds is None:
+            raise InputError("this program was not timed as a whole; watch it with timing=True")
+        return self.ledger.seconds
+
+    @property
+    def kernels(self) -> list[KernelTotal]:
+        """The rows of the table, the slowest first."""
+        return total_by_kernel(self.ledger, self.runs.races_of)
+
+    def __str__(self) -> str:
+        return format_table(self.ledger, self.kernels)
+
+    def __repr__(self) -> str:
+        return f"<program: {len(self.runs):,} launches, {len(self.races):,} findings>"
+
+    def download(self, buffer: Region | int, dtype: DTypeLike = np.uint8) -> NDArray[Any]:
+        """A buffer as the last launch left it."""
+        if not self._last_run:
+            raise InputError("this program has no launch")
+        return self._last_run.download(buffer, dtype)
+
+    def record(self) -> Record:
+        recording = self._recording().with_jobs(watch=None, is_counted=False)
+        jobs = (recording.program[number] for number in self.first_launches)
+        unordered = unordered_among(zip(jobs, self.races, strict=True))
+        return Record(recording, this_simulator(), self.ledger, unordered)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write one record, for `etdist replay` and `etdist hunt`."""
+        save(self.record(), Path(path))
+
+    def save_timeline(self, path: str | os.PathLike[str]) -> None:
+        """Write the launches and copies of each stream, for Perfetto."""
+        save_program_timeline(self.ledger, Path(path))
+
+    def hunt(
+        self,
+        seeds: int | Iterable[int] = 20,
+        *,
+        is_right: Callable[[Self], object] | None = None,
+        outputs: Iterable[Region | int] | None = None,
+        timeout: float | None = None,
+        progress: Callable[[str], object] | None = None,
+    ) -> Hunt:
+        """Run it again under many seeds, and find the launch that first differs.
+
+        A run fails if a launch raises an error, or if `is_right` rejects its program. Without
+        `is_right`, it also fails if prints or `outputs`, by default all buffers, ever differ.
+        """
+        recording, seeds = self.record().recording, search.list_seeds(seeds)
+        search.check_rules(is_right, outputs, timeout)
+        compared = None if outputs is None else [recording.span_of(each) for each in outputs]
+        rules = programs.ProgramRules(compared, timeout)
+        return programs.hunt(recording, rules, self._cores, seeds, self.of, is_right, progress)
+
+    def add_launch(self, launch: Launch, stream: int, interval: Interval) -> None:
+        run = self._last_run = launch.run
+        assert run
+        if launch.failure and not launch.interruption and not self.failure:
+            self.failure, self.failed_launch = launch.failure, len(self.runs)
+            self.failure.run = run
+        name, cycles = self.ledger.name_for(run.job.kernel.elf), run.cycles if run.timing else 0
+        row = LedgerRow(Activity.LAUNCH, stream, name, *interval, run.instructions)
+        self.ledger.add(row._replace(cycles=cycles, seconds_on_host=run.seconds_on_host))
+        self.runs.add(run)
+        for warning in run.warnings:
+            self._warnings.setdefault((warning.kind, warning.location), warning)
+
+    def add_races(self, number: int, run: Run, races: list[Race]) -> None:
+        merged = self.runs.merged_races
+        for race in races:
+            key = race.kind, frozenset(site.location for site in race.sites)
+            if key not in self._places:
+                self._places[key] = len(merged)
+                merged.append(replace(race, times=0, replay=HOW_TO_REPLAY.format(number)))
+                self.first_launches.append(number)
+                self.runs.pin(number, run)
+            merged[self._places[key]].times += race.times
+            self.runs.add_race(number, self._places[key])

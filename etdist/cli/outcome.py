@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import json
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
@@ -10,6 +11,7 @@ from etdist.cli.terminal import show, show_prints
 from etdist.errors import Error
 
 if TYPE_CHECKING:
+    from etdist.api.program import WatchedProgram
     from etdist.check.race import Race
     from etdist.driver.run import Run
 
@@ -25,6 +27,23 @@ def show_outcome(run: Run, as_json: bool, failure: Error | None = None) -> None:
     )
     if run.timing and not as_json:
         show(str(run.timing))
+
+
+def show_program(program: WatchedProgram, as_json: bool) -> None:
+    prints = program.replayed_prints
+    if not as_json:
+        for each in prints.values():
+            show_prints(each)
+    listed = [
+        {"launch": number, "hart": hart, "text": text}
+        for number, each in prints.items()
+        for hart, text in each
+    ]
+    kernels = [dataclasses.asdict(each) for each in program.kernels]
+    details = {"kernels": kernels, "seconds": program.ledger.seconds, "prints": listed}
+    show_races(program.races, as_json, **details, error=program.failure and str(program.failure))
+    if not as_json:
+        show(str(program))
 
 
 def show_races(races: Sequence[Race], as_json: bool, **others: object) -> None:

@@ -5,13 +5,17 @@ from __future__ import annotations
 import itertools
 import re
 import shlex
+from collections.abc import Callable
+from copy import copy
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
+from click.core import ParameterSource
 
 from etdist.cli import options
-from etdist.cli.outcome import fail_on, show_outcome
+from etdist.cli.outcome import fail_on, show_outcome, show_program
 from etdist.cli.terminal import progress_line, remark
 from etdist.cli.views import Views, view_options
 from etdist.errors import InputError, KernelError
@@ -19,11 +23,19 @@ from etdist.errors import InputError, KernelError
 if TYPE_CHECKING:
     from numpy.typing import DTypeLike
 
+    from etdist.api.program import WatchedProgram
+    from etdist.check.race import Race
     from etdist.cli.arguments import File
     from etdist.driver.run import Run
-    from etdist.jobs.recording import Recording
 
 LONGEST_STEM = 50  # so that any file system takes the name
+
+launch_option = click.option(
+    "--launch",
+    type=click.IntRange(min=0),
+    metavar="N",
+    help="Of a program's record, take only launch N, counted from 0.",
+)
 
 
 @click.command("replay")
@@ -36,6 +48,7 @@ LONGEST_STEM = 50  # so that any file system takes the name
     metavar="N FILE",
     help="Save the launch's buffer N, counted from 0. FILE:TYPE names its numbers' type.",
 )
+@launch_option
 @options.cluster
 @options.timeout
 @options.checking
@@ -43,6 +56,7 @@ LONGEST_STEM = 50  # so that any file system takes the name
 def command(
     path: Path,
     wanted: tuple[tuple[int, str], ...],
+    launch: int | None,
     engine: str,
     address: str | None,
     timeout: float | None,
@@ -52,7 +66,8 @@ def command(
 ) -> None:
     """Repeat a recorded run exactly.
 
-    `etdist run` and `etdist hunt` save the record of a run that fails. So does `run.save(path)`.
+    `etdist run` and `etdist hunt` save the record of a run that fails. So do `run.save(path)`
+    and `program.save(path)`.
 
     \b
     Examples:
@@ -60,8 +75,9 @@ def command(
       etdist run kernels/race.c zeros:4096 u64:16 --shires 0x1 --record r.etrun
       etdist replay r.etrun --check --buffer 0 words.bin
     """
+    from etdist.api.replay import replay
     from etdist.cli.arguments import File, save_all
-    from etdist.driver.replay import replay
+    from etdist.driver.replay import pick_launch
     from etdist.host.files import check_outputs
     from etdist.record.file import load
 
@@ -69,19 +85,25 @@ def command(
     paths = [file.path for file in files]
     check_outputs(paths + views.outputs(), inputs=[path])
     record = load(path)
+    repeat = partial(
+        replay, engine=engine, address=address, check=check or as_json, timeout=timeout
+    )
+    has_only_trace = not wanted and not any(views._replace(trace=None))
+    if record.recording.program and launch is None and has_only_trace:
+        _replay_program(path, partial(repeat, record), as_json, views.trace)
+        return
+    record = pick_launch(record, launch)
     views.require_within(record.recording.job.entry.shire_mask)
     numbers = [record.recording.job.number_of(number) for number, _ in wanted]
-    dtypes = [_type_for(file, record.recording, n) for file, n in zip(files, numbers, strict=True)]
     failure = None
     try:
         with progress_line() as progress:
-            run = replay(
-                record, engine, address, check=check or as_json, timeout=timeout, progress=progress
-            )
+            run = repeat(record, progress=progress)
     except KernelError as error:
         run, failure = error.run, error
-    _point_to(path, run)
+    _point_to(path, run.races, launch)
     show_outcome(run, as_json, failure)
+    dtypes = [_type_for(file, run, n) for file, n in zip(files, numbers, strict=True)]
     save_all(paths, list(map(run.download, numbers, dtypes)))
     views.show(run, as_json)
     if failure:
@@ -90,50 +112,117 @@ def command(
     fail_on(run.races)
 
 
-def _type_for(file: File, recording: Recording, number: int) -> DTypeLike:
+def _replay_program(
+    path: Path, repeat: Callable[..., WatchedProgram], as_json: bool, trace: Path | None
+) -> None:
+    try:
+        with progress_line() as progress:
+            program = repeat(progress=progress)
+    except KernelError as error:
+        if "program" not in vars(error):
+            raise
+        program = vars(error)["program"]
+        error.add_note(f"that was launch {program.failed_launch:,} of the program")
+    _point_findings_to(path, program)
+    show_program(program, as_json)
+    if trace:
+        program.save_timeline(trace)
+        remark(f"{trace}: open this timeline in Perfetto; for one launch's harts, add --launch N")
+    if program.failure:
+        raise program.failure
+    fail_on(program.races)
+
+
+def _type_for(file: File, run: Run, number: int) -> DTypeLike:
     """Bytes, unless a type is given, or text takes that of the field that points to the buffer."""
     from etdist.cli import array_files, fields
     from memsys.addresses import place_of
 
     if file.dtype is None and not array_files.is_text(file.path):
         return "u1"
-    job = recording.job
+    job = run.job
     address = job.span_of(number)[0].to_bytes(8, "little")
     if (whole := job.kernel.elf.argument_type) and job.entry.arguments:
         size = whole.size or 8 * len(job.buffers)
-        content = recording.new_store().read(place_of(job.entry.arguments), size).tobytes()
+        content = run.new_store().read(place_of(job.entry.arguments), size).tobytes()
         for field in fields.leaves(whole, size):
             if content.startswith(address, field.offset):
                 return file.number_type(field)
     return file.number_type(None)
 
 
+def is_record(path: Path) -> bool:
+    from etdist.record.file import MAGIC
+
+    try:
+        with path.open("rb") as file:
+            return path.suffix == ".etrun" or file.read(len(MAGIC)) == MAGIC
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from None
+
+
+def refuse_with_record(path: Path, *allowed: str) -> None:
+    """Refuse the running subcommand's other options, which would describe a launch."""
+    context = click.get_current_context()
+    given = (each for each in context.params if each not in ("path", *allowed))
+    if ParameterSource.COMMANDLINE in map(context.get_parameter_source, given):
+        listed = ", ".join(f"--{name}" for name in allowed)
+        verb = "go" if len(allowed) > 1 else "goes"
+        raise InputError(
+            f"{path} is a record, which fixes the launch; only {listed} {verb} with it"
+        )
+
+
 def keep_record(run: Run, path: Path | None = None) -> str:
     """Save a run, by default under a new name here, and give a line that says how to replay it."""
+    from etdist.driver.replay import record_of
+    from etdist.record.file import save
+
     try:
-        if path:
-            run.save(path)
-        else:
-            path = _save_under_new_name(run)
+        path = _save(partial(save, record_of(run)), path, run.job.kernel.elf.name)
     except InputError as error:
-        apology = f"no record was saved: {error}"
-        for race in run.races:
-            race.replay = apology
-        return apology
-    return f"replay: {_point_to(path, run)}"
+        return _apologise(error, run.races)
+    return f"replay: {_point_to(path, run.races)}"
 
 
-def _point_to(path: Path, run: Run) -> str:
-    """The command that replays the run from there. Its reports now end with it too."""
-    prefix = "./" * str(path).startswith("-")
-    command = f"etdist replay {shlex.quote(prefix + str(path))}{' --check' * bool(run.races)}"
-    for race in run.races:
+def keep_program(program: WatchedProgram, launch: int | None, path: Path | None, name: str) -> str:
+    """As `keep_record`. The line is for that launch, and a new name is made from `name`."""
+    try:
+        path = _save(program.save, path, name)
+    except InputError as error:
+        return _apologise(error, program.races)
+    _point_findings_to(path, program)
+    races = [] if launch is None else [copy(race) for race in program.runs[launch].races]
+    return f"replay: {_point_to(path, races, launch)}"
+
+
+def _apologise(error: InputError, races: list[Race]) -> str:
+    apology = f"no record was saved: {error}"
+    for race in races:
+        race.replay = apology
+    return apology
+
+
+def _point_findings_to(path: Path, program: WatchedProgram) -> None:
+    for race, launch in zip(program.races, program.first_launches, strict=True):
+        _point_to(path, [race], launch)
+
+
+def _point_to(path: Path, races: list[Race], launch: int | None = None) -> str:
+    """The command that replays the record. These findings now end with it too."""
+    words = ["./" * str(path).startswith("-") + str(path)]
+    words += ["--launch", str(launch)] * (launch is not None) + ["--check"] * bool(races)
+    command = f"etdist replay {shlex.join(words)}"
+    for race in races:
         race.replay = command
     return command
 
 
-def _save_under_new_name(run: Run) -> Path:
-    stem = re.sub(r"[^\w.-]", "_", Path(run.job.kernel.elf.name).stem)[:LONGEST_STEM]
+def _save(save: Callable[[Path], object], given: Path | None, name: str) -> Path:
+    if given:
+        save(given)
+        return given
+    stem = re.sub(r"[^\w.-]", "_", Path(name).stem)[:LONGEST_STEM]
     for count in itertools.count(1):
         path = Path(f"{stem}-{count}.etrun" if count > 1 else f"{stem}.etrun")
         try:
@@ -144,7 +233,7 @@ def _save_under_new_name(run: Run) -> Path:
         except OSError as error:
             raise InputError(f"cannot write {path}: {error.strerror}") from None
     try:
-        run.save(path)
+        save(path)
     except BaseException:
         path.unlink()
         raise

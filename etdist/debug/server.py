@@ -10,7 +10,7 @@ from pathlib import Path
 from etdist.debug.packets import Connection
 from etdist.debug.player import Player
 from etdist.debug.stub import Stub
-from etdist.driver.replay import Source, record_of
+from etdist.driver.replay import Source, recording_of
 from etdist.driver.run import Run
 from etdist.errors import InputError
 from etdist.host.values import whole_number
@@ -27,7 +27,7 @@ def serve(
 
     Returns the run, or raises its error, unless GDB leaves before the end without detaching.
     """
-    recording = source if isinstance(source, Recording) else record_of(source).recording
+    recording = source if isinstance(source, Recording) else recording_of(source)
     try:
         listener = socket.create_server((LOOPBACK, whole_number("port", port, 0, 65535)))
     except OSError as error:

@@ -26,6 +26,8 @@ def play_all(
     for leg in recording.legs:
         if not session.running:
             session = Session(engine, store, on_stop)
+        for edit in leg.edits:
+            edit.apply(store)
         for launch in session.follow(leg, options):
             launch.began = began
         try:

@@ -1,11 +1,13 @@
 """What a hunt found, and its report."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
 from etdist.driver.run import Run
+from etdist.errors import printable
 from etdist.hunt.judge import Verdict
 from etdist.hunt.trials import PRINTS
 
@@ -20,12 +22,25 @@ class Outcome:
     error: str  # the first run's message, if they raised one
     differences: set[int]  # from the usual order: the numbers of buffers, and -1 for the prints
     seeds: list[int | None] = field(default_factory=list)
+    names: Sequence[str] = ()  # that the program gave its buffers
+    # In a program, the launch that fails or first differs, and the words for it.
+    launch: int | None = None
+    place: str = ""
+
+    def name_of(self, part: int, names: Mapping[int, str]) -> str:
+        if part == PRINTS:
+            return "the prints"
+        own = self.names[part] if part < len(self.names) else ""
+        return names.get(part, f"{own!r} (buffer {part})" if own else f"buffer {part}")
 
     def describe(self, names: Mapping[int, str]) -> str:
         if self.error:
-            return self.error.splitlines()[0]
-        parts = ", ".join(_name(part, names) for part in sorted(self.differences))
+            return f"{self.place}: " * bool(self.place) + self.error.splitlines()[0]
+        parts = ", ".join(self.name_of(part, names) for part in sorted(self.differences))
+        parts += f", first after {self.place}" * bool(self.place)
         match self.verdict, parts:
+            case Verdict.WRONG, _ if self.place:
+                return f"the answer is wrong; it differs in {parts}"
             case Verdict.WRONG, _:
                 return "the answer is wrong"
             case Verdict.DIFFERS, _:
@@ -68,15 +83,41 @@ class Failure:
         differs = ours != usual
         first = int(differs.argmax())
         return (
-            f"{_name(part, names)} differs in {_counted(int(np.count_nonzero(differs)), 'byte')}; "
+            f"{self.outcome.name_of(part, names)} differs in "
+            f"{_counted(int(np.count_nonzero(differs)), 'byte')}; "
             f"byte {first:,} is {ours[first]:#04x}, and {usual[first]:#04x} in the usual order"
         )
 
 
 @dataclass
+class ProgramFailure:
+    """Of the worst runs of a program, the one that goes wrong first."""
+
+    program: Any  # a WatchedProgram, which can be saved
+    outcome: Outcome
+
+    @property
+    def launch(self) -> int | None:
+        """The one that fails or first differs. None if the usual order is wrong."""
+        return self.outcome.launch
+
+    @property
+    def run(self) -> Run:
+        """Of that launch, or else of the last."""
+        runs = self.program.runs
+        run: Run = runs.whole(len(runs) - 1 if self.launch is None else self.launch)
+        return run
+
+    def describe(self, names: Mapping[int, str]) -> list[str]:
+        seed, details = self.outcome.seeds[0], self.outcome.error.splitlines()[1:]
+        order = "the usual order" if seed is None else f"seed {seed}"
+        return [f"earliest failure, with {order}:", f"  {self.outcome.describe(names)}", *details]
+
+
+@dataclass
 class Hunt:
     outcomes: list[Outcome]  # the usual order's first, then the most common
-    failure: Failure | None
+    failure: Failure | ProgramFailure | None
 
     def report(self, names: Mapping[int, str]) -> str:
         """`names` are for buffers, by number."""
@@ -93,14 +134,10 @@ class Hunt:
             lines.append(f"{sum(len(each.seeds) for each in rest):>7,}  other outcomes")
         if self.failure:
             lines += self.failure.describe(names)
-        return "\n".join(lines)
+        return printable("\n".join(lines))
 
     def __str__(self) -> str:
         return self.report({})
-
-
-def _name(part: int, names: Mapping[int, str]) -> str:
-    return "the prints" if part == PRINTS else names.get(part, f"buffer {part}")
 
 
 def _counted(count: int, noun: str) -> str:

@@ -1,21 +1,28 @@
 """Runs the seeds, groups their outcomes, and hands the worst one to the shrinker."""
 
-import functools
+import io
 from collections.abc import Callable, Generator, Iterable, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
 
 from etdist.engines import tasks
 from etdist.errors import InputError
-from etdist.host.values import MOST_WORD, whole_number
+from etdist.host.values import MOST_WORD, check_seconds, whole_number
 from etdist.hunt.findings import Failure, Hunt, Outcome
 from etdist.hunt.judge import Judge, Predicate, Verdict, differences
 from etdist.hunt.shrink import Case, Shrinker
-from etdist.hunt.trials import USUAL, Output, Rules, Runner, Trial, pack
+from etdist.hunt.trials import USUAL, Output, Rules, Runner, Trial
 from etdist.jobs.recording import Recording
-from noc.noc import Schedule
+from etdist.record import file
 
 MOST_SEEDS = 1_000_000
+T = TypeVar("T")
+NewRunner = Callable[[Recording, Any, int], tasks.Worker[T]]  # given a plan, rules and threads
 
 
 @dataclass(frozen=True)
@@ -25,12 +32,26 @@ class Cores:
     threads: int | None
 
     def run(
-        self, plan: Recording, rules: Rules, schedules: list[Schedule]
-    ) -> Generator[Trial, None, None]:
+        self, runner: NewRunner[T], plan: Recording, rules: object, items: Sequence[object]
+    ) -> Generator[T, None, None]:
+        """Each core gets a runner of its own."""
         if self.engine == "ray":
-            unpack = functools.partial(Runner.unpack, pack(plan), rules)
-            return tasks.on_ray(unpack, schedules, self.address)
-        return tasks.on_threads(lambda: Runner(plan, rules, threads=1), schedules, self.threads)
+            file.write(plan, record := io.BytesIO())
+            packed = np.frombuffer(record.getbuffer(), np.uint8)
+            return tasks.on_ray(partial(_unpack, runner, packed, rules), items, self.address)
+        return tasks.on_threads(lambda: runner(plan, rules, 1), items, self.threads)
+
+
+def _unpack(runner: NewRunner[T], record: NDArray[np.uint8], rules: object) -> tasks.Worker[T]:
+    return runner(file.read(io.BytesIO(record.data)).recording, rules, 1)
+
+
+def check_rules(is_right: object, outputs: object, timeout: float | None) -> None:
+    check_seconds("timeout", timeout)
+    if is_right is not None and not callable(is_right):
+        raise InputError("is_right must be a function that takes a Run, or a program")
+    if outputs is not None and not isinstance(outputs, Iterable):
+        raise InputError("outputs must be a list of buffers")
 
 
 def list_seeds(seeds: int | Iterable[int]) -> list[int]:
@@ -57,7 +78,7 @@ def hunt(
     schedules += [replace(plan.job.schedule, seed=seed) for seed in seeds]
     with closing(Runner(plan, rules, cores.threads)) as runner:
         judge = Judge(runner, is_right)
-        with closing(cores.run(plan, rules, schedules)) as trials:
+        with closing(cores.run(Runner, plan, rules, schedules)) as trials:
             outcomes, worst = _group(judge, trials, seeds, tell)
         if not judge.verdict(*worst):
             return Hunt(outcomes, None)
@@ -75,7 +96,7 @@ def hunt(
 
 
 def _outcome(judge: Judge, case: Case) -> Outcome:
-    return Outcome(judge.verdict(*case), case.trial.message, differences(*case))
+    return Outcome(judge.verdict(*case), case.trial.message, differences(*case), names=judge.names)
 
 
 def _group(

@@ -1,7 +1,6 @@
 """One run of a hunt, boiled down to what tells it from the others."""
 
 import hashlib
-import io
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -17,8 +16,8 @@ from etdist.engines.local import LocalEngine
 from etdist.errors import Deadlock, KernelError, KernelFault
 from etdist.firmware.layout import Layout
 from etdist.firmware.trace import harts_of
+from etdist.jobs.job import Span
 from etdist.jobs.recording import Recording
-from etdist.record import file
 from memsys.access import Cause
 from memsys.addresses import EXTENT, place_of
 from memsys.storage.store import Store
@@ -77,10 +76,6 @@ class Runner:
         self._engine = LocalEngine(self.job.config, rules.optimise, threads)
         self._before = plan.new_store()
 
-    @classmethod
-    def unpack(cls, record: NDArray[np.uint8], rules: Rules) -> "Runner":
-        return cls(file.read(io.BytesIO(record.data)).recording, rules, threads=1)
-
     def close(self) -> None:
         self._engine.close()
 
@@ -121,22 +116,25 @@ class Runner:
         )
 
     def _digests(self, run: Run, after: Store) -> Iterator[tuple[int, bytes]]:
-        """A buffer's covers only what changed, so that large inputs cost nothing."""
-        yield PRINTS, hashlib.sha256(repr(run.prints).encode()).digest()
-        written = np.sort(np.concatenate([each.numbers for each in run.changes])) * EXTENT
+        yield PRINTS, digest_of_prints(run)
+        written = np.sort(np.concatenate([each.numbers for each in run.changes]))
         for number in self._rules.compared:
-            address, nbytes = self.job.span_of(number)
-            start, digest = place_of(address), hashlib.sha256()
-            for extent in written[(start - EXTENT < written) & (written < start + nbytes)].tolist():
-                place = max(start, extent)
-                size = min(start + nbytes, extent + EXTENT) - place
-                data = after.read(place, size)
-                if not np.array_equal(data, self._before.read(place, size)):
-                    digest.update(place.to_bytes(8) + data.tobytes())
-            yield number, digest.digest()
+            yield number, digest_of_changes(self.job.span_of(number), written, self._before, after)
 
 
-def pack(plan: Recording) -> NDArray[np.uint8]:
-    """The plan, for `Runner.unpack` in another process."""
-    file.write(plan, record := io.BytesIO())
-    return np.frombuffer(record.getbuffer(), np.uint8)
+def digest_of_prints(run: Run) -> bytes:
+    return hashlib.sha256(repr(run.prints).encode()).digest()
+
+
+def digest_of_changes(
+    buffer: Span, written: NDArray[np.int64], before: Store, after: Store
+) -> bytes:
+    """Empty if there are none. It reads only the `written` extents, so that inputs cost nothing."""
+    start, end, digest = place_of(buffer[0]), place_of(buffer[0]) + buffer[1], b""
+    first, last = written.searchsorted([start // EXTENT, -(-end // EXTENT)])
+    for extent in (written[first:last] * EXTENT).tolist():
+        place = max(start, extent)
+        data = after.read(place, min(end, extent + EXTENT) - place)
+        if not np.array_equal(data, before.read(place, data.size)):
+            digest = hashlib.sha256(digest + place.to_bytes(8) + data.tobytes()).digest()
+    return digest

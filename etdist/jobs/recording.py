@@ -1,9 +1,12 @@
 """Jobs with the memory that they found and the order that they took, so that they can run again."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Self
 
-from etdist.jobs.job import Job
+from etdist.jobs.edits import Edit
+from etdist.jobs.job import Job, Region, Span
 from memsys.storage.store import NO_EXTENTS, Extents, Store
 from noc.noc import Schedule
 
@@ -15,8 +18,9 @@ class Leg:
     starts: tuple[Job, ...]
     log: bytes | None = None  # without one, the leg finds its own order
     writes: Extents = NO_EXTENTS  # what the host changed before it
-    # The rest tells an engine how to run it, and is not recorded.
+    edits: tuple[Edit, ...] = ()  # in a program, these stand in for `writes`
     resumes: tuple[tuple[Job, int], ...] = ()  # earlier jobs that go on, and their instructions
+    # The rest tells an engine how to run it, and is not recorded.
     number: int = 0  # among the legs since the chip was idle
     is_sliced: bool = False  # it rests now and then, so that the host can come in
     is_exact: bool = False  # memory is what the log was recorded on
@@ -41,14 +45,20 @@ class Recording:
     memory: Extents  # as the first leg finds it
     legs: tuple[Leg, ...]
     number: int = 0  # of the job that it is about, among all that the legs start
+    program: tuple[int, ...] = ()  # if it is about a program, the numbers of that one's jobs
 
-    @property
+    @cached_property
     def jobs(self) -> list[Job]:
         return [job for leg in self.legs for job in leg.starts]
 
     @property
     def job(self) -> Job:
         return self.jobs[self.number]
+
+    @property
+    def subjects(self) -> tuple[int, ...]:
+        """The numbers of the jobs that it is about."""
+        return self.program or (self.number,)
 
     @property
     def is_shared(self) -> bool:
@@ -63,18 +73,30 @@ class Recording:
     def under(self, schedule: Schedule, **changes: Any) -> Self:
         """Its job alone on the same memory, in another order, and with other changes to the job."""
         job = replace(self.job, schedule=replace(schedule, log=None), **changes)
-        return replace(self, legs=(Leg((job,), schedule.log),), number=0)
+        return replace(self, legs=(Leg((job,), schedule.log),), number=0, program=())
 
     def with_jobs(self, **changes: Any) -> Self:
         """The same, with changes to every job."""
-        legs = (
-            replace(leg, starts=tuple(replace(job, **changes) for job in leg.starts))
-            for leg in self.legs
-        )
+        return self._with_each(lambda job: replace(job, **changes))
+
+    def with_schedules(self, **changes: Any) -> Self:
+        """The same, with changes to every job's schedule."""
+        return self._with_each(lambda job: replace(job, schedule=replace(job.schedule, **changes)))
+
+    def _with_each(self, change: Callable[[Job], Job]) -> Self:
+        legs = (replace(leg, starts=tuple(map(change, leg.starts))) for leg in self.legs)
         return replace(self, legs=tuple(legs))
 
-    def new_store(self) -> Store:
-        """Memory as the first leg finds it. Nothing is copied until it is written."""
+    def span_of(self, buffer: Region | int) -> Span:
+        """Of a buffer that any job has. A number counts those of the job that it is about."""
+        if isinstance(buffer, Region):
+            span = buffer.address, buffer.nbytes
+            if any(span in job.buffers for job in self.jobs):
+                return span
+        return self.job.span_of(buffer)
+
+    def new_store(self, memory: Extents | None = None) -> Store:
+        """By default, memory as the first leg finds it. Nothing is copied until it is written."""
         store = Store(self.job.config.dram_bytes)
-        store.adopt(self.memory)
+        store.adopt(memory or self.memory)
         return store

@@ -59,7 +59,29 @@ def columns(log: bytes) -> tuple[Column, Column, Column]:
     return heads & 255, heads >> 8, values
 
 
-def check_log(log: object, shire_mask: int) -> None:
+def shires_in(log: bytes) -> int:
+    """The mask of those that take steps."""
+    events, nodes, _ = columns(log)
+    stepped = np.unique(nodes[events != LogEvent.ABORT]).tolist()
+    return sum(1 << node for node in stepped if 0 <= node < SERVICE)
+
+
+def most_instructions(log: bytes, shire_mask: int) -> int:
+    """What the steps of these shires were allowed to run, which is more than they did."""
+    events, nodes, values = columns(log)
+    is_theirs = (events == LogEvent.START) & (shire_mask >> nodes & 1 == 1)
+    return min(int((values[is_theirs] % (1 << BUDGET_BITS)).sum()), MOST_BUDGET)
+
+
+def stop_in(log: bytes) -> tuple[Stop, int]:
+    """Why a leg was cut short, if it was, and for which of its launches."""
+    events, nodes, values = columns(log)
+    for index in np.flatnonzero(events == LogEvent.ABORT):
+        return Stop(values[index]), int(nodes[index])
+    return Stop.NONE, 0
+
+
+def check_entries(log: object) -> None:
     if not isinstance(log, bytes) or len(log) % ENTRY_BYTES:
         raise InputError("the schedule's log is not a list of entries")
     events, nodes, values = columns(log)
@@ -82,11 +104,14 @@ def check_log(log: object, shire_mask: int) -> None:
     if not is_valid.all():
         raise InputError(f"entry {is_valid.argmin():,} of the schedule's log is impossible")
 
-    stepped = np.unique(nodes[~is_abort]).tolist()
-    recorded_mask = sum(1 << node for node in stepped if node != SERVICE)
-    if recorded_mask != shire_mask:
+
+def check_log(log: bytes, shire_mask: int) -> None:
+    check_entries(log)
+    events, nodes, _ = columns(log)
+    is_abort = events == LogEvent.ABORT
+    if (recorded_mask := shires_in(log)) != shire_mask:
         raise InputError(f"the schedule is for the shires {recorded_mask:#x}, not {shire_mask:#x}")
-    for node in stepped:
+    for node in np.unique(nodes[~is_abort]).tolist():
         own = events[(nodes == node) & ~is_abort]
         if (own[::2] != LogEvent.START).any() or (own[1::2] != LogEvent.POST).any():
             raise InputError(f"in the schedule's log, the steps of node {node} overlap")

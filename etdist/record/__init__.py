@@ -1,1 +1,1 @@
-"""Records: a launch and its schedule in one file, and their replay."""
+"""Records: a launch or a program, with its memory and its schedule, in one file."""

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from contextlib import closing
 
 from etdist.debug.probed import ProbedEngine
-from etdist.driver.replay import Source, record_of
+from etdist.driver.replay import Source, recording_of
 from etdist.errors import InputError
 from memsys.state import HARTS_PER_SHIRE
 from noc.native.structs import borrow
@@ -34,7 +34,7 @@ def require_harts(harts: Iterable[int], launched: int) -> list[int]:
 
 def log(source: Source, harts: Iterable[int], write: Callable[[str], object] = print) -> None:
     """Give `write` a line for each instruction, in the order in which they end."""
-    recording = record_of(source).recording
+    recording = recording_of(source)
     job = recording.job
     harts = require_harts(harts, job.entry.shire_mask)
     begun: dict[int, int] = {}  # by hart, a pc

@@ -9,7 +9,7 @@ import numpy as np
 
 from etdist.debug.probed import ProbedEngine
 from etdist.driver.options import OnProgress
-from etdist.driver.replay import Source, record_of
+from etdist.driver.replay import Source, recording_of
 from memsys.timing.costs import CYCLE
 
 LINES_SHOWN = 20
@@ -47,7 +47,7 @@ def _heat(line: HotLine) -> int:
 
 
 def profile(source: Source, progress: OnProgress | None = None) -> Profile:
-    recording = record_of(source).recording
+    recording = recording_of(source)
     job = recording.job
     with closing(ProbedEngine(recording)) as engine:
         engine.run(progress)

@@ -6,7 +6,6 @@ is drawn in the order in which it was simulated, at a nanosecond for each instru
 
 import bisect
 import functools
-import json
 import os
 from collections import defaultdict
 from collections.abc import Iterator
@@ -16,7 +15,7 @@ from typing import Any, NamedTuple
 
 from etdist.debug.probed import ProbedEngine
 from etdist.driver.options import OnProgress
-from etdist.driver.replay import Source, record_of
+from etdist.driver.replay import Source, recording_of
 from etdist.driver.run import Run
 from etdist.errors import InputError
 from etdist.firmware import trace
@@ -24,6 +23,7 @@ from etdist.firmware.layout import trace_memory
 from etdist.host.files import replacing
 from etdist.host.values import whole_number
 from etdist.views import events
+from etdist.views.trace_events import Event, write_events
 from memsys.state import HARTS_PER_SHIRE, Wait
 from memsys.timing.costs import CYCLE
 from shires.isa import decode
@@ -52,8 +52,6 @@ WAITS = {
     Wait.INTERRUPT: "waiting for an interrupt",
 }
 
-Event = dict[str, Any]
-
 
 class _Slice(NamedTuple):
     hart: int
@@ -77,7 +75,7 @@ def save_timeline(
     progress: OnProgress | None = None,
 ) -> bool:
     """`harts` is a mask of the 64 in each shire. Returns whether the whole run fitted."""
-    recording = record_of(source).recording
+    recording = recording_of(source)
     job = recording.job
     shires, harts = whole_number("shires", shires, 1, EVERY), whole_number("harts", harts, 1, EVERY)
     require_any_shire(shires, job.entry.shire_mask)
@@ -94,9 +92,7 @@ def save_timeline(
             if csr_of(bits) in OPERATIONS:
                 engine.program.mark(pc, Mark.SLICE)
         timeline = _Timeline(engine, engine.run(progress)[0])
-        for count, event in enumerate(timeline.events(chosen)):
-            file.write((b",\n" if count else b'{"traceEvents": [\n') + json.dumps(event).encode())
-        file.write(b'\n], "displayTimeUnit": "ns"}\n')
+        write_events(timeline.events(chosen), file)
     return timeline.is_whole
 
 

@@ -14,6 +14,7 @@ from noc.messages import SERVICE
 from noc.router import LogEvent, Stop
 
 FORMAT_1 = Path(__file__).with_name("format-1.etrun")
+JOB = "legs", 0, "starts", 0
 
 
 def compress(data):
@@ -30,7 +31,7 @@ class Parts:
 
     @property
     def log(self):
-        return np.frombuffer(self.header["schedule"]["log"], "<i8").reshape(-1, 2)
+        return np.frombuffer(self.header["legs"][0]["log"], "<i8").reshape(-1, 2)
 
     def write(self):
         header = compress(msgpack.packb(self.header))
@@ -46,7 +47,7 @@ class Parts:
         return other.write()
 
     def with_log(self, rows):
-        return self.changed(["schedule", "log"], np.array(rows, "<i8").tobytes())
+        return self.changed(["legs", 0, "log"], np.array(rows, "<i8").tobytes())
 
 
 @pytest.fixture
@@ -56,7 +57,7 @@ def parts(stage, tmp_path):
 
 
 def test_a_record_of_the_first_format_still_opens():
-    recording, simulator = file.load(FORMAT_1)
+    recording, simulator, *_ = file.load(FORMAT_1)
     job = recording.job
     assert simulator.startswith("etdist 0.1.0 (")
     assert (job.config.name, job.shires, job.schedule.seed) == ("tiny", [1], 7)
@@ -73,7 +74,7 @@ def test_a_record_of_the_first_format_still_opens():
         (file.MAGIC[:5], "is cut short"),
         (FORMAT_1.read_bytes()[:-1], "is cut short"),
         (FORMAT_1.read_bytes() + b"\n", "goes on after its end"),
-        (file.MAGIC + b"\x03anything", "has format 3, and this etdist reads up to 2"),
+        (file.MAGIC + b"\x04anything", "has format 4, and this etdist reads up to 3"),
         (file.MAGIC + b"\x01\xdd\xff\xff\xff\xff", "is damaged"),
     ],
     ids=range(8),
@@ -150,15 +151,21 @@ def test_a_part_may_not_expand_without_bound(parts):
 @pytest.mark.parametrize(
     ("keys", "value"),
     [
-        (["entry", "pc"], 0x80_0580_1002),
-        (["entry", "shire_mask"], 0b111),
-        (["entry", "stack_bytes"], 0),
-        (["kernel", "start"], 0),
+        ([*JOB, "entry", "pc"], 0x80_0580_1002),
+        ([*JOB, "entry", "shire_mask"], 0b111),
+        ([*JOB, "entry", "stack_bytes"], 0),
+        (["kernels", 0, "start"], 0),
         (["config", "l2_bytes"], 1000),
-        (["buffers", 0, 1], 1 << 40),
-        (["buffers", 1, 0], 0x80_0580_1000),
-        (["schedule", "windows"], [[40, 0, 1]]),
-        (["schedule", "seed"], 1 << 63),
+        ([*JOB, "made", 0, 1], 1 << 40),
+        ([*JOB, "made", 1, 0], 0x80_0580_0000),
+        ([*JOB, "new_buffers"], [[64, 64]]),
+        ([*JOB, "l3"], 1),
+        (["legs", 0, "edits"], [[1 << 50, 8, 0, 0]]),
+        (["legs", 0, "resumes"], [[1, 0]]),
+        (["program"], [1]),
+        (["blobs"], [5]),
+        ([*JOB, "schedule", "windows"], [[40, 0, 1]]),
+        ([*JOB, "schedule", "seed"], 1 << 63),
     ],
 )
 def test_an_impossible_field_is_refused(parts, keys, value):
@@ -166,14 +173,13 @@ def test_an_impossible_field_is_refused(parts, keys, value):
         file.load(parts.changed(keys, value))
 
 
-def test_a_divergence_names_its_step_and_both_simulators(parts):
+def test_a_divergence_names_its_step(parts):
     last_post = np.flatnonzero(parts.log[:, 0] == LogEvent.POST | 1 << 8)[-1]
     starts = parts.log[:last_post, 0][parts.log[:last_post, 0] & 255 == LogEvent.START]
     step = np.flatnonzero(starts == LogEvent.START | 1 << 8)[-1] + 1
     log = parts.log.copy()
     log[last_post, 1] ^= 1 << 40
-    parts.header["simulator"] = "etdist 0.0"
-    with pytest.raises(etdist.Divergence, match=f"(?s)step {step} of .*shire 1 .*etdist 0.0 made"):
+    with pytest.raises(etdist.Divergence, match=f"step {step} of .*shire 1 "):
         etdist.replay(parts.with_log(log))
 
 

@@ -238,8 +238,6 @@ def test_progress_may_use_the_device(rig):
 def test_what_needs_a_launch_alone_refuses_a_shared_run(rig):
     run, _ = rig.ping_pong()
     with pytest.raises(etdist.InputError, match="shared the chip"):
-        etdist.replay(run, check=True)
-    with pytest.raises(etdist.InputError, match="shared the chip"):
         rig.launch(0, PLAY, replay=run.schedule)
 
 
