@@ -1,18 +1,19 @@
 """How long a timed run would take on the chip, and where the time goes."""
 
-from collections import Counter
+import functools
 from dataclasses import dataclass, field
 
 import numpy as np
+from numpy.typing import NDArray
 
 from etdist.engines.base import Engine
 from etdist.jobs.job import Job
 from memsys.addresses import LINE
 from memsys.service import MemoryService
-from memsys.timing.costs import CYCLE
+from memsys.timing.costs import BACK, CYCLE, OUT
 from memsys.timing.records import Spent
 from noc.config import Config
-from noc.mesh import Hop, Mesh, Stop
+from noc.mesh import NODES, Hop, Mesh, Stop
 from shires.shire import Shire
 
 
@@ -41,6 +42,24 @@ def _awaited(config: Config, seconds: float) -> float:
     sleep, poll = config.timing["host_idle_poll_ns"] / 1e9, config.timing["host_poll_ns"] / 1e9
     asleep = 1 - seconds / sleep if seconds < sleep else 0  # the chance, as the launch ends
     return float(seconds + asleep * (sleep - seconds) / 2 + (1 - asleep) * poll / 2)
+
+
+@functools.lru_cache(maxsize=4)
+def _crossings(rows: tuple[str, ...]) -> tuple[list[Hop], NDArray[np.int64], NDArray[np.int64]]:
+    """The mesh's links. Then, for each hop of each route, its route's index and its link's."""
+    mesh, links, found = Mesh(rows), dict[Hop, int](), []
+    for pair in range(NODES * NODES):
+        for start, end in mesh.route(*divmod(pair, NODES)):
+            for direction, hop in (OUT, (start, end)), (BACK, (end, start)):
+                found.append((2 * pair + direction, links.setdefault(hop, len(links))))
+    routes, crossed = np.array(found).T
+    return list(links), routes, crossed
+
+
+def _bytes_on_links(config: Config, traffic: NDArray[np.int64]) -> dict[Hop, int]:
+    links, routes, crossed = _crossings(config.timing["mesh"])
+    lines = np.bincount(crossed, traffic.ravel()[routes]).tolist()
+    return {link: int(count) * LINE for link, count in zip(links, lines, strict=True) if count}
 
 
 def launch_cycles(job: Job) -> int:
@@ -72,12 +91,7 @@ def read_timing(job: Job, engine: Engine, began: int) -> Timing:
         **breakdown,
     }
 
-    links = Counter[Hop]()
-    for asker, home in np.argwhere(chip.traffic.any(axis=2)).tolist():
-        out, back = chip.traffic[asker, home].tolist()
-        for start, end in mesh.route(asker, home):
-            links[start, end] += out * LINE
-            links[end, start] += back * LINE
     cycles = sum(breakdown.values())
     seconds = cycles / (config.mhz * 1e6)
-    return Timing(cycles, seconds, _awaited(config, seconds), breakdown, dict(+links), mesh.stops)
+    links = _bytes_on_links(config, chip.traffic)
+    return Timing(cycles, seconds, _awaited(config, seconds), breakdown, links, mesh.stops)
