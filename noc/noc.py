@@ -34,7 +34,8 @@ class Schedule:
     first_cycle: int = 0  # where the cycle counter starts
     is_timed: bool = False
     is_shared: bool = False  # with other launches or the host, so that only a record repeats it
-    l3: bytes | None = field(default=b"", repr=False)  # its job's, which a timed log needs
+    # A timed log fits only the L3 that its job found.
+    l3: bytes | None = field(default=b"", repr=False, compare=False)
 
     def seed_dice(self, dice: Dice, node: int) -> None:
         window = NEVER if self.seed is None else self.windows.get(node, ALWAYS)

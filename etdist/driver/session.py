@@ -70,8 +70,10 @@ class Session:
     @property
     def is_sliced(self) -> bool:
         """Whether the chip rests now and then, so that commands come in at repeatable points."""
-        streamed = (each for each in self.running if each.queue.is_stream)
-        return self.is_seeded and any(not each.options.is_alone for each in streamed)
+        sharing = [each for each in self.running if not each.options.is_alone]
+        if self._is_timed:
+            return bool(sharing) and self._leg.log is None
+        return self.is_seeded and any(each.queue.is_stream for each in sharing)
 
     @property
     def busy(self) -> int:

@@ -1,6 +1,8 @@
 """Timed launches share the chip with each other, and with the host's copies."""
 
+import threading
 import time
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -75,6 +77,22 @@ def test_a_kernel_and_the_host_answer_each_other(rig, job):
             pass
     for event in player, waiter:
         assert_replays(event.wait())
+
+
+@pytest.mark.parametrize("job", [AWAIT, AWAIT_COUNTING])
+def test_another_thread_can_set_the_flag_of_a_blocking_launch(rig, job):
+    threading.Timer(0.05, rig.set, (1,)).start()
+    assert_replays(rig.launch(0, job, timeout=60))
+
+
+def test_a_late_launch_counts_cycles_from_its_own_start(rig):
+    resident = rig.start(0, AWAIT)
+    rig.launch(1, SET, 2)
+    kernel, out = rig.device.load(Path(__file__).with_name("counter.c")), rig.device.alloc(8)
+    run = rig.device.launch(kernel, np.uint64(out.address).tobytes(), shires=2)
+    counted = int(rig.device.download(out, np.int64)[0]) - run.schedule.first_cycle
+    assert 0 < counted < run.timing.kernel_cycles < 5000
+    assert not resident.done()
 
 
 def test_on_the_clock_a_kernel_ends_after_the_write_that_woke_it(rig):
