@@ -71,7 +71,7 @@ class _Word:
         return self.text
 
     def argument_for(self, field: Field | None) -> Argument:
-        """Refuses a word that does not suit the field."""
+        """Refuses a word that does not suit the field. A buffer takes the field's name."""
         if isinstance(self.value, np.generic):
             is_hexadecimal = "x" in self.text.lower()
             return fields.scalar_for(field, self.value, is_hexadecimal) if field else self.value
@@ -79,6 +79,7 @@ class _Word:
             check_memory(field, None)
         plan = self._read(self.source, field) if self.source else self.value
         assert plan is not None
+        plan = replace(plan, name=self._name(field))
         if not field or isinstance(plan, Scratch):
             return plan
         dtype = plan.array.dtype if isinstance(plan, Input) else np.dtype(plan.dtype)
@@ -95,6 +96,13 @@ class _Word:
     @property
     def _is_npy(self) -> bool:
         return self.source is not None and array_files.is_npy(self.source.path)
+
+    def _name(self, field: Field | None) -> str:
+        """An array of pointers, or an ELF with no types, has no names, so the file gives one."""
+        if field and field.name[0] != "[":
+            return field.name
+        path = self.result or (self.source and self.source.path)
+        return path.stem if path else ""
 
     def _read(self, source: File, field: Field | None) -> Input | Output:
         content = self._content(source, field)

@@ -177,6 +177,14 @@ def test_a_field_that_says_little_takes_much(device, field, words):
             assert pack(args, kernel(field)).buffers == args
 
 
+def test_buffers_have_the_names_and_types_of_their_fields(device):
+    words = "in:a.txt out:o.npy:f16:2x3 zeros:8"
+    fields = "float *in; struct { uint16_t *out; } s; int *p;"
+    with placed(device, values(fields, words)) as (args, _):
+        found = [(each.name, each.dtype, each.shape) for each in args]
+    assert found == [("in", "f4", (2, 3)), ("s.out", "f2", (2, 3)), ("p", None, (8,))]
+
+
 @pytest.mark.parametrize(
     ("fields", "words", "reason"),
     [
@@ -197,7 +205,7 @@ def test_other_fields_refuse_what_does_not_fit(fields, words, reason):
 
 def test_an_array_of_pointers_takes_any_count_but_not_any_type():
     array, _, number = values("", "in:f4.npy zeros:4 u64:5", "float **a")
-    assert (array.array.dtype, number) == ("f4", 5)
+    assert (array.name, number) == ("f4", 5)
     with pytest.raises(InputError, match=r"field \[1\] is float \*, but this is float64"):
         values("", "in:f4.npy in:f8.npy", "float **a")
 
