@@ -100,12 +100,13 @@ def test_a_new_buffer_is_cold_wherever_it_lies(sweeper):
     assert sweeper.misses(sweeper.device.alloc(MB)) == approx(1, abs=0.05)
 
 
-def test_a_run_replays_with_the_l3_that_it_found(sweeper):
+def test_a_run_replays_with_the_l3_that_it_found(sweeper, tmp_path):
     buffer = sweeper.device.alloc(MB)
     cold, warm = sweeper.launch(buffer), sweeper.launch(buffer)
     assert warm.cycles < cold.cycles
     for run in cold, warm:
-        again = etdist.replay(run)
+        run.save(tmp_path / "run.etrun")
+        again = etdist.replay(tmp_path / "run.etrun")
         assert again.timing == run.timing
         assert sweeper.launch(buffer, replay=again.schedule).timing == run.timing
 

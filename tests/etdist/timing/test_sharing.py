@@ -123,6 +123,12 @@ def test_time_does_not_depend_on_the_hosts_pace_or_the_engine():
         assert list(map(outcome, other)) == list(map(outcome, local))
 
 
+def test_a_shared_run_replays_from_its_file(tmp_path):
+    for run in play():
+        run.save(tmp_path / "run.etrun")
+        assert outcome(etdist.replay(tmp_path / "run.etrun")) == outcome(run)
+
+
 def test_launches_compete_for_dram(chip_with):
     with chip_with(timing={"dram_gbps": 5}) as device:
         sweeper, buffers = Sweeper(device), [device.alloc(MB) for _ in range(3)]
