@@ -29,7 +29,6 @@ class ArrayArgument(NamedTuple):
     offset: int
     array: NDArray[Any]
     name: str
-    is_written: bool  # the kernel may change it, so it is copied back
 
 
 class Packed(NamedTuple):
@@ -102,9 +101,8 @@ def _array_argument(
     if array.dtype.hasobject:
         raise InputError(f"{field}, but this array holds Python objects, not numbers")
     check_memory(field, dtype)
-    is_const = isinstance(field.type, Pointer) and field.type.is_const
     name = f"args{field.name}" if field.name.startswith("[") else field.name
-    return ArrayArgument(field.offset, array, name, array.flags.writeable and not is_const)
+    return ArrayArgument(field.offset, array, name)
 
 
 def _store(data: bytearray, field: Field, value: int | bytes) -> None:

@@ -1,6 +1,9 @@
 """Turns a kernel, buffers and arrays into a launch command, which knows only addresses."""
 
+import warnings
 from functools import partial
+
+import numpy as np
 
 from etdist.api.arguments import ArrayArgument, pack
 from etdist.api.buffers import Buffer, Kernel
@@ -8,19 +11,46 @@ from etdist.api.loader import Loader
 from etdist.driver.launch import Launch
 from etdist.driver.options import LaunchOptions
 from etdist.errors import InputError
-from etdist.host.values import as_bytes
-from memsys.storage.store import Bytes
+from etdist.host.values import as_bytes, as_dtype
+from memsys.addresses import place_of
 from noc.native.interrupts import uninterrupted
 
 
+class _HostArray:
+    """An array among the arguments. It has a buffer while the launch runs."""
+
+    def __init__(self, argument: ArrayArgument) -> None:
+        self._array, self._name = argument.array, argument.name
+        self._given = as_bytes(self._name, self._array).copy()
+        self._buffer: Buffer | None = None
+
+    def upload(self, loader: Loader) -> int:
+        self._buffer = self._buffer or loader.upload(self._given, name=self._name)
+        return self._buffer.address
+
+    def copy_back(self, loader: Loader) -> None:
+        """Only the elements that changed, since another argument may be a view of the same."""
+        array, buffer = self._array, self._buffer
+        if not buffer:
+            return
+        # A look is no copy, so an input costs no time on the program's clock.
+        changed = loader.memory.store.read(place_of(buffer.address), buffer.nbytes) != self._given
+        if changed.any() and array.flags.writeable:
+            result = loader.read(buffer).view(as_dtype(array.dtype)).reshape(array.shape)
+            np.copyto(array, result, where=changed.reshape(*array.shape, -1).any(axis=-1))
+        loader.release(buffer)
+        if changed.any() and not array.flags.writeable:
+            text = f"the kernel wrote to {self._name}, which is read-only, so that is lost"
+            warnings.warn(text, RuntimeWarning, stacklevel=1)
+
+
 def launch_command(loader: Loader, kernel: Kernel, args: object, options: LaunchOptions) -> Launch:
-    """It has the arguments as they are now. Arrays among them get a buffer while it runs."""
+    """The command has the arguments as they are now."""
     if not isinstance(kernel, Kernel):
         raise InputError(f"expected a kernel, not {type(kernel).__name__}; Device.load gives one")
     loader.require_own(kernel)
     packed = pack(args, kernel.loaded.elf)
-    contents = [as_bytes(each.name, each.array).copy() for each in packed.arrays]
-    uploaded: dict[int, Buffer] = {}  # by the id of an array, which may be passed twice
+    arrays = {id(each.array): _HostArray(each) for each in packed.arrays}
 
     @uninterrupted()
     def prepare() -> None:
@@ -30,30 +60,19 @@ def launch_command(loader: Loader, kernel: Kernel, args: object, options: Launch
             loader.require(buffer, Buffer)
         loader.make_resident(kernel)
         arguments = bytearray(packed.data)
-        for each, content in zip(packed.arrays, contents, strict=True):
-            arguments[each.offset : each.offset + 8] = upload(each, content).address.to_bytes(
-                8, "little"
-            )
+        for offset, array, _ in packed.arrays:
+            arguments[offset : offset + 8] = arrays[id(array)].upload(loader).to_bytes(8, "little")
         launch.arguments = bytes(arguments)
 
-    def upload(argument: ArrayArgument, content: Bytes) -> Buffer:
-        if id(argument.array) not in uploaded:
-            uploaded[id(argument.array)] = loader.upload(content, name=argument.name)
-        return uploaded[id(argument.array)]
-
     @uninterrupted()
-    def copy_back() -> None:
-        for _, array, _, is_written in packed.arrays:
-            if is_written and launch.run:
-                result = loader.read(uploaded[id(array)])
-                array[...] = result.view(array.dtype.newbyteorder("<")).reshape(array.shape)
-        for buffer in uploaded.values():
-            loader.release(buffer)
+    def finish() -> None:
+        for array in arrays.values():
+            array.copy_back(loader)
 
     launch = Launch(
         act=prepare,
         clash=partial(loader.address_clash, kernel),
-        on_end=copy_back,
+        on_end=finish,
         kernel=kernel.loaded,
         arguments=packed.data,
         shire_mask=options.mask_on(loader.memory.config),

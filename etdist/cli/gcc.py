@@ -13,21 +13,25 @@ import click
 from etdist.cli.terminal import show
 from etdist.errors import InputError
 from etdist.host.files import check_outputs, replacing
+from etdist.host.suffixes import ASSEMBLY
 from etdist.toolchain import tools
 from etdist.toolchain.build import check_input, compile_all
 from etdist.toolchain.cache import Product
-from etdist.toolchain.command_line import STANDARD_STREAM, Command, Source, Stage
+from etdist.toolchain.command_line import STANDARD_STREAM, BuildStage, Invocation, Source
 from etdist.toolchain.compiler import compile_to_assembly, preprocess
 from etdist.toolchain.linker import link
 from etdist.toolchain.locations import is_shipped
 from etdist.toolchain.makefiles import quote, write_rule
-from etdist.toolchain.options import ASSEMBLY, GCC_VERSION
+from etdist.toolchain.options import GCC_VERSION
 
 # Assembly and linker scripts are often made by the preprocessor.
-_GENERATED = {Stage.ASSEMBLY: (".s", ".S"), Stage.PREPROCESSED: (".i", ".ii", ".s", ".S", ".ld")}
+_GENERATED = {
+    BuildStage.ASSEMBLY: (".s", ".S"),
+    BuildStage.PREPROCESSED: (".i", ".ii", ".s", ".S", ".ld"),
+}
 
 
-def carry_out(command: Command) -> None:
+def carry_out(command: Invocation) -> None:
     if command.question:
         show(_answer(command.question))
         return
@@ -45,7 +49,7 @@ def carry_out(command: Command) -> None:
             for name, source, product in zip(names, sources, products, strict=True)
             if command.rule.is_wanted
         ]
-    if command.stage == Stage.KERNEL:
+    if command.stage == BuildStage.KERNEL:
         objects = dict(zip(names, products, strict=True))
         files = [(file, objects.get(file)) for file in command.files if file.suffix != ".a"]
         kernel = link(files, command.options)
@@ -53,7 +57,7 @@ def carry_out(command: Command) -> None:
         _write([(command.output_for(command.files[0]), kernel.content)])
         return
     _write(rules)
-    if command.stage not in (Stage.DEPENDENCIES, Stage.SYNTAX):
+    if command.stage not in (BuildStage.DEPENDENCIES, BuildStage.SYNTAX):
         _write([(command.output_for(n), p.content) for n, p in zip(names, products, strict=True)])
 
 
@@ -74,13 +78,13 @@ def _answer(question: str) -> str:
     raise InputError(f"unknown compiler flag {question!r}")
 
 
-def _check_outputs(command: Command, sources: Sequence[Path]) -> None:
+def _check_outputs(command: Invocation, sources: Sequence[Path]) -> None:
     outputs = [command.output_for(source) for source in sources]
-    if command.stage == Stage.KERNEL:
+    if command.stage == BuildStage.KERNEL:
         outputs = [command.output_for(command.files[0])]
     if command.rule.is_wanted:
         makefiles = dict.fromkeys(map(command.makefile_for, sources))
-        outputs = [*makefiles, *(outputs if command.stage != Stage.DEPENDENCIES else [])]
+        outputs = [*makefiles, *(outputs if command.stage != BuildStage.DEPENDENCIES else [])]
     flags = command.options.compiler + command.options.linker
     check_outputs(
         [path for path in outputs if path != STANDARD_STREAM],
@@ -99,10 +103,14 @@ def _on_disk(source: Source, scratch: Path) -> Source:
     return Source(path, source.options)
 
 
-def _translate(stage: Stage, sources: Sequence[Source]) -> list[Product]:
-    if stage >= Stage.OBJECT:
+def _translate(stage: BuildStage, sources: Sequence[Source]) -> list[Product]:
+    if stage >= BuildStage.OBJECT:
         return compile_all(sources)
-    modes = {Stage.DEPENDENCIES: "-M", Stage.PREPROCESSED: "-E", Stage.SYNTAX: "-fsyntax-only"}
+    modes = {
+        BuildStage.DEPENDENCIES: "-M",
+        BuildStage.PREPROCESSED: "-E",
+        BuildStage.SYNTAX: "-fsyntax-only",
+    }
     texts = (
         preprocess(*source, modes[stage]) if stage in modes else compile_to_assembly(*source)
         for source in sources
@@ -110,17 +118,17 @@ def _translate(stage: Stage, sources: Sequence[Source]) -> list[Product]:
     return [Product(tools.encode(text), read) for text, read in texts]
 
 
-def _rule(command: Command, source: Path, read: Collection[Path]) -> bytes:
+def _rule(command: Invocation, source: Path, read: Collection[Path]) -> bytes:
     rule = command.rule
     # The assembler also lists where it found nothing.
-    files = [path for path in read if command.stage == Stage.DEPENDENCIES or path.is_file()]
+    files = [path for path in read if command.stage == BuildStage.DEPENDENCIES or path.is_file()]
     headers = sorted(path for path in files if rule.lists_system_headers or not is_shipped(path))
     own = [] if source == STANDARD_STREAM else [source]
     phony = headers if rule.has_phony_targets else []
     return write_rule(command.targets_for(source), [*own, *headers], phony)
 
 
-def _linker_rules(command: Command, kernel: Product) -> list[tuple[Path, bytes]]:
+def _linker_rules(command: Invocation, kernel: Product) -> list[tuple[Path, bytes]]:
     """Make the rules for -Wl,--dependency-file. The linker's would name our temporary files."""
     flag, target = "--dependency-file=", str(command.output_for(command.files[0]))
     return [

@@ -114,7 +114,7 @@ class _Reader:
             case "pointer_type" | "reference_type" | "rvalue_reference_type":
                 element = self.type_of(entry)
                 name = name or f"{element.name} *".replace("* *", "**")
-                return Pointer(name, element, is_const=_is_const(entry))
+                return Pointer(name, element)
             case "array_type":
                 return self._array(entry)
             case "structure_type" | "class_type" | "union_type" if not _get(entry, "declaration"):
@@ -158,15 +158,6 @@ class _Reader:
         if (from_top := _get(member, "bit_offset")) is not None:
             first += 8 * _get(member, "byte_size", kind.size) - from_top - width
         return Field(name, first // 8, kind, range(first % 8, first % 8 + width))
-
-
-def _is_const(pointer: Any) -> bool:
-    """Whether a pointer leads to const data, through any typedefs and arrays."""
-    if "DW_AT_type" not in pointer.attributes:
-        return False
-    target = pointer.get_DIE_from_attribute("DW_AT_type")
-    is_wrapper = _tag(target) in ("typedef", "array_type", *_QUALIFIERS)
-    return _tag(target) == "const_type" or (is_wrapper and _is_const(target))
 
 
 def _tag(entry: Any) -> str:

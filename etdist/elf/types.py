@@ -45,7 +45,6 @@ class Pointer:
     name: str
     element: Type
     size: int = 8
-    is_const: bool = field(default=False, kw_only=True)  # the kernel only reads what it points to
 
     @cached_property
     def number(self) -> Scalar | None:

@@ -86,7 +86,7 @@ def tensor_matmul(n: int, element: str = "fp32") -> Case:
     return example(
         f"tensor {element} matmul, n = {n}",
         "tensor_matmul.c",
-        [a, b, Output((n, n), int32 if is_integer else float32, is_raw=True), uint64(n)],
+        [a, b, Output((n, n), int32 if is_integer else float32), uint64(n)],
         _product(a, b),
         0 if is_integer else FP32_TOLERANCE,
         [f"-DELEMENT={element.upper()}"],
@@ -121,7 +121,7 @@ def q8_matmul(rows: int, depth: int, batch: int) -> Case:
     return example(
         f"Q8_0 matmul, {rows} x {depth}, batch {batch}",
         "q8_matmul.c",
-        [blocks, activations, Output((batch, rows), float32, is_raw=True), *sizes],
+        [blocks, activations, Output((batch, rows), float32), *sizes],
         _product(activations, weights.reshape(rows, depth).T),
         FP32_TOLERANCE,
     )

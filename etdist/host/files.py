@@ -11,10 +11,10 @@ from pathlib import Path
 from typing import BinaryIO
 
 from etdist.errors import InputError
-from etdist.toolchain import SOURCE_SUFFIXES
+from etdist.host.suffixes import HEADER_LANGUAGES, SOURCE_SUFFIXES
 
 # A build also reads files that the command line does not name.
-_SOURCE_LIKE = (*SOURCE_SUFFIXES, ".h", ".hh", ".hpp", ".ld")
+_SOURCE_LIKE = (*SOURCE_SUFFIXES, *HEADER_LANGUAGES, ".ld")
 
 
 def check_outputs(

@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from etdist.errors import InputError
+from etdist.host.suffixes import SOURCE_SUFFIXES
 from etdist.toolchain import cache
 from etdist.toolchain.environment import SEARCH_PATHS, user_options
-from etdist.toolchain.options import SOURCE_SUFFIXES
 
 __all__ = ["SOURCE_SUFFIXES", "compile_kernel", "refuse_if_built"]
 

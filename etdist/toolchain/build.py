@@ -9,10 +9,11 @@ from pathlib import Path
 
 from etdist.errors import InputError
 from etdist.host.cores import usable_cores
+from etdist.host.suffixes import OBJECT_SUFFIXES, SOURCE_SUFFIXES
 from etdist.toolchain.cache import Product
 from etdist.toolchain.linker import link
 from etdist.toolchain.objects import compile_object
-from etdist.toolchain.options import OBJECT_SUFFIXES, SOURCE_SUFFIXES, Options
+from etdist.toolchain.options import Options
 
 
 def build_kernel(files: Sequence[Path], options: Options) -> Product:

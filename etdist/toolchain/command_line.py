@@ -12,22 +12,15 @@ from pathlib import Path
 from typing import NamedTuple
 
 from etdist.errors import InputError
+from etdist.host.suffixes import HEADER_LANGUAGES, LANGUAGES, OBJECT_SUFFIXES, C
 from etdist.toolchain.environment import user_options
 from etdist.toolchain.makefiles import quote
-from etdist.toolchain.options import (
-    HEADER_LANGUAGES,
-    LANGUAGES,
-    OBJECT_SUFFIXES,
-    VALUED,
-    C,
-    Options,
-    with_values,
-)
+from etdist.toolchain.options import VALUED, Options, with_values
 
 STANDARD_STREAM = Path("-")
 
 
-class Stage(IntEnum):
+class BuildStage(IntEnum):
     """Where to stop. Of several, the earliest wins."""
 
     DEPENDENCIES = 0
@@ -39,14 +32,14 @@ class Stage(IntEnum):
 
 
 _STAGES = {
-    "-M": Stage.DEPENDENCIES,
-    "-MM": Stage.DEPENDENCIES,
-    "-E": Stage.PREPROCESSED,
-    "-fsyntax-only": Stage.SYNTAX,
-    "-S": Stage.ASSEMBLY,
-    "-c": Stage.OBJECT,
+    "-M": BuildStage.DEPENDENCIES,
+    "-MM": BuildStage.DEPENDENCIES,
+    "-E": BuildStage.PREPROCESSED,
+    "-fsyntax-only": BuildStage.SYNTAX,
+    "-S": BuildStage.ASSEMBLY,
+    "-c": BuildStage.OBJECT,
 }
-_SUFFIXES = {Stage.ASSEMBLY: ".s", Stage.OBJECT: ".o", Stage.KERNEL: ".elf"}
+_SUFFIXES = {BuildStage.ASSEMBLY: ".s", BuildStage.OBJECT: ".o", BuildStage.KERNEL: ".elf"}
 _QUESTION = re.compile(r"--version|-dump(version|fullversion|machine)|--?print-.*")
 
 
@@ -67,8 +60,8 @@ class Rule:
 
 
 @dataclass
-class Command:
-    stage: Stage = Stage.KERNEL
+class Invocation:
+    stage: BuildStage = BuildStage.KERNEL
     files: list[Path] = field(default_factory=list)
     sources: list[Source] = field(default_factory=list)
     options: Options = field(default_factory=Options)
@@ -77,25 +70,27 @@ class Command:
     question: str | None = None  # such as --version
 
     def output_for(self, source: Path) -> Path:
-        if self.stage == Stage.KERNEL:
+        if self.stage == BuildStage.KERNEL:
             source = self.files[0]
         if self.output or self.stage not in _SUFFIXES:
             return self.output or STANDARD_STREAM
         return Path(("a" if source == STANDARD_STREAM else source.stem) + _SUFFIXES[self.stage])
 
     def makefile_for(self, source: Path) -> Path:
-        if self.rule.path or self.stage == Stage.DEPENDENCIES:
+        if self.rule.path or self.stage == BuildStage.DEPENDENCIES:
             return self.rule.path or self.output_for(source)
         return (self.output or Path(source.name)).with_suffix(".d")
 
     def targets_for(self, source: Path) -> list[str]:
-        is_built = self.stage >= Stage.OBJECT or (self.stage == Stage.ASSEMBLY and self.output)
+        is_built = self.stage >= BuildStage.OBJECT or (
+            self.stage == BuildStage.ASSEMBLY and self.output
+        )
         default = self.output_for(source) if is_built else f"{source.stem}.o"
         return self.rule.targets or [quote(default)]
 
 
-def parse_command(words: Sequence[str]) -> Command:
-    command, flags, language = Command(), [], None
+def parse_command(words: Sequence[str]) -> Invocation:
+    command, flags, language = Invocation(), [], None
     languages: list[tuple[Path, str | None]] = []
     for word, value in with_values([*_expanded(words)], ("-o", "-x", "-MF", "-MT", "-MQ", *VALUED)):
         if word == "-o":
@@ -114,7 +109,7 @@ def parse_command(words: Sequence[str]) -> Command:
         elif _QUESTION.fullmatch(word):
             command.question = word
         elif word in _STAGES or (word.startswith("-M") and word != "-MG"):
-            command.stage = min(command.stage, _STAGES.get(word, Stage.KERNEL))
+            command.stage = min(command.stage, _STAGES.get(word, BuildStage.KERNEL))
             _take_for_rule(command.rule, word, value)
         else:
             flags += [word, value] if value else [word]
@@ -122,7 +117,7 @@ def parse_command(words: Sequence[str]) -> Command:
     if "-v" in flags and not command.files:
         command.question = "--version"
     for path, language in languages:
-        if command.stage <= Stage.SYNTAX:
+        if command.stage <= BuildStage.SYNTAX:
             language = language or {"-": C, **HEADER_LANGUAGES}.get(path.suffix or str(path))
         command.sources.append(Source(path, replace(command.options, language=language)))
     _check(command)
@@ -149,12 +144,12 @@ def _language(name: str) -> str | None:
     return None if name == "none" else name
 
 
-def _check(command: Command) -> None:
+def _check(command: Invocation) -> None:
     if command.question:
         return
-    if not (command.files if command.stage == Stage.KERNEL else command.sources):
+    if not (command.files if command.stage == BuildStage.KERNEL else command.sources):
         raise InputError("name a source file, as in: etdist cc kernel.c")
-    if command.output and command.stage != Stage.KERNEL and len(command.sources) > 1:
+    if command.output and command.stage != BuildStage.KERNEL and len(command.sources) > 1:
         raise InputError("with -c, -S, -E or -M, -o goes with a single source")
     if any(path == STANDARD_STREAM and not each.language for path, each in command.sources):
         raise InputError("name the language of standard input, as in: etdist cc -x c -")

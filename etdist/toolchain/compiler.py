@@ -7,13 +7,14 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
+from etdist.host.suffixes import ASSEMBLY, ASSEMBLY_WITH_CPP, CXX, C
 from etdist.toolchain import tools
 from etdist.toolchain.argument_type import with_argument_type
 from etdist.toolchain.codegen import CODE_FLAGS, generate
 from etdist.toolchain.line_info import add_line_info
 from etdist.toolchain.locations import SDK, WHEEL_LIB
 from etdist.toolchain.makefiles import read_rule
-from etdist.toolchain.options import ASSEMBLY, ASSEMBLY_WITH_CPP, CXX, GCC_VERSION, C, Options
+from etdist.toolchain.options import GCC_VERSION, Options
 from etdist.toolchain.soft_float import replace_trapping_instructions
 
 # The vendor's gcc only warns about these, and kernels repeat its SDK's macros word for word.

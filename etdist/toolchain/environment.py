@@ -10,7 +10,8 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from etdist.toolchain.options import CXX, C, Options, parse_flags
+from etdist.host.suffixes import CXX, C
+from etdist.toolchain.options import Options, parse_flags
 
 _LANGUAGE_PATHS = {C: "C_INCLUDE_PATH", CXX: "CPLUS_INCLUDE_PATH"}
 SEARCH_PATHS = ("CPATH", *_LANGUAGE_PATHS.values())

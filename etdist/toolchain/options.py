@@ -8,23 +8,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from etdist.errors import InputError
+from etdist.host.suffixes import (
+    SOURCE_LANGUAGES,
+)
 
 GCC_VERSION = "13.2.0"
 """What sources and build systems are told. CMake offers C++20 only to a gcc that is new enough."""
 
-C, CXX, ASSEMBLY, ASSEMBLY_WITH_CPP = "c", "c++", "assembler", "assembler-with-cpp"
-_LANGUAGES = {
-    ".c": C,
-    ".i": "cpp-output",
-    **dict.fromkeys((".cc", ".cpp", ".cxx", ".c++", ".C"), CXX),
-    ".ii": "c++-cpp-output",
-    **dict.fromkeys((".S", ".sx"), ASSEMBLY_WITH_CPP),
-    ".s": ASSEMBLY,
-}
-LANGUAGES = tuple(dict.fromkeys(_LANGUAGES.values()))
-SOURCE_SUFFIXES = tuple(_LANGUAGES)
-HEADER_LANGUAGES = {".h": C, **dict.fromkeys((".hh", ".hpp", ".hxx"), CXX)}
-OBJECT_SUFFIXES = (".o", ".obj", ".a")
 
 _INCLUDE = ("-I", "-isystem", "-iquote", "-idirafter")
 _PREPROCESSOR = ("-D", "-U", "-include", "-imacros")
@@ -91,7 +81,7 @@ class Options:
 
     def language_of(self, source: Path) -> str | None:
         """By the name that -x gives it. An object or a library has none."""
-        return self.language or _LANGUAGES.get(source.suffix)
+        return self.language or SOURCE_LANGUAGES.get(source.suffix)
 
 
 def parse_flags(flags: Sequence[str]) -> Options:

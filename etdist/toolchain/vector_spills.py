@@ -45,7 +45,8 @@ def keep_vectors_whole(ir: str, generate: Callable[[str], str]) -> str:
     while True:
         assembly = generate(FUNCTION.sub(lambda found: _reserve(found, reserved), ir))
         functions = {
-            found[1]: _Function(found[1], found[0]) for found in _FUNCTION.finditer(assembly)
+            found[1]: _AssembledFunction(found[1], found[0])
+            for found in _FUNCTION.finditer(assembly)
         }
         needs = {name.strip('"'): len(function.slots) for name, function in functions.items()}
         short = {name: count for name, count in needs.items() if count > reserved.get(name, 0)}
@@ -71,7 +72,7 @@ def _reserve(function: re.Match[str], reserved: dict[str, int]) -> str:
     return add_at_entry(function[0], [f"  %et.area = alloca {area}, align 16", f"  {announce}"])
 
 
-class _Function:
+class _AssembledFunction:
     """One function's assembly, as nodes: a line, or a whole asm statement."""
 
     def __init__(self, name: str, text: str) -> None:

@@ -46,7 +46,7 @@ def assert_every_kind(whole):
         **{"high": 45, "": 48, "next": 56, "handle": 64, "rest": 72},
     }
     kinds = {name: field.type for name, field in fields.items()}
-    assert kinds["in"] == Pointer("float *", Scalar("float", 4, "float"), is_const=True)
+    assert kinds["in"] == Pointer("float *", Scalar("float", 4, "float"))
     assert kinds["any"].element == Opaque("void") and kinds["handle"].element == Opaque("hidden")
     assert [(f.name, f.offset, f.type.dtype) for f in kinds["point"].fields] == [
         ("x", 0, "i2"),

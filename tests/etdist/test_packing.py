@@ -117,22 +117,22 @@ def test_an_error_names_the_field(elves, kind, args, reason):
 
 
 @pytest.mark.parametrize(
-    ("name", "offset", "value", "is_written"),
+    ("name", "offset", "value"),
     [
-        ("half", 0, np.ones(4, np.float16), False),
-        ("small", 8, np.ones(4, np.uint8), True),
-        ("small", 8, b"abc", False),
-        ("bytes", 16, FLOATS, True),
-        ("bytes", 16, bytearray(3), True),
-        ("bytes", 16, np.broadcast_to(FLOATS, (2, 4)), False),
-        ("address", 24, FLOATS, True),
-        ("blocks", 32, np.zeros(4, np.dtype(BLOCK, align=True)), False),
-        ("rows", 40, FLOATS, False),
+        ("half", 0, np.ones(4, np.float16)),
+        ("small", 8, np.ones(4, np.uint8)),
+        ("small", 8, b"abc"),
+        ("bytes", 16, FLOATS),
+        ("bytes", 16, bytearray(3)),
+        ("bytes", 16, np.broadcast_to(FLOATS, (2, 4))),
+        ("address", 24, FLOATS),
+        ("blocks", 32, np.zeros(4, np.dtype(BLOCK, align=True))),
+        ("rows", 40, FLOATS),
     ],
 )
-def test_an_array_is_copied_back_if_the_kernel_may_write_it(elves, name, offset, value, is_written):
+def test_an_array_stands_for_a_pointer(elves, name, offset, value):
     [found] = pack(POINTERS | {name: value}, elves["pointers"]).arrays
-    assert (found.name, found.offset, found.is_written) == (name, offset, is_written)
+    assert (found.name, found.offset) == (name, offset)
     assert found.array.tobytes() == bytes(memoryview(value))
 
 

@@ -12,7 +12,8 @@ constexpr uint32_t ROWS = 4, COLUMNS = 8, MINIONS = ROWS * COLUMNS, DEPTH = 8, S
 using Stage = Tile[DEPTH][ROWS + COLUMNS];
 
 struct Arguments {
-    const float *a, *b, *c;
+    const float *a, *b;
+    float *c;
     uint32_t m, n, k;
 };
 

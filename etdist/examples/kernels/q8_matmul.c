@@ -14,7 +14,7 @@ typedef struct {
 typedef struct {
     const block *weights;     /* [rows][depth / BLOCK] */
     const float *activations; /* [batch][depth] */
-    uint32_t *out;            /* [batch][rows], floats */
+    float *out;               /* [batch][rows] */
     uint32_t rows, depth, batch;
 } arguments;
 
@@ -42,7 +42,7 @@ int64_t entry_point(const arguments *args, environment *env)
         return -1;
     for (uint64_t i = hart_rank(env); i < rows * args->batch; i += harts) {
         float sum = dot(args->weights + i % rows * blocks, args->activations + i / rows * depth, blocks);
-        atomic_store_global_32(args->out + i, __builtin_bit_cast(uint32_t, sum));
+        atomic_store_global_32((uint32_t *)args->out + i, __builtin_bit_cast(uint32_t, sum));
     }
     return 0;
 }

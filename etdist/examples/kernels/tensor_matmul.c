@@ -8,7 +8,7 @@
 
 typedef struct {
     const char *a, *b;
-    uint32_t *c;
+    void *c; /* floats, or int32_t from int8 */
     uint64_t n;
 } arguments;
 
@@ -23,7 +23,7 @@ int64_t entry_point(const arguments *args, environment *env)
     for (uint64_t tile = minion_rank(env); tile < across * across; tile += minion_count(env)) {
         uint64_t row = tile / across * TILE, column = tile % across * TILE;
         multiply_tile(ELEMENT, args->a + row * stride, stride, args->b + column * size, stride, TILE, n);
-        tensor_store(0, 0, TILE / 4 - 1, TILE - 1, (uint64_t)(args->c + row * n + column), 0, n * 4);
+        tensor_store(0, 0, TILE / 4 - 1, TILE - 1, (uint64_t)((uint32_t *)args->c + row * n + column), 0, n * 4);
         tensor_wait(TENSOR_STORE_WAIT);
     }
     return get_tensor_error() ? -1 : 0;

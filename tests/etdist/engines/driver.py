@@ -6,8 +6,8 @@ import json
 import sys
 
 import etdist
+from etdist.api.calls import call
 from etdist.examples import problems
-from etdist.examples.call import call
 
 PROBLEMS = {
     "matmul": lambda: problems.tensor_matmul(512),

@@ -10,9 +10,9 @@ import numpy as np
 import pytest
 
 import etdist
+from etdist.api.calls import call
 from etdist.engines.ray_session import import_ray
 from etdist.examples import problems
-from etdist.examples.call import call
 from etdist.examples.problem import KERNELS
 from etdist.jobs.schedules import columns
 from memsys.addresses import EXTENT

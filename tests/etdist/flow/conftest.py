@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from etdist.examples.call import Output, call
+from etdist.api.calls import Output, call
 
 SCENARIOS = {
     name: (source, number)

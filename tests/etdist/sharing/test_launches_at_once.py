@@ -8,8 +8,8 @@ import pytest
 
 import etdist
 from etdist import views
+from etdist.api.calls import placed
 from etdist.examples import problems
-from etdist.examples.call import placed
 from tests.etdist.records.test_file import Parts, fields
 from tests.etdist.records.test_file import ending as outcome_of
 from tests.etdist.sharing.rig import (

@@ -5,10 +5,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from etdist.api.calls import Output, Scratch, call
 from etdist.bench.silicon import compute, memory, sync, whole
 from etdist.bench.silicon.rig import KB, KERNELS, MB, Rig
 from etdist.examples import problems
-from etdist.examples.call import Output, Scratch, call
 from memsys.access import Level
 
 PROBES = Path(__file__).with_name("probes.c")

@@ -9,9 +9,9 @@ import pytest
 from pytest import approx
 
 import etdist
+from etdist.api.calls import placed
 from etdist.driver.clock import ProgramClock
 from etdist.examples import problems
-from etdist.examples.call import placed
 from tests.etdist.sharing.rig import (
     AWAIT,
     AWAIT_COUNTING,

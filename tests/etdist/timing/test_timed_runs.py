@@ -7,9 +7,9 @@ from click.testing import CliRunner
 
 import etdist
 from etdist import cli
+from etdist.api.calls import call
 from etdist.bench.silicon import rig
 from etdist.examples import problems
-from etdist.examples.call import call
 from etdist.examples.problem import KERNELS
 
 PROBLEMS = {
