@@ -15,6 +15,7 @@ from etdist.driver.dispatcher import Dispatcher
 from etdist.driver.run import Run
 from etdist.errors import InputError
 from etdist.host.values import as_bytes, check_seconds
+from noc.native.interrupts import uninterrupted
 
 T = TypeVar("T")
 # A queue outlives its Stream while it has commands, or the program holds one of its events.
@@ -48,6 +49,7 @@ class Stream:
     def __init__(self, device: Any, dispatcher: Dispatcher) -> None:
         self._queue = Queue(is_stream=True)
         self._device, self._dispatcher = device, dispatcher
+        self._unseen: Command | None = None  # the last one given since `wait`
         with dispatcher.queues.lock:
             _queues[self._queue] = dispatcher
 
@@ -91,7 +93,9 @@ class Stream:
     def wait(self, timeout: float | None = None) -> None:
         """Wait for every command so far, and raise the first error since the last `wait`."""
         check_seconds("timeout", timeout or None)
-        _finish(self._queue, self._dispatcher, timeout)
+        if last := self._unseen:  # watchers must hear of the wait even if it is long done
+            self._dispatcher.wait(last, timeout)
+            self._unseen = None if self._unseen is last else self._unseen
         failure, self._queue.failure = self._queue.failure, None
         if failure:
             raise failure.take()
@@ -108,7 +112,9 @@ class Stream:
         if not self._queue.is_open:
             raise InputError("this stream is closed")
         command.queue = self._queue
-        self._dispatcher.submit(command)
+        with uninterrupted():
+            self._dispatcher.submit(command)
+            self._unseen = command
         return Event(command, self._dispatcher)
 
 
@@ -138,11 +144,11 @@ def _close(queues: dict[Queue, Dispatcher]) -> list[Failure]:
     return [queue.failure for queue in queues if queue.failure and queue.failure.is_news]
 
 
-def _finish(queue: Queue, dispatcher: Dispatcher, timeout: float | None = None) -> None:
+def _finish(queue: Queue, dispatcher: Dispatcher) -> None:
     with dispatcher.queues.lock:
         commands = list(queue.commands)
     for last in commands[-1:]:
-        dispatcher.wait(last, timeout)
+        dispatcher.wait(last)
 
 
 def _close_at_exit() -> None:

@@ -1,6 +1,7 @@
 """Launches and copies on one clock."""
 
 import pickle
+import time
 
 import pytest
 from pytest import approx
@@ -60,6 +61,15 @@ def test_launches_overlap_if_they_have_shires_and_slots(timed, masks, turns):
 def test_a_launch_comes_after_what_the_host_has_seen(timed):
     runs = timed.start(1).wait(), timed.start(2).wait()
     assert timed.clock.seconds == approx(sum(run.seconds for run in runs))
+
+
+def test_waiting_for_a_stream_that_is_already_done_still_orders_what_follows(timed):
+    with timed.device.stream() as stream:
+        stream.write(timed.buffer, bytes(MB))
+        while timed.device._dispatcher.queues.active:
+            time.sleep(0.001)
+    timed.device.download(timed.buffer)
+    assert timed.clock.seconds == approx(UPLOAD + DOWNLOAD)
 
 
 def test_a_copy_hides_behind_a_launch_unless_that_waits_for_it(timed):
