@@ -71,7 +71,7 @@ class FreshPlayback:
         must_begin = bool(leg.starts)
         while session.running:
             is_asleep = session.rest == Stop.HUNG
-            is_repeatable = bool(session.rest) or not session.is_seeded
+            is_repeatable = bool(session.rest) or not session.is_repeatable
             behind = [
                 launch
                 for launch in session.running

@@ -1,9 +1,9 @@
 """Takes a Device's commands to its chip, oldest first.
 
 One thread at a time drives the chip: the caller while its command is the only one, and else a
-thread of the dispatcher's. While a launch with a seed runs, commands come in only where the chip
-rests, one at each rest, and the chip leaves a rest only for a command or for a program that waits.
-So how long the program takes between its calls changes nothing.
+thread of the dispatcher's. While a seeded or timed launch runs, commands come in only where the
+chip rests, one at each rest, and the chip leaves a rest only for a command or for a program that
+waits. So how long the program takes between its calls changes nothing.
 """
 
 import math
@@ -179,13 +179,13 @@ class Dispatcher:
         elif command and is_resting and not session.is_in_leg:
             self._act(command)
         else:
-            self._advance(should_pause=bool(command) and (is_resting or not session.is_seeded))
+            self._advance(should_pause=bool(command) and (is_resting or not session.is_repeatable))
 
     def _may_leave_rest(self) -> bool:
         """There is no command to take. A launch that sleeps goes on only as one that has hung."""
         command = self.queues.take_wanted()
         if self._session.rest != Stop.HUNG:
-            return bool(command) or not self._session.is_seeded
+            return bool(command) or not self._session.is_repeatable
         if self.running[0].options.is_alone:
             command = self.running[0]
         elif not command or self._may_be_woken():
@@ -213,7 +213,7 @@ class Dispatcher:
             self._acting = None
         if command not in self.running:
             self._end(command, lambda: result)
-        self._owes_slice, self._acted_at = self._session.is_seeded, time.monotonic()
+        self._owes_slice, self._acted_at = self._session.is_repeatable, time.monotonic()
 
     def _start(self, launch: Launch) -> None:
         launch.make_job(self.memory, self.cycle, self.running)

@@ -59,8 +59,8 @@ class Session:
         self._awaits_company = False
 
     @property
-    def is_seeded(self) -> bool:
-        """Whether its order must not depend on the host's pace, which goes for timed runs too."""
+    def is_repeatable(self) -> bool:
+        """Whether its order must not depend on the host's pace."""
         return self._is_timed or any(each.job.schedule.seed is not None for each in self.running)
 
     @property
@@ -73,7 +73,7 @@ class Session:
         sharing = [each for each in self.running if not each.options.is_alone]
         if self._is_timed:
             return bool(sharing) and self._leg.log is None
-        return self.is_seeded and any(each.queue.is_stream for each in sharing)
+        return self.is_repeatable and any(each.queue.is_stream for each in sharing)
 
     @property
     def busy(self) -> int:
