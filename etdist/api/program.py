@@ -13,7 +13,7 @@ from etdist.api.runs import ProgramRuns
 from etdist.check.race import Race
 from etdist.driver.clock import Interval
 from etdist.driver.launch import Launch
-from etdist.driver.replay import Replay
+from etdist.driver.replay import Replay, failure_of
 from etdist.driver.run import Run
 from etdist.errors import InputError, KernelError, KernelWarning
 from etdist.hunt import programs, search
@@ -135,9 +135,8 @@ class WatchedProgram:
     def add_launch(self, launch: Launch, stream: int, interval: Interval) -> None:
         run = self._last_run = launch.run
         assert run
-        if launch.failure and not launch.interruption and not self.failure:
-            self.failure, self.failed_launch = launch.failure, len(self.runs)
-            self.failure.run = run
+        if not self.failure and (failure := failure_of(launch)):
+            self.failure, self.failed_launch, failure.run = failure, len(self.runs), run
         name, cycles = self.ledger.name_for(run.job.kernel.elf), run.cycles if run.timing else 0
         row = LedgerRow(Activity.LAUNCH, stream, name, *interval, run.instructions)
         self.ledger.add(row._replace(cycles=cycles, seconds_on_host=run.seconds_on_host))

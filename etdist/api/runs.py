@@ -15,6 +15,7 @@ from etdist.errors import InputError
 from etdist.jobs.ledger import Ledger, LedgerRow
 from etdist.jobs.recording import Recording
 from memsys.addresses import EXTENT
+from memsys.storage.pool import host_pool
 from memsys.storage.store import Extents
 
 MOST_PINNED = 16
@@ -126,7 +127,9 @@ class ProgramRuns(Sequence[Any]):
 
     def let_go(self) -> None:
         """Of the first runs, once the program has turned out to be long."""
-        self._first = None
+        if self._first:
+            self._first = None
+            host_pool().trim()
 
     def _replay(self, number: int) -> Run:
         if number not in self._replayed.runs:

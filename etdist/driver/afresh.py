@@ -7,6 +7,7 @@ have ended again, and the others have come as far as they had, or wait.
 import time
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from math import inf
 
 import numpy as np
 
@@ -68,31 +69,30 @@ class FreshPlayback:
         session = self._session
         goals = {job.entry.shire_mask: retired for job, retired in after.resumes} if after else {}
         reason, stopped, limit = _recorded_stop(leg)
-        must_begin = bool(leg.starts)
+        has_new_launches = bool(leg.starts)
         while session.running:
             is_asleep = session.rest == Stop.HUNG
-            is_repeatable = bool(session.rest) or not session.is_repeatable
+            may_come_in = bool(session.rest) or not session.is_repeatable
+            goals = dict.fromkeys(goals, 0) if is_asleep else goals
             behind = [
-                launch
-                for launch in session.running
-                if launch.shire_mask not in goals
-                or (launch.retired < goals[launch.shire_mask] and not is_asleep)
+                each for each in session.running if each.retired < goals.get(each.shire_mask, inf)
             ]
-            if not behind and not session.is_in_leg and not must_begin:
+            if not behind and not session.is_in_leg and not has_new_launches:
                 return
             for launch in behind if session.is_in_leg else ():
-                is_due = is_asleep or (launch.retired >= limit and is_repeatable)
+                is_due = is_asleep or (launch.retired >= limit and may_come_in)
                 if launch.shire_mask == stopped and is_due:
                     _stop(launch, reason)
                     break
             else:
                 if behind and is_asleep:
                     behind[0].has_hung = True
-            should_pause, must_begin = session.is_in_leg and is_repeatable and not behind, False
+            should_pause = session.is_in_leg and may_come_in and not behind
             ended = session.advance(PROGRESS_SECONDS, should_pause=should_pause)
             if ended is None:
                 session.running[0].report_progress()
             else:
+                has_new_launches = False
                 yield from self._take(ended)
 
     def _take(self, ended: list[Launch]) -> Iterator[Launch]:

@@ -18,11 +18,13 @@ from etdist.driver.playback import play_all
 from etdist.driver.run import Run
 from etdist.engines.base import Engine
 from etdist.engines.opening import open_engine
-from etdist.errors import Divergence, InputError
+from etdist.errors import Divergence, InputError, KernelError
 from etdist.host.values import whole_number
 from etdist.jobs.recording import Recording
+from etdist.jobs.schedules import stop_in
 from etdist.record.file import Record, load, this_simulator
 from etdist.record.unordered import UnorderedRaces, unordered_among
+from noc.router import Stop
 
 T = TypeVar("T")
 Source = Run | Record | str | os.PathLike[str]
@@ -149,6 +151,15 @@ def repeat(
             stacklevel=3,
         )
         return take(replay(is_fresh=True))
+
+
+def failure_of(launch: Launch) -> KernelError | None:
+    """None too if the program aborted it, which is no fault of the kernel's."""
+    assert launch.run
+    leg = launch.run.recording.legs[-1]
+    if launch.failure and stop_in(leg.log or b"") == (Stop.INTERRUPTED, leg.jobs.index(launch.job)):
+        return None
+    return launch.failure
 
 
 def only_launch(replay: Replay) -> Launch:

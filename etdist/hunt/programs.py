@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from etdist.driver.options import LaunchOptions
-from etdist.driver.replay import Replay
+from etdist.driver.replay import Replay, failure_of
 from etdist.engines.local import LocalEngine
 from etdist.hunt.findings import Hunt, Outcome, ProgramFailure
 from etdist.hunt.judge import Verdict
@@ -64,8 +64,8 @@ class ProgramRunner:
             checkpoint()
             prints = b""
             for number, launch in zip(step, launches, strict=False):
-                if launch.failure:
-                    return ProgramTrial((), str(launch.failure), number)
+                if failure := failure_of(launch):
+                    return ProgramTrial((), str(failure), number)
                 assert launch.run
                 prints += digest_of_prints(launch.run)
             stores = self.plan.new_store(before), replay.last_run.new_store()

@@ -61,3 +61,42 @@ def test_it():
     assert not {"numpy", "click", "llvmlite", "etdist.api.device"} & set(sys.modules)
 """
     assert "1 passed" in pytest_in(tmp_path, tests)
+
+
+CHECKED = """
+import numpy as np
+import pytest
+
+def launch(device, result):
+    return device.launch(device.load("kernel.c", [f"-DRESULT={result}"]), shires=1)
+
+RACY = "({ static volatile int all[64]; all[__builtin_frame_address(0) != 0]++; 0; })"
+
+def test_clean(device):
+    launch(device, 0)
+
+def test_racy(device):
+    launch(device, 0), launch(device, RACY), launch(device, 0)
+
+def test_racy_and_wrong(device):
+    launch(device, RACY), launch(device, 0)
+    assert False
+
+@pytest.mark.xfail(strict=True)
+def test_known_race(device):
+    launch(device, RACY)
+
+def test_leaves_a_kernel_running(device):
+    device.stream().launch(device.load("kernel.c", ["-DRESULT=({ for (;;); 0; })"]), shires=1)
+"""
+
+
+def test_a_finding_fails_its_test_and_can_be_replayed(tmp_path):
+    output = pytest_in(tmp_path, CHECKED, "--etdist-check", "--etdist-config=tiny")
+    assert "2 failed, 2 passed, 1 xfailed" in output
+    assert output.count("missing: ") >= 2
+    commands = re.findall("^ *replay: +etdist (.*)", output, re.MULTILINE)
+    assert len(set(commands)) == 2
+    for each in set(commands):
+        result = CliRunner().invoke(main, shlex.split(each))
+        assert (result.exit_code, "race: " in result.stdout) == (1, True)
