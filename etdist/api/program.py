@@ -99,10 +99,14 @@ class WatchedProgram:
         return self._last_run.download(buffer, dtype)
 
     def record(self) -> Record:
-        recording = self._recording().with_jobs(watch=None, is_counted=False)
-        jobs = (recording.program[number] for number in self.first_launches)
-        unordered = unordered_among(zip(jobs, self.races, strict=True))
-        return Record(recording, this_simulator(), self.ledger, unordered)
+        """Of the launches that have ended, even while a stream adds more."""
+        races = list(zip(self.first_launches, self.races, strict=False))
+        ledger, whole = self.ledger.copy(), self._recording()
+        jobs = whole.program[: ledger.launch_count]
+        recording = replace(whole, program=jobs, number=jobs[-1] if jobs else 0)
+        unordered = unordered_among((jobs[number], race) for number, race in races)
+        plain = recording.with_jobs(watch=None, is_counted=False)
+        return Record(plain, this_simulator(), ledger, unordered)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one record, for `etdist replay` and `etdist hunt`."""

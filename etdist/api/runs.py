@@ -14,6 +14,7 @@ from etdist.engines.local import LocalEngine
 from etdist.errors import InputError
 from etdist.jobs.ledger import Ledger, LedgerRow
 from etdist.jobs.recording import Recording
+from etdist.report.timing import Timing
 from memsys.addresses import EXTENT
 from memsys.storage.pool import host_pool
 from memsys.storage.store import Extents
@@ -21,22 +22,29 @@ from memsys.storage.store import Extents
 MOST_PINNED = 16
 
 
-class RunSummary:
+class RunSummary(Run):
     """Stands in for a Run that was let go. What it lacks comes from a replay of the program."""
 
     def __init__(self, row: LedgerRow, races: list[Race], whole: Callable[[], Run], mhz: int):
-        self.instructions, self.seconds_on_host, self.races = row.amount, row.seconds_on_host, races
-        if row.cycles:
-            self.cycles, self.seconds = row.cycles, row.cycles / (mhz * 1e6)
-        self._whole = whole
+        self.instructions, self.seconds_on_host, self.found = row.amount, row.seconds_on_host, races
+        self._cycles, self._whole, self._mhz = row.cycles, whole, mhz
 
     def __getattr__(self, name: str) -> Any:
-        if name.startswith("_") or not (hasattr(Run, name) or name in Run.__dataclass_fields__):
+        if name not in Run.__dataclass_fields__:
             raise AttributeError(f"a Run has no attribute {name!r}")
         return getattr(self._whole(), name)
 
-    def __repr__(self) -> str:
-        return f"RunSummary(instructions={self.instructions})"
+    @property
+    def timing(self) -> Timing | None:  # type: ignore[override]
+        return self._whole().timing if self._cycles else None
+
+    @property
+    def cycles(self) -> int:
+        return self._cycles or super().cycles
+
+    @property
+    def seconds(self) -> float:
+        return self.cycles / (self._mhz * 1e6)
 
 
 class _Window:
@@ -78,7 +86,7 @@ class ProgramRuns(Sequence[Any]):
     def __len__(self) -> int:
         return len(self._races)
 
-    def __iter__(self) -> Iterator[Any]:
+    def __iter__(self) -> Iterator[Run]:
         return map(self.__getitem__, range(len(self)))
 
     def __eq__(self, other: object) -> bool:

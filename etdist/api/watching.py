@@ -18,6 +18,7 @@ from etdist.driver.run import Run
 from etdist.hunt.search import Cores
 from etdist.jobs.edits import ReportingStore
 from etdist.jobs.ledger import Activity, LedgerRow
+from memsys.storage.store import Bytes
 from noc.native.interrupts import uninterrupted
 
 
@@ -57,7 +58,7 @@ class ProgramWatcher(Watcher):
     def start(self) -> None:
         with self._dispatcher.queues.lock:
             self._dispatcher.queues.watchers.append(self)
-            self._store.listeners += (self._recorder.on_edit,)
+            self._store.listeners += (self._on_edit,)
 
     def wait(self) -> None:
         """For the commands so far, and their findings. Their errors stay with their streams."""
@@ -74,7 +75,7 @@ class ProgramWatcher(Watcher):
             return
         with self._dispatcher.queues.lock:
             self._dispatcher.queues.watchers.remove(self)
-            others = (each for each in self._store.listeners if each != self._recorder.on_edit)
+            others = (each for each in self._store.listeners if each != self._on_edit)
             self._store.listeners = tuple(others)
             self._recorder.close()
 
@@ -98,7 +99,7 @@ class ProgramWatcher(Watcher):
 
     def ended(self, command: Command) -> None:
         with self._dispatcher.queues.lock:
-            if self not in self._dispatcher.queues.watchers:
+            if not self._is_watching:
                 return
             if isinstance(command, Launch) and command.run:
                 self._recorder.on_run(command, command.run)
@@ -108,6 +109,16 @@ class ProgramWatcher(Watcher):
                 self._enter(command)
             if self._recorder.why_lost:
                 self.program.runs.let_go()
+
+    @property
+    def _is_watching(self) -> bool:
+        """The block may end while another thread drives the chip."""
+        return self in self._dispatcher.queues.watchers
+
+    def _on_edit(self, place: int, nbytes: int, data: Bytes | None) -> None:
+        with self._dispatcher.queues.lock:
+            if self._is_watching:
+                self._recorder.on_edit(place, nbytes, data)
 
     def _runs(self) -> list[Run]:
         with self._dispatcher.queues.lock:

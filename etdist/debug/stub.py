@@ -6,9 +6,9 @@ from etdist.debug import memory, registers
 from etdist.debug.packets import LONGEST_PACKET, Connection
 from etdist.debug.player import Pause, Player, Point
 from etdist.debug.session import Session
+from etdist.debug.waits import WAITS
 from etdist.errors import printable
 from etdist.report.failures import CAUSES
-from etdist.views.timeline import WAITS
 from memsys.access import Cause
 from memsys.state import HARTS_PER_SHIRE, Wait
 from shires.isa.syntax import disassemble

@@ -56,6 +56,13 @@ class Ledger:
         if row.activity == Activity.LAUNCH:
             self._launches.append(len(self.rows) // ROW.size - 1)
 
+    def copy(self) -> "Ledger":
+        other = Ledger()
+        other.seconds = self.seconds
+        for row in self:
+            other.add(row)
+        return other
+
     def name_for(self, elf: Elf) -> str:
         """Kernels that were built from one file with other flags get a number each."""
         builds = self._builds.setdefault(elf.name, {})

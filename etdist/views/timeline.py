@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from etdist.debug.probed import ProbedEngine
+from etdist.debug.waits import WAITS
 from etdist.driver.options import OnProgress
 from etdist.driver.replay import Source, recording_of
 from etdist.driver.run import Run
@@ -40,16 +41,6 @@ OPERATIONS = {
         for name in ("load", "store", "fma", "quant", "reduce", "wait")
     },
     Csr.FLB: "barrier",
-}
-WAITS = {
-    Wait.LINE: "waiting for a line",
-    Wait.ACK: "waiting for its writes",
-    Wait.REPLY: "waiting for a reply",
-    Wait.CREDIT: "waiting for a credit",
-    Wait.COOPERATION: "waiting for a cooperative load",
-    Wait.TRANSFER: "waiting for its tensor partner",
-    Wait.CHANGE: "spinning",
-    Wait.INTERRUPT: "waiting for an interrupt",
 }
 
 

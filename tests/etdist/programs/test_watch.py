@@ -129,6 +129,7 @@ def test_a_long_recorded_program_replays_the_runs_that_it_let_go(rig, few_launch
         for _ in range(14):
             rig.launch("adds")
     assert list(map(first_word, program.runs)) == list(range(1, 15))
+    assert first_word(etdist.replay(program.runs[9])) == 10
 
 
 def test_a_large_copy_ends_the_recording(rig, monkeypatch):
