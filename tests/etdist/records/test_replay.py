@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 
 import etdist
+from etdist.driver.launch import Launch
+from etdist.driver.options import LaunchOptions
 
 
 def ending(run):
@@ -142,3 +144,14 @@ def test_a_partial_write_replays_whatever_its_shire_wrote_before(device, tmp_pat
     device.launch(kernel, np.array([line.address, 7]), shires=1)
     run = device.launch(kernel, np.array([line.address + 8, 9]), shires=1)
     assert list(etdist.replay(run).download(line, np.uint16)[:5]) == [7, 0, 0, 0, 9]
+
+
+def test_a_record_may_have_its_arguments_anywhere_in_memory(stage, tmp_path):
+    race = stage("tickets")
+    arguments = race.device.upload(np.uint64([race.out.address, race.shared.address]))
+    kernel, options = race.launch().job.kernel, LaunchOptions()
+    launch = Launch(kernel=kernel, arguments=arguments.address, shire_mask=1, options=options)
+    run = race.device._dispatcher.run(launch)
+    run.save(tmp_path / "r")
+    again = etdist.replay(tmp_path / "r")
+    assert (again.job.entry.arguments, ending(again)) == (arguments.address, ending(run))
