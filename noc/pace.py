@@ -53,7 +53,7 @@ def horizon(router: Router, slowest: int, is_pausing: bool) -> int:
     """The time that shires may run to. Before a pause, they only catch up with what is held."""
     settled = router.posted_time if slowest >= NEVER else slowest
     if (router.ready | router.running) >> SERVICE:
-        settled = min(settled, router.unserved_since)
+        settled = min(settled, router.posted_step_start)
     held, latest = router.held if is_pausing else 0, 0 if is_pausing else NEVER
     while held:
         latest = max(latest, router.due[lowest_bit(held)])
@@ -63,9 +63,9 @@ def horizon(router: Router, slowest: int, is_pausing: bool) -> int:
 
 @routine
 def startable(router: Router, limit: int) -> int:
-    """The nodes that have work, but for shires that are far ahead and that nobody waits for."""
+    """The nodes that have work. A shire that is far ahead is left out, unless another needs it."""
     nodes = router.ready & ~router.running & ~router.held
-    shires = nodes & router.shires & ~(router.asked | router.polling | router.finished)
+    shires = nodes & router.shires & ~(router.addressees | router.polling | router.finished)
     while shires:
         if _time_of(router, lowest_bit(shires)) >= limit:
             nodes &= ~(1 << lowest_bit(shires))
@@ -77,7 +77,7 @@ def startable(router: Router, limit: int) -> int:
 def begin_span(router: Router, node: int, limit: int) -> int:
     """How much time the step that starts now may take."""
     router.times[node] = _time_of(router, node)
-    router.asked &= ~(1 << node)
+    router.addressees &= ~(1 << node)
     router.woken |= (router.pending[node].used != 0) << node
     return max(1, min(limit - router.times[node], LONGEST_SPAN))
 
@@ -85,7 +85,7 @@ def begin_span(router: Router, node: int, limit: int) -> int:
 @routine
 def _release(router: Router, shire: int) -> None:
     router.posted_time = _time_of(router, shire)
-    router.unserved_since = router.times[shire] - link_of(router, shire).elapsed
+    router.posted_step_start = router.times[shire] - link_of(router, shire).elapsed
     if not router.polling >> shire & 1:
         fill(router.graces.pointer, 0, NODES * WORD)
     post(router, shire)

@@ -68,7 +68,7 @@ class Router(Struct):
     chosen: int  # for this round, and not yet started
     last_round: int
     held: int  # unposted until the other shires have caught up
-    asked: int  # they have messages of their own
+    addressees: int  # they have messages of their own
     asking: int  # they wait for a home
     polling: int  # their last step took no time
     woken: int  # running, with news
@@ -78,7 +78,7 @@ class Router(Struct):
     held_count: int
     graces: Annotated[Words, NODES]
     posted_time: int
-    unserved_since: int  # the time at which the last posted step began
+    posted_step_start: int  # the time at which the last posted step began
     observer: Link
     stop: int
     requested_stop: int
@@ -175,7 +175,7 @@ def post(router: Router, node: int) -> None:
         _broadcast(router, link.outbox[EVERY_SHIRE])
     addressed = link.addressed & (1 << NODES) - 1
     router.ready |= addressed
-    router.asked |= addressed
+    router.addressees |= addressed
     while addressed:
         to = lowest_bit(addressed)
         addressed &= addressed - 1

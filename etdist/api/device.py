@@ -69,7 +69,7 @@ class Device:
         self._watchers: list[ProgramWatcher] = []
         # Streams and queued commands hold the Device, so this comes after the last of them.
         closing = _closing(self._loader, self._engine)
-        self._on_drop = weakref.finalize(self, self._dispatcher.run_unwatched, closing)
+        self._on_drop = weakref.finalize(self, self._dispatcher.run_from_finalizer, closing)
         self._on_drop.atexit = False
 
     def __enter__(self) -> Self:

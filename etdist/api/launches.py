@@ -2,6 +2,7 @@
 
 import warnings
 from functools import partial
+from weakref import WeakSet
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from etdist.driver.options import LaunchOptions
 from etdist.errors import InputError
 from etdist.host.values import as_bytes, as_dtype
 from memsys.addresses import place_of
+from noc.native.forks import fork_safe_lock
 from noc.native.interrupts import uninterrupted
 
 
@@ -20,28 +22,43 @@ class _HostArray:
     """An array among the arguments. It has a buffer while the launch runs."""
 
     def __init__(self, argument: ArrayArgument) -> None:
-        self._array, self._name = argument.array, argument.name
-        self._given = as_bytes(self._name, self._array).copy()
+        self._array, self.name = argument.array, argument.name
         self._buffer: Buffer | None = None
+        self._take_contents()
+        with _lock:
+            _waiting.add(self)
+
+    def _take_contents(self) -> None:
+        self._given = as_bytes(self.name, self._array).copy()
 
     def upload(self, loader: Loader) -> int:
-        self._buffer = self._buffer or loader.upload(self._given, name=self._name)
+        with _lock:
+            _waiting.discard(self)
+        self._buffer = self._buffer or loader.upload(self._given, name=self.name)
         return self._buffer.address
 
-    def copy_back(self, loader: Loader) -> None:
-        """Only the elements that changed, since another argument may be a view of the same."""
-        array, buffer = self._array, self._buffer
+    def copy_back(self, loader: Loader) -> bool:
+        """Give the array what the kernel changed. Returns False if that is lost."""
+        array, buffer, self._buffer = self._array, self._buffer, None
         if not buffer:
-            return
+            return True
         # A look is no copy, so an input costs no time on the program's clock.
         changed = loader.memory.store.read(place_of(buffer.address), buffer.nbytes) != self._given
         if changed.any() and array.flags.writeable:
             result = loader.read(buffer).view(as_dtype(array.dtype)).reshape(array.shape)
+            # Only the changes, since another argument may be a view of the same memory.
             np.copyto(array, result, where=changed.reshape(*array.shape, -1).any(axis=-1))
+            with _lock:
+                later = [each for each in _waiting if np.may_share_memory(each._array, array)]
+            for each in later:
+                each._take_contents()
         loader.release(buffer)
-        if changed.any() and not array.flags.writeable:
-            text = f"the kernel wrote to {self._name}, which is read-only, so that is lost"
-            warnings.warn(text, RuntimeWarning, stacklevel=1)
+        return array.flags.writeable or not changed.any()
+
+
+# The arrays of launches that have not begun, which must see what earlier launches write.
+_waiting = WeakSet[_HostArray]()
+_lock = fork_safe_lock()
 
 
 def launch_command(loader: Loader, kernel: Kernel, args: object, options: LaunchOptions) -> Launch:
@@ -55,8 +72,7 @@ def launch_command(loader: Loader, kernel: Kernel, args: object, options: Launch
     @uninterrupted()
     def prepare() -> None:
         loader.require(kernel, Kernel)
-        brought = options.stack, options.tracing and options.tracing.buffer
-        for buffer in [*packed.buffers, *(each for each in brought if each is not None)]:
+        for buffer in [*packed.buffers, *options.regions]:
             loader.require(buffer, Buffer)
         loader.make_resident(kernel)
         arguments = bytearray(packed.data)
@@ -66,8 +82,9 @@ def launch_command(loader: Loader, kernel: Kernel, args: object, options: Launch
 
     @uninterrupted()
     def finish() -> None:
-        for array in arrays.values():
-            array.copy_back(loader)
+        if lost := [array.name for array in arrays.values() if not array.copy_back(loader)]:
+            text = f"the kernel wrote to {lost[0]}, which is read-only, so that is lost"
+            warnings.warn(text, RuntimeWarning, stacklevel=1)
 
     launch = Launch(
         act=prepare,

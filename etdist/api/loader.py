@@ -20,7 +20,7 @@ from memsys.storage.store import Bytes
 
 
 class Loader:
-    """`free` and `download` give commands. The other methods are for use inside a command."""
+    """`free` and `download` each run a command. The other methods are for use inside one."""
 
     def __init__(self, dispatcher: Dispatcher) -> None:
         self._dispatcher, self.memory = dispatcher, dispatcher.memory
@@ -166,7 +166,7 @@ class Loader:
         return [each for each in placed if start - each.nbytes < each.address < end]
 
     def _allocate_with_gap(self, nbytes: int, alignment: int) -> tuple[int, int]:
-        """The address, and the gap. The last of the memory is worth more than a wide one."""
+        """The address, and the gap after it. If memory is short, the gap is a single line."""
         place = partial(self._allocator.allocate, nbytes, alignment, self._layout.first_buffer)
         gap = self._layout.gap_after(len(self._buffers) + len(self._kernels))
         try:

@@ -141,7 +141,7 @@ def _close(queues: dict[Queue, Dispatcher]) -> list[Failure]:
         dispatcher.queues.abort(queue.commands)
     for queue, dispatcher in queues.items():
         _finish(queue, dispatcher)
-    return [queue.failure for queue in queues if queue.failure and queue.failure.is_news]
+    return [queue.failure for queue in queues if queue.failure and queue.failure.is_unseen]
 
 
 def _finish(queue: Queue, dispatcher: Dispatcher) -> None:

@@ -66,8 +66,8 @@ class ProgramWatcher(Watcher):
             commands = list(self._given)
         for command in commands:
             self._dispatcher.wait(command)
-        if any(run.find_races for run in self._runs()):
-            self._dispatcher.call(self._dispatcher.checking.flush)
+        if waiting := [run for run in self._runs() if run.find_races]:
+            self._dispatcher.call(lambda: self._dispatcher.checking.flush(waiting))
 
     @uninterrupted()
     def stop(self) -> None:

@@ -4,7 +4,8 @@ To check a recording of one session, shared or not, call `races_in(recording, en
 the findings of each job, which `take_findings` puts on that job's run.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import replace
 from functools import cache, partial
@@ -15,7 +16,7 @@ from etdist.check.race import Race
 from etdist.check.wording import describe
 from etdist.driver.launch import Launch
 from etdist.driver.options import LaunchOptions, OnProgress
-from etdist.driver.playback import play_all
+from etdist.driver.playback import play_until_its_job
 from etdist.driver.run import Run
 from etdist.driver.session import OnStop
 from etdist.engines.base import ALL_SHIRES, Engine
@@ -40,13 +41,9 @@ def play_through(
     on_stop: OnStop = lambda *_: None,
 ) -> list[Launch]:
     """The launches that end, up to the one that the recording is about, and with it."""
-    ended = []
-    for launch in play_all(recording, engine, LaunchOptions(progress=progress), on_stop):
-        if launch.interruption:
-            raise launch.interruption
-        ended.append(launch)
-        if launch.job is recording.job:
-            break
+    ended = list(play_until_its_job(recording, engine, LaunchOptions(progress=progress), on_stop))
+    if ended[-1].interruption:
+        raise ended[-1].interruption
     return ended
 
 
@@ -58,8 +55,7 @@ def races_in(
 ) -> list[list[Race]]:
     """The findings of each job. Without a census of all of them, one is taken first."""
     if census is None:
-        legs = (replace(leg, starts=tuple(map(with_census, leg.starts))) for leg in recording.legs)
-        ended = play_through(replace(recording, legs=tuple(legs)), engine, progress)
+        ended = play_through(recording.with_each(with_census), engine, progress)
         unfinished = engine.on_shires(ALL_SHIRES, Shire.take_census)
         census = add_up([*unfinished, *(each for launch in ended for each in launch.censuses)])
     watch = Watch([], find_suspects(census, recording))
@@ -74,15 +70,19 @@ def take_findings(run: Run, races: list[Race]) -> list[Race]:
     return added
 
 
-def find_races(launch: Launch, engine: Engine) -> list[Race]:
-    """For a launch that ran alone, with a census. If nothing is suspect, it is not played again."""
-    run = launch.run
-    if not run or not launch.job.watch or launch.interruption:
+def _check_alone(launch: Launch, run: Run, engine: Engine) -> list[Race]:
+    """The run took its own census. If that shows nothing suspect, it is not played again."""
+
+    def stop_if_interrupted(_: int) -> None:
+        if launch.interruption:
+            raise launch.interruption
+
+    if launch.interruption:
         return []
     census, races = add_up(launch.censuses), list[Race]()
     launch.censuses = [census]
     if launch.observed or len(find_suspects(census, run.recording)):
-        [races] = races_in(run.recording, engine, launch.options.progress, census)
+        [races] = races_in(run.recording, engine, stop_if_interrupted, census)
     run.seconds_on_host = launch.seconds
     return take_findings(run, races)
 
@@ -107,27 +107,33 @@ class Checking:
     def take(self, ended: Sequence[Launch], idle: Engine | None) -> None:
         """These launches have ended with a leg. `idle` is the engine, if no other goes on."""
         last = ended[-1]
-        if (last.interruption and idle) or not last.run:
-            self._waiting = []  # each still finds its own races, if they are asked for
-            return
-        if idle and last.job.watch and not last.run.recording.is_shared:
-            self._on_found(last.run, find_races(last, idle))
+        if idle and last.run and last.job.watch and not last.run.recording.is_shared:
+            self._on_found(last.run, _check_alone(last, last.run, idle))
             return
         for run in (each.run for each in ended if each.run and each.job.watch):
             self._on_found(run, take_findings(run, []))
             run.find_races = cache(partial(_races_so_far, run.recording))
             self._waiting.append(run)
         if idle:
-            self.flush(last.run.recording, idle)
+            waiting, self._waiting = self._waiting, []
+            # After Ctrl-C, each run finds its own races if they are asked for.
+            if last.run and not isinstance(last.interruption, KeyboardInterrupt):
+                self._check(waiting, last.run.recording, idle)
 
-    def flush(self, recording: Recording | None = None, idle: Engine | None = None) -> None:
-        """Check the runs that wait, as far as the recording goes, or the last of them."""
-        waiting, self._waiting = self._waiting, []
-        if waiting:
-            recording = recording or waiting[-1].recording
+    def flush(self, runs: Iterable[Run]) -> None:
+        """Check those of the runs that still wait, without waiting for their sessions' ends."""
+        by_session = defaultdict[Job, list[Run]](list)
+        for run in runs:
+            by_session[run.recording.jobs[0]].append(run)
+        for together in by_session.values():
+            longest = max((run.recording for run in together), key=lambda each: len(each.legs))
+            self._check(together, longest, None)
+
+    def _check(self, runs: list[Run], recording: Recording, idle: Engine | None) -> None:
+        if runs := [run for run in runs if run.find_races]:
             with spare_engine(recording.job.config, idle) as engine:
                 races = races_in(recording, engine)
-            for run in waiting:
+            for run in runs:
                 run.find_races = None
                 self._on_found(run, take_findings(run, races[run.recording.number]))
 

@@ -9,6 +9,7 @@ import traceback
 import weakref
 from collections import deque
 from collections.abc import Callable, Iterable
+from contextlib import ExitStack
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -22,19 +23,19 @@ from etdist.jobs.job import Job
 class Failure:
     """A command's error. A stream's is shown if it is dropped before the program has seen it."""
 
-    def __init__(self, error: BaseException, *, is_news: bool, cause: Failure | None) -> None:
+    def __init__(self, error: BaseException, *, is_unseen: bool, cause: Failure | None) -> None:
         self.error, self._cause = error, cause
         # A traceback holds the program's variables, and would keep a dropped Device alive.
         self._is_ours = type(error).__module__ == Error.__module__
         if self._is_ours:
             error.__traceback__ = None
-        text = "".join(traceback.format_exception_only(error)) if is_news else ""
+        text = "".join(traceback.format_exception_only(error)) if is_unseen else ""
         self.show = weakref.finalize(self, _show, text.rstrip(), os.getpid())
-        if not is_news:
+        if not is_unseen:
             self.show.detach()
 
     @property
-    def is_news(self) -> bool:
+    def is_unseen(self) -> bool:
         return self.show.alive
 
     def take(self) -> BaseException:
@@ -98,19 +99,18 @@ class Command:
         self.interruption = self.interruption or error
 
     def fail(self, error: BaseException) -> None:
-        is_news = self.queue.is_stream and not isinstance(error, Aborted)
+        is_unseen = self.queue.is_stream and not isinstance(error, Aborted)
         cause = None if self.interruption else self.queue.failure
-        self._failure = Failure(error, is_news=is_news, cause=cause)
+        self._failure = Failure(error, is_unseen=is_unseen, cause=cause)
         self.queue.failure = self.queue.failure or self._failure
 
     def settle(self, outcome: Callable[[], Any], watchers: Iterable[Watcher]) -> None:
         try:
-            try:
+            with ExitStack() as afterwards:
+                for watcher in reversed(list(watchers)):
+                    afterwards.callback(watcher.ended, self)
+                afterwards.callback(self.on_end)
                 self._result = outcome()
-            finally:
-                self.on_end()
-                for watcher in list(watchers):
-                    watcher.ended(self)
         except BaseException as error:
             self.fail(error)
 

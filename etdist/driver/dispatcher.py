@@ -10,6 +10,7 @@ import math
 import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from typing import Any, TypeVar
 
@@ -45,11 +46,11 @@ class Dispatcher:
         self.cycle = 0  # where the next launch's cycle counter starts
         on_found = partial(_tell_found, self.queues.watchers)
         self.checking = Checking(on_found)
-        self.queues.watchers.append(UnorderedCommands(memory, on_found))
+        self.queues.watchers.append(UnorderedCommands(memory, self.queues.lock, on_found))
         self._acting: Command | None = None
         self._is_reporting = self._owes_slice = False
         self._acted_at = self._reported_at = 0.0
-        self._watched_since: float | None = None
+        self._asleep_since: float | None = None
 
     def call(self, act: Callable[[], T]) -> T:
         """Ctrl-C comes before or after `act`, so that it is never half done."""
@@ -62,7 +63,7 @@ class Dispatcher:
         is_nested = self._driver is me
         if is_nested and self._acting:
             return command.act()  # as part of another
-        self._require_freedom()
+        self._refuse_inside_launch()
         try:
             with queues.lock:
                 queues.add(command)
@@ -87,7 +88,7 @@ class Dispatcher:
             self.queues.add(command)
             self._find_driver()
 
-    def run_unwatched(self, command: Command) -> None:
+    def run_from_finalizer(self, command: Command) -> None:
         """For a finalizer, which may break into any thread, and so must seldom wait."""
         if self.queues.is_inherited:
             return
@@ -100,7 +101,7 @@ class Dispatcher:
     def wait(self, command: Command, timeout: float | None = None) -> None:
         if self.queues.poll(command):
             return
-        self._require_freedom()
+        self._refuse_inside_launch()
         self._find_driver()
         deadline = time.monotonic() + (math.inf if timeout is None else timeout)
         with self.queues.waiting_for(command, timeout):
@@ -109,14 +110,14 @@ class Dispatcher:
                     why = ": every hart waits" * (self._session.rest == Stop.HUNG)
                     raise TimeoutError(f"the command is not done after {timeout} s{why}")
                 if self._driver is threading.current_thread():  # inside a `progress` function
-                    self._turn()
+                    self._take_next()
                     continue
                 with self.queues.lock:
                     if not command.is_done:
                         self.queues.await_change(min(left, PROGRESS_SECONDS))
         self.queues.poll(command)
 
-    def _require_freedom(self) -> None:
+    def _refuse_inside_launch(self) -> None:
         """A launch's `progress` function may give commands, if any could come in."""
         is_alone = any(launch.options.is_alone for launch in self.running)
         is_free = self._is_reporting and not is_alone and not self._acting
@@ -152,6 +153,8 @@ class Dispatcher:
         for command in {*heads, *self.running}:
             if not command.is_done and command.queue.commands:
                 command.fail(error)
+                with suppress(Exception):
+                    command.on_end()
                 self.queues.remove(command)
         self._session = Session(self._engine, self.memory.store)
         self.running, self._acting = [], None
@@ -159,20 +162,20 @@ class Dispatcher:
         self._step_down()
 
     def _drive(self) -> None:
-        self._turn()
+        self._take_next()
         if time.monotonic() > self._reported_at + PROGRESS_SECONDS:
             self._is_reporting = True
             for launch in list(self.running):
                 launch.report_progress()
             self._is_reporting, self._reported_at = False, time.monotonic()
 
-    def _turn(self) -> None:
+    def _take_next(self) -> None:
         with self.queues.lock:
             session, command = self._session, self.queues.oldest_ready(self.running)
             is_due = self._owes_slice or any(each.reason_to_stop for each in self.running)
             is_resting = bool(session.rest) and not is_due
-            if is_resting and not command and not self._may_leave_rest():
-                self.queues.await_change(PROGRESS_SECONDS)
+            if is_resting and not command and not self._choose_to_go_on():
+                self._rest()
                 return
         if command and (command.is_skipped or command.after):
             self._end(command, command.end_without_chip)
@@ -181,8 +184,18 @@ class Dispatcher:
         else:
             self._advance(should_pause=bool(command) and (is_resting or not session.is_repeatable))
 
-    def _may_leave_rest(self) -> bool:
-        """There is no command to take. A launch that sleeps goes on only as one that has hung."""
+    def _rest(self) -> None:
+        """While the chip only waits for the program, the launches' timeouts stand still."""
+        began = time.perf_counter()
+        self.queues.await_change(PROGRESS_SECONDS)
+        for launch in self.running if self._session.rest == Stop.PAUSED else ():
+            launch.rested += time.perf_counter() - began
+
+    def _choose_to_go_on(self) -> bool:
+        """Whether the chip leaves its rest, though no command is ready.
+
+        If every hart waits, it does so only to fail the launch that the program waits for.
+        """
         command = self.queues.take_wanted()
         if self._session.rest != Stop.HUNG:
             return bool(command) or not self._session.is_repeatable
@@ -197,8 +210,10 @@ class Dispatcher:
         return True
 
     def _may_be_woken(self) -> bool:
-        self._watched_since = self._watched_since or time.monotonic()
-        return self.queues.may_grow() and time.monotonic() < self._watched_since + PATIENCE_SECONDS
+        self._asleep_since = self._asleep_since or time.monotonic()
+        return (
+            self.queues.may_get_more() and time.monotonic() < self._asleep_since + PATIENCE_SECONDS
+        )
 
     def _act(self, command: Command) -> None:
         self._acting, self.memory.transfers, result = command, command.transfers, None
@@ -226,7 +241,7 @@ class Dispatcher:
         self._reported_at = time.monotonic()
 
     def _advance(self, *, should_pause: bool) -> None:
-        self._owes_slice, self._watched_since = False, None
+        self._owes_slice, self._asleep_since = False, None
         seconds = PROGRESS_SECONDS
         if should_pause or any(launch.queue.is_stream for launch in self.running):
             # Commands come in bursts, and each waits for the next look.

@@ -25,7 +25,7 @@ ALONE = "a launch with stats or replay has the chip to itself"
 
 @dataclass(eq=False, kw_only=True)
 class Launch(Command):
-    """Its `act` comes just before it starts."""
+    """A command that runs a kernel. Its `act` prepares memory, just before the start."""
 
     kernel: LoadedElf
     arguments: bytes | int  # the struct, or its address in device memory
@@ -38,6 +38,7 @@ class Launch(Command):
     began: float = 0
     start_instant: int = 0  # of a timed kernel, since the chip was idle
     asleep_at: float | None = None  # in modelled seconds, while a timed launch waits for the host
+    rested: float = 0  # seconds for which the chip waited for the program
     retired: int = 0
     has_hung: bool = False  # every hart waits, and the host will not wake it
     failure: KernelError | None = None
@@ -69,11 +70,11 @@ class Launch(Command):
 
     def make_job(self, memory: DeviceMemory, cycle: int, running: Collection["Launch"]) -> None:
         """Do what the firmware does before a launch, and describe the rest as a job."""
-        options, places, store = self.options, memory.layout, memory.store
+        options, firmware, store = self.options, memory.layout, memory.store
         busy = sum(each.shire_mask for each in running)
         taken = {each.job.entry.environment for each in running}
         pc = self.kernel.elf.entry + self.kernel.shift
-        entries = (places.entry(pc, self.shire_mask, slot) for slot in range(MOST_TEAMS))
+        entries = (firmware.entry(pc, self.shire_mask, slot) for slot in range(MOST_TEAMS))
         entry = next(each for each in entries if each.environment not in taken)
         if isinstance(self.arguments, int):
             entry = replace(entry, arguments=self.arguments)
@@ -81,17 +82,17 @@ class Launch(Command):
             entry = layout.with_stack(entry, options.stack.address, options.stack.nbytes)
         tracing = options.tracing or Tracing()
         harts = trace.harts_of(self.shire_mask & tracing.shires, tracing.harts)
-        parts = places.own_parts(harts)
+        parts = firmware.own_parts(harts)
         if tracing.buffer:
             parts = layout.share_trace_buffer(harts, tracing.buffer.address, tracing.buffer.nbytes)
             memory.blank_buffers.discard((tracing.buffer.address, tracing.buffer.nbytes))
 
-        for brought in filter(None, (options.stack, tracing.buffer)):
+        for brought in options.regions:
             store.clear(place_of(brought.address), brought.nbytes)
-        places.prepare(store, entry, busy)
+        firmware.prepare(store, entry, busy)
         if isinstance(self.arguments, bytes):
-            places.put_arguments(store, entry, self.arguments)
-        places.begin_trace(store, parts, tracing.events, tracing.filters, busy=busy)
+            firmware.put_arguments(store, entry, self.arguments)
+        firmware.begin_trace(store, parts, tracing.events, tracing.filters, busy=busy)
         plan = Schedule(options.seed, first_cycle=cycle, is_timed=bool(options.timing))
         plan = replace(options.replay, log=None) if options.replay else plan
         l3 = self._prepare_l3(memory, is_timed=plan.is_timed, is_chip_idle=not running)
@@ -133,7 +134,7 @@ class Launch(Command):
         if self.has_hung:
             return Stop.HUNG
         timeout = self.options.timeout
-        return Stop.TIME_LIMIT if timeout and self.seconds > timeout else Stop.NONE
+        return Stop.TIME_LIMIT if timeout and self.seconds - self.rested > timeout else Stop.NONE
 
     def report_progress(self) -> None:
         """An error in the program's function stops the launch."""

@@ -66,6 +66,12 @@ class LaunchOptions:
         """Whether the launch waits for an idle chip, and every other command waits for it."""
         return bool(self.stats or self.replay)
 
+    @property
+    def regions(self) -> list[Region]:
+        """The memory that the launch brings for its stacks and its trace."""
+        brought = self.stack, self.tracing.buffer if self.tracing else None
+        return [each for each in brought if each is not None]
+
     def mask_on(self, config: Config) -> int:
         """The shires, once it is clear that the options suit this chip."""
         every = (1 << config.shires) - 1

@@ -42,6 +42,19 @@ def play_all(
         raise Divergence("the replay diverges: the schedule ends, but the kernel has not")
 
 
+def play_until_its_job(
+    recording: Recording,
+    engine: Engine,
+    options: LaunchOptions,
+    on_stop: OnStop = lambda *_: None,
+) -> Iterator[Launch]:
+    """As `play_all`, up to the launch that the recording is about."""
+    for launch in play_all(recording, engine, options, on_stop):
+        yield launch
+        if launch.job is recording.job:
+            return
+
+
 def play(
     recording: Recording,
     engine: Engine,
@@ -49,10 +62,5 @@ def play(
     on_stop: OnStop = lambda *_: None,
 ) -> Launch:
     """The launch that the recording is about, unless an earlier one is stopped first."""
-    last = None
-    for last in play_all(recording, engine, options, on_stop):
-        if last.job is recording.job:
-            break
-    if not last:
-        raise Divergence("the replay diverges: no launch ends")
+    *_, last = play_until_its_job(recording, engine, options, on_stop)
     return last

@@ -108,7 +108,7 @@ class Queues:
             wanted, self._polled = [*(wait.command for wait in self._waits), self._polled], None
             return next((each for each in wanted if each and not each.is_done), None)
 
-    def may_grow(self) -> bool:
+    def may_get_more(self) -> bool:
         """Whether any of the program's threads could still give a command."""
         with self.lock:
             stuck = {wait.thread for wait in self._waits if not wait.command.is_done}

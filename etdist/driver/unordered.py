@@ -9,6 +9,7 @@ import time
 from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from threading import RLock
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -35,7 +36,7 @@ MOST_CONFLICTS = 32  # stretches of lines that are looked into, for each pair
 
 
 @dataclass(eq=False)
-class Place:
+class Position:
     """Where a command stands in the program's order."""
 
     number: int
@@ -43,7 +44,7 @@ class Place:
     follows: dict[int, int]  # by queue, the number of the last command that it waits for
     seen_at: float = math.inf  # the first command that was given once it was known to be done
 
-    def precedes(self, other: "Place") -> bool:
+    def precedes(self, other: "Position") -> bool:
         return self.seen_at <= other.number or other.follows.get(self.queue, -1) >= self.number
 
 
@@ -51,7 +52,7 @@ class Place:
 class Effect:
     """What a command that has ended did to memory. An unchecked launch has no footprint."""
 
-    place: Place
+    position: Position
     footprint: Footprint | None
     source: Run | Transfer | None = None
     began: float = field(default_factory=time.perf_counter)
@@ -59,46 +60,47 @@ class Effect:
 
 
 class UnorderedCommands(Watcher):
-    def __init__(self, memory: DeviceMemory, on_found: OnFound) -> None:
-        self._memory, self._on_found = memory, on_found
-        self._places: WeakKeyDictionary[Command, Place] = WeakKeyDictionary()
-        self._last: WeakKeyDictionary[Queue, Place] = WeakKeyDictionary()
+    def __init__(self, memory: DeviceMemory, lock: "RLock", on_found: OnFound) -> None:
+        """`lock` is the one that is held as commands are given."""
+        self._memory, self._lock, self._on_found = memory, lock, on_found
+        self._positions: WeakKeyDictionary[Command, Position] = WeakKeyDictionary()
+        self._last: WeakKeyDictionary[Queue, Position] = WeakKeyDictionary()
         self._given = 0
-        self._pending: dict[Place, bool] = {}  # oldest first, and whether each is a launch
-        self._seen: deque[tuple[Place, int]] = deque()  # from the program's threads
+        self._pending: dict[Position, Command] = {}  # oldest first
+        self._seen: deque[tuple[Position, int]] = deque()  # from the program's threads
         self._launches: deque[Effect] = deque(maxlen=MOST_LAUNCHES)
         self._copies: deque[Effect] = deque(maxlen=MOST_COPIES)
         self._born: dict[Span, float] = {}  # when each buffer was first noticed
 
     def given(self, command: Command) -> None:
         last = self._last.get(command.queue)
-        place = Place(self._given, last.queue if last else self._given, {})
-        awaited = self._places.get(command.after) if command.after else None
+        position = Position(self._given, last.queue if last else self._given, {})
+        awaited = self._positions.get(command.after) if command.after else None
         for earlier in filter(None, (last, awaited)):
             for queue, number in (*earlier.follows.items(), (earlier.queue, earlier.number)):
                 if earlier.seen_at == math.inf:
-                    place.follows[queue] = max(number, place.follows.get(queue, -1))
-        self._places[command] = self._last[command.queue] = place
+                    position.follows[queue] = max(number, position.follows.get(queue, -1))
+        self._positions[command] = self._last[command.queue] = position
         self._given += 1
-        self._pending[place] = isinstance(command, Launch)
+        self._pending[position] = command
 
     def seen(self, command: Command) -> None:
-        place = self._places.get(command)
-        if place and place.seen_at == math.inf:
-            place.seen_at = self._given
-            self._seen.append((place, self._given))
+        position = self._positions.get(command)
+        if position and position.seen_at == math.inf:
+            position.seen_at = self._given
+            self._seen.append((position, self._given))
 
     def ended(self, command: Command) -> None:
-        place = self._places[command]
-        self._pending.pop(place, None)
-        self._forget_what_is_ordered(place)
+        position = self._positions[command]
+        self._pending.pop(position, None)
+        self._forget_what_is_ordered(position)
         has_company = command.queue.is_stream or self._pending or self._launches or self._copies
         if not has_company:
             self._born = {}
             return
         now = time.perf_counter()
         self._born = {span: self._born.get(span, now) for span in self._memory.buffers}
-        for effect in _effects_of(command, place):
+        for effect in _effects_of(command, position):
             is_copy = isinstance(effect.source, Transfer)
             others = [*self._launches, *(() if is_copy else self._copies)]
             (self._copies if is_copy else self._launches).append(effect)
@@ -106,25 +108,37 @@ class UnorderedCommands(Watcher):
                 self._compare(other, effect)
 
     @uninterrupted()
-    def _forget_what_is_ordered(self, ending: Place) -> None:
-        """Before all that is yet to end."""
+    def _forget_what_is_ordered(self, ending: Position) -> None:
+        """Drop the effects that come before every command that is yet to end."""
         while self._seen:
-            place, seen_at = self._seen.popleft()
+            position, seen_at = self._seen.popleft()
             for effect in itertools.chain(self._launches, self._copies):
-                if effect.place.precedes(place):
-                    effect.place.seen_at = min(effect.place.seen_at, seen_at)
-        oldest = min(ending.number, next(iter(self._pending.copy()), ending).number)
-        unseen = [each.place.number for each in self._launches if each.place.seen_at > oldest]
+                if effect.position.precedes(position):
+                    effect.position.seen_at = min(effect.position.seen_at, seen_at)
+        oldest = min(ending.number, self._oldest_pending())
+        unseen = [each.position.number for each in self._launches if each.position.seen_at > oldest]
         oldest = min([oldest, *unseen])  # a copy may be how the host heard from such a launch
         for effects in self._launches, self._copies:
-            while effects and effects[0].place.seen_at <= oldest:
+            while effects and effects[0].position.seen_at <= oldest:
                 effects.popleft()
 
+    def _oldest_pending(self) -> float:
+        """The number of that command. One that was given up has never been told to end."""
+        with self._lock:
+            while self._pending:
+                position, command = next(iter(self._pending.items()))
+                if not command.is_done:
+                    return position.number
+                del self._pending[position]
+        return math.inf
+
     def _compare(self, first: Effect, second: Effect) -> None:
-        if not first.footprint or not second.footprint or first.place is second.place:
+        if not first.footprint or not second.footprint or first.position is second.position:
             return
         are_launches = isinstance(first.source, Run) and isinstance(second.source, Run)
-        if first.place.precedes(second.place) or (are_launches and second.began < first.ended):
+        if first.position.precedes(second.position) or (
+            are_launches and second.began < first.ended
+        ):
             return
         conflicts = first.footprint.conflicts(second.footprint, MOST_CONFLICTS)
         lines = [line for line in conflicts if self._is_older(address_of(line), first.ended)]
@@ -148,12 +162,16 @@ class UnorderedCommands(Watcher):
     def _are_signalled(self, first: Effect, second: Effect) -> bool:
         """Whether a flag may have passed from the first, or what follows it, to the second."""
         effects = [*self._launches, *self._copies]
-        senders = [each for each in effects if each is first or first.place.precedes(each.place)]
-        pending = self._pending.copy().items()
-        may_yet_send = any(is_launch and first.place.precedes(each) for each, is_launch in pending)
+        senders = [
+            each for each in effects if each is first or first.position.precedes(each.position)
+        ]
+        pending = (
+            each for each, command in self._pending.copy().items() if isinstance(command, Launch)
+        )
+        may_yet_send = any(map(first.position.precedes, pending))
         for receiver in effects:
             footprint = receiver.footprint
-            if footprint and (receiver is second or receiver.place.precedes(second.place)):
+            if footprint and (receiver is second or receiver.position.precedes(second.position)):
                 if footprint.listens and may_yet_send:
                     return True
                 for sender in senders if footprint.listens else ():
@@ -180,16 +198,16 @@ class UnorderedCommands(Watcher):
         ]
 
 
-def _effects_of(command: Command, place: Place) -> Iterator[Effect]:
+def _effects_of(command: Command, position: Position) -> Iterator[Effect]:
     if not isinstance(command, Launch):
         for each in command.transfers:
             footprint = Footprint.of_copy((each.address, each.nbytes), is_write=each.is_write)
-            yield Effect(place, footprint, each)
+            yield Effect(position, footprint, each)
     elif command.run and command.censuses:
         footprint = Footprint.of_launch(add_up(command.censuses), command.job.buffers)
-        yield Effect(place, footprint, command.run, command.began)
+        yield Effect(position, footprint, command.run, command.began)
     elif command.run:
-        yield Effect(place, None)
+        yield Effect(position, None)
 
 
 def _copy_uses(copy: Transfer, lines: list[int]) -> Iterator[tuple[LineUse, Site]]:

@@ -77,13 +77,13 @@ class Recording:
 
     def with_jobs(self, **changes: Any) -> Self:
         """The same, with changes to every job."""
-        return self._with_each(lambda job: replace(job, **changes))
+        return self.with_each(lambda job: replace(job, **changes))
 
     def with_schedules(self, **changes: Any) -> Self:
         """The same, with changes to every job's schedule."""
-        return self._with_each(lambda job: replace(job, schedule=replace(job.schedule, **changes)))
+        return self.with_each(lambda job: replace(job, schedule=replace(job.schedule, **changes)))
 
-    def _with_each(self, change: Callable[[Job], Job]) -> Self:
+    def with_each(self, change: Callable[[Job], Job]) -> Self:
         legs = (replace(leg, starts=tuple(map(change, leg.starts))) for leg in self.legs)
         return replace(self, legs=tuple(legs))
 

@@ -58,3 +58,13 @@ def test_a_write_to_a_read_only_array_is_not_lost_in_silence(device, double):
 def test_a_bad_shape_or_dtype_is_named(device, shape, dtype, cause):
     with pytest.raises(etdist.InputError, match=cause):
         device.alloc(shape, dtype)
+
+
+def test_launches_in_a_stream_see_each_others_arrays(device, double):
+    x, zeros = np.zeros(4, np.float32), np.zeros(4, np.float32)
+    y = np.zeros(4, np.float32)
+    with device.stream() as stream:
+        stream.launch(double, [np.ones(4, np.float32), x, 4])
+        stream.launch(double, [x, y, 4])
+        stream.launch(double, [zeros, x, 4])
+    assert (x.tolist(), y.tolist()) == ([0] * 4, [4] * 4)

@@ -294,7 +294,7 @@ def test_threads_may_share_a_device(device, touch):
     [
         ("shires", [0, -1, 16, 1 << 64, 1.0, "3", [0, 1]]),
         ("seed", [-1, 1 << 64, 1.5, "7"]),
-        ("args", [b"x" * 671_745, "text", 7, None, [1, 2], np.array([object()])]),
+        ("args", [b"x" * 671_745, "text", 7, None, {1, 2}, np.array([object()])]),
         ("max_instructions", [0, -1, 1.5, "9"]),
         ("timeout", [0, -1, float("nan"), "1"]),
         ("replay", [7, b"", "run.etrun"]),

@@ -1,4 +1,5 @@
 import os
+import warnings
 
 import pytest
 
@@ -52,3 +53,11 @@ def check(machine, request, tmp_path_factory):
 def simulator(device, tmp_path_factory):
     """For what the vendor's emulator lacks: caches and firmware."""
     return Machine(device, tmp_path_factory.mktemp("kernels"))
+
+
+@pytest.fixture(autouse=True)
+def errors_are_meant():
+    """These programs set tensor_error on purpose, to compare it."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", etdist.KernelWarning)
+        yield

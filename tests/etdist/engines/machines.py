@@ -12,6 +12,7 @@ from pathlib import Path
 
 import etdist
 from etdist.engines import runtime
+from etdist.host.disk_cache import folder
 
 ROOT = Path(etdist.__file__).parents[1]
 HEAD = "192.0.2.1"
@@ -78,7 +79,7 @@ class Machine:
         self.write("ray_bootstrap_config.yaml", b"{}")
         # Only to save time: a node that lacks the compiled runtime builds it.
         runtime.load()
-        compiled = runtime.cache()._path("runtime")
+        compiled = folder() / runtime.cache()._name("runtime")
         self.write(f".cache/etdist/{compiled.name}", compiled.read_bytes())
 
     def command(self, *words):

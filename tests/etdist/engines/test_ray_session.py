@@ -10,6 +10,8 @@ from pathlib import Path
 
 import pytest
 
+from etdist.host.disk_cache import folder
+
 SCENARIOS = Path(__file__).with_name("ray_session_scenarios.py")
 
 # The second address gives Ray somewhere wrong to listen. Its link ends inside the namespace.
@@ -45,7 +47,7 @@ def test_ray_is_quiet_and_stays_on_loopback(traced, tmp_path, scenario):
     # strace waits for every descendant, so a process that Ray leaves behind is a timeout.
     result = subprocess.run(
         [*traced, "-o", log, sys.executable, SCENARIOS, scenario],
-        env={**environment, "HOME": str(home)},
+        env={**environment, "HOME": str(home), "XDG_CACHE_HOME": str(folder().parent)},
         capture_output=True,
         text=True,
         timeout=600,

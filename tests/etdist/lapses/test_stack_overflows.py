@@ -30,6 +30,7 @@ def launch(device):
     return launch
 
 
+@pytest.mark.filterwarnings("ignore::etdist.KernelWarning")  # of what the overflow garbles
 @pytest.mark.parametrize("who", ["all", "one among busy", "one among waiting", "last of a shire"])
 @pytest.mark.parametrize(("words", "flags"), [(1200, []), (1200, ["-O0"]), (300, OWN)])
 def test_a_stack_that_runs_into_a_live_one_fails_the_launch(launch, words, flags, who):

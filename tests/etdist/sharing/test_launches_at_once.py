@@ -1,6 +1,7 @@
 """Launches on disjoint masks, and the host beside them, share one chip."""
 
 import threading
+import time
 from collections import Counter
 
 import numpy as np
@@ -260,3 +261,10 @@ def test_any_value_in_a_shared_record_ends_in_a_run_or_an_error(rig, tmp_path):
         for value in [None, 0, 1, 2, 2**63 - 1, b"", []]
     )
     assert endings["InputError"] > 3 * endings["Run"] > 0
+
+
+def test_a_timeout_stands_still_while_the_chip_waits_for_the_program(rig):
+    waiter = rig.start(0, AWAIT_COUNTING, seed=1, timeout=1)
+    time.sleep(1.2)
+    rig.set(1)
+    assert waiter.wait().prints

@@ -165,3 +165,14 @@ def test_checked_launches_share_the_chip_on_ray():
     with etdist.Device("tiny", engine="ray") as device:
         racers = Racers(device)
         assert kinds(racers.start(CONSUME, 1), racers.start(PUBLISH_UNEVICTED, 2)) == ["stale read"]
+
+
+def test_an_abort_hides_no_race_from_a_program(racers):
+    device = racers.device
+    with device.watch(check=True) as program:
+        spare = [device.upload(np.zeros(32, np.uint32)) for _ in range(3)]
+        endless = device.stream().launch(racers.kernel, [CONSUME, *spare], 8)
+        events = racers.start(CONSUME, 1), racers.start(PUBLISH_UNEVICTED, 2)
+        assert all(event.wait() for event in events)
+        endless.abort()
+    assert [race.kind for race in program.races] == ["stale read"]
