@@ -19,7 +19,7 @@ class BarrierUse(NamedTuple):
     arrived: int
 
 
-class Transfer(NamedTuple):
+class TensorTransfer(NamedTuple):
     is_sending: bool
     partner: int
     receivers: tuple[int, int] | None
@@ -35,7 +35,7 @@ class HartReport(NamedTuple):
     cause: Cause
     culprit: int
     barrier: BarrierUse | None  # the barrier that it has joined and still waits at
-    transfer: Transfer | None
+    transfer: TensorTransfer | None
     polled: int
     polled_at: int
     lines: list[int]  # the addresses in its L1, the most recent first
@@ -126,7 +126,7 @@ def report_on(hart: HartState) -> HartReport:
     if hart.is_transferring:
         ready = minion.ready_from, minion.second_receiver
         receivers = ready if minion.second_receiver != NOBODY else None
-        transfer = Transfer(bool(minion.is_sending), minion.partner, receivers)
+        transfer = TensorTransfer(bool(minion.is_sending), minion.partner, receivers)
     return HartReport(
         hart.id,
         port.pc,

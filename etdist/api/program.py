@@ -18,7 +18,7 @@ from etdist.driver.run import Run
 from etdist.errors import InputError, KernelError, KernelWarning
 from etdist.hunt import programs, search
 from etdist.hunt.findings import Hunt
-from etdist.jobs.job import Region
+from etdist.jobs.job import MemoryRegion
 from etdist.jobs.ledger import Activity, Ledger, LedgerRow
 from etdist.jobs.recording import Recording
 from etdist.record.file import Record, save, this_simulator
@@ -92,7 +92,7 @@ class WatchedProgram:
     def __repr__(self) -> str:
         return f"<program: {len(self.runs):,} launches, {len(self.races):,} findings>"
 
-    def download(self, buffer: Region | int, dtype: DTypeLike = np.uint8) -> NDArray[Any]:
+    def download(self, buffer: MemoryRegion | int, dtype: DTypeLike = np.uint8) -> NDArray[Any]:
         """A buffer as the last launch left it."""
         if not self._last_run:
             raise InputError("this program has no launch")
@@ -121,7 +121,7 @@ class WatchedProgram:
         seeds: int | Iterable[int] = 20,
         *,
         is_right: Callable[[Self], object] | None = None,
-        outputs: Iterable[Region | int] | None = None,
+        outputs: Iterable[MemoryRegion | int] | None = None,
         timeout: float | None = None,
         progress: Callable[[str], object] | None = None,
     ) -> Hunt:

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from etdist.api.buffers import Buffer, Kernel
-from etdist.driver.commands import Command, Failure, Queue
+from etdist.driver.commands import Command, CommandFailure, Queue
 from etdist.driver.dispatcher import Dispatcher
 from etdist.driver.run import Run
 from etdist.errors import InputError
@@ -118,12 +118,12 @@ class Stream:
         return Event(command, self._dispatcher)
 
 
-def close_streams(dispatcher: Dispatcher) -> list[Failure]:
+def close_streams(dispatcher: Dispatcher) -> list[CommandFailure]:
     """Gives the failures that the program has not seen."""
     return _close({queue: its for queue, its in _queues.copy().items() if its is dispatcher})
 
 
-def report(failures: list[Failure], *, may_raise: bool) -> None:
+def report(failures: list[CommandFailure], *, may_raise: bool) -> None:
     """Raise the first if that is allowed, and show the others."""
     first = failures[0].take() if may_raise and failures else None
     for failure in failures:
@@ -133,7 +133,7 @@ def report(failures: list[Failure], *, may_raise: bool) -> None:
         raise first
 
 
-def _close(queues: dict[Queue, Dispatcher]) -> list[Failure]:
+def _close(queues: dict[Queue, Dispatcher]) -> list[CommandFailure]:
     """All are aborted first, since one may be waiting for another."""
     queues = {queue: its for queue, its in queues.items() if not its.queues.is_inherited}
     for queue, dispatcher in queues.items():

@@ -20,7 +20,7 @@ from shires.translate.probed_program import NEVER
 POLL_SECONDS = 0.05
 
 
-class Point(NamedTuple):
+class StopPoint(NamedTuple):
     """A watchpoint or, with no touches, a breakpoint."""
 
     address: int
@@ -33,15 +33,15 @@ class Pause(NamedTuple):
     reason: Reason  # NONE at the end of the run
     hart: int
     tick: int
-    point: Point | None = None
+    point: StopPoint | None = None
 
 
 class Player(ProbedEngine):
     def __init__(self, recording: Recording) -> None:
         super().__init__(recording, self._on_probe)
         self.failure: KernelError | None = None  # once the run has come to its end
-        self._watched: list[Point] = []
-        self._breakpoints: dict[int, Point] = {}
+        self._watched: list[StopPoint] = []
+        self._breakpoints: dict[int, StopPoint] = {}
         self._pauses: queue.SimpleQueue[Pause | BaseException | None] = queue.SimpleQueue()
         self._may_go_on = threading.Semaphore(0)
         self._thread: threading.Thread | None = None
@@ -60,7 +60,7 @@ class Player(ProbedEngine):
                 start_kernel(shire)  # so that its harts can be seen; its first step does it again
         return pause
 
-    def set_points(self, points: Collection[Point]) -> None:
+    def set_points(self, points: Collection[StopPoint]) -> None:
         self.program.marks[:] = 0
         self._watched = [point for point in points if point.touches]
         self._breakpoints = {point.address & -2: point for point in points if not point.touches}
@@ -131,7 +131,7 @@ class Player(ProbedEngine):
                 reason, point = Reason.TICK, None
         self._hold(Pause(reason, probes.subject, probes.tick, point))
 
-    def _is_met(self, point: Point, number: int) -> bool:
+    def _is_met(self, point: StopPoint, number: int) -> bool:
         hart, read = self.hart(number), functools.partial(memory.read, self, number)
 
         def register(index: int) -> int:

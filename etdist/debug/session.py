@@ -2,19 +2,19 @@
 
 from collections.abc import Callable
 
-from etdist.debug.player import Pause, Player, Point
+from etdist.debug.player import Pause, Player, StopPoint
 from memsys.state import Wait
 from shires.probes.state import Reason
 
 HITS = (Reason.BREAKPOINT, Reason.WATCHPOINT)
 
 
-class Session:
+class DebugSession:
     def __init__(self, player: Player, is_interrupted: Callable[[], bool]) -> None:
         self.player, self._is_interrupted = player, is_interrupted
-        self.points: set[Point] = set()
-        self._last_points: set[Point] = set()
-        self._missed: dict[Point, Pause] = {}  # the first hit of each, oldest first
+        self.points: set[StopPoint] = set()
+        self._last_points: set[StopPoint] = set()
+        self._missed: dict[StopPoint, Pause] = {}  # the first hit of each, oldest first
 
     def forward(self, stepped: int | None = None, only: int | None = None) -> Pause:
         """Until `stepped` has done an instruction, or a hart hits a point; if given, `only` it.
@@ -56,7 +56,7 @@ class Session:
         Going backwards, an access lies ahead once its instruction has ended.
         """
         player, now, last = self.player, self.player.pause.tick, None
-        accesses: dict[int, Point | None] = {}
+        accesses: dict[int, StopPoint | None] = {}
         pause = player.rewind()
         player.set_points(self.points)
         while pause.reason and pause.tick < now:

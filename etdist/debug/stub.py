@@ -4,8 +4,8 @@ import re
 
 from etdist.debug import memory, registers
 from etdist.debug.packets import LONGEST_PACKET, Connection
-from etdist.debug.player import Pause, Player, Point
-from etdist.debug.session import Session
+from etdist.debug.player import Pause, Player, StopPoint
+from etdist.debug.session import DebugSession
 from etdist.debug.waits import WAITS
 from etdist.errors import printable
 from etdist.report.failures import CAUSES
@@ -34,7 +34,7 @@ monitor insn          this hart's next instruction, ET's own included"""
 class Stub:
     def __init__(self, player: Player, connection: Connection) -> None:
         self._player, self._connection = player, connection
-        self._session = Session(player, connection.is_interrupted)
+        self._session = DebugSession(player, connection.is_interrupted)
         self._hart = player.pause.hart
         self._documents = {"features": registers.description(), "threads": ""}
 
@@ -127,7 +127,7 @@ class Stub:
         points, touches = self._session.points, TOUCHES[kind]
         nbytes, _, rest = rest.partition(";")
         conditions = tuple(map(bytes.fromhex, re.findall(r"X[0-9a-f]+,([0-9a-f]+)", rest)))
-        point = Point(int(address, 16), int(nbytes, 16) if touches else 0, touches, conditions)
+        point = StopPoint(int(address, 16), int(nbytes, 16) if touches else 0, touches, conditions)
         points -= {each for each in points if each[:3] == point[:3]}
         if not is_inserted:
             return OK

@@ -20,10 +20,12 @@ from etdist.errors import Aborted, Error
 from etdist.jobs.job import Job
 
 
-class Failure:
+class CommandFailure:
     """A command's error. A stream's is shown if it is dropped before the program has seen it."""
 
-    def __init__(self, error: BaseException, *, is_unseen: bool, cause: Failure | None) -> None:
+    def __init__(
+        self, error: BaseException, *, is_unseen: bool, cause: CommandFailure | None
+    ) -> None:
         self.error, self._cause = error, cause
         # A traceback holds the program's variables, and would keep a dropped Device alive.
         self._is_ours = type(error).__module__ == Error.__module__
@@ -62,7 +64,7 @@ class Queue:
     is_stream: bool = False
     is_open: bool = True
     commands: deque[Command] = field(default_factory=deque)
-    failure: Failure | None = None
+    failure: CommandFailure | None = None
 
 
 @dataclass(eq=False)
@@ -79,7 +81,7 @@ class Command:
     interruption: BaseException | None = None
     is_done: bool = False
     _result: Any = None
-    _failure: Failure | None = None
+    _failure: CommandFailure | None = None
 
     @property
     def is_skipped(self) -> bool:
@@ -101,7 +103,7 @@ class Command:
     def fail(self, error: BaseException) -> None:
         is_unseen = self.queue.is_stream and not isinstance(error, Aborted)
         cause = None if self.interruption else self.queue.failure
-        self._failure = Failure(error, is_unseen=is_unseen, cause=cause)
+        self._failure = CommandFailure(error, is_unseen=is_unseen, cause=cause)
         self.queue.failure = self.queue.failure or self._failure
 
     def settle(self, outcome: Callable[[], Any], watchers: Iterable[Watcher]) -> None:

@@ -19,7 +19,7 @@ from etdist.driver.checking import Checking, with_census
 from etdist.driver.commands import Command, Watcher
 from etdist.driver.launch import ALONE, Launch
 from etdist.driver.memory import DeviceMemory
-from etdist.driver.queues import Queues, obstacle
+from etdist.driver.queues import CommandQueues, obstacle
 from etdist.driver.run import Run
 from etdist.driver.session import PROGRESS_SECONDS, Session
 from etdist.driver.unordered import UnorderedCommands
@@ -37,7 +37,7 @@ SHORTEST_POLL_SECONDS = 0.001
 
 class Dispatcher:
     def __init__(self, engine: Engine, memory: DeviceMemory) -> None:
-        self.queues = Queues()
+        self.queues = CommandQueues()
         self._driver: threading.Thread | None = None
         # The queues' lock guards those two. The rest is the driver's.
         self._engine, self.memory = engine, memory

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from etdist.errors import InputError
 from etdist.host.values import MOST_WORD, check_seconds, whole_number
 from etdist.jobs import schedules
-from etdist.jobs.job import Region
+from etdist.jobs.job import MemoryRegion
 from noc.config import Config
 from noc.noc import Schedule
 
@@ -22,7 +22,7 @@ class Tracing:
     harts: int = 0xFFFF_FFFF_FFFF_FFFF  # within each shire
     events: int = 0xFFFF_FFFF
     filters: int = 0xFFFF_FFFF
-    buffer: Region | None = None
+    buffer: MemoryRegion | None = None
 
     def __post_init__(self) -> None:
         for name in "shires", "harts", "events", "filters":
@@ -38,7 +38,7 @@ class LaunchOptions:
     check: bool = False
     timing: bool = False
     stats: bool = False
-    stack: Region | None = None
+    stack: MemoryRegion | None = None
     tracing: Tracing | None = None
     replay: Schedule | None = None
     max_instructions: int | None = None
@@ -67,7 +67,7 @@ class LaunchOptions:
         return bool(self.stats or self.replay)
 
     @property
-    def regions(self) -> list[Region]:
+    def regions(self) -> list[MemoryRegion]:
         """The memory that the launch brings for its stacks and its trace."""
         brought = self.stack, self.tracing.buffer if self.tracing else None
         return [each for each in brought if each is not None]

@@ -26,7 +26,7 @@ class _Wait(NamedTuple):
     thread: threading.Thread | None  # if it has no timeout
 
 
-class Queues:
+class CommandQueues:
     def __init__(self) -> None:
         self._process = os.getpid()
         self._lock = threading.RLock()  # Ctrl-C can break into the `with` of a Condition

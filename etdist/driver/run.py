@@ -13,7 +13,7 @@ from etdist.check.race import Race
 from etdist.errors import InputError, KernelWarning
 from etdist.firmware.trace import Parts
 from etdist.host.values import view_as
-from etdist.jobs.job import Job, Region
+from etdist.jobs.job import Job, MemoryRegion
 from etdist.jobs.recording import Recording
 from etdist.report.stats import Stats
 from etdist.report.timing import Timing
@@ -75,7 +75,7 @@ class Run:
 
         save(self.recording, Path(path))
 
-    def download(self, buffer: Region | int, dtype: DTypeLike = np.uint8) -> NDArray[Any]:
+    def download(self, buffer: MemoryRegion | int, dtype: DTypeLike = np.uint8) -> NDArray[Any]:
         """A buffer as this run left it. A number counts the launch's buffers, from 0."""
         address, nbytes = self.job.span_of(buffer)
         return view_as(self.new_store().read(place_of(address), nbytes), dtype)

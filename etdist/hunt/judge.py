@@ -4,7 +4,7 @@ from collections.abc import Callable
 from enum import IntEnum
 
 from etdist.driver.run import Run
-from etdist.hunt.trials import Output, Runner, Trial
+from etdist.hunt.trials import Runner, Trial, TrialOutput
 
 Predicate = Callable[[Run], object]
 
@@ -22,7 +22,7 @@ class Judge:
     def __init__(self, runner: Runner, is_right: Predicate | None) -> None:
         self._runner, self._is_right = runner, is_right
         self.names = list(runner.job.buffers.values())
-        self._answers: dict[tuple[int, Output], bool] = {}
+        self._answers: dict[tuple[int, TrialOutput], bool] = {}
 
     def verdict(self, trial: Trial, usual: Trial, run: Run | None = None) -> Verdict:
         """`usual` ran on the same shires. Without its `run`, the trial may be repeated."""

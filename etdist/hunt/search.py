@@ -15,8 +15,8 @@ from etdist.errors import InputError
 from etdist.host.values import MOST_WORD, check_seconds, whole_number
 from etdist.hunt.findings import Failure, Hunt, Outcome
 from etdist.hunt.judge import Judge, Predicate, Verdict, differences
-from etdist.hunt.shrink import Case, Shrinker
-from etdist.hunt.trials import USUAL, Output, Rules, Runner, Trial
+from etdist.hunt.shrink import Shrinker, TrialPair
+from etdist.hunt.trials import USUAL, Rules, Runner, Trial, TrialOutput
 from etdist.jobs.recording import Recording
 from etdist.record import file
 
@@ -95,7 +95,7 @@ def hunt(
         return Hunt(outcomes, Failure(*runs, outcome, trial.forced, worst.trial.forced, is_minimal))
 
 
-def _outcome(judge: Judge, case: Case) -> Outcome:
+def _outcome(judge: Judge, case: TrialPair) -> Outcome:
     return Outcome(judge.verdict(*case), case.trial.message, differences(*case), names=judge.names)
 
 
@@ -104,20 +104,20 @@ def _group(
     trials: Generator[Trial, None, None],
     seeds: Sequence[int],
     progress: Callable[[str], object],
-) -> tuple[list[Outcome], Case]:
+) -> tuple[list[Outcome], TrialPair]:
     """The outcomes, and of the runs with the worst verdict, the one that forces least."""
     usual = next(trials)
-    worst = Case(usual, usual)
+    worst = TrialPair(usual, usual)
     first = replace(_outcome(judge, worst), seeds=[None])
-    outcomes: dict[Output, Outcome] = {usual.output: first}
+    outcomes: dict[TrialOutput, Outcome] = {usual.output: first}
     worst_rank: tuple[Verdict, int] = first.verdict, 0
     for count, (seed, trial) in enumerate(zip(seeds, trials, strict=True), 1):
         if trial.output not in outcomes:
-            outcomes[trial.output] = _outcome(judge, Case(trial, usual))
+            outcomes[trial.output] = _outcome(judge, TrialPair(trial, usual))
         outcome = outcomes[trial.output]
         outcome.seeds.append(seed)
         if (rank := (outcome.verdict, -trial.forced)) > worst_rank:
-            worst, worst_rank = Case(trial, usual), rank
+            worst, worst_rank = TrialPair(trial, usual), rank
         progress(f"{count:,} of {len(seeds):,} seeds, outcomes: {len(outcomes):,}")
     others = sorted(list(outcomes.values())[1:], key=lambda each: -len(each.seeds))
     return [first, *others], worst

@@ -20,7 +20,7 @@ FRESH_STARTS, FRESH_SEEDS = 4, 32
 PATIENCE, LEAST_PATIENCE = 16, 1 << 26
 
 
-class Case(NamedTuple):
+class TrialPair(NamedTuple):
     """A run, and the usual order's run on the same shires."""
 
     trial: Trial
@@ -36,7 +36,7 @@ class Shrinker:
         self,
         runner: Runner,
         judge: Judge,
-        found: Case,
+        found: TrialPair,
         passing: Sequence[int | None],
         on_trial: Callable[[Trial], object],
     ) -> None:
@@ -69,18 +69,18 @@ class Shrinker:
         usual, verdict = self._try(plan, replace(plan.job.schedule, seed=0, windows=USUAL))
         if not self._works_on(plan, usual, verdict):
             return False
-        case: Case | None = Case(usual, usual)
-        if not self._is_same(Case(usual, usual), verdict):
+        case: TrialPair | None = TrialPair(usual, usual)
+        if not self._is_same(TrialPair(usual, usual), verdict):
             seeds = [(self.best.trial.schedule.seed or 0) ^ n for n in range(SEEDS_PER_MASK)]
             case = next(self._failures(plan, usual, seeds), None)
         self.best = case or self.best
         return case is not None
 
-    def _failures(self, plan: Recording, usual: Trial, seeds: Iterable[int]) -> Iterator[Case]:
+    def _failures(self, plan: Recording, usual: Trial, seeds: Iterable[int]) -> Iterator[TrialPair]:
         for seed in seeds:
             trial, verdict = self._try(plan, replace(plan.job.schedule, seed=seed), usual)
-            if self._is_same(Case(trial, usual), verdict):
-                yield Case(trial, usual)
+            if self._is_same(TrialPair(trial, usual), verdict):
+                yield TrialPair(trial, usual)
 
     def _works_on(self, plan: Recording, usual: Trial, verdict: Verdict) -> bool:
         """A kernel that needs all of its shires fails without them, but that is another failure.
@@ -97,7 +97,7 @@ class Shrinker:
         )
         return Verdict.PASSES in verdicts
 
-    def _narrow(self, plan: Recording, start: Case) -> None:
+    def _narrow(self, plan: Recording, start: TrialPair) -> None:
         """Close the windows of as many nodes' dice as can be, and narrow the others."""
         current, usual = start
 
@@ -105,11 +105,11 @@ class Shrinker:
             nonlocal current
             schedule = replace(current.schedule, windows={**current.schedule.windows, **changes})
             trial, verdict = self._try(plan, replace(schedule, log=None), usual)
-            if trial.forced > current.forced or not self._is_same(Case(trial, usual), verdict):
+            if trial.forced > current.forced or not self._is_same(TrialPair(trial, usual), verdict):
                 return False
             current = trial
             if trial.forced < self.best.trial.forced:
-                self.best = Case(trial, usual)
+                self.best = TrialPair(trial, usual)
             return True
 
         def narrow(node: int) -> None:
@@ -138,7 +138,7 @@ class Shrinker:
         )
         return trial, self._judge.verdict(trial, usual or trial, run)
 
-    def _is_same(self, case: Case, verdict: Verdict) -> bool:
+    def _is_same(self, case: TrialPair, verdict: Verdict) -> bool:
         ours, found = case.trial.output, self._found.trial.output
         if verdict != self._verdict:
             return False

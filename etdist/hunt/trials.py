@@ -32,22 +32,22 @@ USUAL = dict.fromkeys(range(NODES), NEVER)
 PRINTS = -1
 
 
-class Site(NamedTuple):
+class StopSite(NamedTuple):
     pc: int
     cause: Cause
     returned: int
 
 
-class Output(NamedTuple):
+class TrialOutput(NamedTuple):
     """A failed run is known by its error alone: what it left half done would split its group."""
 
     error: type[KernelError] | None = None
-    sites: frozenset[Site] = frozenset()  # of the first fault, or of all the harts that hang
+    sites: frozenset[StopSite] = frozenset()  # of the first fault, or of all the harts that hang
     digests: frozenset[tuple[int, bytes]] = frozenset()  # by part: a buffer's number, or PRINTS
 
 
 class Trial(NamedTuple):
-    output: Output
+    output: TrialOutput
     message: str  # the error's
     shire_mask: int
     schedule: Schedule
@@ -89,9 +89,13 @@ class Runner:
         try:
             run = play(plan, self._engine, options).outcome()
         except KernelError as error:
-            run, message, output = error.run, str(error), Output(type(error), self._sites(error))
+            run, message, output = (
+                error.run,
+                str(error),
+                TrialOutput(type(error), self._sites(error)),
+            )
         else:
-            output = Output(digests=frozenset(self._digests(run, run.new_store())))
+            output = TrialOutput(digests=frozenset(self._digests(run, run.new_store())))
         mask = job.entry.shire_mask
         dice = dict(zip(job.shires, self._engine.on_shires(mask, Shire.dice_count), strict=True))
         dice[SERVICE] = self._engine.on_noc(Noc.dice_count)
@@ -106,9 +110,9 @@ class Runner:
         places.begin_trace(store, places.own_parts(harts_of(shire_mask)))
         return replace(self.plan.under(self.job.schedule, entry=entry), memory=store.snapshot())
 
-    def _sites(self, error: KernelError) -> frozenset[Site]:
+    def _sites(self, error: KernelError) -> frozenset[StopSite]:
         return frozenset(
-            Site(each.pc, each.cause, each.culprit if each.cause == Cause.ERROR_RETURN else 0)
+            StopSite(each.pc, each.cause, each.culprit if each.cause == Cause.ERROR_RETURN else 0)
             for shire in self._engine.on_shires(ALL_SHIRES, Shire.report)
             for each in shire
             if isinstance(error, Deadlock)

@@ -20,7 +20,7 @@ Span = tuple[int, int]  # an address and a size
 
 
 @runtime_checkable
-class Region(Protocol):
+class MemoryRegion(Protocol):
     """A part of device memory, such as a Buffer."""
 
     @property
@@ -89,9 +89,9 @@ class Job:
         ]
         return np.concatenate([runs, runs_of(touched)])
 
-    def span_of(self, buffer: Region | int) -> Span:
+    def span_of(self, buffer: MemoryRegion | int) -> Span:
         """Of one of its buffers. A number counts them, from 0."""
-        if isinstance(buffer, Region):
+        if isinstance(buffer, MemoryRegion):
             if (buffer.address, buffer.nbytes) not in self.buffers:
                 raise InputError(f"the launch had no such buffer at {buffer.address:#x}")
             return buffer.address, buffer.nbytes
@@ -101,5 +101,5 @@ class Job:
             whole_number("a buffer's number", buffer, 0, len(self.buffers) - 1)
         ]
 
-    def number_of(self, buffer: Region | int) -> int:
+    def number_of(self, buffer: MemoryRegion | int) -> int:
         return list(self.buffers).index(self.span_of(buffer))

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any, Self
 
 from etdist.jobs.edits import Edit
-from etdist.jobs.job import Job, Region, Span
+from etdist.jobs.job import Job, MemoryRegion, Span
 from memsys.storage.store import NO_EXTENTS, Extents, Store
 from noc.noc import Schedule
 
@@ -87,9 +87,9 @@ class Recording:
         legs = (replace(leg, starts=tuple(map(change, leg.starts))) for leg in self.legs)
         return replace(self, legs=tuple(legs))
 
-    def span_of(self, buffer: Region | int) -> Span:
+    def span_of(self, buffer: MemoryRegion | int) -> Span:
         """Of a buffer that any job has. A number counts those of the job that it is about."""
-        if isinstance(buffer, Region):
+        if isinstance(buffer, MemoryRegion):
             span = buffer.address, buffer.nbytes
             if any(span in job.buffers for job in self.jobs):
                 return span

@@ -48,7 +48,7 @@ class _Node(Actor):
         return Parcel.of(self._part.take_changes())
 
 
-class Shire(_Node):
+class ShireActor(_Node):
     def __init__(self, compiled: runtime.Compiled, config: Config, index: int) -> None:
         runtime.load(compiled)
         super().__init__(config, shires.shire.Shire(config, index))
@@ -68,7 +68,7 @@ class Shire(_Node):
         start.begin(self._part, around, self._cache)
 
 
-class MemoryService(_Node):
+class MemoryServiceActor(_Node):
     def __init__(self, compiled: runtime.Compiled, config: Config) -> None:
         runtime.load(compiled)
         super().__init__(config, memsys.service.MemoryService(config))
@@ -78,7 +78,7 @@ class MemoryService(_Node):
         self._part.begin(*self._mapper.map(image), timed)
 
 
-class Noc(Actor):
+class NocActor(Actor):
     """Routes between mirrors of the nodes' links, and has the nodes take their steps."""
 
     def __init__(self, compiled: runtime.Compiled) -> None:

@@ -105,11 +105,13 @@ class RayEngine:
 
         # Beside the driver, so that losing any other node costs only a restart.
         if THE_NOC not in pool:
-            pool.start(THE_NOC, pool.home, actors.Noc, at_home)
+            pool.start(THE_NOC, pool.home, actors.NocActor, at_home)
         if THE_SERVICE not in pool:
-            pool.start(THE_SERVICE, pool.home, actors.MemoryService, at_home, config, is_vital=True)
+            pool.start(
+                THE_SERVICE, pool.home, actors.MemoryServiceActor, at_home, config, is_vital=True
+            )
         for index, node in places.items():
-            pool.start(_name(index), node, actors.Shire, self._runtimes[node], config, index)
+            pool.start(_name(index), node, actors.ShireActor, self._runtimes[node], config, index)
         for node in (pool.node_of(_name(index)) for index in shires):
             if self._translator_for(node) not in pool:
                 pool.start(self._translator_for(node), node, Translator, self._runtimes[node])

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import etdist
 from etdist.engines import runtime
-from etdist.host.disk_cache import folder
+from etdist.host import disk_cache
 
 ROOT = Path(etdist.__file__).parents[1]
 HEAD = "192.0.2.1"
@@ -79,7 +79,7 @@ class Machine:
         self.write("ray_bootstrap_config.yaml", b"{}")
         # Only to save time: a node that lacks the compiled runtime builds it.
         runtime.load()
-        compiled = folder() / runtime.cache()._name("runtime")
+        compiled = disk_cache.folder() / runtime.cache()._name("runtime")
         self.write(f".cache/etdist/{compiled.name}", compiled.read_bytes())
 
     def command(self, *words):
