@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
-from click.core import ParameterSource
 
 from etdist.cli import options
 from etdist.cli.kernel import Target, kernel_options
 from etdist.cli.outcome import show_outcome
-from etdist.cli.replay import keep_record
+from etdist.cli.replay import is_record, keep_record, launch_option, refuse_with_record
 from etdist.cli.terminal import remark
 from etdist.errors import InputError, KernelError
 
@@ -28,9 +26,10 @@ if TYPE_CHECKING:
     metavar="N",
     help="The port on 127.0.0.1. The default is any that is free.",
 )
+@launch_option
 @options.seed
 @options.timing
-def command(target: Target, port: int, **launch_options: Any) -> None:
+def command(target: Target, port: int, launch: int | None, **launch_options: Any) -> None:
     """Debug a kernel or a record with GDB, forwards and backwards.
 
     This prints the command that connects GDB. The ARGUMENTs are as for `etdist run`.
@@ -43,32 +42,26 @@ def command(target: Target, port: int, **launch_options: Any) -> None:
       etdist debug hello.etrun --port 3333
     """
     from etdist.debug.server import serve
+    from etdist.driver.replay import pick_launch, record_of
 
-    path, context = target.path, click.get_current_context()
-    is_record = _is_record(path)
-    sources = map(context.get_parameter_source, context.params.keys() - {"path", "port"})
-    if is_record and ParameterSource.COMMANDLINE in sources:
-        raise InputError(f"{path} is a record, which fixes the launch; only --port goes with it")
+    path, from_record = target.path, is_record(target.path)
+    if from_record:
+        refuse_with_record(path, "port", "launch")
+    elif launch is not None:
+        raise InputError(f"--launch picks a launch of a program's record, and {path} is no record")
     try:
-        run = serve(path, port, _invite) if is_record else _launch(target, port, **launch_options)
+        if from_record:
+            run = serve(pick_launch(record_of(path), launch), port, _invite)
+        else:
+            run = _launch(target, port, **launch_options)
     except KernelError as error:
-        if not is_record:
+        if not from_record:
             error.add_note(keep_record(error.run))
         show_outcome(error.run, False)
         raise
     if run:
         show_outcome(run, False)
     remark(f"{path}: {f'{run.instructions:,} instructions' if run else 'left before its end'}")
-
-
-def _is_record(path: Path) -> bool:
-    from etdist.record.file import MAGIC
-
-    try:
-        with path.open("rb") as file:
-            return path.suffix == ".etrun" or file.read(len(MAGIC)) == MAGIC
-    except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror}") from None
 
 
 def _invite(gdb_command: str) -> None:

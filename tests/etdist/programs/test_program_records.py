@@ -262,3 +262,11 @@ def test_the_record_of_one_launch_is_hunted_and_shrunk(rig):
     rig.launch("swaps", shires=3).save("r.etrun")
     result = command("hunt r.etrun --seeds 6 --shrink 5")
     assert (result.exit_code, result.stdout.count("smallest failure")) == (1, 1)
+
+
+def test_the_debugger_takes_one_launch_of_a_program(rig, monkeypatch):
+    monkeypatch.setattr("etdist.debug.server.serve", lambda record, *_: etdist.replay(record))
+    with rig.device.watch() as program:
+        rig.launch("adds"), rig.launch("expects"), rig.launch("adds")
+    program.save("p.etrun")
+    assert command("debug p.etrun --launch 1").stdout == "[hart 0] found 1\n"
