@@ -33,7 +33,6 @@ from etdist.host.values import as_bytes, as_dtype, as_shape, check_seconds, view
 from etdist.hunt import search
 from etdist.hunt.findings import Hunt
 from etdist.hunt.trials import Rules
-from etdist.jobs.edits import ReportingStore
 from etdist.jobs.recording import Leg, Recording
 from shires.translate.program import Optimise
 
@@ -60,10 +59,7 @@ class Device:
             threads = whole_number("threads", threads, 1, 1024)
         self._engine = open_engine(engine, self.config, address, optimise, threads)
         self._cores, self._optimise = search.Cores(engine, address, threads), optimise
-        memory = DeviceMemory(self.config)
-        memory.store = self._store = ReportingStore(
-            self.config.dram_bytes, threads or usable_cores()
-        )
+        memory = DeviceMemory(self.config, threads or usable_cores())
         self._dispatcher = Dispatcher(self._engine, memory)
         self._loader = Loader(self._dispatcher)
         self._watchers: list[ProgramWatcher] = []
@@ -187,7 +183,7 @@ class Device:
         """
         self._loader.require_open()
         options = self._as_watched(LaunchOptions(seed=seed, check=check, timing=timing))
-        watcher = ProgramWatcher(self._dispatcher, self._store, options, self._cores, record=record)
+        watcher = ProgramWatcher(self._dispatcher, options, self._cores, record=record)
         watcher.start()
         self._watchers.append(watcher)
         try:

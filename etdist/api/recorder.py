@@ -102,7 +102,7 @@ class Recorder:
         self._memory, self._first_edited = recording.memory, next(starts) + 1
 
     def _is_recording(self) -> bool:
-        session = self._dispatcher._session
+        session = self._dispatcher.session
         if self._session and session is not self._session:
             if self._next_leg() != len(self._legs):
                 self._lose(BROKEN_OFF)
@@ -113,7 +113,7 @@ class Recorder:
 
     def _next_leg(self) -> int:
         assert self._session
-        return self._first_leg + len(self._session._legs)
+        return self._first_leg + len(self._session.legs)
 
     def _blob(self, data: bytes) -> bytes:
         if data not in self._blobs:

@@ -16,7 +16,6 @@ from etdist.driver.memory import Transfer
 from etdist.driver.options import LaunchOptions
 from etdist.driver.run import Run
 from etdist.hunt.search import Cores
-from etdist.jobs.edits import ReportingStore
 from etdist.jobs.ledger import Activity, LedgerRow
 from memsys.storage.store import Bytes
 from noc.native.interrupts import uninterrupted
@@ -26,14 +25,13 @@ class ProgramWatcher(Watcher):
     def __init__(
         self,
         dispatcher: Dispatcher,
-        store: ReportingStore,
         options: LaunchOptions,
         cores: Cores,
         *,
         record: bool,
     ) -> None:
         """Of the options, `check`, `timing` and `seed` count."""
-        self._dispatcher, self._store, self._options = dispatcher, store, options
+        self._dispatcher, self._store, self._options = dispatcher, dispatcher.memory.store, options
         self._given: dict[Command, float] = {}  # and not ended; when, on the host's clock
         self._recorder = Recorder(dispatcher, self._given.__contains__, is_bounded=not record)
         self.program = WatchedProgram(self._recorder.recording, cores)

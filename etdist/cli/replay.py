@@ -175,11 +175,8 @@ def refuse_with_record(path: Path, *allowed: str) -> None:
 
 def keep_record(run: Run, path: Path | None = None) -> str:
     """Save a run, by default under a new name here, and give a line that says how to replay it."""
-    from etdist.driver.replay import record_of
-    from etdist.record.file import save
-
     try:
-        path = _save(partial(save, record_of(run)), path, run.job.kernel.elf.name)
+        path = _save(run.save, path, run.job.kernel.elf.name)
     except InputError as error:
         return _apologise(error, run.races)
     return f"replay: {_point_to(path, run.races)}"

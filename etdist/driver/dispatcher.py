@@ -41,7 +41,7 @@ class Dispatcher:
         self._driver: threading.Thread | None = None
         # The queues' lock guards those two. The rest is the driver's.
         self._engine, self.memory = engine, memory
-        self._session = Session(engine, memory.store)
+        self.session = Session(engine, memory.store)
         self.running: list[Launch] = []  # until their commands are done
         self.cycle = 0  # where the next launch's cycle counter starts
         on_found = partial(_tell_found, self.queues.watchers)
@@ -107,7 +107,7 @@ class Dispatcher:
         with self.queues.waiting_for(command, timeout):
             while not command.is_done:
                 if (left := deadline - time.monotonic()) <= 0:
-                    why = ": every hart waits" * (self._session.rest == Stop.HUNG)
+                    why = ": every hart waits" * (self.session.rest == Stop.HUNG)
                     raise TimeoutError(f"the command is not done after {timeout} s{why}")
                 if self._driver is threading.current_thread():  # inside a `progress` function
                     self._take_next()
@@ -156,7 +156,7 @@ class Dispatcher:
                 with suppress(Exception):
                     command.on_end()
                 self.queues.remove(command)
-        self._session = Session(self._engine, self.memory.store)
+        self.session = Session(self._engine, self.memory.store)
         self.running, self._acting = [], None
         self._is_reporting = self._owes_slice = False
         self._step_down()
@@ -171,7 +171,7 @@ class Dispatcher:
 
     def _take_next(self) -> None:
         with self.queues.lock:
-            session, command = self._session, self.queues.oldest_ready(self.running)
+            session, command = self.session, self.queues.oldest_ready(self.running)
             is_due = self._owes_slice or any(each.reason_to_stop for each in self.running)
             is_resting = bool(session.rest) and not is_due
             if is_resting and not command and not self._choose_to_go_on():
@@ -188,7 +188,7 @@ class Dispatcher:
         """While the chip only waits for the program, the launches' timeouts stand still."""
         began = time.perf_counter()
         self.queues.await_change(PROGRESS_SECONDS)
-        for launch in self.running if self._session.rest == Stop.PAUSED else ():
+        for launch in self.running if self.session.rest == Stop.PAUSED else ():
             launch.rested += time.perf_counter() - began
 
     def _choose_to_go_on(self) -> bool:
@@ -197,8 +197,8 @@ class Dispatcher:
         If every hart waits, it does so only to fail the launch that the program waits for.
         """
         command = self.queues.take_wanted()
-        if self._session.rest != Stop.HUNG:
-            return bool(command) or not self._session.is_repeatable
+        if self.session.rest != Stop.HUNG:
+            return bool(command) or not self.session.is_repeatable
         if self.running[0].options.is_alone:
             command = self.running[0]
         elif not command or self._may_be_woken():
@@ -219,7 +219,7 @@ class Dispatcher:
         self._acting, self.memory.transfers, result = command, command.transfers, None
         try:
             result = command.act()
-            self._session.admit(self.memory.buffers)
+            self.session.admit(self.memory.buffers)
             if isinstance(command, Launch):
                 self._start(command)
         except BaseException as error:
@@ -228,7 +228,7 @@ class Dispatcher:
             self._acting = None
         if command not in self.running:
             self._end(command, lambda: result)
-        self._owes_slice, self._acted_at = self._session.is_repeatable, time.monotonic()
+        self._owes_slice, self._acted_at = self.session.is_repeatable, time.monotonic()
 
     def _start(self, launch: Launch) -> None:
         launch.make_job(self.memory, self.cycle, self.running)
@@ -236,7 +236,7 @@ class Dispatcher:
             launch.job = with_census(launch.job)
         self.memory.blank_buffers.clear()
         with uninterrupted():
-            self._session.add(launch)
+            self.session.add(launch)
             self.running.append(launch)
         self._reported_at = time.monotonic()
 
@@ -248,7 +248,7 @@ class Dispatcher:
             quiet = 0 if should_pause else time.monotonic() - self._acted_at
             seconds = min(max(quiet, SHORTEST_POLL_SECONDS), seconds)
         try:
-            ended = self._session.advance(seconds, should_pause=should_pause) or []
+            ended = self.session.advance(seconds, should_pause=should_pause) or []
         except BaseException as error:
             self._engine.abandon()
             ended = list(self.running)
@@ -256,7 +256,7 @@ class Dispatcher:
                 launch.interruption, launch.failure = error, None
         try:
             if ended:
-                self.checking.take(ended, None if self._session.running else self._engine)
+                self.checking.take(ended, None if self.session.running else self._engine)
         except BaseException as error:
             self._engine.abandon()
             ended[-1].interruption = error
@@ -265,7 +265,7 @@ class Dispatcher:
                 self._name_those_held_up(launch, launch.failure)
             self._end(launch, partial(self._outcome_of, launch))
         if not self.running:
-            self._session = Session(self._engine, self.memory.store)
+            self.session = Session(self._engine, self.memory.store)
 
     def _name_those_held_up(self, launch: Launch, hang: Deadlock) -> None:
         obstacles = (obstacle(each, self.running) for each in self.queues.heads(self.running))

@@ -6,9 +6,10 @@ from etdist.driver.l3 import L3Contents
 from etdist.elf import Elf
 from etdist.errors import InputError
 from etdist.firmware.layout import Layout
+from etdist.jobs.edits import ReportingStore
 from etdist.jobs.job import LoadedElf, Span
 from memsys.addresses import DRAM_BASE, USER_DRAM, place_of
-from memsys.storage.store import Bytes, Store
+from memsys.storage.store import Bytes
 from noc.config import Config
 
 
@@ -23,7 +24,7 @@ class Transfer(NamedTuple):
 class DeviceMemory:
     def __init__(self, config: Config, threads: int = 1) -> None:
         self.config, self.layout = config, Layout(config)
-        self.store = Store(config.dram_bytes, threads)
+        self.store = ReportingStore(config.dram_bytes, threads)
         # What kernels may use, oldest first, and the name of each, which may be empty.
         self.buffers: dict[Span, str] = {}
         self.blank_buffers: set[Span] = set()  # made since the last launch, and not written

@@ -23,7 +23,7 @@ from etdist.host.values import whole_number
 from etdist.jobs.recording import Recording
 from etdist.jobs.schedules import stop_in
 from etdist.record.file import Record, load, this_simulator
-from etdist.record.unordered import UnorderedRaces, unordered_among
+from etdist.record.unordered import UnorderedRaces
 from noc.router import Stop
 
 T = TypeVar("T")
@@ -103,9 +103,7 @@ class Replay:
 
 def record_of(source: Source) -> Record:
     if isinstance(source, Run):
-        recording = source.recording.with_jobs(watch=None, is_counted=False)
-        unordered = unordered_among((recording.number, race) for race in source.found)
-        return Record(recording, this_simulator(), unordered=unordered)
+        return source.record()
     if isinstance(source, str | os.PathLike):
         return load(Path(source))
     if not isinstance(source, Record):

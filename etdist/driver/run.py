@@ -15,6 +15,8 @@ from etdist.firmware.trace import Parts
 from etdist.host.values import view_as
 from etdist.jobs.job import Job, MemoryRegion
 from etdist.jobs.recording import Recording
+from etdist.record.file import Record, save, this_simulator
+from etdist.record.unordered import unordered_among
 from etdist.report.stats import Stats
 from etdist.report.timing import Timing
 from memsys.addresses import place_of
@@ -69,11 +71,14 @@ class Run:
             raise InputError("this run was not timed; launch it with timing=True")
         return self.timing
 
+    def record(self) -> Record:
+        recording = self.recording.with_jobs(watch=None, is_counted=False)
+        unordered = unordered_among((recording.number, race) for race in self.found)
+        return Record(recording, this_simulator(), unordered=unordered)
+
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the record, for `etdist replay`."""
-        from etdist.record.file import save
-
-        save(self.recording, Path(path))
+        save(self.record(), Path(path))
 
     def download(self, buffer: MemoryRegion | int, dtype: DTypeLike = np.uint8) -> NDArray[Any]:
         """A buffer as this run left it. A number counts the launch's buffers, from 0."""

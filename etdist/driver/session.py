@@ -51,7 +51,7 @@ class Session:
         self.rest = Stop.PAUSED  # or HUNG; NONE while the chip runs
         self.is_in_leg = False
         self.has_left_log = False
-        self._legs: list[Leg] = []  # that have ended
+        self.legs: list[Leg] = []  # that have ended
         self._leg = Leg(())  # that runs, or comes next
         self._progress, self._restarts = NOT_BEGUN, 0
         self._first_memory = self._left_memory = NO_EXTENTS
@@ -177,17 +177,17 @@ class Session:
         return None
 
     def _begin_leg(self) -> None:
-        if self._restarts and self._legs:
+        if self._restarts and self.legs:
             self._catch_up()
         memory = self._store.snapshot()
-        self._first_memory = self._first_memory if self._legs else memory
+        self._first_memory = self._first_memory if self.legs else memory
         if not self._restarts:
             resumed = self.running[: len(self.running) - len(self._leg.starts)]
             self._leg = replace(
                 self._leg,
-                writes=memory.since(self._left_memory) if self._legs else NO_EXTENTS,
+                writes=memory.since(self._left_memory) if self.legs else NO_EXTENTS,
                 resumes=tuple((each.job, each.retired) for each in resumed),
-                number=len(self._legs),
+                number=len(self.legs),
                 is_sliced=self.is_sliced,
             )
         self._engine.begin(self._leg, self._store, memory, self._time_leg())
@@ -204,8 +204,8 @@ class Session:
 
     def _catch_up(self) -> None:
         """Bring new actors to where this leg begins."""
-        again = Session(self._engine, Recording(self._first_memory, tuple(self._legs)).new_store())
-        for leg in self._legs:
+        again = Session(self._engine, Recording(self._first_memory, tuple(self.legs)).new_store())
+        for leg in self.legs:
             again.follow(leg, LaunchOptions())
             again.finish_leg()
 
@@ -221,7 +221,7 @@ class Session:
         if progress.stop == Stop.DIVERGED:
             raise self.running[0].interruption or schedules.divergence(self._leg.log or b"", log)
 
-        legs = (*self._legs, replace(self._leg, log=log))
+        legs = (*self.legs, replace(self._leg, log=log))
         teams = zip(self.running, progress.teams, strict=True)
         ended = {launch: own for launch, own in teams if own.has_finished}
         for launch, own in ended.items():
@@ -237,7 +237,7 @@ class Session:
         for extents in changes:
             self._store.adopt(extents)
 
-        self._legs, self._leg, self._restarts = list(legs), Leg(()), 0
+        self.legs, self._leg, self._restarts = list(legs), Leg(()), 0
         self.is_in_leg, self.rest = False, Stop.PAUSED
         self.running = [each for each in self.running if each not in ended]
         self._now = now
