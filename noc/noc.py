@@ -8,7 +8,7 @@ import numpy as np
 
 from noc import router, schedules
 from noc.dice import ALWAYS, NEVER, Dice, DiceCount, seed_dice
-from noc.messages import NODES, SERVICE, Link, Status, clear_link
+from noc.messages import NODES, SERVICE, Link
 from noc.native.containers import assign, contents
 from noc.native.locks import open_lock
 from noc.native.routines import Owner
@@ -62,6 +62,7 @@ class Noc(Owner):
         self._memory = reserve(size_of(Router))
         self.state = Router(pointer_to(self._memory))
         self._budget = budget
+        self._links = borrow(self.state.links.pointer, NODES * WORD).view(np.int64)
         self.observer: Observer | None = None
         open_lock(self.state.lock)
 
@@ -82,20 +83,15 @@ class Noc(Owner):
         """A replay on the `same_memory` must repeat every byte, any other only the traffic."""
         state = self.state
         self._memory[offset_of(Router, "shires") :] = 0
-        for node in range(NODES):
-            state.pending[node].used = 0
-        for node, link in links.items():
-            state.links[node] = link.pointer
-            clear_link(link)
-            link.status = Status.IDLE
-        state.shires = state.ready = sum(1 << node for node in links if node != SERVICE)
+        self._links[list(links)] = [link.pointer for link in links.values()]
+        resumed = sum(team.shires for team in teams if team.retired)
+        router.open_links(state, sum(1 << node for node in links), resumed)
         state.budget = self._budget
         state.team_count = len(teams)
         for index, (shires, retired, limit) in enumerate(teams):
             team = state.teams[index]
             team.shires, team.retired = shires, retired
             team.max_instructions = min(limit or NO_LIMIT, NO_LIMIT)
-        self._set_times(sum(team.shires for team in teams if team.retired))
         state.pause_at_step = state.pause_at_retired = NO_LIMIT
         if is_sliced:
             self.next_slice()
@@ -109,12 +105,6 @@ class Noc(Owner):
         state.observer = observer.link if observer else Link(0)
         assign(state.script, schedule.log or b"")
 
-    def _set_times(self, resumed: int) -> None:
-        """Shires that go on after a pause stay as far apart as they were."""
-        times = borrow(self.state.times.pointer, NODES * WORD).view(np.int64)
-        goes_on = resumed >> np.arange(NODES) & 1 == 1
-        times[:] = goes_on * (times - times[goes_on].min(initial=NO_LIMIT))
-
     def next_step(self) -> int:
         return schedules.next_step(self.state)
 
@@ -122,7 +112,8 @@ class Noc(Owner):
         schedules.end_step(self.state, node)
 
     def pump(self, thread: int, threads: int) -> None:
-        nodes = [node for node in range(NODES) if (self.state.shires | 1 << SERVICE) >> node & 1]
+        launched = self.state.shires | 1 << SERVICE
+        nodes = [node for node in range(NODES) if launched >> node & 1]
         pump(self.state, sum(1 << node for node in nodes[thread::threads]))
 
     def request_stop(self, reason: Stop, team: int = 0) -> None:

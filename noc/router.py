@@ -4,7 +4,18 @@ from enum import IntEnum
 from typing import Annotated
 
 from noc.dice import Dice
-from noc.messages import EVERY_SHIRE, NODES, OBSERVER, SERVICE, Kind, Link, Status, compose, head_of
+from noc.messages import (
+    EVERY_SHIRE,
+    NODES,
+    OBSERVER,
+    SERVICE,
+    Kind,
+    Link,
+    Status,
+    clear_link,
+    compose,
+    head_of,
+)
 from noc.native.containers import ByteBuffer, append, move, push, release
 from noc.native.locks import Lock
 from noc.native.primitives import call, lowest_bit
@@ -110,6 +121,21 @@ class Router(Struct):
 @inlined
 def link_of(router: Router, node: int) -> Link:
     return Link(router.links[node])
+
+
+@routine
+def open_links(router: Router, nodes: int, resumed: int) -> None:
+    """For a new leg. The shires that go on after a pause stay as far apart as they were."""
+    earliest = 1 << 62
+    for node in range(NODES):
+        router.pending[node].used = 0
+        earliest = min(earliest, router.times[node]) if resumed >> node & 1 else earliest
+        if nodes >> node & 1:
+            clear_link(link_of(router, node))
+            link_of(router, node).status = Status.IDLE
+    for node in range(NODES):
+        router.times[node] = router.times[node] - earliest if resumed >> node & 1 else 0
+    router.shires = router.ready = nodes & ~(1 << SERVICE)
 
 
 @routine

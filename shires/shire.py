@@ -94,6 +94,7 @@ class Shire(Owner):
         self._stacks = reserve(HARTS_PER_SHIRE * HOST_STACK_BYTES)
         self._config = config
         self._program: Program | None = None
+        self._edges: NDArray[np.int64] | None = None
 
         self.state = state = ShireState(pointer_to(self._hot))
         self.link, self._memory, self._launch = state.link, state.memory, state.launch
@@ -149,8 +150,9 @@ class Shire(Owner):
 
     def bound(self, edges: NDArray[np.int64]) -> None:
         """Follows `begin`. At each edge, memory that the kernel may use starts or ends."""
-        self._edges = edges
-        self._memory.edges, self._memory.edge_count = Words(pointer_to(edges)), len(edges)
+        if edges is not self._edges:
+            self._memory.edges, self._memory.edge_count = Words(pointer_to(edges)), len(edges)
+            self._edges = edges
 
     def observe(self, watch: Watch | None) -> None:
         """Follows `begin`."""

@@ -11,7 +11,7 @@ from etdist.check.observer import RaceChecker
 from etdist.engines import runtime
 from etdist.jobs.job import Job
 from etdist.jobs.recording import Leg
-from etdist.jobs.regions import Regions
+from etdist.jobs.regions import edges_of
 from memsys.timing.chip import ChipStart
 from memsys.timing.l3 import NO_RUNS
 from noc.config import Config
@@ -45,7 +45,7 @@ class ShireStart:
             job.watch,
             timed_chip,
             job.kernel.instructions,
-            Regions(job).edges(),
+            edges_of([job]),
             resumes=not any(job is each for each in leg.starts),
         )
 

@@ -1,6 +1,7 @@
 """What each part of memory is for, during one job."""
 
 import bisect
+import functools
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
@@ -64,20 +65,31 @@ def _scratchpad(config: Config, shire: int) -> Span:
     return SCP_BASE + (shire << SCP_BITS), config.l2scp_bytes
 
 
+@functools.lru_cache(maxsize=8)
+def _firmware_spans(config: Config) -> frozenset[Span]:
+    traces = layout.Layout(config).traces
+    return frozenset(
+        [
+            *(_scratchpad(config, shire) for shire in range(MAX_SHIRES + 1)),
+            (trace.CONTROL_BLOCKS, MAX_SHIRES * HARTS_PER_SHIRE * LINE),
+            (traces, DRAM_BASE + config.dram_bytes - traces),
+        ]
+    )
+
+
 def edges_of(jobs: Sequence[Job]) -> NDArray[np.int64]:
-    """The flips of the memory that these jobs may use."""
-    config, traces = jobs[0].config, layout.Layout(jobs[0].config).traces
-    spans = {_scratchpad(config, shire) for shire in range(MAX_SHIRES + 1)}
-    spans.add((trace.CONTROL_BLOCKS, MAX_SHIRES * HARTS_PER_SHIRE * LINE))
-    spans.add((traces, DRAM_BASE + config.dram_bytes - traces))
+    """The flips of the memory that these jobs may use. Do not change the array."""
+    spans = _firmware_spans(jobs[0].config)
     for job in jobs:
         start, size, stacks = job.kernel.start, job.kernel.elf.size, StackArea.of(job)
-        spans |= {*job.buffers, (start, size + -(start + size) % LINE)}
-        spans |= {
-            (stacks.start, stacks.end - stacks.start),
-            (job.entry.arguments, layout.ARGUMENT_BYTES),
-        }
-    return _flips(spans)
+        kernel, arguments = (start, size + -(start + size) % LINE), job.entry.arguments
+        own = kernel, (stacks.start, stacks.end - stacks.start), (arguments, layout.ARGUMENT_BYTES)
+        spans = spans.union(job.buffers, own)
+    return _remembered_flips(spans)
+
+
+# A program launches the same few kernels on the same buffers again and again.
+_remembered_flips = functools.lru_cache(maxsize=32)(_flips)
 
 
 def _untouched(spans: Iterable[Span], extents: NDArray[np.int64]) -> list[Span]:
@@ -105,9 +117,6 @@ class Regions:
     def __init__(self, job: Job) -> None:
         self._job = job
         self._buffers, self.stacks = sorted(job.buffers), StackArea.of(job)
-
-    def edges(self) -> NDArray[np.int64]:
-        return edges_of([self._job])
 
     def place_for(self, hart: int, address: int) -> int:
         """Negative if the address is not memory."""
