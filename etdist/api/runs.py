@@ -70,7 +70,7 @@ class _Window:
 
 
 class ProgramRuns(Sequence[Any]):
-    """In the order in which they ended."""
+    """A program's runs, in the order in which they ended."""
 
     def __init__(self, ledger: Ledger, recording: Callable[[], Recording]) -> None:
         self._ledger, self._recording = ledger, recording

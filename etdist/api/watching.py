@@ -152,7 +152,7 @@ class ProgramWatcher(Watcher):
 
 
 def _activity_of(command: Command) -> Activity | None:
-    """Of a copy."""
+    """Say which kind of copy the command was, if it was one."""
     if isinstance(command, Launch) or not any(each.nbytes for each in command.transfers):
         return None
     if not command.transfers[-1].is_write:

@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from etdist.bench.silicon.whole import NAIVE
 from etdist.bench.sweep_cases import naive
 from etdist.sweep import plots
-from etdist.sweep.points import Sweep
+from etdist.sweep.results import Sweep
 from etdist.sweep.search import sweep
 
 Shape = tuple[int, ...]  # M, K and N

@@ -33,7 +33,7 @@ def level_of(copy: int) -> int:
 
 @inlined
 def shares_l1(write: Write, copy: int) -> bool:
-    """As siblings do while their L1 is not split."""
+    """Siblings share an L1 while it is not split."""
     return write.copy == copy and level_of(copy) == Path.L1
 
 

@@ -16,7 +16,7 @@ def keep(target: Access, source: Access) -> None:
 
 @routine
 def report(checker: Checker, problem: int, place: int, first: Access) -> Finding:
-    """Between `first` and what is being checked. The caller fills in the details."""
+    """Note a problem between `first` and the current access. The caller adds the details."""
     second = checker.now
     slot = scramble(scramble(first.pc + problem) + second.pc) & INDEX_MASK
     while checker.index[slot]:

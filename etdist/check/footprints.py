@@ -34,7 +34,7 @@ def common(one: Lines, other: Lines) -> Lines:
 
 
 def _as_set(numbers: NDArray[np.int64]) -> Lines:
-    """From sorted numbers."""
+    """Make a set from the sorted numbers of its lines."""
     starts = numbers[np.diff(numbers, prepend=-2) != 1]
     lasts = numbers[np.diff(numbers, append=-2) != 1]
     return np.stack([starts, lasts + 1], axis=1).reshape(-1)

@@ -102,7 +102,7 @@ class Copy(Struct):
 
 
 class Evict(Struct):
-    """Of a line that the hart's caches held."""
+    """An evict of a line that the hart's caches held."""
 
     place: int
     version: int  # the line's, and

@@ -31,7 +31,7 @@ class Connection:
         self._peer.sendall(b"$%b#%02x" % (data, sum(data) % 256))
 
     def say(self, text: str) -> None:
-        """On GDB's console."""
+        """Show text on GDB's console."""
         for line in text.splitlines():
             self.send("O" + f"{line}\n".encode().hex())
 

@@ -48,7 +48,7 @@ class Player(ProbedEngine):
         self.pause = self.rewind()
 
     def rewind(self) -> Pause:
-        """To just before the first instruction."""
+        """Go back to just before the first instruction."""
         self._abandon()
         self.program.reset()
         self.failure, self._is_free, self.probes.pause_at = None, False, 0

@@ -71,7 +71,7 @@ class DebugSession:
         return last
 
     def step_back(self, hart: int) -> Pause | None:
-        """To before the hart's last whole instruction. None if it has done none."""
+        """Go back to before the hart's last whole instruction. Gives None if it has done none."""
         probe = self.player.probes.harts[hart]
         has_ended = self.player.hart(hart).port.waits_for == Wait.ENDED
         tick = probe.previous_tick if self._has_begun(hart) and not has_ended else probe.tick

@@ -65,7 +65,7 @@ class FreshPlayback:
             launch.queue = Queue(is_stream=True)
 
     def _play(self, leg: Leg, after: Leg | None) -> Iterator[Launch]:
-        """Until the host can go on with the leg after."""
+        """Run until the host can go on with the leg after."""
         session = self._session
         goals = {job.entry.shire_mask: retired for job, retired in after.resumes} if after else {}
         reason, stopped, limit = _recorded_stop(leg)

@@ -70,7 +70,7 @@ class Replay:
                 yield ended.pop(subjects[self._given - 1])
 
     def _groups(self) -> Iterator[dict[int, Launch]]:
-        """By their jobs' numbers. Launches that share the chip are checked together."""
+        """Group the launches that share the chip, and so are checked together."""
         numbers = {job: number for number, job in enumerate(self._recording.jobs)}
         wanted, group, count = set(self._recording.subjects), dict[int, Launch](), 0
         for launch in self._ended:

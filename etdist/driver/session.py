@@ -80,7 +80,7 @@ class Session:
         return sum(each.shire_mask for each in self.running)
 
     def add(self, launch: Launch) -> None:
-        """Between legs, once it has its job."""
+        """Take on a launch that has its job. Call this between legs."""
         mask, replay = launch.shire_mask, launch.options.replay
         if len(self.running) == MOST_TEAMS or mask & self.busy:
             raise Divergence(f"the replay diverges: the shires {mask:#x} cannot take a launch")
@@ -94,7 +94,7 @@ class Session:
         self._leg = replace(self._leg, starts=starts, log=replay.log if replay else self._leg.log)
 
     def admit(self, buffers: dict[Span, str]) -> None:
-        """Between legs. A running kernel may be handed a buffer that was made after its start."""
+        """Let running kernels use the buffers that were made after their start."""
         for launch in self.running:
             launch.job.buffers.update(buffers)
 

@@ -116,7 +116,7 @@ _connection = _Connection()
 
 
 def import_ray() -> ModuleType:
-    """Without the variables that its import sets."""
+    """Import Ray, and undo the environment variables that its import sets."""
     with _environment({}):
         import ray
     return ray

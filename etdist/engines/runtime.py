@@ -35,7 +35,7 @@ _loaded: Compiled = {}
 
 @functools.cache
 def source_digest() -> str:
-    """Of everything that decides what a run does."""
+    """Hash everything that decides what a run does."""
     digest = hashlib.sha256(Path(layout.__file__).read_bytes())
     for package in (noc, memsys, shires, etdist.check):
         for path in sorted(Path(*package.__path__).rglob("*.py")):
@@ -44,7 +44,7 @@ def source_digest() -> str:
 
 
 def digest_with(*packages: ModuleType) -> str:
-    """Of the runtime's sources, and of these packages' too."""
+    """Hash the runtime's sources, and those of these packages."""
     digest = hashlib.sha256(source_digest().encode())
     for package in packages:
         for path in sorted(Path(*package.__path__).rglob("*.py")):
@@ -91,7 +91,7 @@ def _build_once() -> bytes:
 
 
 def _build_in_child() -> bytes:
-    """So that Numba's start-up time and memory stay out of this process."""
+    """A child process keeps Numba's start-up time and memory out of this one."""
     environment = {
         "NUMBA_OPT": "0",
         "NUMBA_DISABLE_JIT": "0",

@@ -39,7 +39,7 @@ class Layout:
         self.first_buffer = min(0x80_1000_0000, HOST_MEMORY + config.dram_bytes // 32)
 
     def gap_after(self, buffer_count: int) -> int:
-        """So that an overrun lands in no buffer. Gaps narrow as buffers grow many, to spare DRAM.
+        """A gap keeps an overrun out of the next buffer. It narrows as buffers grow many.
 
         The extra line staggers buffers over the caches' sets.
         """
@@ -52,7 +52,7 @@ class Layout:
         return KernelEntry(pc, arguments, environment, shire_mask, STACK_TOP, STACK_BYTES)
 
     def own_parts(self, harts: trace.Numbers) -> trace.Parts:
-        """For a launch that brings no trace buffer."""
+        """These parts serve a launch that brings no trace buffer."""
         sizes = np.full(len(harts), TRACE_BYTES)
         return trace.Parts(harts, self.traces + TRACE_BYTES * harts, sizes)
 
@@ -78,7 +78,7 @@ class Layout:
             store.write(place_of(int(parts.bases[0])), trace.buffer_header(parts))
 
     def trace_parts(self, store: Store, shire_mask: int) -> trace.Parts:
-        """Of a launch that is about to begin."""
+        """Find the trace parts of a launch that is about to begin."""
         memory = range(HOST_MEMORY, self.traces + self._all_traces)
         return trace.Parts.found_in(_control_blocks(store), shire_mask, memory)
 

@@ -69,13 +69,13 @@ class Parts(NamedTuple):
 
     @classmethod
     def packed(cls, harts: Numbers, address: int, nbytes: int) -> Parts:
-        """As the vendor's firmware shares a buffer out."""
+        """Share a buffer among the harts, as the vendor's firmware does."""
         size = min(nbytes // max(len(harts), 1), MOST_PART_BYTES) & -_FULL_HEADER
         return cls(harts, address + size * np.arange(len(harts)), np.full(len(harts), size))
 
     @classmethod
     def found_in(cls, raw_blocks: Bytes, shire_mask: int, memory: range) -> Parts:
-        """Before a launch. A record may hold anything there, so impossible parts are left out."""
+        """Read them before a launch. A record may hold anything, so impossible ones are skipped."""
         harts = harts_of(shire_mask)
         blocks = raw_blocks.view(CONTROL_BLOCK)
         bases, sizes = (blocks[name][harts].astype(np.int64) for name in ("base", "size"))

@@ -46,7 +46,7 @@ def as_bytes(name: str, data: Any) -> NDArray[np.uint8]:
 
 
 def as_dtype(dtype: DTypeLike) -> np.dtype[Any]:
-    """As the device holds it: little-endian."""
+    """Check a dtype, and make it little-endian, as the device is."""
     try:
         given = np.dtype(dtype)
     except (TypeError, ValueError):

@@ -10,7 +10,7 @@ Predicate = Callable[[Run], object]
 
 
 class Verdict(IntEnum):
-    """From best to worst."""
+    """How a run ended, from best to worst."""
 
     PASSES = 0
     DIFFERS = 1  # from the usual order, which matters when nothing says what is right

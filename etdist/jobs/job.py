@@ -90,7 +90,7 @@ class Job:
         return np.concatenate([runs, runs_of(touched)])
 
     def span_of(self, buffer: MemoryRegion | int) -> Span:
-        """Of one of its buffers. A number counts them, from 0."""
+        """Find one of its buffers. A number counts them, from 0."""
         if isinstance(buffer, MemoryRegion):
             if (buffer.address, buffer.nbytes) not in self.buffers:
                 raise InputError(f"the launch had no such buffer at {buffer.address:#x}")

@@ -88,7 +88,7 @@ class Recording:
         return replace(self, legs=tuple(legs))
 
     def span_of(self, buffer: MemoryRegion | int) -> Span:
-        """Of a buffer that any job has. A number counts those of the job that it is about."""
+        """Find a buffer of any job. A number counts those of the recording's own job."""
         if isinstance(buffer, MemoryRegion):
             span = buffer.address, buffer.nbytes
             if any(span in job.buffers for job in self.jobs):

@@ -114,7 +114,7 @@ def _issue(lapses: list[KernelWarning]) -> None:
 
 @contextlib.contextmanager
 def issuing_warnings(lapses: list[KernelWarning]) -> Iterator[None]:
-    """After the block. If a filter makes errors of them, the block's own error comes first."""
+    """Issue them after the block. If a filter makes errors of them, the block's error wins."""
     try:
         yield
     except KernelError:

@@ -2,7 +2,8 @@
 
 from etdist.api.calls import Output, Scratch
 from etdist.api.cases import Case
-from etdist.sweep.points import Point, Sweep
+from etdist.sweep.points import Point
+from etdist.sweep.results import Sweep
 from etdist.sweep.search import sweep
 
 __all__ = ["Case", "Output", "Point", "Scratch", "Sweep", "sweep"]

@@ -14,8 +14,9 @@ from etdist.errors import InputError
 from etdist.host.values import check_seconds
 from etdist.hunt.shrink import LEAST_PATIENCE, PATIENCE
 from etdist.sweep.grid import Grid, list_masks, list_parameters
-from etdist.sweep.points import Parameters, Point, Sweep, name_mask, name_parameters
+from etdist.sweep.points import Parameters, Point, name_mask, name_parameters
 from etdist.sweep.pool import Pool
+from etdist.sweep.results import Sweep
 from etdist.sweep.trials import SweepOutcome, SweepTrial
 
 BATCH_BYTES = 1 << 29  # of buffers held at once

@@ -80,7 +80,7 @@ class Options:
         return [flag for flag in self.compiler if flag.startswith("-O")][-1:] == ["-O0"]
 
     def language_of(self, source: Path) -> str | None:
-        """By the name that -x gives it. An object or a library has none."""
+        """Name the file's language as -x does. An object or a library has none."""
         return self.language or SOURCE_LANGUAGES.get(source.suffix)
 
 

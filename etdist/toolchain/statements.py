@@ -45,7 +45,7 @@ class Statement(NamedTuple):
 
     @property
     def mnemonic(self) -> str:
-        """Without the prefix that upstream LLVM gives ET instructions."""
+        """The name lacks the prefix that upstream LLVM gives ET instructions."""
         return self.name.lower().removeprefix("aif.")
 
     @property

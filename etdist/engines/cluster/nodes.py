@@ -28,7 +28,7 @@ def load_runtime(offered: runtime.Compiled) -> tuple[str, runtime.Compiled]:
 
 
 def free_cpus(pool: ActorPool) -> dict[str, float]:
-    """Of the nodes that have any. If all are busy, they share the load by their size."""
+    """Count each node's free CPUs. If all are busy, they share the load by their size."""
     state: Any = ray._private.state
     nodes = [node for node in _nodes() if node["Alive"]]
     alive = {node["NodeID"] for node in nodes} - pool.shunned
