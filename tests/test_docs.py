@@ -1,6 +1,7 @@
 """The manual's C and Python examples run."""
 
 import re
+import shutil
 import struct
 from contextlib import closing
 from pathlib import Path
@@ -64,6 +65,7 @@ def test_python_examples_run(page, monkeypatch):
     """A page's examples run in order. They may assume a Device and a kernel."""
     monkeypatch.setattr("etdist.debug.server.serve", lambda run, port: None)  # it waits for GDB
     save_files(page)
+    shutil.copytree(KERNELS, "kernels")  # as `etdist demo --copy` does
     Path("adds_one.c").write_text(ADDS_ONE)
     with etdist.Device("small") as dev:
         total = dev.alloc(4)
