@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import statistics
 import time
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from etdist.api.calls import call
 from etdist.api.cases import Case, WrongResult
-from etdist.bench.workloads import COMPUTE, WORKLOADS
+from etdist.bench.workloads import WORKLOADS
 
 if TYPE_CHECKING:
     from etdist.api.device import Device
@@ -60,12 +60,12 @@ def measure(
     )
 
 
-def mean_speedup(measurements: Sequence[Measurement]) -> float | None:
-    """The geometric mean over the compute workloads, if all of them ran on sys_emu too."""
+def mean_speedup(measurements: Sequence[Measurement], names: Collection[str]) -> float | None:
+    """The geometric mean over these workloads, if all of them ran on sys_emu too."""
     speedups = {each.name: each.speedup for each in measurements if each.speedup}
-    if not speedups.keys() >= set(COMPUTE):
+    if not speedups.keys() >= set(names):
         return None
-    return statistics.geometric_mean(speedups[name] for name in COMPUTE)
+    return statistics.geometric_mean(speedups[name] for name in names)
 
 
 def mean_cost(measurements: Sequence[Measurement], option: str) -> float:

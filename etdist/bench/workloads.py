@@ -36,4 +36,4 @@ WORKLOADS: dict[str, Callable[[float], Case]] = {
 }
 
 COMPUTE = ("integer", "scalar", "packed", "tensor", "stream")
-"""The workloads behind the headline figure."""
+"""These workloads only compute: their harts never wait for each other."""

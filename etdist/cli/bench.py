@@ -86,7 +86,7 @@ def command(
             if not as_json:
                 show(_row(measurements[-1]))
 
-    mean = mean_speedup(measurements)
+    mean, overall = mean_speedup(measurements, COMPUTE), mean_speedup(measurements, WORKLOADS)
     costs = {each: mean_cost(measurements, each) for each in extras}
     if as_json:
         workloads = [
@@ -94,10 +94,12 @@ def command(
             for each in measurements
         ]
         report = {"engine": engine, "scale": scale, "workloads": workloads, "mean_speedup": mean}
-        show(json.dumps(report | {"mean_costs": costs}, indent=2))
+        show(json.dumps(report | {"overall_speedup": overall, "mean_costs": costs}, indent=2))
         return
     for option, cost in costs.items():
         show(f"--{option} costs {cost:.2f}x a plain run, as a geometric mean")
+    if overall:
+        show(f"geometric mean of all {len(WORKLOADS)} workloads: {overall:.1f}x")
     if mean:
         show(f"geometric mean of {', '.join(COMPUTE)}: {mean:.1f}x")
     elif not emulator:

@@ -19,7 +19,7 @@ def test_every_workload_is_right_on_the_full_chip():
     report = json.loads(result.stdout)
     assert [each["name"] for each in report["workloads"]] == list(WORKLOADS)
     assert {len(each["warm_seconds"]) for each in report["workloads"]} == {2}
-    assert report["mean_speedup"] is None
+    assert report["mean_speedup"] is report["overall_speedup"] is None
 
 
 @pytest.mark.skipif(not os.environ.get("SYS_EMU"), reason="SYS_EMU is not set")
@@ -29,13 +29,14 @@ def test_the_table_compares_with_sys_emu():
     assert mean.startswith("geometric mean")
 
 
-def test_the_mean_takes_the_median_of_each_compute_workload_and_nothing_else():
+def test_the_mean_takes_the_median_of_each_named_workload_and_nothing_else():
     baselines = dict(zip([*COMPUTE, "barrier"], [2, 4, 8, 16, 32, 1000], strict=True))
     measured = [
         Measurement(name, "", 1, 9, [1, 7, 2], slow, {}) for name, slow in baselines.items()
     ]
-    assert mean_speedup(measured) == pytest.approx(4)
-    assert mean_speedup(measured[1:]) is None
+    assert mean_speedup(measured, COMPUTE) == pytest.approx(4)
+    assert mean_speedup(measured, baselines) == pytest.approx((4**5 * 500) ** (1 / 6))
+    assert mean_speedup(measured[1:], COMPUTE) is None
 
 
 @pytest.mark.parametrize("scale", ["0", "nan", "1e9"])
