@@ -51,10 +51,11 @@ class WatchedProgram:
     def of(cls, replay: Replay, ledger: Ledger | None = None) -> Self:
         """The recorded `ledger` has the copies and times, which hold unless the order is new."""
         recordings: list[Recording] = []
-        program, time = cls(lambda: recordings[0]), 0.0
+        program = cls(lambda: recordings[0])
         for number, launch in enumerate(replay):
             assert launch.run
-            program.add_launch(launch, 0, Interval(time, time := launch.run.seconds_on_host))
+            start = launch.began - launch.replay_began
+            program.add_launch(launch, 0, Interval(start, start + launch.run.seconds_on_host))
             program.add_races(number, launch.run, launch.run.races)
             if launch.run.prints:
                 program.replayed_prints[number] = launch.run.prints

@@ -60,7 +60,7 @@ class FreshPlayback:
             edit.apply(self._store)
             self._edits[-1].append(edit)
         for launch in self._session.follow(Leg(leg.starts), self._options) if leg.starts else ():
-            launch.began = self._began
+            launch.replay_began = self._began
             # A seeded launch in a stream rests at repeatable points, where the host can come in.
             launch.queue = Queue(is_stream=True)
 

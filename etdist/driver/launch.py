@@ -36,6 +36,7 @@ class Launch(Command):
     traces: trace.Parts = field(init=False)
     l3: L3Contents | None = None  # the Device's, which a timed launch leaves changed
     began: float = 0
+    replay_began: float = 0  # a replay has one timeout for all its launches
     start_instant: int = 0  # of a timed kernel, since the chip was idle
     asleep_at: float | None = None  # in modelled seconds, while a timed launch waits for the host
     rested: float = 0  # seconds for which the chip waited for the program
@@ -134,7 +135,8 @@ class Launch(Command):
         if self.has_hung:
             return Stop.HUNG
         timeout = self.options.timeout
-        return Stop.TIME_LIMIT if timeout and self.seconds - self.rested > timeout else Stop.NONE
+        seconds = time.perf_counter() - (self.replay_began or self.began) - self.rested
+        return Stop.TIME_LIMIT if timeout and seconds > timeout else Stop.NONE
 
     def report_progress(self) -> None:
         """An error in the program's function stops the launch."""

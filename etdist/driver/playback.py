@@ -29,7 +29,7 @@ def play_all(
         for edit in leg.edits:
             edit.apply(store)
         for launch in session.follow(leg, options):
-            launch.began = began
+            launch.replay_began = began
         try:
             ended = session.finish_leg()
         except BaseException:

@@ -1,5 +1,6 @@
 import json
 import shlex
+import time
 from collections import Counter
 from pathlib import Path
 
@@ -56,6 +57,16 @@ def test_a_program_replays_exactly(rig, options):
     again.save("again.etrun")
     assert story(etdist.replay("again.etrun")) == story(program)
     assert etdist.replay("p.etrun", launch=1).schedule == program.runs[1].schedule
+
+
+def test_each_replayed_launch_counts_only_its_own_time_on_the_host(rig):
+    with rig.device.watch() as program:
+        for _ in range(100):
+            rig.launch("adds")
+    began = time.perf_counter()
+    runs = etdist.replay(program).runs
+    elapsed = time.perf_counter() - began
+    assert 0 < sum(run.seconds_on_host for run in runs) <= elapsed
 
 
 def test_a_timed_program_replays_with_its_times(rig):
