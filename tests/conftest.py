@@ -18,3 +18,16 @@ def device():
 def chip():
     with etdist.Device() as opened:
         yield opened
+
+
+@pytest.fixture(scope="module")
+def module_folder(tmp_path_factory):
+    return tmp_path_factory.mktemp("with space")
+
+
+@pytest.fixture
+def empty_folder(module_folder, monkeypatch):
+    """An empty current folder. It is always the same one, so that builds are cached."""
+    monkeypatch.chdir(module_folder)
+    for path in module_folder.iterdir():
+        path.unlink()

@@ -25,9 +25,9 @@ from etdist.elf import Elf
 from etdist.errors import Error, InputError
 from etdist.host.values import as_bytes
 from etdist.toolchain import SOURCE_SUFFIXES, compile_kernel
+from memsys.state import MAX_HARTS
 
 ALL_SHIRES = 0xFFFF_FFFF
-CHIP_HARTS = 2048
 LINE_BYTES = 64
 PAGE_BYTES = 4096
 
@@ -171,7 +171,7 @@ class SysEmu:
         arguments = pack(args, kernel.elf).data
         if len(arguments) > PAGE_BYTES:
             raise InputError(f"the arguments take {len(arguments)} bytes; {PAGE_BYTES} fit")
-        endings = EmulatorBuffer(_ENDINGS, CHIP_HARTS * LINE_BYTES, self._folder / "endings")
+        endings = EmulatorBuffer(_ENDINGS, MAX_HARTS * LINE_BYTES, self._folder / "endings")
         endings.file.write_bytes(b"")
         self._buffers = [buffer for buffer in self._buffers if buffer.file.exists()]
         fixed = {
@@ -233,7 +233,7 @@ def _check(
 ) -> None:
     endings = [
         Ending(hart, *fields)
-        for hart, (*fields, has_ended, _) in enumerate(records.reshape(CHIP_HARTS, -1).tolist())
+        for hart, (*fields, has_ended, _) in enumerate(records.reshape(MAX_HARTS, -1).tolist())
         if has_ended
     ]
     if failures := [ending for ending in endings if not ending.is_success]:

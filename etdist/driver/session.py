@@ -271,9 +271,9 @@ class Session:
     def _measure(self, launch: Launch, legs: tuple[Leg, ...], *, has_lapses: bool) -> Run:
         """The part of a run that only the engine knows."""
         job, engine = launch.job, self._engine
-        jobs = [each for leg in legs for each in leg.starts]
-        number = next(number for number, each in enumerate(jobs) if each is job)
-        run = Run(launch.retired, Recording(self._first_memory, legs, number), launch.traces)
+        recording = Recording(self._first_memory, legs)
+        number = next(number for number, each in enumerate(recording.jobs) if each is job)
+        run = Run(launch.retired, replace(recording, number=number), launch.traces)
         if has_lapses:
             lapses = chain(*engine.on_shires(launch.shire_mask, Shire.lapses))
             run.warnings = describe_lapses(job, lapses)

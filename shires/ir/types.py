@@ -42,7 +42,7 @@ class Type(NamedTuple):
 
 
 bit = Type("u", 1)
-i8, i16, i32, i64, i128 = (Type("i", bits) for bits in (8, 16, 32, 64, 128))
+i8, i16, i32, i64 = (Type("i", bits) for bits in (8, 16, 32, 64))
 u8, u16, u32, u64, u128 = (Type("u", bits) for bits in (8, 16, 32, 64, 128))
 f32, f64 = Type("f", 32), Type("f", 64)
 pointer = Type("p", 64)

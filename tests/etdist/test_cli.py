@@ -20,18 +20,7 @@ from etdist.toolchain import compile_kernel
 VECADD = str(KERNELS / "vecadd.c")
 TINY = ("--config", "tiny")
 
-
-@pytest.fixture(scope="module")
-def module_folder(tmp_path_factory):
-    return tmp_path_factory.mktemp("with space")
-
-
-@pytest.fixture(autouse=True)
-def folder(module_folder, monkeypatch):
-    """An empty current folder. It is always the same one, so that builds are cached."""
-    monkeypatch.chdir(module_folder)
-    for path in module_folder.iterdir():
-        path.unlink()
+pytestmark = pytest.mark.usefixtures("empty_folder")
 
 
 def etdist(*words):

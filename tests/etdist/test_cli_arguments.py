@@ -26,17 +26,8 @@ int64_t entry_point(const struct A *a)
 TABLE = np.array([[1, 2.5, -3], [0.1, 1e-20, 6]], np.float32)
 
 
-@pytest.fixture(scope="module")
-def module_folder(tmp_path_factory):
-    return tmp_path_factory.mktemp("arguments")
-
-
 @pytest.fixture(autouse=True)
-def folder(module_folder, monkeypatch):
-    """Always the same one, so that builds are cached."""
-    monkeypatch.chdir(module_folder)
-    for path in module_folder.iterdir():
-        path.unlink()
+def folder(empty_folder):
     Path("copy.c").write_text(COPY)
     for dtype in ("f4", "f8", "f2", "i4", "i8", "u1"):
         np.save(f"{dtype}.npy", np.abs(TABLE).astype(dtype))

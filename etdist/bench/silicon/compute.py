@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 
 from etdist.api.calls import Scratch
-from etdist.bench.silicon.rig import CHIP_HARTS, KB, Figure, Rig
+from etdist.bench.silicon.rig import KB, Figure, Rig
 from memsys.addresses import LINE
+from memsys.state import MAX_HARTS
 
 # In the order of rates.c: operations per hart and cycle, with the loop's overhead.
 RATES = {
@@ -38,7 +39,7 @@ MULTIPLIES = {
 def instructions(rig: Rig) -> Iterator[Figure]:
     def pass_cycles(number: int, passes: int, threads: int = 2, shires: int | None = 1) -> float:
         cycles = rig.probe(
-            "rates", Scratch(CHIP_HARTS * LINE), number, threads, passes, shires=shires
+            "rates", Scratch(MAX_HARTS * LINE), number, threads, passes, shires=shires
         )
         return float(cycles.mean() / passes)
 
@@ -48,7 +49,7 @@ def instructions(rig: Rig) -> Iterator[Figure]:
         )
         yield Figure(name, "per cycle", measured, 64 / cycles)
     yield Figure("addi, hart 0 only", "per cycle", 0.62, 64 / pass_cycles(0, 50, threads=1))
-    model = rig.per_ns(CHIP_HARTS * 8 * 32, pass_cycles(len(RATES), 200))
+    model = rig.per_ns(MAX_HARTS * 8 * 32, pass_cycles(len(RATES), 200))
     yield Figure("flw.ps, 8 in a loop", "GB/s", 6200, model)
 
 

@@ -12,10 +12,11 @@ from etdist.api.buffers import Kernel
 from etdist.api.calls import Argument, Output, call
 from etdist.api.device import Device
 from etdist.driver.run import Run
+from memsys.state import MAX_HARTS
 from noc.mesh import Mesh
 
 KERNELS = Path(__file__).with_name("kernels")
-CHIP_HARTS, MINIONS, SHIRES = 2048, 1024, 32
+MINIONS, SHIRES = 1024, 32
 KB, MB = 1 << 10, 1 << 20
 
 
@@ -48,7 +49,7 @@ class Rig:
         self, name: str, *arguments: Argument, shires: int | None = None
     ) -> NDArray[np.int64]:
         """Run a kernel whose harts time themselves, and give the cycles of each one that did."""
-        results = Output((CHIP_HARTS, 8), np.int64)
+        results = Output((MAX_HARTS, 8), np.int64)
         cycles: NDArray[np.int64] = self.launch(name, results, *arguments, shires=shires).outputs[0]
         return cycles[cycles > 0]
 
