@@ -11,8 +11,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from etdist.elf import type_cache
+from etdist.elf.frames import Frame, Stack
 from etdist.elf.relocations import Relocations
-from etdist.elf.symbols import Symbols, functions_in
+from etdist.elf.symbols import Symbols, functions_in, plain_name
 from etdist.elf.tables import MAGIC, Section, Segment, Tables, file_around
 from etdist.elf.types import Array, Field, StructType
 from etdist.errors import InputError
@@ -36,6 +37,7 @@ class Elf:
         self.code = self._find_code()
         self._symbol_table, self._symbol_names = self._tables.symbols()
         self._relocations = Relocations(self._tables.relocations(), self.start, self.size)
+        self._frames: dict[int, Stack] = {}
 
     def __reduce__(self) -> tuple[type[Elf], tuple[bytes, str]]:
         """Only the file is pickled, since all that was worked out from it may be much larger."""
@@ -105,14 +107,16 @@ class Elf:
         self._relocations.apply(image, start)
         return bytes(image)
 
+    def frames_at(self, link_pc: int) -> Stack:
+        """The function at an address, after those that were inlined there."""
+        if link_pc not in self._frames:
+            name, offset = self.symbol_at(link_pc) or ("", link_pc)
+            symbol = Frame(plain_name(name), offset=offset)
+            self._frames[link_pc] = Stack(self._lines.frames_at(link_pc, symbol))
+        return self._frames[link_pc]
+
     def locate(self, link_pc: int) -> str:
-        """Name an address as well as the file can: "reduce.c:41", "f+0x10" or "0x8005801010"."""
-        if place := self._lines.at(link_pc):
-            return place
-        if symbol := self.symbol_at(link_pc):
-            name, offset = symbol
-            return f"{name}+{offset:#x}" if offset else name
-        return f"{link_pc:#x}"
+        return self.frames_at(link_pc).location
 
     def symbol_at(self, link_address: int) -> tuple[str, int] | None:
         """The name of what lies at an address, and the offset into it."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -13,6 +14,8 @@ from etdist.elf.tables import Section
 _LONGEST_NAME = 2048
 _STT_FUNC = 2  # higher types name sections, files and thread-local offsets
 _ASSEMBLER_LABELS = (".L", "$")
+_MANGLED = re.compile(r"_Z(?:(N)[rVKRO]*)?")
+_NAME_LENGTH = re.compile(r"L?(\d{1,4})")
 
 
 class Symbol(NamedTuple):
@@ -27,6 +30,19 @@ def functions_in(table: NDArray[np.void]) -> list[tuple[int, int]]:
     """The address and size of each function in a symbol table."""
     functions = table[(table["info"] & 15 == _STT_FUNC) & (table["size"] > 0)]
     return list(functions[["address", "size"]].tolist())
+
+
+def plain_name(symbol: str) -> str:
+    """A function's name as the source has it, without C++'s types or a suffix like `.isra.0`."""
+    names, rest = [], symbol
+    if mangled := _MANGLED.match(symbol):
+        rest = symbol[mangled.end() :]
+        while (length := _NAME_LENGTH.match(rest)) and (mangled[1] or not names):
+            end = length.end() + int(length[1])
+            names.append(rest[length.end() : end])
+            rest = rest[end:]
+    names = [name for name in names if not name.startswith("_GLOBAL__N")]
+    return "::".join(names) or symbol.partition(".")[0] or symbol
 
 
 class Symbols:

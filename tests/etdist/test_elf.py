@@ -8,10 +8,13 @@ import sys
 import pytest
 
 from etdist.elf import Elf
+from etdist.elf.symbols import plain_name
 from etdist.errors import InputError
 from etdist.toolchain import compile_kernel
+from shires.translate.regions import Text
 
 LINK = 0x80_0580_1000
+COMPRESSED_EBREAK = 0x9002
 GCC = "riscv64-unknown-elf-gcc"
 
 SOURCE = """\
@@ -114,6 +117,43 @@ def test_locate_without_debug_lines(gcc):
     elf = gcc("")
     assert elf.locate(elf.entry + 4) == "entry_point+0x4"
     assert gcc("-s").locate(LINK + 4) == "0x8005801004"
+
+
+@pytest.mark.parametrize("compiler", ["clang", "-gdwarf-4", "-gdwarf-5"])
+def test_frames_include_inlined_calls(compiler, request, tmp_path):
+    (tmp_path / "helpers.h").write_text(
+        'static inline void leaf(volatile long *p) { if (*p) __asm__ volatile("ebreak"); }\n'
+        "static inline void middle(long *p) { leaf(p + 1); }\n"
+    )
+    (path := tmp_path / "main.c").write_text(
+        '#include "helpers.h"\nlong entry_point(long *p) {\n  middle(p);\n  return 0;\n}\n'
+    )
+    if compiler == "clang":
+        elf = Elf.parse(compile_kernel([path]), "k.elf")
+    else:
+        elf = request.getfixturevalue("gcc")(compiler, path=path)
+    [pc] = [pc for pc, bits in Text(elf.code).instructions if bits == COMPRESSED_EBREAK]
+    stack = elf.frames_at(pc)
+    assert stack.lines() == [
+        "#0 helpers.h:1 in leaf",
+        "#1 helpers.h:2 in middle",
+        "#2 main.c:3 in entry_point",
+    ]
+    assert (stack[2].path, stack.brief) == (str(path), "helpers.h:1 via main.c:3")
+
+
+@pytest.mark.parametrize(
+    ("symbol", "name"),
+    [
+        ("reduce.isra.0", "reduce"),
+        ("_ZL4stepP5State", "step"),
+        ("_ZNK4ring3popEv", "ring::pop"),
+        ("_ZN12_GLOBAL__N_14waitEi", "wait"),
+        ("_Znwm", "_Znwm"),
+    ],
+)
+def test_functions_have_the_names_of_the_source(symbol, name):
+    assert plain_name(symbol) == name
 
 
 def test_symbol_at(elf):
