@@ -16,7 +16,7 @@ from noc.messages import NODES, Kind, Link, Message, kind_of, source_of
 from noc.native.containers import clear_table, close_table, open_table, release
 from noc.native.primitives import copy, fill
 from noc.native.routines import inlined, routine
-from noc.native.structs import WORD, Words, size_of
+from noc.native.structs import WORD, size_of
 
 VIEW_PAGE_BYTES = size_of(ViewPage)
 SET_BYTES = size_of(L2Set)
@@ -43,12 +43,12 @@ def close_memory(memory: ShireMemory) -> None:
 
 
 @routine
-def take_image(memory: ShireMemory, zeros: int, table: Words) -> None:
+def take_image(memory: ShireMemory) -> None:
     """Go on from a new image of memory, keeping the caches.
 
     No message may be in flight, and the image must hold every home's changes.
     """
-    reset_home(memory.home, zeros, table)
+    reset_home(memory.home)
     clear_table(memory.pages)
     forget_spans(memory)
     copy(memory.acked_before.pointer, memory.acked.pointer, NODES * WORD)
@@ -57,12 +57,12 @@ def take_image(memory: ShireMemory, zeros: int, table: Words) -> None:
 
 
 @routine
-def reset_memory(memory: ShireMemory, zeros: int, table: Words) -> None:
+def reset_memory(memory: ShireMemory) -> None:
     fill(memory.l2_sets.pointer, 0, (memory.l2_set_mask + 1) * SET_BYTES)
     fill(memory.coalescing.pointer, 0, BANKS * COALESCING_ENTRIES * WORD)
     for home in range(NODES):
         memory.sent[home] = memory.acked[home] = memory.atomics_sent[home] = 0
-    take_image(memory, zeros, table)
+    take_image(memory)
     memory.ack_waiters = memory.fetched = memory.changes = memory.writer_spins = 0
     memory.storing_harts = memory.lapse_count = memory.link.has_lapses = 0
     memory.l2_clock = memory.next_displaced = memory.frames_fetching = 0

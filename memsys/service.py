@@ -57,16 +57,15 @@ class MemoryService(Owner):
         open_home(self._home, self.link, host_pool().state, config.dram_bytes)
 
     def _release(self) -> None:
-        self.take_changes()
         close_home(self._home)
         close_link(self.link)
 
     def begin(self, zeros: int, table: int, timed: ChipStart | None = None) -> None:
-        self.take_changes()
         if timed:
             self._chip.begin(timed)
         self._state.weave = self._chip.weave if timed else Weave(0)
-        reset_home(self._home, zeros, Words(table))
+        self._home.image.zeros, self._home.image.table = zeros, Words(table)
+        reset_home(self._home)
 
     @functools.cached_property
     def _chip(self) -> TimedChip:

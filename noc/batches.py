@@ -3,9 +3,9 @@
 import msgpack
 
 from noc.messages import DESTINATIONS, Link, clear_link
+from noc.native.clocks import THREAD_CLOCK, read_clock
 from noc.native.containers import assign, contents
 from noc.native.primitives import call
-from noc.tally import THREAD_CLOCK, read_clock
 
 REPORT = (
     "addressed",
@@ -31,9 +31,9 @@ def step(link: Link, inbox: bytes) -> bytes:
     """Run the node behind `link` for one step, and return its outbox."""
     link.budget, link.span, messages = msgpack.unpackb(inbox)
     assign(link.inbox, messages)
-    began = read_clock(link, THREAD_CLOCK)
+    began = read_clock(link.clock, THREAD_CLOCK)
     call(link.step, link)
-    link.nanoseconds = read_clock(link, THREAD_CLOCK) - began
+    link.nanoseconds = read_clock(link.clock, THREAD_CLOCK) - began
     chunks = [contents(link.outbox[to]).data for to in _destinations(link)]
     outbox: bytes = msgpack.packb([[getattr(link, name) for name in REPORT], chunks])
     clear_link(link)

@@ -4,16 +4,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol
 
-import numpy as np
-
 from noc import router, schedules
 from noc.dice import ALWAYS, NEVER, Dice, DiceCount, seed_dice
-from noc.messages import NODES, SERVICE, Link
+from noc.messages import SERVICE, Link
 from noc.native.containers import assign, contents
-from noc.native.locks import open_lock
 from noc.native.routines import Owner
-from noc.native.structs import WORD, borrow, offset_of, pointer_to, reserve, size_of
-from noc.pump import pump
+from noc.native.structs import offset_of, pointer_to, reserve, size_of
 from noc.router import Router, Stop
 
 NO_LIMIT = 1 << 62
@@ -62,16 +58,16 @@ class Noc(Owner):
         self._memory = reserve(size_of(Router))
         self.state = Router(pointer_to(self._memory))
         self._budget = budget
-        self._links = borrow(self.state.links.pointer, NODES * WORD).view(np.int64)
         self.observer: Observer | None = None
-        open_lock(self.state.lock)
 
     def _release(self) -> None:
         router.close_router(self.state)
 
+    def connect(self, node: int, link: Link) -> None:
+        self.state.links[node] = link.pointer
+
     def begin(
         self,
-        links: Mapping[int, Link],
         schedule: Schedule,
         teams: Sequence[TeamStart],
         *,
@@ -83,9 +79,8 @@ class Noc(Owner):
         """A replay on the `same_memory` must repeat every byte, any other only the traffic."""
         state = self.state
         self._memory[offset_of(Router, "shires") :] = 0
-        self._links[list(links)] = [link.pointer for link in links.values()]
         resumed = sum(team.shires for team in teams if team.retired)
-        router.open_links(state, sum(1 << node for node in links), resumed)
+        router.open_links(state, sum(team.shires for team in teams) | 1 << SERVICE, resumed)
         state.budget = self._budget
         state.team_count = len(teams)
         for index, (shires, retired, limit) in enumerate(teams):
@@ -103,18 +98,14 @@ class Noc(Owner):
         state.is_counted = is_counted
         self.observer = observer
         state.observer = observer.link if observer else Link(0)
-        assign(state.script, schedule.log or b"")
+        if schedule.log is not None:
+            assign(state.script, schedule.log)
 
     def next_step(self) -> int:
         return schedules.next_step(self.state)
 
     def end_step(self, node: int) -> None:
         schedules.end_step(self.state, node)
-
-    def pump(self, thread: int, threads: int) -> None:
-        launched = self.state.shires | 1 << SERVICE
-        nodes = [node for node in range(NODES) if launched >> node & 1]
-        pump(self.state, sum(1 << node for node in nodes[thread::threads]))
 
     def request_stop(self, reason: Stop, team: int = 0) -> None:
         self.state.requested_subject = team

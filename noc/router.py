@@ -17,7 +17,6 @@ from noc.messages import (
     head_of,
 )
 from noc.native.containers import ByteBuffer, append, move, push, release
-from noc.native.locks import Lock
 from noc.native.primitives import call, lowest_bit
 from noc.native.routines import inlined, routine
 from noc.native.structs import INLINE, Struct, StructArray, Words
@@ -61,7 +60,6 @@ class Team(Struct):
 
 
 class Router(Struct):
-    lock: Annotated[Lock, INLINE]
     links: Annotated[Words, NODES]
     pending: Annotated[StructArray[ByteBuffer], NODES]
     log: Annotated[ByteBuffer, INLINE]
@@ -84,6 +82,7 @@ class Router(Struct):
     polling: int  # their last step took no time
     woken: int  # running, with news
     spare: int  # could be started too
+    favourites: int  # the thread that asks for a step had these last
     due: Annotated[Words, NODES]  # the time of each held outbox
     arrivals: Annotated[Words, NODES]  # and its place among all `held_count` so far
     held_count: int

@@ -70,12 +70,13 @@ def _start(router: Router, node: int, budget: int, span: int) -> int:
 
 @inlined
 def _start_one_of(router: Router, nodes: int, limit: int) -> int:
+    own = nodes & router.favourites if nodes & router.favourites else nodes
     if nodes >> SERVICE:
         node = SERVICE
-    elif nodes & router.eager:
-        node = lowest_bit(nodes & router.eager)  # its state is still in the host's cache
+    elif own & router.eager:
+        node = lowest_bit(own & router.eager)  # its state is still in the host's cache
     else:
-        node = next_bit(nodes, router.cursor)
+        node = next_bit(own, router.cursor)
         router.cursor = node + 1
     router.spare = nodes & ~(1 << node)
     return _start(router, node, router.budget, begin_span(router, node, limit))
@@ -83,7 +84,7 @@ def _start_one_of(router: Router, nodes: int, limit: int) -> int:
 
 @routine
 def _next_free(router: Router) -> int:
-    if router.unposted & ~router.held:
+    while router.unposted & ~router.held:
         post_or_hold(router, lowest_bit(router.unposted & ~router.held))
     while True:
         slowest = slowest_time(router)
@@ -236,6 +237,6 @@ def next_step(router: Router) -> int:
 
 @routine
 def end_step(router: Router, node: int) -> None:
-    """The node's outbox is on its link. Call `next_step` before the next `end_step`."""
+    """The node's outbox is on its link."""
     router.running &= ~(1 << node)
     router.unposted |= 1 << node

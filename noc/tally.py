@@ -1,15 +1,9 @@
 """Counts what each step costs the host. Nothing here changes a run."""
 
-import time
-
 from noc.messages import EVERY_SHIRE, Link, after, first_in, is_in
 from noc.native.containers import ByteBuffer, extend
-from noc.native.routines import external, routine
+from noc.native.routines import routine
 from noc.native.structs import Struct, size_of
-
-THREAD_CLOCK, WALL_CLOCK = time.CLOCK_THREAD_CPUTIME_ID, time.CLOCK_MONOTONIC
-
-_clock_gettime = external("clock_gettime", 2)
 
 
 class Step(Struct):
@@ -23,12 +17,6 @@ class Step(Struct):
 
 
 STEP_BYTES = size_of(Step)
-
-
-@routine
-def read_clock(link: Link, clock: int) -> int:
-    _clock_gettime(clock, link.clock.pointer)
-    return link.clock[0] * 1_000_000_000 + link.clock[1]
 
 
 @routine

@@ -107,7 +107,7 @@ def _start_hart(shire: ShireState, index: int) -> None:
 def start_kernel(shire: ShireState) -> None:
     memory, code = shire.memory, shire.code
     fill(shire.pointer + SHIRE_RESET_START, 0, SHIRE_RESET_BYTES)
-    reset_memory(memory, shire.launch.zeros, shire.launch.table)
+    reset_memory(memory)
     memory.code_start, memory.code_bytes, memory.is_code = code.start, code.nbytes, code.is_code
     for index in range(MINIONS_PER_SHIRE):
         minion = shire.minions[index]

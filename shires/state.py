@@ -152,14 +152,23 @@ class HartState(Struct):
 
 
 class LaunchState(Struct):
+    """What all the shires of a launch start from."""
+
+    code: TranslatedCode
+    step: int  # the routine
+    seed: int
+    is_seeded: int
+    is_observed: int
+    takes_census: int
+    is_poll: Bytes
+    watched: Words  # places
+    watched_count: int
     entry: int
     arguments: int
     environment: int
     stack_top: int
     stack_bytes: int
     first_cycle: int
-    zeros: int
-    table: Words
 
 
 class ShireState(Struct):

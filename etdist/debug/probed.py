@@ -1,7 +1,6 @@
 """The local engine on one thread, with probes in the code. It runs one job, as often as asked."""
 
 from collections.abc import Callable
-from dataclasses import replace
 
 from etdist.driver.launch import Launch
 from etdist.driver.options import LaunchOptions, OnProgress
@@ -29,6 +28,8 @@ class ProbedEngine(LocalEngine):
         runtime.load()
         self._recording, job = recording, recording.job
         super().__init__(job.config, "hot", threads=1)
+        # A pause may last, and the thread that waits for the run must still hear Ctrl-C.
+        self._threads = 0b10
         self.job, self._on_pause = job, on_pause
         setup = ShireStart.of(job, Leg((job,)), "hot")
         self.program = ProbedProgram(
@@ -56,14 +57,14 @@ class ProbedEngine(LocalEngine):
                 raise self._error
 
     def shire(self, index: int) -> ShireState:
-        return self._shires[index].state
+        return self._chip.shires[index].state
 
     def hart(self, number: int) -> HartState:
         return self.shire(number // HARTS_PER_SHIRE).harts[number % HARTS_PER_SHIRE]
 
     def ordered_for(self, node: int) -> ByteBuffer:
         """Its next inbox."""
-        return self._noc.state.pending[node]
+        return self._chip.noc.state.pending[node]
 
     def request_stop(self, reason: Stop, team: int = 0) -> None:
         self._is_stopping = True
@@ -78,8 +79,8 @@ class ProbedEngine(LocalEngine):
 
     def _start_of(self, job: Job, leg: Leg) -> ShireStart:
         """Launches that shared the chip with the job run without probes."""
-        return replace(
-            super()._start_of(job, leg), program=self.program if job is self.job else None
+        return (
+            super()._start_of(job, leg)._replace(program=self.program if job is self.job else None)
         )
 
     def _pause(self, reason: Reason) -> None:

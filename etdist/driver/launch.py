@@ -16,6 +16,7 @@ from etdist.firmware import layout, trace
 from etdist.jobs.job import Job, LoadedElf
 from etdist.report.timing import launch_cycles
 from memsys.addresses import place_of
+from memsys.storage.store import Store
 from memsys.timing.costs import CYCLE
 from noc.noc import Schedule
 from noc.router import MOST_TEAMS, Stop
@@ -53,11 +54,11 @@ class Launch(Command):
             raise InputError(f"args has {len(self.arguments):,} bytes; the limit is {limit:,}")
 
     @classmethod
-    def of(cls, job: Job, options: LaunchOptions) -> Self:
+    def of(cls, job: Job, options: LaunchOptions, store: Store) -> Self:
         """For a recorded job, whose memory has all that the firmware gives it."""
         arguments, mask = job.entry.arguments, job.entry.shire_mask
         launch = cls(kernel=job.kernel, arguments=arguments, shire_mask=mask, options=options)
-        launch.job = job
+        launch.job, launch.traces = job, layout.Layout(job.config).trace_parts(store, mask)
         return launch
 
     def why_not_beside(self, running: "Launch") -> str | None:
@@ -82,18 +83,18 @@ class Launch(Command):
         if options.stack:
             entry = layout.with_stack(entry, options.stack.address, options.stack.nbytes)
         tracing = options.tracing or Tracing()
-        harts = trace.harts_of(self.shire_mask & tracing.shires, tracing.harts)
-        parts = firmware.own_parts(harts)
+        self.traces = firmware.own_parts(self.shire_mask & tracing.shires, tracing.harts)
         if tracing.buffer:
-            parts = layout.share_trace_buffer(harts, tracing.buffer.address, tracing.buffer.nbytes)
-            memory.blank_buffers.discard((tracing.buffer.address, tracing.buffer.nbytes))
+            span = tracing.buffer.address, tracing.buffer.nbytes
+            self.traces = layout.share_trace_buffer(self.traces.harts, *span)
+            memory.blank_buffers.discard(span)
 
         for brought in options.regions:
             store.clear(place_of(brought.address), brought.nbytes)
         firmware.prepare(store, entry, busy)
         if isinstance(self.arguments, bytes):
             firmware.put_arguments(store, entry, self.arguments)
-        firmware.begin_trace(store, parts, tracing.events, tracing.filters, busy=busy)
+        firmware.begin_trace(store, self.traces, tracing.events, tracing.filters, busy=busy)
         plan = Schedule(options.seed, first_cycle=cycle, is_timed=bool(options.timing))
         plan = replace(options.replay, log=None) if options.replay else plan
         l3 = self._prepare_l3(memory, is_timed=plan.is_timed, is_chip_idle=not running)

@@ -86,7 +86,6 @@ class Session:
             raise Divergence(f"the replay diverges: the shires {mask:#x} cannot take a launch")
         if self.running and launch.job.schedule.is_timed != self._is_timed:
             raise Divergence("the replay diverges: timed and untimed launches share the chip")
-        launch.traces = Layout(launch.job.config).trace_parts(self._store, mask)
         launch.began = launch.began or time.perf_counter()
         self.running.append(launch)
         self._awaits_company = self._is_timed and self.is_sliced
@@ -102,7 +101,7 @@ class Session:
         """Repeat what the host did before a recorded leg, which then follows its log."""
         self._store.adopt(leg.writes)
         self._leg = Leg((), leg.log, is_exact=True)
-        launches = [Launch.of(job, options) for job in leg.starts]
+        launches = [Launch.of(job, options, self._store) for job in leg.starts]
         for launch in launches:
             self.add(launch)
         if not self.running:

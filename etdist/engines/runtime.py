@@ -17,7 +17,8 @@ import etdist.check.census
 import etdist.check.observer
 import memsys.service
 import noc.noc
-import shires.shire
+import noc.pump
+import shires.group
 from etdist.errors import Error
 from etdist.firmware import layout
 from etdist.host import disk_cache

@@ -1,8 +1,8 @@
 """What the chip's parts need to start a leg. It is small, since it may travel to an actor."""
 
 import functools
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,14 +15,13 @@ from etdist.jobs.regions import edges_of
 from memsys.timing.chip import ChipStart
 from memsys.timing.l3 import NO_RUNS
 from noc.config import Config
-from noc.messages import Link
 from noc.noc import Noc, Schedule, TeamStart
-from shires.shire import KernelEntry, LegImage, LegTime, Shire, Watch
+from shires.group import LegImage, ShireGroup
+from shires.shire import KernelEntry, LegTime, Watch
 from shires.translate.program import Cache, Optimise, Program
 
 
-@dataclass(frozen=True)
-class ShireStart:
+class ShireStart(NamedTuple):
     code: tuple[tuple[int, bytes], ...]
     optimise: Optimise
     entry: KernelEntry
@@ -49,20 +48,17 @@ class ShireStart:
             resumes=not any(job is each for each in leg.starts),
         )
 
-    def begin(self, shire: Shire, image: LegImage, cache: Cache | None = None) -> None:
+    def begin(self, group: ShireGroup, image: LegImage, cache: Cache | None = None) -> None:
         if self.resumes:
-            shire.resume(image)
+            group.resume(self.entry.shire_mask, image, self.edges)
         else:
             program = self.program or _program(
                 self.code, cache or runtime.cache(), self.optimise, self.timed_chip, self.guarded
             )
-            shire.begin(program, self.entry, self.schedule, image)
-            shire.observe(self.watch)
-        shire.bound(self.edges)
+            group.begin(program, self.entry, self.schedule, self.watch, image, self.edges)
 
 
-@dataclass(frozen=True)
-class NocStart:
+class NocStart(NamedTuple):
     schedule: Schedule
     teams: tuple[TeamStart, ...]
     is_exact: bool
@@ -92,14 +88,13 @@ class NocStart:
             len(leg.resumes),
         )
 
-    def begin(self, noc: Noc, links: Mapping[int, Link]) -> None:
+    def begin(self, noc: Noc) -> None:
         checker = noc.observer if self.number and self.watch else None
         if self.watch:
             if not isinstance(checker, RaceChecker):
                 checker = RaceChecker(self.dram_bytes, self.watch.lines)
             checker.begin_leg([team.shires for team in self.teams], self.resumed)
         noc.begin(
-            links,
             self.schedule,
             self.teams,
             same_memory=self.is_exact,

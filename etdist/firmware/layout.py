@@ -1,8 +1,8 @@
 """The firmware's part of memory: what it puts there before a launch, and reads back after."""
 
+import functools
 import re
 import struct
-from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -51,10 +51,9 @@ class Layout:
         arguments, environment = ARGUMENTS + slot * ARGUMENT_BYTES, ENVIRONMENT + slot * LINE
         return KernelEntry(pc, arguments, environment, shire_mask, STACK_TOP, STACK_BYTES)
 
-    def own_parts(self, harts: trace.Numbers) -> trace.Parts:
+    def own_parts(self, shire_mask: int, hart_mask: int = -1) -> trace.Parts:
         """These parts serve a launch that brings no trace buffer."""
-        sizes = np.full(len(harts), TRACE_BYTES)
-        return trace.Parts(harts, self.traces + TRACE_BYTES * harts, sizes)
+        return _own_parts(self.traces, shire_mask, hart_mask)
 
     def prepare(self, store: Store, entry: KernelEntry, busy: int = 0) -> None:
         """What is left over on idle shires goes too, or it could change this launch's order."""
@@ -89,6 +88,12 @@ class Layout:
             for address, size in trace.used_sizes(parts, _control_blocks(store)):
                 store.write(place_of(address), size)
         return is_brought
+
+
+@functools.lru_cache(maxsize=16)
+def _own_parts(address: int, shire_mask: int, hart_mask: int) -> trace.Parts:
+    harts = trace.harts_of(shire_mask, hart_mask)
+    return trace.Parts(harts, address + TRACE_BYTES * harts, np.full(len(harts), TRACE_BYTES))
 
 
 def share_trace_buffer(harts: trace.Numbers, address: int, nbytes: int) -> trace.Parts:
@@ -140,7 +145,8 @@ def _control_blocks(store: Store) -> trace.Bytes:
     return store.read(place_of(trace.CONTROL_BLOCKS), MAX_SHIRES * HARTS_PER_SHIRE * LINE)
 
 
-def _stretches(shire_mask: int) -> Iterator[tuple[int, int]]:
+@functools.lru_cache(maxsize=64)
+def _stretches(shire_mask: int) -> list[tuple[int, int]]:
     """The first hart, and the one after the last, of each row of shires in the mask."""
-    for row in re.finditer("1+", f"{shire_mask:b}"[::-1]):
-        yield row.start() * HARTS_PER_SHIRE, row.end() * HARTS_PER_SHIRE
+    rows = re.finditer("1+", f"{shire_mask:b}"[::-1])
+    return [(row.start() * HARTS_PER_SHIRE, row.end() * HARTS_PER_SHIRE) for row in rows]

@@ -6,8 +6,10 @@ A hart whose part is full starts over at its beginning.
 
 from __future__ import annotations
 
+import functools
 import struct
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -60,7 +62,8 @@ class Entry(NamedTuple):
     end: int
 
 
-class Parts(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Parts:
     """Of the buffer, one for each hart that is traced."""
 
     harts: Numbers
@@ -84,7 +87,7 @@ class Parts(NamedTuple):
         kept = is_possible & (blocks["disabled"][harts] == 0)
         return cls(harts[kept], bases[kept], sizes[kept])
 
-    @property
+    @functools.cached_property
     def header_sizes(self) -> Numbers:
         return np.where(np.arange(len(self.harts)) == 0, _FULL_HEADER, _SHORT_HEADER)
 
@@ -99,6 +102,7 @@ def harts_of(shire_mask: int, hart_mask: int = -1) -> Numbers:
     return np.add.outer(shires * _HARTS_PER_SHIRE, indices).reshape(-1)
 
 
+@functools.lru_cache(maxsize=16)
 def control_blocks(parts: Parts, events: int = _EVERYTHING, filters: int = _EVERYTHING) -> Bytes:
     """The bytes at CONTROL_BLOCKS before a launch: 64 for each of the 2048 harts."""
     harts = parts.harts
@@ -112,6 +116,7 @@ def control_blocks(parts: Parts, events: int = _EVERYTHING, filters: int = _EVER
     # The firmware heeds the filters only if some kind of event is left out.
     blocks["filter_mask"][harts] = _EVERYTHING if events == _EVERYTHING else filters
     blocks["has_short_header"][harts[1:]] = 1
+    blocks.flags.writeable = False  # launches share it
     return blocks.view(np.uint8)
 
 
@@ -143,7 +148,13 @@ def read_entries(parts: Parts, blocks_after: Bytes, read: Reader) -> dict[int, l
 def _used(parts: Parts, blocks_after: Bytes, read: Reader) -> Iterator[tuple[bytes, int, int]]:
     """Each used part without its header, where its entries end, and its hart."""
     starts, ends = parts.header_sizes, parts.ends(blocks_after)
-    for hart, base, size, start, end in np.array([*parts, starts, ends]).T[ends != starts].tolist():
+    columns, [used] = (
+        (parts.harts, parts.bases, parts.sizes, starts, ends),
+        (ends != starts).nonzero(),
+    )
+    for hart, base, size, start, end in zip(
+        *(each[used].tolist() for each in columns), strict=True
+    ):
         yield read(base, size)[start:].tobytes(), end - start, hart
 
 

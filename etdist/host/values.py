@@ -69,3 +69,8 @@ def as_shape(shape: Any, *, has_dtype: bool) -> tuple[int, ...]:
         )
         raise InputError(f"{what}, 0 or more, not {reprlib.repr(shape)}")
     return tuple(map(int, sizes))
+
+
+def bits_of(mask: int) -> list[int]:
+    """The numbers of the bits that are set."""
+    return [number for number in range(mask.bit_length()) if mask >> number & 1]

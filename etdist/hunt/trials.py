@@ -15,7 +15,6 @@ from etdist.engines.base import ALL_SHIRES
 from etdist.engines.local import LocalEngine
 from etdist.errors import Deadlock, KernelError, KernelFault
 from etdist.firmware.layout import Layout
-from etdist.firmware.trace import harts_of
 from etdist.jobs.job import Span
 from etdist.jobs.recording import Recording
 from memsys.access import Cause
@@ -107,7 +106,7 @@ class Runner:
         store, places = self.plan.new_store(), Layout(self.job.config)
         entry = replace(self.job.entry, shire_mask=shire_mask)
         places.prepare(store, entry)
-        places.begin_trace(store, places.own_parts(harts_of(shire_mask)))
+        places.begin_trace(store, places.own_parts(shire_mask))
         return replace(self.plan.under(self.job.schedule, entry=entry), memory=store.snapshot())
 
     def _sites(self, error: KernelError) -> frozenset[StopSite]:

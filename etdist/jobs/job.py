@@ -1,13 +1,14 @@
 """Everything but memory that decides what a launch does."""
 
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Protocol, runtime_checkable
 
 import numpy as np
 
 from etdist.elf import Elf
 from etdist.errors import InputError
-from etdist.host.values import whole_number
+from etdist.host.values import bits_of, whole_number
 from etdist.jobs.l3 import runs_of, unpack_runs
 from memsys.addresses import LINE
 from memsys.state import HARTS_PER_SHIRE
@@ -39,11 +40,11 @@ class LoadedElf:
     def shift(self) -> int:
         return self.start - self.elf.start
 
-    @property
+    @cached_property
     def code(self) -> tuple[tuple[int, bytes], ...]:
         return tuple((address + self.shift, data) for address, data in self.elf.code)
 
-    @property
+    @cached_property
     def instructions(self) -> tuple[tuple[int, int], ...]:
         return tuple((address + self.shift, size) for address, size in self.elf.instructions)
 
@@ -66,11 +67,12 @@ class Job:
     is_counted: bool = False  # for statistics
 
     def __post_init__(self) -> None:
-        vars(self)["schedule"] = replace(self.schedule, l3=self.l3)
+        if self.schedule.l3 != self.l3:
+            vars(self)["schedule"] = replace(self.schedule, l3=self.l3)
 
     @property
     def shires(self) -> list[int]:
-        return [n for n in range(self.config.shires) if self.entry.shire_mask >> n & 1]
+        return bits_of(self.entry.shire_mask)
 
     @property
     def entering_l3(self) -> LineRuns:

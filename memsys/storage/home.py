@@ -9,7 +9,7 @@ import numpy as np
 
 from memsys.addresses import ALL_BYTES, DRAM_PLACE, EXTENT, LINE, PAGE, line_bit
 from memsys.atomics import combine, read_word, write_word
-from memsys.storage.pool import ExtentPool, duplicate
+from memsys.storage.pool import ExtentPool, add_users, duplicate
 from memsys.storage.store import NO_EXTENTS, Extents, MappedImage, in_image
 from noc.messages import (
     EVERY_SHIRE,
@@ -91,8 +91,16 @@ def open_home(home: Home, link: Link, pool: ExtentPool, dram_bytes: int) -> None
 
 
 @routine
-def reset_home(home: Home, zeros: int, table: Words) -> None:
-    home.image.zeros, home.image.table = zeros, table
+def drop_changes(home: Home) -> None:
+    """Let go of what an abandoned run has written."""
+    for n in range(1, length(home.copied), 2):
+        add_users(home.pool, Words(home.copied.data.pointer + n * WORD), 1, -1)
+    home.copied.used = 0
+
+
+@routine
+def reset_home(home: Home) -> None:
+    drop_changes(home)
     clear_table(home.copies)
     clear_table(home.pages)
     fill(home.served.pointer, 0, MAX_SHIRES * WORD)
@@ -101,6 +109,7 @@ def reset_home(home: Home, zeros: int, table: Words) -> None:
 
 @routine
 def close_home(home: Home) -> None:
+    drop_changes(home)
     close_table(home.copies)
     close_table(home.pages)
     release(home.copied)

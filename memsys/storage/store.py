@@ -1,5 +1,6 @@
 """All memory between launches: DRAM and every L2SCP, as a table of extents."""
 
+import functools
 import weakref
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -8,14 +9,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from memsys.addresses import DRAM_PLACE, EXTENT
+from memsys.storage.leaves import LEAF, outdate_leaf, read_leaves, release_leaves, share_leaves
 from memsys.storage.pool import ExtentPool, add_users, duplicate, host_pool, users_of
 from noc.native.address_space import out_of_memory
 from noc.native.interrupts import uninterrupted
-from noc.native.primitives import copy, fill
+from noc.native.primitives import copy, differ
 from noc.native.routines import inlined, routine
 from noc.native.structs import WORD, Struct, Words, borrow, pointer_to, reserve
 
 Bytes = NDArray[np.uint8]
+Numbers = NDArray[np.int64]
 PART_BYTES = 8 << 20
 MOST_THREADS = 32  # their stacks must fit the address space's headroom
 
@@ -33,13 +36,23 @@ def in_image(image: MappedImage, place: int) -> int:
 
 
 @routine
-def _write(pool: ExtentPool, table: Words, place: int, source: int, nbytes: int) -> None:
+def _write(
+    pool: ExtentPool, table: Words, leaves: Words, place: int, source: int, nbytes: int
+) -> None:
     """Write bytes, or zeros if `source` is 0. It stops early if the host runs out of memory."""
     done = 0
     while done < nbytes:
         number, offset = place + done >> 16, place + done & EXTENT - 1
         part, extent = min(nbytes - done, EXTENT - offset), table[number]
-        if not source and (part == EXTENT or not extent):
+        start, done = source + done if source else pool.zeros, done + part
+        # The firmware writes the same before each launch, which need not unshare anything.
+        if (source or part < EXTENT) and extent:
+            if not differ(pool.zeros + extent + offset, start, part):
+                continue
+        elif not source and not extent:
+            continue
+        outdate_leaf(pool, leaves, number)
+        if not source and part == EXTENT:
             extent = 0
         elif not extent or users_of(pool, extent)[0] > 1:
             extent = duplicate(pool, 0 if part == EXTENT else pool.zeros + extent)
@@ -48,11 +61,19 @@ def _write(pool: ExtentPool, table: Words, place: int, source: int, nbytes: int)
         if extent != table[number]:
             add_users(pool, Words(table.pointer + number * WORD), 1, -1)
             table[number] = extent
-        if source:
-            copy(pool.zeros + extent + offset, source + done, part)
-        elif extent:
-            fill(pool.zeros + extent + offset, 0, part)
-        done += part
+        if extent:
+            copy(pool.zeros + extent + offset, start, part)
+
+
+@routine
+def _adopt(
+    pool: ExtentPool, table: Words, leaves: Words, numbers: Words, extents: Words, count: int
+) -> None:
+    add_users(pool, extents, count, 1)
+    for n in range(count):
+        outdate_leaf(pool, leaves, numbers[n])
+        add_users(pool, Words(table.pointer + numbers[n] * WORD), 1, -1)
+        table[numbers[n]] = extents[n]
 
 
 @routine
@@ -85,12 +106,17 @@ class Extents:
 
     def since(self, earlier: "Extents") -> "Extents":
         """Return the extents that turn an earlier snapshot into this one."""
-        numbers = np.union1d(self.numbers, earlier.numbers)
+        now, before = self._apart_from(earlier), earlier._apart_from(self)
+        numbers = np.union1d(now[0], before[0])
         old, new = np.zeros((2, len(numbers)), np.int64)
-        old[numbers.searchsorted(earlier.numbers)] = earlier.extents
-        new[numbers.searchsorted(self.numbers)] = self.extents
+        old[numbers.searchsorted(before[0])] = before[1]
+        new[numbers.searchsorted(now[0])] = now[1]
         host_pool().add_users(new[new != old], 1)
         return Extents(numbers[new != old], new[new != old])
+
+    def _apart_from(self, other: "Extents") -> tuple[Numbers, Numbers]:
+        """Return the numbers and the extents, less any that the other is known to have too."""
+        return self.numbers, self.extents
 
     def __iter__(self) -> Iterator[tuple[int, Bytes]]:
         zeros = host_pool().state.zeros
@@ -101,51 +127,87 @@ class Extents:
 NO_EXTENTS = Extents(np.empty(0, np.int64), np.empty(0, np.int64))
 
 
-def new_table(dram_bytes: int) -> NDArray[np.int64]:
-    return reserve(-(-(DRAM_PLACE + dram_bytes) // EXTENT) * WORD).view(np.int64)
+class Snapshot(Extents):
+    """All of a store's extents. They are listed only if someone asks, which few do."""
+
+    def __init__(self, leaves: Numbers) -> None:
+        self._leaves = leaves
+        weakref.finalize(self, _release_leaves, leaves).atexit = False
+
+    @functools.cached_property
+    def numbers(self) -> Numbers:  # type: ignore[override]
+        return self._listed(self._leaves != 0)[0]
+
+    @functools.cached_property
+    def extents(self) -> Numbers:  # type: ignore[override]
+        return self._listed(self._leaves != 0)[1]
+
+    def _apart_from(self, other: Extents) -> tuple[Numbers, Numbers]:
+        if not isinstance(other, Snapshot) or len(other._leaves) != len(self._leaves):
+            return self.numbers, self.extents
+        return self._listed((self._leaves != other._leaves) & (self._leaves != 0))
+
+    def _listed(self, is_wanted: NDArray[np.bool_]) -> tuple[Numbers, Numbers]:
+        [indices] = is_wanted.nonzero()
+        leaves, table = self._leaves[indices], np.empty((len(indices), LEAF), np.int64)
+        read_leaves(Words(pointer_to(leaves)), len(leaves), pointer_to(table))
+        rows, columns = table.nonzero()
+        return indices[rows] * LEAF + columns, table[rows, columns]
+
+
+def _release_leaves(leaves: Numbers) -> None:
+    release_leaves(host_pool().state, Words(pointer_to(leaves)), len(leaves))
+
+
+def _release_table(table: Numbers, leaves: Numbers) -> None:
+    _release_leaves(leaves)
+    host_pool().add_users(table, -1)
+
+
+def new_table(dram_bytes: int) -> Numbers:
+    """It has room for whole leaves after its end."""
+    count = -(-(DRAM_PLACE + dram_bytes) // EXTENT)
+    return reserve((count + LEAF) * WORD).view(np.int64)[:count]
 
 
 class Store:
     def __init__(self, dram_bytes: int, threads: int = 1) -> None:
         self._pool, self._threads = host_pool(), min(threads, MOST_THREADS)
         self.table = new_table(dram_bytes)
-        self._table = Words(pointer_to(self.table))
-        self.zeros = self._pool.state.zeros
-        self._release = weakref.finalize(self, self._pool.add_users, self.table, -1)
+        self._leaves = np.zeros(-(-len(self.table) // LEAF), np.int64)
+        self.zeros, self.table_pointer = self._pool.state.zeros, pointer_to(self.table)
+        self._tables = self._pool.state, Words(self.table_pointer), Words(pointer_to(self._leaves))
+        self._release = weakref.finalize(self, _release_table, self.table, self._leaves)
         self._release.atexit = False
 
     def write(self, place: int, data: Bytes) -> None:
         self._check(place, data.size)
         shortages = self._pool.state.shortages
-        self._copy(_write, place, data)
+        self._copy(functools.partial(_write, *self._tables), place, data)
         self._pool.require_no_shortage(shortages)
 
     def clear(self, place: int, nbytes: int) -> None:
         self._check(place, nbytes)
         shortages = self._pool.state.shortages
-        _write(self._pool.state, self._table, place, 0, nbytes)
+        _write(*self._tables, place, 0, nbytes)
         self._pool.require_no_shortage(shortages)
 
     def read(self, place: int, nbytes: int) -> Bytes:
         self._check(place, nbytes)
         data = np.empty(nbytes, np.uint8)
-        self._copy(_read, place, data)
+        self._copy(functools.partial(_read, *self._tables[:2]), place, data)
         return data
 
     def snapshot(self) -> Extents:
-        numbers = np.flatnonzero(self.table != 0)
-        extents = self.table[numbers]
-        self._pool.add_users(extents, 1)
-        return Extents(numbers, extents)
+        leaves = np.empty_like(self._leaves)
+        share_leaves(*self._tables, len(leaves), Words(pointer_to(leaves)))
+        return Snapshot(leaves)
 
     def adopt(self, changes: Extents) -> None:
-        if not len(changes.numbers):
-            return
-        # In this order, Ctrl-C cannot leave a freed extent in the table.
-        replaced = self.table[changes.numbers]
-        self._pool.add_users(changes.extents, 1)
-        self.table[changes.numbers] = changes.extents
-        self._pool.add_users(replaced, -1)
+        if count := len(changes.numbers):
+            numbers, extents = map(np.ascontiguousarray, (changes.numbers, changes.extents))
+            self._check(0, (int(numbers.max()) + 1) * EXTENT)
+            _adopt(*self._tables, Words(pointer_to(numbers)), Words(pointer_to(extents)), count)
 
     def close(self) -> None:
         self._release()
@@ -155,8 +217,7 @@ class Store:
         """Threads take parts that end on extents, so that no two touch the same one."""
 
         def part(start: int, end: int) -> None:
-            host = pointer_to(data) + start - place
-            copy_part(self._pool.state, self._table, start, host, end - start)
+            copy_part(start, pointer_to(data) + start - place, end - start)
 
         end = place + data.size
         if data.size < 2 * PART_BYTES:

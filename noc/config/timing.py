@@ -38,7 +38,7 @@ class TimingTable(Mapping[str, Any]):
         return len(self._values)
 
     def __hash__(self) -> int:
-        return hash(tuple(self.items()))
+        return hash(tuple(self._values.values()))
 
     def __repr__(self) -> str:
         return repr(self._values)

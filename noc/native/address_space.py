@@ -39,7 +39,8 @@ def map_aligned(nbytes: int) -> int:
 
 def require_room(nbytes: int) -> None:
     try:
-        mmap.mmap(-1, nbytes, FLAGS, prot=0).close()
+        if limit():
+            mmap.mmap(-1, nbytes, FLAGS, prot=0).close()
     except OSError:
         raise out_of_memory() from None
 

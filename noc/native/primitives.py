@@ -9,6 +9,7 @@ _calloc = external("calloc", 2)
 _realloc = external("realloc", 2)
 _perror = external("perror", 1)
 _exit = external("_exit", 1)
+_memcmp = external("memcmp", 3)
 free = external("free", 1)
 
 
@@ -29,6 +30,11 @@ def calloc(count: int, nbytes: int) -> int:
 @routine
 def realloc(pointer: int, nbytes: int) -> int:
     return _allocated(_realloc(pointer, nbytes))
+
+
+@routine
+def differ(one: int, other: int, nbytes: int) -> bool:
+    return _memcmp(one, other, nbytes) & 0xFFFFFFFF != 0
 
 
 identity = primitive("identity", 1, "ret i64 %a0")

@@ -36,7 +36,7 @@ class Routine:
         return ctypes.CFUNCTYPE(*[ctypes.c_int64] * (len(self.parameters) + 1))(self.pointer)
 
     def __call__(self, *arguments: Any) -> Any:
-        value = self._compiled(*map(int, arguments))
+        value = self._compiled(*arguments)
         return self.result(value) if self.result else None
 
 

@@ -9,7 +9,16 @@ import ctypes
 import functools
 import mmap
 import sys
-from typing import Any, ClassVar, Generic, NamedTuple, TypeVar, get_args, get_origin
+from typing import (
+    Any,
+    ClassVar,
+    Generic,
+    NamedTuple,
+    Self,
+    TypeVar,
+    get_args,
+    get_origin,
+)
 
 import numpy as np
 from numpy.typing import NDArray
@@ -99,7 +108,7 @@ def _aligned(offset: int, size: int) -> int:
 
 
 def _accessor(struct: Any, name: str) -> property:
-    offset, _, is_inline = LAYOUTS[struct][name]
+    offset, annotation, is_inline = LAYOUTS[struct][name]
     cell = ctypes.c_int64.from_address
 
     @functools.cache
@@ -112,10 +121,13 @@ def _accessor(struct: Any, name: str) -> property:
     def get(self: View) -> Any:
         return wrapper()(self.pointer + offset if is_inline else cell(self.pointer + offset).value)
 
+    def get_number(self: View) -> int:
+        return cell(self.pointer + offset).value
+
     def put(self: View, value: Any) -> None:
         cell(self.pointer + offset).value = value
 
-    return property(get, None if is_inline else put)
+    return property(get_number if annotation is int else get, None if is_inline else put)
 
 
 class Struct(View):
@@ -130,6 +142,14 @@ class Struct(View):
             setattr(cls, name, _accessor(cls, name))
             end = _aligned(end, size) + size
         _SIZES[cls] = _aligned(end, end)
+
+    @classmethod
+    def of(cls, **fields: Any) -> Self:
+        """Make a struct of plain words, in memory that lasts as long as the view."""
+        words = (ctypes.c_int64 * (_SIZES[cls] // WORD))(*[fields[name] for name in LAYOUTS[cls]])
+        view = cls(ctypes.addressof(words))
+        vars(view)["_words"] = words
+        return view
 
 
 def reserve(nbytes: int, *, huge_pages: bool = False) -> NDArray[np.uint8]:

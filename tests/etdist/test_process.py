@@ -86,7 +86,7 @@ def test_a_dropped_device_goes_without_the_collector(source):
         run = device.launch(kernel, struct.pack("<2Q", words.address, 1))
         with pytest.raises(etdist.KernelFault):
             device.launch(kernel, FAULT)
-        shire = weakref.ref(engine._shires[0])
+        shire = weakref.ref(engine._chip.shires[0])
         del device
         assert not shire()
         assert run.download(words)[0] == 1

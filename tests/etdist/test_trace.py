@@ -14,7 +14,7 @@ class Launch:
     """Memory after the firmware's set-up, and harts that append to it as the SDK does."""
 
     def __init__(self):
-        self.blocks = trace.control_blocks(PARTS)
+        self.blocks = trace.control_blocks(PARTS).copy()
         self.buffer = np.zeros(128 * PART, np.uint8)
         self.cycle = 1000
         self.reads = []

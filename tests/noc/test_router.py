@@ -22,11 +22,12 @@ class Network:
         runtime.load()
         self._memory = {node: reserve(size_of(Link)) for node in [*SHIRES, SERVICE]}
         self.links = {node: Link(pointer_to(each)) for node, each in self._memory.items()}
+        self.noc = Noc(1000)
         for node, link in self.links.items():
             link.node = node
-        self.noc = Noc(1000)
+            self.noc.connect(node, link)
         teams = [TeamStart(sum(1 << node for node in SHIRES))]
-        self.noc.begin(self.links, schedule, teams, same_memory=same_memory)
+        self.noc.begin(schedule, teams, same_memory=same_memory)
         self.inboxes = {node: [] for node in self.links}
 
     def run(self, behave, host_seed=0):

@@ -8,6 +8,7 @@ import ray
 
 import memsys.service
 import noc.noc
+import shires.group
 import shires.shire
 from etdist.engines import runtime
 from etdist.engines.base import Progress
@@ -45,13 +46,17 @@ class _Node(Actor):
     def finish(self) -> Parcel:
         earlier, self._shortages = self._shortages, host_pool().state.shortages
         host_pool().require_no_shortage(earlier)
-        return Parcel.of(self._part.take_changes())
+        return Parcel.of(self._take_changes())
+
+    def _take_changes(self) -> Any:
+        return self._part.take_changes()
 
 
 class ShireActor(_Node):
     def __init__(self, compiled: runtime.Compiled, config: Config, index: int) -> None:
         runtime.load(compiled)
-        super().__init__(config, shires.shire.Shire(config, index))
+        self._group = shires.group.ShireGroup(config)
+        super().__init__(config, self._group.add(index))
         self._cache = SharedCache()
 
     def begin(
@@ -64,8 +69,11 @@ class ShireActor(_Node):
         translator: Any,
     ) -> None:
         self._launch, self._cache.translator = launch, translator
-        around = shires.shire.LegImage(*self._mapper.map(image), launched, leg_time)
-        start.begin(self._part, around, self._cache)
+        around = shires.group.LegImage(*self._mapper.map(image), launched, leg_time)
+        start.begin(self._group, around, self._cache)
+
+    def _take_changes(self) -> Any:
+        return self._group.take_changes(self._group.mask)
 
 
 class MemoryServiceActor(_Node):
@@ -86,11 +94,13 @@ class NocActor(Actor):
         self._noc = noc.noc.Noc(STEP_INSTRUCTIONS)
         self._memory = reserve(NODES * size_of(Link))
         self._links = [Link(pointer_to(self._memory) + n * size_of(Link)) for n in range(NODES)]
+        for node, link in enumerate(self._links):
+            self._noc.connect(node, link)
 
     def begin(self, launch: int, start: NocStart, nodes: Mapping[int, Any]) -> None:
         self._launch, self._nodes = launch, nodes
         self._running: dict[Any, int] = {}
-        start.begin(self._noc, {node: self._links[node] for node in nodes})
+        start.begin(self._noc)
 
     def advance(self, seconds: float) -> Progress:
         began = time.process_time_ns()  # Ray's own threads count too
