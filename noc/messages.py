@@ -35,6 +35,7 @@ class Kind(IntEnum):
     READY = 10
     REGISTERS = 11
     TIMING = 12  # in a timed run, between any two nodes
+    TICKET = 13  # stands for messages that wait on their machine; no node ever gets one
 
 
 # A mask of the kinds that change nothing which another shire could see.

@@ -4,6 +4,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol
 
+import numpy as np
+from numpy.typing import NDArray
+
 from noc import router, schedules
 from noc.dice import ALWAYS, NEVER, Dice, DiceCount, seed_dice
 from noc.messages import SERVICE, Link
@@ -53,11 +56,11 @@ class Observer(Protocol):
 
 
 class Noc(Owner):
-    def __init__(self, budget: int) -> None:
-        """`budget` is the length of a free-running step, in instructions."""
-        self._memory = reserve(size_of(Router))
+    def __init__(self, budget: int, memory: NDArray[np.uint8] | None = None) -> None:
+        """`budget` is the length of a free-running step, in instructions. `memory` is zeros."""
+        self._memory = reserve(size_of(Router)) if memory is None else memory[: size_of(Router)]
         self.state = Router(pointer_to(self._memory))
-        self._budget = budget
+        self.budget = budget
         self.observer: Observer | None = None
 
     def _release(self) -> None:
@@ -81,7 +84,7 @@ class Noc(Owner):
         self._memory[offset_of(Router, "shires") :] = 0
         resumed = sum(team.shires for team in teams if team.retired)
         router.open_links(state, sum(team.shires for team in teams) | 1 << SERVICE, resumed)
-        state.budget = self._budget
+        state.budget = self.budget
         state.team_count = len(teams)
         for index, (shires, retired, limit) in enumerate(teams):
             team = state.teams[index]
@@ -108,8 +111,7 @@ class Noc(Owner):
         schedules.end_step(self.state, node)
 
     def request_stop(self, reason: Stop, team: int = 0) -> None:
-        self.state.requested_subject = team
-        self.state.requested_stop = reason
+        router.request_stop(self.state, reason, team)
 
     def next_slice(self) -> None:
         """Go on after a pause, exactly as if there had been none."""

@@ -216,6 +216,13 @@ def post(router: Router, node: int) -> None:
 
 
 @routine
+def request_stop(router: Router, reason: int, team: int) -> None:
+    """Any thread or process may ask, while the run goes on."""
+    router.requested_subject = team
+    router.requested_stop = reason
+
+
+@routine
 def abort(router: Router, reason: int, team: int) -> None:
     """Go on after a stop, with no more turns for any hart, until no message is in flight.
 

@@ -1,6 +1,6 @@
 """Counts what each step costs the host. Nothing here changes a run."""
 
-from noc.messages import EVERY_SHIRE, Link, after, first_in, is_in
+from noc.messages import EVERY_SHIRE, HEADER, Kind, Link, after, first_in, is_in, kind_of
 from noc.native.containers import ByteBuffer, extend
 from noc.native.routines import routine
 from noc.native.structs import Struct, size_of
@@ -29,5 +29,9 @@ def count_step(tally: ByteBuffer, node: int, link: Link, was_held: bool) -> None
         step.nbytes += link.outbox[to].used
         message = first_in(link.outbox[to])
         while is_in(link.outbox[to], message):
-            step.messages += 1
+            if kind_of(message) == Kind.TICKET:
+                step.nbytes += message.subject - HEADER
+                step.messages += message.detail
+            else:
+                step.messages += 1
             message = after(message)

@@ -17,7 +17,7 @@ from noc.messages import MAX_SHIRES
 from noc.native.containers import clear_table, move
 from noc.native.primitives import copy, lowest_bit
 from noc.native.routines import entry_of, routine
-from noc.native.structs import Words, pointer_to, size_of
+from noc.native.structs import Bytes, Words, pointer_to, size_of
 from noc.noc import Schedule
 from shires.scheduler import step
 from shires.shire import KernelEntry, LegTime, Shire, Watch
@@ -56,7 +56,7 @@ def _begin(shire: ShireState, launch: LaunchState) -> None:
 
 
 @routine
-def _enter_leg(
+def enter_leg(
     states: Words,
     mask: int,
     launch: LaunchState,
@@ -80,7 +80,7 @@ def _enter_leg(
 
 
 @routine
-def _gather_changes(states: Words, mask: int) -> Home:
+def gather_changes(states: Words, mask: int) -> Home:
     """Move what the shires have written into the first one's list, and return that home."""
     first = ShireState(states[lowest_bit(mask)]).memory.home
     while mask:
@@ -91,11 +91,32 @@ def _gather_changes(states: Words, mask: int) -> Home:
     return first
 
 
+def plain_launch(entry: KernelEntry, schedule: Schedule, time: LegTime) -> LaunchState:
+    """It points to nothing yet, so it means the same in every process."""
+    return LaunchState.of(
+        code=0,
+        step=0,
+        seed=schedule.seed or 0,
+        is_seeded=schedule.seed is not None,
+        is_observed=False,
+        takes_census=False,
+        is_poll=0,
+        watched=0,
+        watched_count=0,
+        entry=entry.pc,
+        arguments=entry.arguments,
+        environment=entry.environment,
+        stack_top=entry.stack_top,
+        stack_bytes=entry.stack_bytes,
+        first_cycle=schedule.first_cycle - time.start // CYCLE,
+    )
+
+
 class ShireGroup:
     def __init__(self, config: Config) -> None:
         self._config, self._shires = config, dict[int, Shire]()
         self._pointers = np.zeros(MAX_SHIRES, np.int64)
-        self._states = pointer_to(self._pointers)
+        self.states = Words(pointer_to(self._pointers))
         self.mask = 0  # of those that exist
         # By the bit of a job's first shire, the arrays that its shires point into.
         self._watches: dict[int, Any] = {}
@@ -124,28 +145,18 @@ class ShireGroup:
         edges: NDArray[np.int64],
     ) -> None:
         """At each of the `edges`, memory that the kernel may use starts or ends."""
-        mask, is_poll, places = entry.shire_mask & self.mask, None, None
+        mask, is_poll = entry.shire_mask & self.mask, None
+        launch = plain_launch(entry, schedule, image.time)
+        launch.code = program.code
+        launch.step = entry_of(timed_step if schedule.is_timed else step).pointer
         if watch:
             is_poll = np.zeros(program.code.nbytes, np.uint8)
             is_poll[np.array(watch.polls, np.int64) - program.code.start] = 1
-            places = None if watch.lines is None else watch.lines[:, 0].copy()
-        launch = LaunchState.of(
-            code=program.code,
-            step=entry_of(timed_step if schedule.is_timed else step).pointer,
-            seed=schedule.seed or 0,
-            is_seeded=schedule.seed is not None,
-            is_observed=watch is not None,
-            takes_census=watch is not None and places is None,
-            is_poll=0 if is_poll is None else pointer_to(is_poll),
-            watched=0 if places is None else pointer_to(places),
-            watched_count=0 if places is None else len(places),
-            entry=entry.pc,
-            arguments=entry.arguments,
-            environment=entry.environment,
-            stack_top=entry.stack_top,
-            stack_bytes=entry.stack_bytes,
-            first_cycle=schedule.first_cycle - image.time.start // CYCLE,
-        )
+            launch.is_observed, launch.takes_census = True, watch.lines is None
+            launch.is_poll = Bytes(pointer_to(is_poll))
+            if watch.lines is not None:
+                places = watch.lines[:, 0].copy()
+                launch.watched, launch.watched_count = Words(pointer_to(places)), len(places)
         self._enter_leg(mask, launch, image, edges)
         self._watches[mask & -mask] = is_poll
         for shire in self.within(mask):
@@ -164,11 +175,11 @@ class ShireGroup:
 
     def take_changes(self, mask: int) -> Extents:
         """Hand over what was written to their L2SCPs in this leg."""
-        return take_changes(_gather_changes(Words(self._states), mask & self.mask))
+        return take_changes(gather_changes(self.states, mask & self.mask))
 
     def _enter_leg(
         self, mask: int, launch: LaunchState, image: LegImage, edges: NDArray[np.int64]
     ) -> None:
         self._edges[mask & -mask] = edges
         around = image.zeros, Words(image.table), image.launched, Words(pointer_to(edges))
-        _enter_leg(Words(self._states), mask, launch, *around, len(edges))
+        enter_leg(self.states, mask, launch, *around, len(edges))

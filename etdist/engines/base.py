@@ -7,7 +7,7 @@ from etdist.jobs.recording import Leg
 from memsys.service import MemoryService
 from memsys.storage.store import Extents, Store
 from noc.noc import Noc
-from noc.router import Stop
+from noc.router import Router, Stop
 from shires.shire import LegTime, Shire
 
 ALL_SHIRES = -1
@@ -30,8 +30,7 @@ class Progress(NamedTuple):
     is_replay: bool  # until it leaves its log
 
     @classmethod
-    def of(cls, noc: Noc) -> "Progress":
-        state = noc.state
+    def of(cls, state: Router) -> "Progress":
         teams = [
             TeamProgress(
                 team.retired,

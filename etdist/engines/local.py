@@ -72,7 +72,7 @@ class LocalEngine:
     def advance(self, seconds: float) -> Progress:
         is_running = self._outlasts(seconds)
         self._require_memory()
-        progress = Progress.of(self._chip.noc)
+        progress = Progress.of(self._chip.noc.state)
         return progress._replace(stop=Stop.NONE) if is_running else progress
 
     def request_stop(self, reason: Stop, team: int = 0) -> None:

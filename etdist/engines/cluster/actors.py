@@ -116,11 +116,11 @@ class NocActor(Actor):
             left = deadline - time.monotonic()
             ended = left > 0 and ray.wait(list(self._running), timeout=left)[0]
             if not ended:
-                return Progress.of(self._noc)._replace(stop=Stop.NONE)
+                return Progress.of(self._noc.state)._replace(stop=Stop.NONE)
             node = self._running.pop(ended[0])
             batches.put_outbox(self._links[node], ray.get(ended[0]))
             self._noc.end_step(node)
-        return Progress.of(self._noc)
+        return Progress.of(self._noc.state)
 
     def _start_steps(self) -> int:
         while (node := self._noc.next_step()) >= 0:
