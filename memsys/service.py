@@ -16,6 +16,7 @@ from memsys.storage.home import (
 )
 from memsys.storage.pool import host_pool
 from memsys.storage.store import Extents
+from memsys.timing.bills import Bills
 from memsys.timing.chip import ChipStart, ChipTimes, TimedChip
 from memsys.timing.l3 import LineRuns
 from memsys.timing.weave import Weave, end_round, take_note
@@ -70,6 +71,10 @@ class MemoryService(Owner):
     @functools.cached_property
     def _chip(self) -> TimedChip:
         return TimedChip(self._config, self.link)
+
+    def bill_to(self, bills: Bills) -> None:
+        """Follows `begin`, in a timed run whose harts have probes."""
+        self._state.weave.bills = bills
 
     def times(self, shire: int) -> ChipTimes:
         return self._chip.times(shire)

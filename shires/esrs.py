@@ -19,6 +19,7 @@ from noc.native.routines import inlined, routine, separate
 from noc.native.structs import WORD
 from shires.state import BARRIERS, HartState, ShireState
 from shires.sync import give_credits, set_barrier
+from shires.timing.billing import note_credits
 from shires.timing.sync import time_giving_credits, time_register_access
 
 OWN_SHIRE = 0xFF
@@ -109,6 +110,8 @@ def write_in_shire(hart: HartState, shire: int, offset: int, value: int) -> None
         time_register_access(hart, shire, False)
         if _is_credit(offset):
             time_giving_credits(hart, shire, bits(offset, 3, 2), value)
+            if hart.shire.code.probes:
+                note_credits(hart, shire, bits(offset, 4, 1), value)
     if _is_credit(offset) and shire < MAX_SHIRES:
         tell(hart.port, Observed.GAVE_CREDITS, shire, bits(value, 0, 32), 0, bits(offset, 3, 2))
     if shire == memory.index:

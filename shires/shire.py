@@ -30,7 +30,7 @@ from shires.inspection import (
     stack_use,
 )
 from shires.state import ShireState
-from shires.timing.shire import LastHart, ShireTimes, TimedShire
+from shires.timing.shire import ShireTimes, TimedShire
 from shires.translate.program import Program
 from shires.turns import run_hart
 
@@ -134,8 +134,8 @@ class Shire(Owner):
         clear_table(census)
         return numbers, entries
 
-    def last_hart(self) -> LastHart:
-        return self.timed.last_hart()
+    def totals(self) -> NDArray[np.int64]:
+        return self.timed.totals()
 
     def times(self) -> ShireTimes:
         return self.timed.times()

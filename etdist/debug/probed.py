@@ -1,6 +1,7 @@
 """The local engine on one thread, with probes in the code. It runs one job, as often as asked."""
 
 from collections.abc import Callable
+from typing import Any
 
 from etdist.driver.launch import Launch
 from etdist.driver.options import LaunchOptions, OnProgress
@@ -13,6 +14,7 @@ from etdist.errors import KernelError
 from etdist.jobs.job import Job
 from etdist.jobs.recording import Leg, Recording
 from etdist.jobs.regions import Regions
+from memsys.service import MemoryService
 from memsys.state import HARTS_PER_SHIRE
 from noc.native.containers import ByteBuffer
 from noc.router import Stop
@@ -55,6 +57,11 @@ class ProbedEngine(LocalEngine):
         finally:
             if self._error:
                 raise self._error
+
+    def begin(self, *arguments: Any) -> None:
+        super().begin(*arguments)
+        if self.program.bills:
+            self.on_service(MemoryService.bill_to, self.program.bills)
 
     def shire(self, index: int) -> ShireState:
         return self._chip.shires[index].state

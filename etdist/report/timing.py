@@ -10,11 +10,16 @@ from etdist.engines.base import Engine
 from etdist.jobs.job import Job
 from memsys.addresses import LINE
 from memsys.service import MemoryService
+from memsys.state import HARTS_PER_SHIRE
 from memsys.timing.costs import BACK, CYCLE, OUT
 from memsys.timing.records import Spent
 from noc.config import Config
-from noc.mesh import NODES, Hop, Mesh, Stop
+from noc.mesh import FIRST_MEMORY_SHIRE, NODES, Hop, Mesh, Stop
 from shires.shire import Shire
+from shires.timing.shire import IN_FLIGHT, SPENT
+
+# A hart has no work if it issues less than this share of the most, and ends early.
+LITTLE_WORK = 0.1
 
 
 @dataclass(frozen=True)
@@ -22,7 +27,11 @@ class Timing:
     cycles: int  # the launch's overhead included
     seconds: float
     awaited_seconds: float  # what a host that awaits this launch alone sees, on average
-    breakdown: dict[str, int]  # the cycles of the hart that ends last, by cause
+    breakdown: dict[str, int]  # the cycles of the hart that works longest, by cause
+    harts: int
+    working_harts: int
+    l3_bytes: int  # to and from the L3 and other shires' scratchpads
+    dram_bytes: int
     links: dict[Hop, int] = field(repr=False)  # bytes from one stop of the mesh to the next
     stops: dict[str, Stop] = field(repr=False)  # x and y of shires 0 to 32, and of m0 to m7
 
@@ -30,11 +39,35 @@ class Timing:
     def kernel_cycles(self) -> int:
         return self.cycles - self.breakdown["launch"]
 
-    def __str__(self) -> str:
+    @property
+    def kernel_seconds(self) -> float:
+        return self.seconds * self.kernel_cycles / self.cycles
+
+    @property
+    def kernel_shares(self) -> dict[str, float]:
+        """The breakdown without the launch, as shares of the kernel's time, the greatest first."""
         parts = sorted(self.breakdown.items(), key=lambda part: -part[1])
-        shares = [f"{name} {n / self.cycles:.0%}" for name, n in parts if 200 * n > self.cycles]
-        total = f"{self.cycles:,} cycles, {self.seconds * 1e6:,.1f} us on the chip"
-        return f"{total}: {', '.join(shares)}"
+        return {cause: n / self.kernel_cycles for cause, n in parts if n and cause != "launch"}
+
+    @property
+    def headline(self) -> str:
+        whole, kernel = self.seconds * 1e6, self.kernel_seconds * 1e6
+        parts = f"launch {whole - kernel:,.1f} us, kernel {kernel:,.1f} us"
+        return f"{self.cycles:,} cycles, {whole:,.1f} us on the chip: {parts}"
+
+    def __str__(self) -> str:
+        rates = [nbytes / self.kernel_seconds / 1e9 for nbytes in (self.l3_bytes, self.dram_bytes)]
+        return (
+            f"{self.headline}\n  the kernel's time: {list_shares(self.kernel_shares)}\n"
+            f"  {self.working_harts:,} of {self.harts:,} harts have work; "
+            f"L3 {rates[0]:,.1f} GB/s, DRAM {rates[1]:,.1f} GB/s"
+        )
+
+
+def list_shares(shares: dict[str, float], most: int | None = None) -> str:
+    """List the greatest first, and leave out those that would read 0%."""
+    ranked = sorted(shares.items(), key=lambda part: -part[1])[:most]
+    return ", ".join(f"{name} {share:.0%}" for name, share in ranked if share > 0.005)
 
 
 def _awaited(config: Config, seconds: float) -> float:
@@ -69,29 +102,51 @@ def launch_cycles(job: Job) -> int:
     return round(nanoseconds * job.config.mhz / 1000)
 
 
+def _by_cause(totals: NDArray[np.int64], lags: NDArray[np.int64]) -> NDArray[np.float64]:
+    """Return a hart's stalls. Those for a register are split as its values in flight were."""
+    now, _, issued = totals[:3]
+    stalls, in_flight = totals[SPENT], totals[IN_FLIGHT]
+    share = np.clip((now - issued - stalls.sum()) / max(1, in_flight.sum()), 0, 1)
+    spent: NDArray[np.float64] = stalls + in_flight * share
+    spent[: len(lags)] += lags
+    return spent
+
+
 def read_timing(job: Job, engine: Engine, began: int) -> Timing:
     """`began` is the instant at which its kernel began."""
     config, mesh = job.config, Mesh(job.config.timing["mesh"])
     chip = engine.on_service(MemoryService.times, job.shires[0])
-    last_done = int(chip.last_done[job.shires].max())
-    last = max(
-        engine.on_shires(job.entry.shire_mask, Shire.last_hart),
-        key=lambda hart: hart.time + hart.lag,
-    )
+    harts = np.add.outer(np.array(job.shires) * HARTS_PER_SHIRE, range(HARTS_PER_SHIRE)).ravel()
+    totals = np.concatenate(engine.on_shires(job.entry.shire_mask, Shire.totals))
+    lags, ends = chip.spent[harts], totals[:, 0] + totals[:, 1] - began
+    waits = totals[:, SPENT] + totals[:, IN_FLIGHT]
+    work = ends - waits[:, Spent.BARRIER] - lags[:, Spent.BARRIER]
+    slowest, end = work.argmax(), max(ends.max(), chip.last_done[job.shires].max() - began)
 
-    # A wait is charged as it begins, so it may outlast the hart.
-    own = np.array(last.spent) * min(1, last.time / max(1, sum(last.spent)))
-    spent = own + chip.spent[last.id]
-    spent[Spent.L3] += max(0, last_done - last.time - last.lag)  # the last write-backs
+    spent = _by_cause(totals[slowest], lags[slowest])
+    spent[Spent.BARRIER] += ends.max() - ends[slowest]
+    spent[Spent.L3] += end - ends.max()  # the last write-backs
     breakdown = {cause.name.lower(): int(spent[cause]) // CYCLE for cause in Spent}
-    kernel_cycles = max(1, (max(last_done, last.time + last.lag) - began) // CYCLE)
     breakdown = {
         "launch": launch_cycles(job),
-        "issue": max(0, kernel_cycles - sum(breakdown.values())),
+        "issue": max(0, max(1, int(end) // CYCLE) - sum(breakdown.values())),
         **breakdown,
     }
 
     cycles = sum(breakdown.values())
     seconds = cycles / (config.mhz * 1e6)
-    links = _bytes_on_links(config, chip.traffic)
-    return Timing(cycles, seconds, _awaited(config, seconds), breakdown, links, mesh.stops)
+    issued = totals[:, 2]
+    has_work = (issued >= issued.max() * LITTLE_WORK) | (2 * work >= work.max())
+    from_l3, from_dram = np.split(chip.traffic.sum(axis=(0, 2)) * LINE, [FIRST_MEMORY_SHIRE])
+    return Timing(
+        cycles,
+        seconds,
+        _awaited(config, seconds),
+        breakdown,
+        len(harts),
+        int(has_work.sum()),
+        int(from_l3.sum()),
+        int(from_dram.sum()),
+        _bytes_on_links(config, chip.traffic),
+        mesh.stops,
+    )

@@ -9,7 +9,7 @@ from memsys.state import MAX_HARTS
 from memsys.timing.costs import Costs, costs_of
 from memsys.timing.l3 import L3Tags, LineRuns
 from memsys.timing.queues import SPAN_BYTES, SPANS
-from memsys.timing.records import CAUSES
+from memsys.timing.records import WOVEN_CAUSES
 from memsys.timing.strands import Strand
 from memsys.timing.weave import Weave, begin_leg
 from noc.config import Config
@@ -66,7 +66,8 @@ class TimedChip:
     def times(self, shire: int) -> ChipTimes:
         """The traffic is the whole chip's, since that shire began its launch."""
         strands = _words(self.weave.strands.pointer, MAX_HARTS * size_of(Strand) // WORD)
-        spent = strands.reshape(MAX_HARTS, -1)[:, offset_of(Strand, "spent") // WORD :][:, :CAUSES]
+        first = offset_of(Strand, "spent") // WORD
+        spent = strands.reshape(MAX_HARTS, -1)[:, first : first + WOVEN_CAUSES]
         traffic = (self._traffic - self._traffic_before[shire]).reshape(NODES, -1, 2)
         last_done = _words(self.weave.last_done.pointer, MAX_SHIRES)
         return ChipTimes(last_done.copy(), spent.copy(), traffic)

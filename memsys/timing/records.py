@@ -96,9 +96,12 @@ class Spent(IntEnum):
     MESH = 4
     TENSOR = 5
     BARRIER = 6
+    # The weave knows none of the rest.
+    FETCH = 7
+    POLLERS = 8
 
 
-CAUSES = len(Spent)
+CAUSES, WOVEN_CAUSES = len(Spent), Spent.BARRIER + 1
 
 
 @inlined

@@ -23,7 +23,7 @@ from memsys.timing.tags import TagSet
 from noc.messages import SERVICE, Kind, Link, send
 from noc.native.primitives import copy
 from noc.native.routines import inlined, routine, separate
-from noc.native.structs import Struct, StructArray, Words
+from noc.native.structs import Bytes, Struct, StructArray, Words
 
 SIGNAL_SETS = 64
 MOST_UNSENT = 32
@@ -65,10 +65,16 @@ class Requester(Struct):
     far_events: int  # a mask of those that the weave may delay
     left_shire: int  # a mask of the events that have, since their last wait
     charged_until: int
-    waited: int
-    spent: Annotated[Words, CAUSES]
+    waited: int  # in stalls or with a request in flight, which frees the issue slot
+    issued: int  # the time of its instructions and taken branches
+    trips: int  # its misses, and its accesses round the L1
+    trip_slot: int  # the latest one's
+    trip_cause: int  # what to blame if the hart has to wait for it
+    spent: Annotated[Words, CAUSES]  # in stalls, other than those for a register
+    in_flight: Annotated[Words, CAUSES]  # with a register's value on its way, stalled or not
     next_slots: Annotated[Words, QUEUES]
     slots: Annotated[Words, SLOTS]  # when each is free
+    slot_causes: Annotated[Bytes, SLOTS]  # the `trip_cause` of what holds each
     events: Annotated[Words, EVENTS]  # when each is over
     unsent: Annotated[StructArray[TimingRecord], MOST_UNSENT]
 
@@ -110,8 +116,8 @@ def first_free_slot(me: Requester, queue: int, depth: int) -> int:
 
 
 @inlined
-def uncharged(me: Requester, until: int) -> int:
-    """The part of a wait that the caller must put down to a cause. Overlaps count once."""
+def _note_wait(me: Requester, until: int) -> int:
+    """Return the part of a wait that no earlier one covers."""
     wait = max(0, until - max(me.now, me.charged_until))
     me.waited += wait
     me.charged_until = max(me.charged_until, until)
@@ -120,14 +126,17 @@ def uncharged(me: Requester, until: int) -> int:
 
 @inlined
 def charge(me: Requester, until: int, cause: int) -> None:
-    wait = uncharged(me, until)
-    me.spent[cause] += wait
+    """Note a value that is on its way. The hart goes on until it needs it."""
+    wait = _note_wait(me, until)
+    me.in_flight[cause] += wait
 
 
 @inlined
 def stall(me: Requester, until: int, cause: int) -> None:
-    charge(me, until, cause)
-    me.now = max(me.now, until)
+    if until > me.now:
+        _note_wait(me, until)
+        me.spent[cause] += until - me.now
+        me.now = until
 
 
 @inlined

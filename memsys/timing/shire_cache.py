@@ -10,6 +10,7 @@ from memsys.timing.costs import CYCLE, over_mesh
 from memsys.timing.records import (
     UNAWAITED,
     LineQueue,
+    Spent,
     Trip,
     holds_hart,
     home_node,
@@ -156,6 +157,7 @@ def _after_writer(me: Requester, done: int, written: int) -> int:
     """A hart that has had to wait lets the writer go on before it acts on what it read."""
     if written > done:
         me.deadline, me.cache.last_meeting = min(me.deadline, written), written + me.lag
+        me.trip_cause = Spent.BARRIER
     return max(done, written)
 
 

@@ -3,11 +3,11 @@
 from typing import Annotated
 
 from memsys.timing.records import (
-    CAUSES,
     EVENTS,
     RECORD,
     RESULT,
     SLOTS,
+    WOVEN_CAUSES,
     TimingRecord,
     Trip,
     duration_of,
@@ -34,7 +34,7 @@ class Strand(Struct):
     expected: Annotated[Words, 2]
     imposed: Annotated[Words, 2]
     delays: int  # in this round
-    spent: Annotated[Words, CAUSES]
+    spent: Annotated[Words, WOVEN_CAUSES]
     slots: Annotated[Words, SLOTS]
     events: Annotated[Words, EVENTS]
     # The parts lie where they came, in the inbox, and each one's detail points to the next.

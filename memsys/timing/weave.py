@@ -3,6 +3,7 @@
 from typing import Annotated
 
 from memsys.state import HARTS_PER_SHIRE, MAX_HARTS
+from memsys.timing.bills import Bills, bill_lag, bill_record
 from memsys.timing.costs import CYCLE, NEVER, over_mesh
 from memsys.timing.floors import Floors, open_floors, take_floor, tell_floors
 from memsys.timing.queues import SPAN, SPAN_BITS, move_to
@@ -46,6 +47,7 @@ STRAND_BYTES = size_of(Strand)
 
 class Weave(Struct):
     link: Link
+    bills: Bills  # only while a profile is taken
     queued: int
     last_done: Annotated[Words, MAX_SHIRES]  # when each shire's last request is acknowledged
     floors: Annotated[Floors, INLINE]
@@ -117,6 +119,8 @@ def _put_on_wheel(weave: Weave, number: int) -> None:
 def _finish(weave: Weave, number: int) -> None:
     strand, shire = weave.strands[number], number // HARTS_PER_SHIRE
     catch_up(strand, lag_imposed(strand, NEVER))
+    if weave.bills.pointer:
+        bill_lag(weave.bills, number, strand, 0)
     is_calm = strand.records >= FEWEST_CALM and strand.delays <= strand.records * CALM_DELAY
     tag = Note.LAG | number % HARTS_PER_SHIRE << 4 | is_calm << 10
     send_note(weave.link, shire, tag, strand.records, strand.lag)
@@ -144,6 +148,8 @@ def _advance(weave: Weave, number: int, until: int) -> None:
         prefetch(beyond + (strand.end if beyond < 0 else strand.next_part.pointer))
         if trip_of(record) != Trip.WAIT:
             _replay(weave, strand, number // HARTS_PER_SHIRE, record, start)
+        if weave.bills.pointer:
+            bill_record(weave.bills, number, strand, record, start)
         record = TimingRecord(record.pointer + RECORD)
         if record.pointer == strand.end:
             if not strand.next_part.pointer:

@@ -103,6 +103,24 @@ def kind_of(struct: Any, name: str) -> Any:
     return getattr(sys.modules[struct.__module__], kind) if isinstance(kind, str) else kind
 
 
+@functools.cache
+def dtype_of(struct: Any) -> np.dtype[np.void]:
+    """Return a struct's layout for NumPy, to read many at once. Pointers read as integers."""
+    formats: list[Any] = []
+    for name, (_, kind, is_inline) in LAYOUTS[struct].items():
+        if not is_inline:
+            formats.append(np.int64)
+        elif kind in LAYOUTS:
+            formats.append(dtype_of(kind))
+        else:
+            element = dtype_of(get_args(kind)[0]) if get_origin(kind) else kind.element
+            formats.append((element, get_args(struct.__annotations__[name])[1]))
+    names, offsets = [*LAYOUTS[struct]], [each.offset for each in LAYOUTS[struct].values()]
+    return np.dtype(
+        {"names": names, "formats": formats, "offsets": offsets, "itemsize": size_of(struct)}
+    )
+
+
 def _aligned(offset: int, size: int) -> int:
     return offset + -offset % (HOST_LINE if size >= HOST_LINE else WORD)
 

@@ -21,11 +21,12 @@ from memsys.timing.records import (
 from memsys.timing.requester import (
     Requester,
     await_event,
+    charge,
     extend_event,
     has_left_shire,
     log,
+    stall,
     take_slot,
-    uncharged,
 )
 from memsys.timing.shire_cache import (
     at_bank,
@@ -59,13 +60,19 @@ def line_of(hart: HartState, address: int) -> int:
 
 
 @inlined
-def _charge_trip(me: Requester, done: int, is_far: bool) -> None:
-    costs, wait = me.cache.costs, uncharged(me, done)
-    beyond = max(0, min(wait, done - me.now - costs.l2 - costs.l1_fill)) * is_far
-    me.spent[Spent.L1_MISS] += wait - beyond
-    if is_far:
-        me.spent[Spent.L3] += min(beyond, costs.l3)
-        me.spent[Spent.MESH] += max(0, beyond - costs.l3)
+def _begin_trip(me: Requester, slot: int) -> int:
+    """Wait for the slot, which an earlier trip may hold. Return when this one sets out."""
+    stall(me, me.slots[slot], me.slot_causes[slot])
+    me.trips, me.trip_slot, me.trip_cause = me.trips + 1, slot, Spent.L1_MISS
+    return me.now
+
+
+@inlined
+def _charge_trip(me: Requester, done: int, event: int) -> None:
+    if has_left_shire(me, event) and me.trip_cause == Spent.L1_MISS:
+        me.trip_cause = Spent.L3
+    me.slot_causes[me.trip_slot] = me.trip_cause
+    charge(me, done, me.trip_cause)
 
 
 @inlined
@@ -87,12 +94,11 @@ def _through_l1(hart: HartState, way: int, address: int, use: int) -> int:
     me = timer.me
     if timer.lines[way] != address & -LINE:
         slot = take_slot(me, timer.miss_queue, me.cache.costs.misses_in_flight)
-        me.now = max(me.now, me.slots[slot])
         event = FENCE if use else RESULT
-        done = fill_l1(hart, way, address, me.now, slot, event)
+        done = fill_l1(hart, way, address, _begin_trip(me, slot), slot, event)
         timer.missing += done - me.now
         extend_event(me, FENCE, done)
-        _charge_trip(me, done, has_left_shire(me, event))
+        _charge_trip(me, done, event)
     timer.dirty[way] |= use
     return timer.arrivals[way]
 
@@ -115,8 +121,7 @@ def time_plain(hart: HartState, address: int, size: int, use: int, hint: int) ->
 @routine
 def take_bypass(me: Requester) -> int:
     """Wait for the one slot through which accesses go round the L1."""
-    me.now = max(me.now, me.slots[BYPASS_SLOT])
-    return me.now
+    return _begin_trip(me, BYPASS_SLOT)
 
 
 @routine
@@ -165,7 +170,7 @@ def time_bypass(hart: HartState, scope: int, address: int, use: int) -> int:
         log(me, trip, BYPASS_SLOT, event, line, time, done + costs.bypass + extra)
     if use and not is_near:
         note_in_flight(hart)
-    _charge_trip(me, done + costs.bypass + extra, has_left_shire(me, event))
+    _charge_trip(me, done + costs.bypass + extra, event)
     return end_bypass(me, done + costs.bypass + extra)
 
 
@@ -185,4 +190,5 @@ def time_lanes(hart: HartState, scope: int, base: int, mask: int, use: int) -> i
 
 @routine
 def time_fence(hart: HartState) -> None:
-    await_event(timer_of(hart).me, FENCE, Spent.L1_MISS)
+    me = timer_of(hart).me
+    await_event(me, FENCE, me.trip_cause)

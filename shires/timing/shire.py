@@ -2,6 +2,9 @@
 
 from typing import NamedTuple
 
+import numpy as np
+from numpy.typing import NDArray
+
 from memsys.addresses import LINE
 from memsys.state import HARTS_PER_SHIRE, WAYS
 from memsys.timing.costs import CYCLE, NEVER, Costs, costs_of
@@ -11,18 +14,27 @@ from memsys.timing.tags import TagSet
 from noc.config import Config
 from noc.native.primitives import fill
 from noc.native.routines import routine
-from noc.native.structs import StructArray, pointer_to, reserve, size_of
+from noc.native.structs import WORD, StructArray, offset_of, pointer_to, reserve, size_of
 from shires.state import HINTS, ShireState
 from shires.timing.scheduler import floor_of
-from shires.timing.state import ShireTimer, likely_time, true_time
+from shires.timing.state import ShireTimer, Timer, likely_time
 from shires.timing.system import end_time
 
-
-class LastHart(NamedTuple):
-    time: int  # its own
-    lag: int
-    id: int
-    spent: list[int]
+# A hart's row of totals has its own time, its lag, its time in issuing, and then two groups.
+SPENT, IN_FLIGHT = slice(3, 3 + CAUSES), slice(3 + CAUSES, 3 + 2 * CAUSES)
+_TOTALS = np.array(
+    [
+        offset_of(Timer, f"me.{name}") // WORD + index
+        for name, count in {
+            "now": 1,
+            "lag": 1,
+            "issued": 1,
+            "spent": CAUSES,
+            "in_flight": CAUSES,
+        }.items()
+        for index in range(count)
+    ]
+)
 
 
 class ShireTimes(NamedTuple):
@@ -53,15 +65,6 @@ def _resume(shire: ShireState, clock: ShireTimer, time: int) -> None:
             clock.likely_times[index] = likely_time(timer)
 
 
-@routine
-def _last_index(clock: ShireTimer) -> int:
-    last = 0
-    for index in range(HARTS_PER_SHIRE):
-        if true_time(clock.timers[index]) > true_time(clock.timers[last]):
-            last = index
-    return last
-
-
 class TimedShire:
     def __init__(self, config: Config, shire: ShireState) -> None:
         self._sets, self._shire = config.l2_bytes // (WAYS * LINE), shire
@@ -86,7 +89,8 @@ class TimedShire:
         floor = NEVER if self._shire.is_finished else floor_of(self._shire, self.clock)
         return ShireTimes(floor, end_time(self.clock))
 
-    def last_hart(self) -> LastHart:
-        me = self.clock.timers[_last_index(self.clock)].me
-        spent = [me.spent[cause] for cause in range(CAUSES)]
-        return LastHart(me.now, me.lag, me.cache.link.node * HARTS_PER_SHIRE + me.index, spent)
+    def totals(self) -> NDArray[np.int64]:
+        """Return a row for each hart."""
+        words, first = HARTS_PER_SHIRE * size_of(Timer) // WORD, offset_of(ShireTimer, "timers")
+        timers = np.frombuffer(self._memory, np.int64, words, first)
+        return timers.reshape(HARTS_PER_SHIRE, -1)[:, _TOTALS]

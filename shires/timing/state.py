@@ -12,6 +12,7 @@ from noc.native.structs import INLINE, Struct, StructArray, Words
 from shires.state import BARRIERS, MINIONS_PER_SHIRE, REGISTERS, HartState
 
 FIRST_FLOAT, FIRST_MASK = REGISTERS, 2 * REGISTERS
+SCOREBOARD = FIRST_MASK + 8
 CREDITS_DATED = 64
 NEIGHBOURHOOD = 8  # minions
 ALL_MINIONS = 34 * MINIONS_PER_SHIRE
@@ -24,7 +25,7 @@ class Timer(Struct):
     pace: int  # the time that an issue slot takes it, with its sibling competing
     miss_queue: int
     missing: int  # how long its misses have held handlers, since `own_mark`
-    ready: Annotated[Words, FIRST_MASK + 8]  # when each register may be used
+    ready: Annotated[Words, SCOREBOARD]  # when each register may be used
     # The L1 as it was before the access that is being timed. The first two go by the same hints.
     lines: Annotated[Words, L1_SLOTS]
     arrivals: Annotated[Words, L1_SLOTS]
@@ -39,6 +40,7 @@ class Timer(Struct):
     must_settle: int
     must_be_first: int
     multiplier_free: int
+    multiplying: int  # how long it has kept the tensor unit at work
     store_unit_free: int
     admissions: Annotated[Words, QUEUES]  # when each unit will take another operation
     transfer_start: int

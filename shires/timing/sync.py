@@ -38,9 +38,10 @@ def time_register_access(hart: HartState, shire: int, is_read: bool) -> None:
     done = take_bypass(me) + costs.l2 + costs.bypass
     if shire != own:
         done += costs.remote_scratchpad + over_mesh(costs, own, min(shire, FIRST_MEMORY_SHIRE - 1))
+    me.trip_cause = me.slot_causes[me.trip_slot] = Spent.BARRIER
     charge(me, end_bypass(me, done), Spent.BARRIER)
     if is_read:
-        me.now = done
+        stall(me, done, Spent.BARRIER)
 
 
 @routine
@@ -109,7 +110,8 @@ def date_transfer(shire: ShireTimer, minion: int, partner: int, time: int) -> No
 @routine
 def time_transfer_start(hart: HartState, partner: int) -> None:
     timer, minion = timer_of(hart), hart.id >> 1
-    timer.me.now = max(timer.me.now, max(timer.multiplier_free, timer.me.events[TRANSFER_EVENT]))
+    stall(timer.me, timer.multiplier_free, Spent.TENSOR)
+    stall(timer.me, timer.me.events[TRANSFER_EVENT], Spent.BARRIER)
     timer.transfer_start = time = settle_time(hart)
     if partner >> 5 == minion >> 5:
         date_transfer(ShireTimer(hart.shire.timer), partner, minion, time)

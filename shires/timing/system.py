@@ -19,7 +19,8 @@ from shires.timing.state import ShireTimer, settle_time, timer_of, true_time
 def time_wait(hart: HartState, value: int) -> None:
     event = value & EVENT_MASK
     is_arithmetic = event == TensorEvent.MULTIPLY or event == TensorEvent.QUANTISE
-    await_event(timer_of(hart).me, event, Spent.TENSOR if is_arithmetic else Spent.L2)
+    other = Spent.BARRIER if event == TensorEvent.TRANSFER else Spent.L2
+    await_event(timer_of(hart).me, event, Spent.TENSOR if is_arithmetic else other)
 
 
 @routine
@@ -61,7 +62,7 @@ def time_system_call(hart: HartState, number: int) -> None:
         _evict_l1(hart)
     if number == SystemCall.EVICT_L1_AND_L2:
         _write_l2_back(me, me.now)
-    await_event(me, FENCE, Spent.L1_MISS)
+    await_event(me, FENCE, me.trip_cause)
     if number == SystemCall.RETURN:
         for event in range(TensorEvent.QUANTISE + 1):
             time_wait(hart, event)

@@ -41,6 +41,7 @@ def _occupy_multiplier(timer: Timer, event: int, duration: int) -> None:
     me = timer.me
     stall(me, max(timer.multiplier_free, timer.ready[FIRST_FLOAT]), Spent.TENSOR)
     timer.multiplier_free = me.events[event] = me.now + duration
+    timer.multiplying += duration
 
 
 @routine

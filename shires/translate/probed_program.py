@@ -5,16 +5,18 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from memsys.timing.bills import Bill
 from noc.config import Config
-from noc.native.structs import LAYOUTS, Bytes, StructArray, pointer_to, reserve, size_of
+from noc.native.structs import Bytes, StructArray, dtype_of, pointer_to, reserve, size_of
 from shires.probes.state import MOST_SLICES, InstructionCounts, Probes, Reason, Slice
+from shires.timing.billing import TimedProbes
 from shires.translate.program import Cache, Program
 
 NEVER = 1 << 62
 
 
 def _table(struct: type, rows: int) -> NDArray[np.void]:
-    return reserve(rows * size_of(struct)).view([(name, np.int64) for name in LAYOUTS[struct]])
+    return reserve(rows * size_of(struct)).view(dtype_of(struct))
 
 
 class ProbedProgram(Program):
@@ -31,11 +33,13 @@ class ProbedProgram(Program):
         """The chip stands still during `on_pause`, which must not raise."""
         super().__init__(sections, cache, "hot", timed_chip, guarded)
         self._on_pause = on_pause
-        self._probes = reserve(size_of(Probes))
+        self._probes = reserve(size_of(TimedProbes if timed_chip else Probes))
         self.probes = Probes(pointer_to(self._probes))
+        self.bills = TimedProbes(self.probes.pointer).bills if timed_chip else None
         self.code.probes = self.probes.pointer
         self.marks = reserve(self.code.nbytes // 2)
         self.tallies = _table(InstructionCounts, len(self.marks))
+        self.site_bills = _table(Bill, len(self.marks))
         self.slices = _table(Slice, MOST_SLICES)
         self.reset()
 
@@ -45,6 +49,9 @@ class ProbedProgram(Program):
         probes.pause_at, probes.marks = NEVER, Bytes(pointer_to(self.marks))
         probes.tallies = StructArray(pointer_to(self.tallies))
         probes.slices = StructArray(pointer_to(self.slices))
+        if self.bills:
+            self.site_bills[:] = 0
+            self.bills.sites = StructArray(pointer_to(self.site_bills))
 
     def mark(self, pc: int, mark: int) -> None:
         if 0 <= (offset := pc - self.code.start) < self.code.nbytes:

@@ -7,11 +7,17 @@ from typing import Any
 from memsys.access import Atomic, Scope
 from shires.ir.types import LANES, Type, u8, u32
 from shires.ir.values import Value
+from shires.isa import decode
+from shires.isa.costs import Cost
+from shires.isa.csrs import Csr
 from shires.probes.routines import UNTIMED, probe_access, probe_instruction, probe_lanes
 from shires.probes.state import Touch
+from shires.timing import billing
+from shires.translate.effects import effects_of
+from shires.translate.emitter import MASKS
 from shires.translate.hart import HartEmitter
 from shires.translate.memory import MemoryEmitter
-from shires.translate.timing import TimedHart
+from shires.translate.timing import TimedCsrs, TimedHart, TimedMemory
 
 UPDATE = Touch.READ | Touch.WRITE
 
@@ -27,8 +33,61 @@ class ProbedHart(HartEmitter):
         super().execute(pc, bits)
 
 
-class ProbedTimedHart(ProbedHart, TimedHart):
-    pass
+class _BilledHart(TimedHart):
+    def __init__(self, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        self.memory, self.csrs = _BilledMemory(self), _BilledCsrs(self)
+
+    def await_register(self, register: int) -> None:
+        self.call_lean(billing.bill_operand, register, self.now)
+        super().await_register(register)
+
+    def note_results(self, written: set[int], latency: int) -> None:
+        super().note_results(written, latency)
+        for register in sorted(written) if latency or self.arrival is not None else ():
+            self.call_lean(billing.note_result, register, self.now + latency)
+
+
+class ProbedTimedHart(ProbedHart, _BilledHart):
+    def execute(self, pc: int, bits: int) -> None:
+        decoded = decode(bits)
+        slots, _, _ = self.figures_of(decoded.instruction.cost if decoded else Cost.ONE_SLOT)
+        self.call_lean(billing.bill_instruction, pc, self.now, slots, self.pace)
+        if MASKS in effects_of(bits).inputs:
+            self.call_lean(billing.note_lanes, self.m[0].view(u8))
+        super().execute(pc, bits)
+
+
+class _BilledCsrs(TimedCsrs):
+    def read(self, csr: int) -> Value:
+        if csr == Csr.FCCNB:
+            self._h.call_lean(billing.note_csr, csr, 0, 0)
+        return super().read(csr)
+
+    def write(self, csr: int, value: Value, x31: Value, old: Value) -> Value:
+        self._h.call_lean(billing.note_csr, csr, value, x31)
+        return super().write(csr, value, x31, old)
+
+
+class _BilledMemory(TimedMemory):
+    def load_past_l1(self, scope: Scope, address: Value) -> Value:
+        self._h.call_lean(billing.note_bypass, address, False)
+        return super().load_past_l1(scope, address)
+
+    def store_past_l1(self, scope: Scope, address: Value, value: Value) -> None:
+        self._h.call_lean(billing.note_bypass, address, True)
+        super().store_past_l1(scope, address, value)
+
+    def atomic(
+        self, scope: Scope, operation: Atomic, size: int, address: Value, operand: Value, *rest: Any
+    ) -> Value:
+        may_only_look = operation in (Atomic.ADD, Atomic.OR, Atomic.XOR)
+        self._h.call_lean(billing.note_bypass, address, operand.ne(0).u64 if may_only_look else 1)
+        return super().atomic(scope, operation, size, address, operand, *rest)
+
+    def fence(self) -> None:
+        self._h.call_lean(billing.note_fence)
+        super().fence()
 
 
 class _ProbedMemory(MemoryEmitter):

@@ -57,7 +57,7 @@ class TimedHart(HartEmitter):
         is_dead: Callable[[int, int], bool],
     ) -> None:
         super().__init__(code, registers, options, is_dead)
-        self.memory, self.csrs = _TimedMemory(self), _TimedCsrs(self)
+        self.memory, self.csrs = TimedMemory(self), TimedCsrs(self)
         assert options.timed_chip
         self._costs = costs_in_code(options.timed_chip)
         self._timer = self.field("timer").load(i64).as_pointer()
@@ -79,8 +79,8 @@ class TimedHart(HartEmitter):
 
     def begin_block(self, clock: Value) -> None:
         super().begin_block(clock)
-        self._pace = self.timer("pace").load(i64)
-        self._slots = 0
+        self.pace = self.timer("pace").load(i64)
+        self._slots = self._stalls = 0
         # For the registers that this block has met, the count of slots by which they are ready.
         self._ready_by: dict[int, float] = {}
 
@@ -89,30 +89,39 @@ class TimedHart(HartEmitter):
         if not decoded:
             super().execute(pc, bits)
             return
-        keys, figure = decoded.instruction.cost.value, self._costs.get
-        slots, stall = figure(keys.slots, 1), figure(keys.stall, 0)
+        slots, stall, latency = self.figures_of(decoded.instruction.cost)
         read, written = _registers_of(bits, decoded.operands)
         self.pc = pc
         if any(FIRST_FLOAT <= each < FIRST_MASK for each in read | written):
             self.await_floats()
         for register in sorted(read | written):
             if self._ready_by.get(register, float("inf")) > self._slots:
-                self.now = self.now.max(self.timer("ready", register).load(i64))
+                self.await_register(register)
                 self._ready_by[register] = 0
         self.arrival = None
         super().execute(pc, bits)
-        self._note_results(written, figure(keys.latency, 0))
-        self._slots += slots
-        self.now += self._pace * slots if slots > 1 else self._pace
+        self.note_results(written, latency)
+        self._slots, self._stalls = self._slots + slots, self._stalls + stall
+        self.now += self.pace * slots if slots > 1 else self.pace
         if stall:
             self.now += stall
 
+    def figures_of(self, cost: Cost) -> tuple[int, int, int]:
+        """Return the slots, the stall and the latency."""
+        keys, figure = cost.value, self._costs.get
+        return figure(keys.slots, 1), figure(keys.stall, 0), figure(keys.latency, 0)
+
+    def await_register(self, register: int) -> None:
+        self.now = self.now.max(self.timer("ready", register).load(i64))
+
     def end_block(self) -> None:
         super().end_block()
-        exit = self.exit
+        exit, issued = self.exit, self.pace * self._slots + self._stalls
         if exit and not exit.leaves_region:
             refetch = self.constant(i64, self._costs["taken_branch"])
-            self.now += refetch if exit.condition is None else refetch * exit.condition.u64.i64
+            refetch = refetch if exit.condition is None else refetch * exit.condition.u64.i64
+            self.now, issued = self.now + refetch, issued + refetch
+        self.timer("me.issued").store(self.timer("me.issued").load(i64) + issued)
         self.publish_time()
         if exit and (not isinstance(exit.target, int) or exit.target <= self.pc):
             self.end_turn_if_due()
@@ -144,7 +153,7 @@ class TimedHart(HartEmitter):
         self.adopt_time()
         return result
 
-    def _note_results(self, written: set[int], latency: int) -> None:
+    def note_results(self, written: set[int], latency: int) -> None:
         if not written or (not latency and self.arrival is None):
             return
         ready, by = self.now + latency, self._slots + latency / CYCLE
@@ -155,7 +164,7 @@ class TimedHart(HartEmitter):
             self._ready_by[register] = by
 
 
-class _TimedCsrs(CsrEmitter):
+class TimedCsrs(CsrEmitter):
     _h: TimedHart
 
     def read(self, csr: int) -> Value:
@@ -180,7 +189,7 @@ class _TimedCsrs(CsrEmitter):
         return result
 
 
-class _TimedMemory(MemoryEmitter):
+class TimedMemory(MemoryEmitter):
     _h: TimedHart
 
     def load(self, type: Type, rs1: int, imm: int, mask: Value | None = None) -> Value:
