@@ -1,5 +1,6 @@
 """Notes lapses: mistakes that a card lets pass in silence. A note never changes a run."""
 
+from memsys.ports import site_of
 from memsys.state import MOST_LAPSES, SPAN_HINTS, Lapse, Port, ShireMemory
 from noc.native.primitives import is_below
 from noc.native.routines import inlined, routine, separate
@@ -7,16 +8,16 @@ from noc.native.routines import inlined, routine, separate
 
 @separate
 def note_lapse(port: Port, kind: int, subject: int, detail: int) -> None:
-    """Note a lapse. If this instruction has made it before, only add the hart to that note."""
-    memory, count = port.memory, port.memory.lapse_count
+    """Note a lapse. If it was made at this site before, only add the hart to that note."""
+    memory, count, site = port.memory, port.memory.lapse_count, site_of(port)
     memory.link.has_lapses = True
     for n in range(count):
-        if memory.lapses[n].pc == port.pc and memory.lapses[n].kind == kind:
+        if memory.lapses[n].pc == site and memory.lapses[n].kind == kind:
             memory.lapses[n].harts |= 1 << port.index
             return
     if count < MOST_LAPSES:
         note = memory.lapses[count]
-        note.kind, note.pc, note.subject, note.detail = kind, port.pc, subject, detail
+        note.kind, note.pc, note.subject, note.detail = kind, site, subject, detail
         note.first_hart, note.harts = port.index, 1 << port.index
         memory.lapse_count += 1
 

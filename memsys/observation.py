@@ -7,6 +7,7 @@ lines that it is asked to watch.
 from enum import IntEnum
 
 from memsys.addresses import ALL_BYTES, LINE, byte_mask, is_dram, line_bit
+from memsys.ports import site_of
 from memsys.state import HARTS_PER_SHIRE, WAYS, Port, ShireMemory
 from noc.messages import OBSERVER
 from noc.native.containers import enter, extend, find
@@ -73,7 +74,7 @@ LONG_SPIN = 4  # so many reads of a flag that give the same
 class Observation(Struct):
     sight: int
     hart: int
-    pc: int
+    pc: int  # a site, which stands for the callers too
     place: int
     mask: int
     copy: int  # a number for the slot that holds it, times 4, plus its level
@@ -108,7 +109,7 @@ def _add(memory: ShireMemory, sight: int, place: int, mask: int, nbytes: int) ->
 @separate
 def _tell(port: Port, sight: int, place: int, mask: int, which: int, detail: int) -> None:
     seen = _add(port.memory, sight, place, mask, 0)
-    seen.hart, seen.pc = port.memory.index * HARTS_PER_SHIRE + port.index, port.pc
+    seen.hart, seen.pc = port.memory.index * HARTS_PER_SHIRE + port.index, site_of(port)
     seen.copy, seen.detail = which, detail
     port.owes_fence &= sight != Observed.WAITED or detail != FENCE
 
@@ -183,7 +184,7 @@ def _note_access(port: Port, act: int, place: int, nbytes: int, met: int, data: 
         _count(port, act, place, nbytes)
     elif is_watched(memory, place):
         seen = _add(memory, Observed.ACCESS, place & -LINE, byte_mask(place, nbytes), LINE)
-        seen.hart, seen.pc = memory.index * HARTS_PER_SHIRE + port.index, port.pc
+        seen.hart, seen.pc = memory.index * HARTS_PER_SHIRE + port.index, site_of(port)
         seen.copy, seen.detail = _copy_at(memory, met), act
         port.owes_fence |= act & Act.WRITE != 0
         if data:

@@ -4,18 +4,26 @@ from memsys.access import Cause
 from memsys.addresses import ABSENT, locate
 from memsys.state import NOT_JUST_POLLS, POLLED_WORDS, POLLS, Port, ShireMemory, Wait
 from noc.native.fibers import switch
-from noc.native.primitives import is_below
+from noc.native.primitives import call, is_below
 from noc.native.routines import inlined, routine, separate
 from noc.native.structs import offset_of
 
 STACK = offset_of(Port, "stack")
 GUARDED = 2  # marks a byte in `is_code` that is surely code, so that a store to it is an error
 MOST_POLLS_IN_A_LOOP = 128
+PC_BITS = 40
+PC_MASK = (1 << PC_BITS) - 1
 
 
 @inlined
 def port_of(memory: ShireMemory, index: int) -> Port:
     return Port(memory.ports[index])
+
+
+@inlined
+def site_of(port: Port) -> int:
+    """Return the hart's pc, with a hash of its callers above it. See `shires.calls`."""
+    return call(port.memory.find_site, port.pointer)
 
 
 @inlined

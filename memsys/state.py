@@ -161,6 +161,7 @@ class ShireMemory(Struct):
     code_start: int
     code_bytes: int
     is_code: Bytes
+    find_site: int  # a routine of the port, which `site_of` calls
 
     edges: Words  # the sorted starts and ends of the spans of places that the kernel may use
     edge_count: int

@@ -6,9 +6,11 @@ from memsys.access import Cause
 from memsys.addresses import LINE, SCP_BITS
 from memsys.cache.l1 import NO_LINE
 from memsys.cache.l2 import DIRTY, PARTIAL
-from memsys.state import HARTS_PER_SHIRE, L1, TICKS, WAYS, Lapse, ShireMemory, Wait
+from memsys.ports import PC_MASK
+from memsys.state import HARTS_PER_SHIRE, L1, L1_SLOTS, TICKS, WAYS, Lapse, ShireMemory, Wait
 from memsys.storage.home import at_home
 from noc.native.structs import borrow
+from shires.calls import callers_at
 from shires.state import FOLLOWED_STACK_LINES, NOBODY, REGISTERS, HartState, ShireState
 
 
@@ -39,6 +41,11 @@ class HartReport(NamedTuple):
     polled: int
     polled_at: int
     lines: list[int]  # the addresses in its L1, the most recent first
+    l1: int  # the hart whose L1 it uses
+    is_runnable: bool
+    credits: int  # as fccnb gives them
+    queue: list[tuple[int, int, int]]  # the CSR, the value and x31 of what has yet to land
+    issued_by: tuple[int, ...] | None  # if it stopped as an operation landed, that one's callers
 
 
 class LineCopy(NamedTuple):
@@ -56,6 +63,7 @@ class LapseReport(NamedTuple):
     detail: int
     first_hart: int
     harts: list[int]
+    callers: tuple[int, ...]
 
 
 class StackUse(NamedTuple):
@@ -70,6 +78,7 @@ class StackUse(NamedTuple):
     busy_at: int
     retired_when_deepened: int
     retired: int
+    callers: tuple[int, ...] = ()
 
     @property
     def bottom(self) -> int:
@@ -81,11 +90,12 @@ def lapses_in(memory: ShireMemory) -> list[LapseReport]:
     return [
         LapseReport(
             Lapse(note.kind),
-            note.pc,
+            note.pc & PC_MASK,
             note.subject,
             note.detail,
             first + note.first_hart,
             [first + index for index in range(HARTS_PER_SHIRE) if note.harts >> index & 1],
+            callers_at(note.pc),
         )
         for note in (memory.lapses[n] for n in range(memory.lapse_count))
     ]
@@ -99,11 +109,12 @@ def stack_use(hart: HartState) -> StackUse:
         stack.top,
         stack.line_count,
         int.from_bytes(lines, "little"),
-        stack.pc,
+        stack.pc & PC_MASK,
         stack.deepened_at,
         stack.busy_at,
         stack.retired,
         hart.port.clock // TICKS,
+        callers_at(stack.pc),
     )
 
 
@@ -127,6 +138,7 @@ def report_on(hart: HartState) -> HartReport:
         ready = minion.ready_from, minion.second_receiver
         receivers = ready if minion.second_receiver != NOBODY else None
         transfer = TensorTransfer(bool(minion.is_sending), minion.partner, receivers)
+    queue = (hart.queue[position] for position in range(hart.queued))
     return HartReport(
         hart.id,
         port.pc,
@@ -141,18 +153,29 @@ def report_on(hart: HartState) -> HartReport:
         port.last_poll,
         port.last_poll_pc,
         [line for _, line, _ in sorted(_lines(port.l1), reverse=True) if line != NO_LINE],
+        hart.id ^ (port.l1.pointer != port.own_l1.pointer),
+        bool(port.memory.runnable >> port.index & 1),
+        hart.credits[0] | hart.credits[1] << 16,
+        [(each.csr, each.control, each.x31) for each in queue],
+        callers_at(hart.landing) if hart.landing else None,
     )
 
 
-def copies_in(shire: ShireState, line: int) -> list[LineCopy]:
-    memory, copies = shire.memory, []
+def l1_copies(shire: ShireState) -> dict[int, list[LineCopy]]:
+    """List every line in the shire's L1s, by its place."""
+    copies: dict[int, list[LineCopy]] = {}
     for index in range(HARTS_PER_SHIRE):
-        l1 = shire.harts[index].port.own_l1
+        l1, owner = shire.harts[index].port.own_l1, shire.memory.index * HARTS_PER_SHIRE + index
+        data, dirty = borrow(l1.data.pointer, L1_SLOTS * LINE).tobytes(), l1.dirty
         for slot, (_, address, place) in enumerate(_lines(l1)):
-            if place == line and address != NO_LINE:
-                data = borrow(l1.data.pointer + slot * LINE, LINE).tobytes()
-                owner = memory.index * HARTS_PER_SHIRE + index
-                copies.append(LineCopy("L1", owner, bool(l1.dirty >> slot & 1), data))
+            if address != NO_LINE:
+                copy = LineCopy("L1", owner, bool(dirty >> slot & 1), data[slot * LINE :][:LINE])
+                copies.setdefault(place, []).append(copy)
+    return copies
+
+
+def copies_below_l1s(shire: ShireState, line: int) -> list[LineCopy]:
+    memory, copies = shire.memory, []
     number = line // LINE & memory.l2_set_mask
     for way in range(WAYS):
         if memory.l2_sets[number].tags[way] == line + 1:

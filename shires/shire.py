@@ -17,6 +17,7 @@ from noc.messages import close_link
 from noc.native.containers import LEAF, clear_table, contents, copy_leaves
 from noc.native.routines import Owner, entry_of
 from noc.native.structs import StructArray, pointer_to, reserve, size_of
+from shires.calls import find_site
 from shires.inspection import (
     BarrierUse,
     HartReport,
@@ -24,7 +25,8 @@ from shires.inspection import (
     LineCopy,
     StackUse,
     barrier_use,
-    copies_in,
+    copies_below_l1s,
+    l1_copies,
     lapses_in,
     report_on,
     stack_use,
@@ -92,6 +94,7 @@ class Shire(Owner):
         memory.l2_sets = StructArray(state.pointer + tags_start)
         memory.frames = StructArray(pointer_to(self._frames))
         open_memory(memory, self.link, host_pool().state)
+        memory.find_site = entry_of(find_site).pointer
 
     def _release(self) -> None:
         close_memory(self._memory)
@@ -118,8 +121,11 @@ class Shire(Owner):
         harts = [] if self.state.is_fresh else [self.state.harts[n] for n in range(HARTS_PER_SHIRE)]
         return [stack_use(hart) for hart in harts if hart.stack.line_count]
 
-    def copies(self, line: int) -> list[LineCopy]:
-        return [] if self.state.is_fresh else copies_in(self.state, line)
+    def l1_copies(self) -> dict[int, list[LineCopy]]:
+        return {} if self.state.is_fresh else l1_copies(self.state)
+
+    def copies_below_l1s(self, line: int) -> list[LineCopy]:
+        return [] if self.state.is_fresh else copies_below_l1s(self.state, line)
 
     def barrier_clash(self) -> tuple[BarrierUse, ...]:
         joins = [] if self.state.is_fresh else [self.state.clash[0], self.state.clash[1]]

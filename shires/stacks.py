@@ -4,10 +4,13 @@ from memsys.addresses import LINE
 from memsys.state import HARTS_PER_SHIRE, TICKS
 from noc.native.primitives import is_below
 from noc.native.routines import inlined, routine, separate
+from shires.calls import find_site, remember_return
 from shires.state import FOLLOWED_STACK_LINES, SP, HartState, ShireState
 
 # A stack pointer that is farther than this from its top points into another stack.
 DEEPEST = 1 << 26
+# With this as `has_moved`, sp has not moved, but translated code still reports its next call.
+REPORT_CALLS = 2
 
 
 @inlined
@@ -32,24 +35,39 @@ def note_store(hart: HartState, address: int) -> None:
             stack.lines[line >> 6] |= 1 << (line & 63)
         # Optimised code reports only the first store to a line, so no other may count.
         if line >= stack.line_count:
-            stack.line_count, stack.pc = line + 1, hart.port.pc
+            may_overflow = (line + 1) * LINE >= hart.shire.launch.stack_bytes
+            stack.line_count = line + 1
+            stack.pc = find_site(hart) if may_overflow else hart.port.pc
             stack.deepened_at = _next_moment(hart.shire)
             stack.retired = hart.port.clock // TICKS
 
 
-@separate
-def adopt_moved_stack(hart: HartState) -> None:
+@inlined
+def _adopt_moved_stack(hart: HartState) -> None:
     """Decide, at the first call after sp was set, whether that made a new stack.
 
     Start-up code sets sp to make a stack, and alloca sets it to grow a frame.
     """
     stack = hart.stack
-    stack.has_moved = False
     if not stack.line_count or not is_below(stack.top - hart.x[SP], DEEPEST):
         stack.top, stack.line_count = hart.x[SP], 0
         hart.shire.has_own_stacks = True
         for word in range(FOLLOWED_STACK_LINES // 64):
             stack.lines[word] = 0
+
+
+@inlined
+def follow_calls_if_observed(hart: HartState) -> None:
+    hart.stack.has_moved = REPORT_CALLS if hart.port.memory.is_observed else False
+
+
+@separate
+def note_call(hart: HartState, return_address: int) -> None:
+    if hart.stack.has_moved != REPORT_CALLS:
+        _adopt_moved_stack(hart)
+    if hart.port.memory.is_observed:
+        remember_return(hart, return_address)
+    follow_calls_if_observed(hart)
 
 
 @routine

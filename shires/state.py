@@ -18,7 +18,8 @@ QUEUE = 8
 HINTS = 1024
 TURN_ENDS = 256
 NOBODY = -1
-SP = 2
+RA, SP, FP = 1, 2, 8
+RETURNS = 256
 FOLLOWED_STACK_LINES = 1024
 # A hart that ends within so many instructions of its start, or of a wait, has left its stack.
 BRIEF_TURN = 128
@@ -58,6 +59,8 @@ class TranslatedCode(Struct):
     tracks_flags: int
     translate: int  # a Python callback that gives a hart the code it needs, or returns 0
     probes: int  # a pointer to the `Probes`, or 0 if the code has none
+    frame_rules: int  # a pointer to the `FrameRules`
+    calls: Words  # the `call_table`
 
 
 class QueuedOperation(Struct):
@@ -71,6 +74,7 @@ class QueuedOperation(Struct):
     event: int
     due: int  # the hart's clock at which it lands
     pc: int
+    site: int  # where it was issued, or 0 in a free run that nobody observes
 
 
 class Minion(Struct):
@@ -117,6 +121,7 @@ class HartState(Struct):
     queue: Annotated[StructArray[QueuedOperation], QUEUE]
     end_states: Annotated[Words, TURN_ENDS]  # the digests that some earlier turns ended with
     end_clocks: Annotated[Words, TURN_ENDS]
+    returns: Annotated[Words, RETURNS]  # while it is observed, ra and fp of each sp's last call
     # The rest is zeroed for each launch. What a spin must leave unchanged comes first.
     f: Annotated[Bytes, REGISTERS * REGISTER_BYTES]
     x: Annotated[Words, REGISTERS]
@@ -137,6 +142,7 @@ class HartState(Struct):
     last_join: int  # while it waits at a barrier, the pc above the 13 bits that it wrote
     hot_region: CompiledRegion
     has_polled: int  # its last turn ended at a poll
+    landing: int  # the site of the queued operation that is landing, or 0
     # The modules in shires/spin explain the anchor and the period.
     last_digest: int
     anchor: int

@@ -10,6 +10,7 @@ from noc.native.routines import routine, separate
 from shires.spin.detection import detect_spin
 from shires.spin.parking import park_spinner
 from shires.spin.periods import unevenness
+from shires.stacks import follow_calls_if_observed
 from shires.state import CompiledRegion, HartState
 from shires.tensor.queue import land_due
 
@@ -62,6 +63,7 @@ def _fail_fetch(hart: HartState) -> None:
 @routine
 def run_hart(hart: HartState) -> None:
     port, code = hart.port, hart.shire.code
+    follow_calls_if_observed(hart)
     _begin_turn(hart)
     while True:
         offset = port.pc - code.start

@@ -67,12 +67,12 @@ class WatchedProgram:
 
     @property
     def races(self) -> list[Race]:
-        """One for each kind and pair of source lines, however many launches had it."""
+        """One for each kind and pair of call stacks, however many launches had it."""
         return list(self.runs.merged_races)
 
     @property
     def warnings(self) -> list[KernelWarning]:
-        """The first of each kind and source line."""
+        """The first of each kind and call stack."""
         return list(self._warnings.values())
 
     @property
@@ -147,12 +147,12 @@ class WatchedProgram:
         self.ledger.add(row._replace(cycles=cycles, seconds_on_host=run.seconds_on_host))
         self.runs.add(run)
         for warning in run.warnings:
-            self._warnings.setdefault((warning.kind, warning.location), warning)
+            self._warnings.setdefault((warning.kind, warning.stack.key), warning)
 
     def add_races(self, number: int, run: Run, races: list[Race]) -> None:
         merged = self.runs.merged_races
         for race in races:
-            key = race.kind, frozenset(site.location for site in race.sites)
+            key = race.kind, race.places
             if key not in self._places:
                 self._places[key] = len(merged)
                 merged.append(replace(race, times=0, replay=HOW_TO_REPLAY.format(number)))

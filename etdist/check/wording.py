@@ -1,13 +1,14 @@
 """Puts the checker's findings into words."""
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from etdist.check.observer import LineUse
 from etdist.check.race import HOST, Race, Site
 from etdist.check.state import Access, Finding, Problem
+from etdist.elf.frames import Stack
 from etdist.jobs.job import Job
 from etdist.jobs.regions import Regions
 from memsys.addresses import DRAM_PLACE, LINE, address_of
@@ -15,6 +16,9 @@ from memsys.observation import Act, Path
 from noc.native.structs import pointer_to, size_of
 from shires.isa.csrs import Csr
 from shires.tensor.queue import TensorEvent
+
+# Gives the return addresses that a site stands for.
+CallersAt = Callable[[int], Sequence[int]]
 
 ORDER_THEM = "an order between the commands: one stream for both, wait_for, or a wait on the host"
 KINDS = {
@@ -41,8 +45,8 @@ KINDS = {
 }
 
 
-def describe(jobs: Sequence[Job], found: bytes) -> list[list[Race]]:
-    """For each job, one race for each pair of source lines.
+def describe(jobs: Sequence[Job], found: bytes, callers_at: CallersAt) -> list[list[Race]]:
+    """For each job, one race for each pair of call stacks in the user's own source.
 
     A race between launches goes to that of its later access, unless only the other is checked.
     """
@@ -54,9 +58,8 @@ def describe(jobs: Sequence[Job], found: bytes) -> list[list[Race]]:
             continue
         first, second = finding.first.launch, finding.second.launch
         owner = first if jobs[first].watch and not jobs[second].watch else second
-        race, known = _Writer(jobs, finding).race(), races[owner]
-        locations = frozenset(site.location for site in race.sites)
-        key = locations, race.kind if finding.problem > Problem.LOST_WRITE else None
+        race, known = _Writer(jobs, finding, callers_at).race(), races[owner]
+        key = race.places, race.kind if finding.problem > Problem.LOST_WRITE else None
         if key not in known:
             known[key] = race
         elif known[key].kind == race.kind:
@@ -83,7 +86,7 @@ def describe_unordered(
         whose = "a copy and a launch" if HOST in (one.hart, other.hart) else "two launches"
         explanation = f"{what} They belong to {whose}, which a card may run in any order."
         race = Race(kind, subject, address, [first, second], explanation, ORDER_THEM, 1)
-        races.setdefault((first.location, second.location), race)
+        races.setdefault((first.key, second.key), race)
     return list(races.values())
 
 
@@ -117,7 +120,8 @@ def _wait(event: int) -> str:
 class _Writer:
     """Each problem has an explanation, and says what is missing."""
 
-    def __init__(self, jobs: Sequence[Job], finding: Finding) -> None:
+    def __init__(self, jobs: Sequence[Job], finding: Finding, callers_at: CallersAt) -> None:
+        self._callers_at = callers_at
         self.finding, self.problem = finding, Problem(finding.problem)
         self.jobs = jobs[finding.first.launch], jobs[finding.second.launch]
         self.regions = Regions(self.jobs[1])
@@ -125,10 +129,13 @@ class _Writer:
         is_dram = finding.place >= DRAM_PLACE
         self.level = "L3" if finding.needed == Path.HOME and is_dram else "L2"
 
-    def locate(self, pc: int) -> str:
+    def locate(self, site: int) -> str:
+        return self.stack_at(site).brief
+
+    def stack_at(self, site: int) -> Stack:
         """Kernels that run at once lie at different addresses, unless they are the same."""
         first, second = (job.kernel for job in self.jobs)
-        return (second if 0 <= pc - second.start < second.elf.size else first).locate(pc)
+        return (second if second.holds(site) else first).stack_at(site, self._callers_at(site))
 
     def race(self) -> Race:
         finding, problem = self.finding, self.problem
@@ -145,7 +152,7 @@ class _Writer:
             explanation += " They belong to two launches that ran at once."
             missing += f"; or {ORDER_THEM}"
         sites = [
-            Site(action, each.hart, each.pc, self.locate(each.pc))
+            Site.of(action, each.hart, each.pc, self.stack_at(each.pc))
             for action, each in zip(actions, accesses, strict=True)
         ]
         if sites[0] == sites[1]:

@@ -4,14 +4,14 @@ from collections.abc import Iterator
 
 from etdist.debug import in_flight
 from etdist.debug.probed import ProbedEngine
-from etdist.report.hangs import copies_of
+from etdist.report.stopped import copies_of
 from memsys.addresses import DRAM_PLACE, LINE
 from memsys.cache.l1 import MISSING, data_of, find_slot
 from memsys.cache.l2 import PIECE
 from memsys.state import HARTS_PER_SHIRE
 from memsys.transport.view import peek
 from noc.native.structs import borrow
-from shires.inspection import LineCopy, copies_in
+from shires.inspection import LineCopy, copies_below_l1s
 
 
 def read(engine: ProbedEngine, hart: int, address: int, nbytes: int) -> bytes:
@@ -32,7 +32,7 @@ def _line(engine: ProbedEngine, hart: int, address: int, place: int) -> bytes:
     data = bytearray(borrow(below, LINE) if below else copies_of(engine, place)[-1].data)
     if not below:
         in_flight.land_on(data, engine, hart // HARTS_PER_SHIRE, place)
-    for copy in copies_in(shire, place):
+    for copy in copies_below_l1s(shire, place):
         for start in _starts(copy) if copy.level == "L2" else []:
             data[start : start + PIECE] = copy.data[start : start + PIECE]
     return bytes(data)

@@ -24,6 +24,7 @@ from etdist.engines.local import LocalEngine
 from etdist.jobs.job import Job
 from etdist.jobs.recording import Recording
 from etdist.report.lapses import with_findings
+from etdist.report.stopped import callers_on
 from noc.config import Config
 from shires.shire import Shire, Watch
 
@@ -60,7 +61,7 @@ def races_in(
         census = add_up([*unfinished, *(each for launch in ended for each in launch.censuses)])
     watch = Watch([], find_suspects(census, recording))
     last = play_through(recording.with_jobs(watch=watch, is_counted=False), engine, progress)[-1]
-    return describe(recording.jobs, last.observed)
+    return describe(recording.jobs, last.observed, cache(partial(callers_on, engine)))
 
 
 def take_findings(run: Run, races: list[Race]) -> list[Race]:

@@ -1,16 +1,20 @@
 """Everything but memory that decides what a launch does."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import chain
 from typing import Protocol, runtime_checkable
 
 import numpy as np
 
 from etdist.elf import Elf
+from etdist.elf.frames import Frame, Stack
 from etdist.errors import InputError
 from etdist.host.values import bits_of, whole_number
 from etdist.jobs.l3 import runs_of, unpack_runs
 from memsys.addresses import LINE
+from memsys.ports import PC_MASK
 from memsys.state import HARTS_PER_SHIRE
 from memsys.timing.l3 import LineRuns
 from noc.config import Config
@@ -49,8 +53,22 @@ class LoadedElf:
         return tuple((address + self.shift, size) for address, size in self.elf.instructions)
 
     def locate(self, pc: int) -> str:
-        is_inside = self.start <= pc < self.start + self.elf.size
-        return self.elf.locate(pc - self.shift) if is_inside else f"{pc:#x}"
+        return self.stack_at(pc).location
+
+    def holds(self, site: int) -> bool:
+        return 0 <= (site & PC_MASK) - self.start < self.elf.size
+
+    def stack_at(self, site: int, callers: Sequence[int] = ()) -> Stack:
+        """A pc will do for the site. `callers` are return addresses, the innermost first."""
+        if not self.holds(site):
+            innermost: Sequence[Frame] = [Frame("", offset=site % (1 << 64))]
+        else:
+            innermost = self.elf.frames_at((site & PC_MASK) - self.shift)
+        return Stack.of(chain(innermost, *map(self._frames_of_call, filter(self.holds, callers))))
+
+    def _frames_of_call(self, return_address: int) -> Sequence[Frame]:
+        frames = self.elf.frames_at(return_address - 1 - self.shift)
+        return frames if frames[0].line else [frames[0]._replace(offset=frames[0].offset + 1)]
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,11 +7,11 @@ from collections.abc import Iterable, Iterator
 from etdist.check.cycles import memory_operand
 from etdist.check.polls import Poll, find_polls
 from etdist.check.wording import number
-from etdist.engines.base import ALL_SHIRES, Engine
+from etdist.engines.base import Engine
 from etdist.jobs.job import Job
 from etdist.jobs.regions import Regions
+from etdist.report.stopped import copies_of
 from memsys.addresses import DRAM_PLACE, LINE
-from memsys.service import MemoryService
 from memsys.state import HARTS_PER_SHIRE, Wait
 from shires.inspection import HartReport, LineCopy
 from shires.shire import Shire
@@ -31,19 +31,6 @@ def name_harts(harts: Iterable[int]) -> str:
     spans = [[hart for _, hart in run] for _, run in runs]
     names = [f"{span[0]}-{span[-1]}" if len(span) > 1 else str(span[0]) for span in spans]
     return f"{len(numbers)} harts ({', '.join(names[:4])}{', ...' * (len(names) > 4)})"
-
-
-def copies_of(engine: Engine, place: int) -> list[LineCopy]:
-    """Every copy of a line. The last is its home's."""
-    copies: list[LineCopy] = list(
-        itertools.chain(*engine.on_shires(ALL_SHIRES, Shire.copies, place & -LINE))
-    )
-    copies.sort(key=lambda copy: copy.level == "home")
-    if not copies or copies[-1].level != "home":
-        copies.append(
-            LineCopy("home", 0, False, engine.on_service(MemoryService.line, place & -LINE))
-        )
-    return copies
 
 
 class _Sighting:

@@ -78,21 +78,23 @@ def _words(report: LapseReport, regions: Regions) -> tuple[str, int | None, str,
 
 
 def describe_lapses(job: Job, reports: Iterable[LapseReport]) -> list[KernelWarning]:
-    """One warning for each kind and source line."""
+    """One warning for each kind and call stack."""
     regions, groups = Regions(job), defaultdict(list)
     for report in sorted(reports, key=lambda each: (each.first_hart, each.pc)):
-        groups[report.kind, job.kernel.locate(report.pc)].append(report)
+        groups[report.kind, job.kernel.stack_at(report.pc, report.callers).key].append(report)
     described = []
-    for (_, location), group in groups.items():
+    for group in groups.values():
         kind, address, what, missing = _words(first := group[0], regions)
+        stack = job.kernel.stack_at(first.pc, first.callers)
+        location, frames = stack.location, "".join(f"\n  {line}" for line in stack.lines())
         harts = {hart for each in group for hart in each.harts}
         who = name_harts([first.first_hart]) + f" and {len(harts) - 1:,} more" * (len(harts) > 1)
-        warning = KernelWarning(f"{kind}: {who} at {location}: {what}; missing: {missing}")
+        warning = KernelWarning(f"{kind}: {who} at {location}: {what}; missing: {missing}{frames}")
         warning.kind, warning.address, warning.location = kind, address, location
-        warning.hart, warning.pc = first.first_hart, first.pc
-        site = Site("operation", first.first_hart, first.pc, location)
+        warning.hart, warning.pc, warning.stack = first.first_hart, first.pc, stack
+        site = Site.of("operation", first.first_hart, first.pc, stack)
         explanation = f"{what[0].upper()}{what[1:]}. A card says nothing."
-        warning.finding = Race(kind, location, address, [site], explanation, missing, len(harts))
+        warning.finding = Race(kind, stack.brief, address, [site], explanation, missing, len(harts))
         described.append(warning)
     return described
 

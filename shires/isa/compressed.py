@@ -2,23 +2,44 @@
 
 from __future__ import annotations
 
+import functools
+
 from shires.isa import integer, system  # noqa: F401  (they enter the full instructions)
 from shires.isa.hart import Hart
-from shires.isa.table import INSTRUCTIONS, insn
+from shires.isa.table import INSTRUCTIONS, decode, insn
 
 REGISTERS = {"zero": 0, "ra": 1, "sp": 2}
+# By short mnemonic: the full one, and what stands for each of its operands.
+_EXPANSIONS: dict[str, tuple[str, dict[str, str]]] = {}
+
+
+def _full_operands(sources: dict[str, str], fields: dict[str, int]) -> dict[str, int]:
+    values = REGISTERS | fields
+    return {name: values[source] for name, source in sources.items()}
+
+
+@functools.lru_cache(maxsize=1 << 16)
+def expand(bits: int) -> tuple[str, dict[str, int]]:
+    """Give the mnemonic and the operands of any instruction's full form, or "" if it is illegal."""
+    if not (decoded := decode(bits)):
+        return "", {}
+    mnemonic, sources = _EXPANSIONS.get(decoded.instruction.mnemonic, ("", {}))
+    if mnemonic:
+        return mnemonic, _full_operands(sources, decoded.operands)
+    return decoded.instruction.mnemonic, decoded.operands
 
 
 def short(syntax: str, pattern: str, expansion: str, nonzero: str = "") -> None:
     """`expansion` names the full instruction, then what stands for each operand, in order."""
-    mnemonic, *sources = expansion.split()
+    mnemonic, *spelled = expansion.split()
     full = INSTRUCTIONS[mnemonic]
+    names = " ".join(full.operands).replace("(", " ").replace(")", "").split()
+    sources = dict(zip(names, spelled, strict=True))
+    _EXPANSIONS[syntax.partition(" ")[0]] = mnemonic, sources
 
     @insn(syntax, pattern, full.cost, full.access, nonzero=nonzero)
     def meaning(h: Hart, **fields: int) -> None:
-        names = " ".join(full.operands).replace("(", " ").replace(")", "").split()
-        values = REGISTERS | fields
-        full.meaning(h, **{name: values[each] for name, each in zip(names, sources, strict=True)})
+        full.meaning(h, **_full_operands(sources, fields))
 
 
 short("c.addi4spn rdp, sp, uimm", "000 uimm[5:4|9:6|2|3] rdp 00", "addi rdp sp uimm", "uimm")

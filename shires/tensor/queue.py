@@ -12,6 +12,7 @@ from noc.dice import one_in, pick
 from noc.native.primitives import bits, copy, lowest_bit
 from noc.native.routines import inlined, routine, separate
 from noc.native.structs import size_of
+from shires.calls import LANDING, find_site
 from shires.isa.csrs import Csr
 from shires.state import QUEUE, HartState, QueuedOperation
 from shires.tensor.rows import is_tenb, land_cache_op, land_load, land_scratchpad_load, land_store
@@ -82,9 +83,9 @@ def _land_at(hart: HartState, position: int) -> None:
             Wait.COOPERATION,
             hart.minion.pending_coop[_kind_of_load(operation.control, operation.x31)],
         )
-    hart.port.pc = operation.pc  # for a fault to name
+    hart.port.pc, hart.landing = operation.pc, operation.site | LANDING  # for reports to name
     _land(hart, operation.csr, operation.control, operation.x31, operation.rows)
-    hart.port.pc = pc
+    hart.port.pc, hart.landing = pc, 0
     hart.queued -= 1
     for later in range(position, hart.queued):
         copy(hart.queue[later].pointer, hart.queue[later + 1].pointer, OPERATION_BYTES)
@@ -171,6 +172,8 @@ def _enqueue(
     delay = 0 if hart.port.is_spinning else pick(hart.port.memory.dice, 4)
     operation.csr, operation.control, operation.x31, operation.rows = csr, control, x31, rows
     operation.unit, operation.event, operation.pc = unit, event, hart.port.pc
+    memory = hart.port.memory
+    operation.site = find_site(hart) if memory.is_seeded or memory.is_observed else 0
     operation.due = AT_ITS_WAIT if delay > 1 else hart.port.clock + delay * SHORT_DELAY
     hart.queued += 1
     land_due(hart, hart.port.clock)

@@ -165,6 +165,8 @@ class Emitter:
             self.registers.write(Register("x", number), word)
             if number == state.SP:
                 self._follow_stack(word)
+            elif number == state.FP and self._reads_sp:
+                self.field("x").at(state.FP * WORD).store(word)  # it leads to the callers
 
     def _follow_stack(self, sp: Value) -> None:
         """Store sp at once, because the runtime needs it to recognise stores to the stack."""

@@ -40,7 +40,7 @@ class HartEmitter(Emitter):
     def jump(self, target: Value | int, *, is_call: bool) -> None:
         if is_call:
             with self.code.when(self.field("stack.has_moved").load(i64).ne(0), UNLIKELY):
-                self.call_lean(stacks.adopt_moved_stack)
+                self.call_lean(stacks.note_call, self.next_pc)
         self.exit = Exit(target, is_call=is_call)
 
     def branch(self, condition: Value, target: int) -> None:

@@ -18,8 +18,10 @@ from noc.native import jit
 from noc.native.routines import ROUTINES
 from noc.native.structs import WORD, Bytes, Words, pointer_to, reserve, size_of
 from shires import state
+from shires.calls import call_table
 from shires.isa.csrs import Csr
 from shires.translate.emitter import TranslationOptions
+from shires.translate.frames import RuleTable, pack_rules
 from shires.translate.function import SYMBOL, translate
 from shires.translate.regions import Region, Text
 from shires.translate.timing import costs_in_code
@@ -97,6 +99,9 @@ class Program:
             Words(pointer_to(self._regions)),
         )
         code.translate = ctypes.cast(self._callback, ctypes.c_void_p).value or 0
+        make_rules = functools.partial(pack_rules, self.text)
+        self.rules = RuleTable(cache.obtain(f"{self._digest}-frames", make_rules))
+        code.frame_rules, code.calls = pointer_to(self.rules.words), Words(pointer_to(call_table()))
 
     def raise_failure(self) -> None:
         """What went wrong in a translation cannot be raised through compiled code, so it waits."""
