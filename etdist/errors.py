@@ -43,6 +43,7 @@ class KernelError(Error):
     """A launch failed. `run` has its prints, and can be saved and replayed."""
 
     run: Any
+    harts: Any = ()  # a report on each one that failed, or had not ended
 
 
 class KernelFault(KernelError):

@@ -11,7 +11,7 @@ import click
 from etdist.cli.terminal import remark
 from etdist.errors import Error, InputError
 
-SUBCOMMANDS = ("demo", "run", "replay", "debug", "hunt", "sweep", "cc", "disasm", "bench")
+SUBCOMMANDS = ("demo", "run", "exec", "replay", "debug", "hunt", "sweep", "cc", "disasm", "bench")
 
 FAILURE = 1
 BAD_INPUT = 2

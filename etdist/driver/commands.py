@@ -62,6 +62,8 @@ class Queue:
     """Its commands run one after another. After one fails, the rest are skipped."""
 
     is_stream: bool = False
+    # A card's queue only starts its commands in order, skips none, and is always waited for.
+    is_cards: bool = False
     is_open: bool = True
     commands: deque[Command] = field(default_factory=deque)
     failure: CommandFailure | None = None
@@ -71,10 +73,12 @@ class Queue:
 class Command:
     act: Callable[[], Any] = lambda: None  # while the chip stands still
     on_end: Callable[[], object] = lambda: None  # comes last, whatever the outcome
+    on_done: Callable[[], object] = lambda: None  # once its result is there
     # Why it must wait for a launch that is running, if it must.
     clash: Callable[[Job], str | None] = lambda _: None
     after: Command | None = None  # all that it does is wait for this one
     queue: Queue = field(default_factory=Queue)
+    is_barrier: bool = True  # it waits for the end of all that come before it in its queue
     owner: object = None  # stays alive until the command is done
     number: int = 0  # in the order in which the program asked
     transfers: list[Transfer] = field(default_factory=list)  # the copies that it made
@@ -87,6 +91,10 @@ class Command:
     def is_skipped(self) -> bool:
         """Whether it will end without acting, if it has not begun."""
         return bool(self.interruption or self.queue.failure)
+
+    @property
+    def needs_chip(self) -> bool:
+        return not (self.is_skipped or self.after)
 
     def end_without_chip(self) -> None:
         """The outcome of one that is skipped, or only waits for another."""
@@ -104,7 +112,8 @@ class Command:
         is_unseen = self.queue.is_stream and not isinstance(error, Aborted)
         cause = None if self.interruption else self.queue.failure
         self._failure = CommandFailure(error, is_unseen=is_unseen, cause=cause)
-        self.queue.failure = self.queue.failure or self._failure
+        if not self.queue.is_cards:
+            self.queue.failure = self.queue.failure or self._failure
 
     def settle(self, outcome: Callable[[], Any], watchers: Iterable[Watcher]) -> None:
         try:
@@ -118,7 +127,7 @@ class Command:
 
     def release(self) -> None:
         """Once it is done, it keeps neither its Device nor a large copy alive."""
-        self.act = self.on_end = lambda: None
+        self.act = self.on_end = self.on_done = lambda: None
         self.clash, self.after, self.owner = lambda _: None, None, None
 
     def result(self) -> Any:

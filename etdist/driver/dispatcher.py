@@ -43,10 +43,12 @@ class Dispatcher:
         self._engine, self.memory = engine, memory
         self.session = Session(engine, memory.store)
         self.running: list[Launch] = []  # until their commands are done
+        self.patience: float | None = None  # in place of the usual one
         self.cycle = 0  # where the next launch's cycle counter starts
         on_found = partial(_tell_found, self.queues.watchers)
         self.checking = Checking(on_found)
-        self.queues.watchers.append(UnorderedCommands(memory, self.queues.lock, on_found))
+        self.unordered = UnorderedCommands(memory, self.queues.lock, on_found)
+        self.queues.watchers.append(self.unordered)
         self._acting: Command | None = None
         self._is_reporting = self._owes_slice = False
         self._acted_at = self._reported_at = 0.0
@@ -172,12 +174,16 @@ class Dispatcher:
     def _take_next(self) -> None:
         with self.queues.lock:
             session, command = self.session, self.queues.oldest_ready(self.running)
-            is_due = self._owes_slice or any(each.reason_to_stop for each in self.running)
+            has_head_start = session.is_repeatable and session.rest == Stop.PAUSED
+            is_due = self._owes_slice or any(
+                each.reason_to_stop or (has_head_start and each.retired < each.head_start)
+                for each in self.running
+            )
             is_resting = bool(session.rest) and not is_due
             if is_resting and not command and not self._choose_to_go_on():
                 self._rest()
                 return
-        if command and (command.is_skipped or command.after):
+        if command and not command.needs_chip:
             self._end(command, command.end_without_chip)
         elif command and is_resting and not session.is_in_leg:
             self._act(command)
@@ -211,9 +217,8 @@ class Dispatcher:
 
     def _may_be_woken(self) -> bool:
         self._asleep_since = self._asleep_since or time.monotonic()
-        return (
-            self.queues.may_get_more() and time.monotonic() < self._asleep_since + PATIENCE_SECONDS
-        )
+        patience = self.patience or PATIENCE_SECONDS
+        return self.queues.may_get_more() and time.monotonic() < self._asleep_since + patience
 
     def _act(self, command: Command) -> None:
         self._acting, self.memory.transfers, result = command, command.transfers, None

@@ -58,16 +58,18 @@ class CommandQueues:
                 watcher.given(command)
             self._changed.notify_all()
 
-    def remove(self, head: Command) -> None:
-        head.release()
+    def remove(self, command: Command) -> None:
+        on_done = command.on_done
+        command.release()
         with self.lock:
-            if self._polled is head:
+            if self._polled is command:
                 self._polled = None
-            if len(head.queue.commands) == 1:
-                self.active.pop(head.queue, None)
-            head.is_done = True
-            head.queue.commands.popleft()
+            if len(command.queue.commands) == 1:
+                self.active.pop(command.queue, None)
+            command.is_done = True
+            command.queue.commands.remove(command)
             self._changed.notify_all()
+        on_done()
 
     def abort(self, commands: Iterable[Command]) -> None:
         with self.lock:
@@ -106,6 +108,7 @@ class CommandQueues:
         """A command that the program waits for, or has asked about since the last call."""
         with self.lock:
             wanted, self._polled = [*(wait.command for wait in self._waits), self._polled], None
+            wanted += (queue.commands[0] for queue in self.active if queue.is_cards)
             return next((each for each in wanted if each and not each.is_done), None)
 
     def may_get_more(self) -> bool:
@@ -118,10 +121,13 @@ class CommandQueues:
         )
 
     def heads(self, running: Running) -> list[Command]:
-        """The first command of each queue, if it has not begun, oldest first."""
+        """The first command of each queue that has not begun, oldest first."""
         with self.lock:
-            heads = [queue.commands[0] for queue in list(self.active)]
-        return sorted((each for each in heads if each not in running), key=lambda c: c.number)
+            heads = [
+                next((each for each in queue.commands if each not in running), None)
+                for queue in list(self.active)
+            ]
+        return sorted(filter(None, heads), key=lambda each: each.number)
 
     def oldest_ready(self, running: Running) -> Command | None:
         return next((each for each in self.heads(running) if not obstacle(each, running)), None)
@@ -129,7 +135,7 @@ class CommandQueues:
 
 def obstacle(command: Command, running: Running) -> Obstacle | None:
     """What keeps a command from starting now. These are all the rules of admission."""
-    if command is not command.queue.commands[0]:
+    if command.is_barrier and command is not command.queue.commands[0]:
         return Obstacle(command.queue.commands[0])
     if command.is_skipped:
         return None

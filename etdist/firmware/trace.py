@@ -122,8 +122,11 @@ def control_blocks(parts: Parts, events: int = _EVERYTHING, filters: int = _EVER
 
 def buffer_header(parts: Parts) -> Bytes:
     """What the first part starts with."""
-    fields = (_MAGIC, *_VERSION, _USER_BUFFER, _FULL_HEADER, parts.sizes[0], len(parts.harts))
-    return np.frombuffer(struct.pack("<I4H2IH", *fields), np.uint8)
+    return np.frombuffer(header(_USER_BUFFER, parts.sizes[0], len(parts.harts)), np.uint8)
+
+
+def header(kind: int, part_bytes: int, part_count: int) -> bytes:
+    return struct.pack("<I4H2IH", _MAGIC, *_VERSION, kind, _FULL_HEADER, part_bytes, part_count)
 
 
 def used_sizes(parts: Parts, blocks_after: Bytes) -> Iterator[tuple[int, Bytes]]:

@@ -58,7 +58,9 @@ def explain(job: Job, stop: Stop, retired: int, engine: Engine) -> KernelError |
         head = f"{STOPS[stop]} after {retired:,} instructions"
         failure = kind("\n".join([head, *Picture(job, engine).lines(reports)]))
     overflows = find_overflows(list(itertools.chain(*engine.on_shires(mask, Shire.stacks))))
-    return _overflow(job, overflows, failure) if overflows else failure
+    if failure := _overflow(job, overflows, failure) if overflows else failure:
+        failure.harts = reports
+    return failure
 
 
 def _overflow(job: Job, overflows: list[Overflow], failure: KernelError | None) -> KernelFault:

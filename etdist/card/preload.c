@@ -1,0 +1,283 @@
+// Stands in for /dev/etN_ops and /dev/etN_mgmt inside a program that `etdist exec` runs.
+//
+// An open node is a socket to nodes.py, on which the card's responses arrive, so poll and close
+// need no hook. Every other call is forwarded as a request that brings its own pipe for the
+// answer. That keeps no state here, so threads, fork, exec and dup all work.
+#define _GNU_SOURCE
+#include <dirent.h>
+#include <dlfcn.h>
+#include <elf.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <stdarg.h>
+#include <stdatomic.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/uio.h>
+#include <sys/un.h>
+#include <time.h>
+#include <unistd.h>
+
+enum Request { OPEN, IOCTL, MAP, UNMAP, KERNEL_FILE };
+
+// A command to push, or room for a response.
+struct Message {
+  void *data;
+  uint16_t size, queue;
+  uint8_t flags;
+};
+
+struct TraceBuffer {
+  uint8_t kind;
+  void *data;
+};
+
+#define IOCTL_TYPE 0xE7
+#define PUSH _IOW(IOCTL_TYPE, 6, struct Message)
+#define POP _IOWR(IOCTL_TYPE, 7, struct Message)
+#define EXTRACT_TRACE _IOWR(IOCTL_TYPE, 12, struct TraceBuffer)
+#define LONGEST_ANSWER 1024
+#define POLL_GAP_NS 1000000
+#define POLL_SLEEP_MS 4
+#define NOTHING ((struct iovec){0})
+
+#define NEXT(name) ({ static void *next; next ? next : (next = dlsym(RTLD_NEXT, #name)); })
+
+static int fail(int error) {
+  errno = error;
+  return -1;
+}
+
+// Another library's constructor may come first, and the program may clear its environment later.
+__attribute__((constructor)) static const char *folder(void) {
+  static char kept[64];
+  const char *given = kept[0] ? NULL : getenv("ETDIST_CARDS");
+  return given ? strncpy(kept, given, sizeof kept - 1) : kept;
+}
+
+static struct sockaddr_un server_address(void) {
+  struct sockaddr_un address = {AF_UNIX};
+  strcat(strcpy(address.sun_path, folder()), "/socket");
+  return address;
+}
+
+static int is_node(int fd) {
+  struct sockaddr_un peer = {0}, server = server_address();
+  socklen_t size = sizeof peer - 1;
+  int error = errno;
+  getpeername(fd, (struct sockaddr *)&peer, &size);
+  errno = error;
+  return peer.sun_family == AF_UNIX && !strcmp(peer.sun_path, server.sun_path);
+}
+
+static int connect_to_server(int flags) {
+  struct sockaddr_un address = server_address();
+  int fd = socket(AF_UNIX, SOCK_SEQPACKET | (flags & O_CLOEXEC), 0);
+  if (fd < 0) return -1;
+  if (!TEMP_FAILURE_RETRY(connect(fd, (struct sockaddr *)&address, sizeof address))) return fd;
+  close(fd);
+  return fail(ENODEV);
+}
+
+// The kernel reads `first` and `second` and fills `out`, so a bad pointer gives EFAULT.
+static long ask(int fd, enum Request kind, uint64_t subject, uint64_t size, int file,
+                struct iovec first, struct iovec second, struct iovec out) {
+  int answer[2];
+  if (pipe2(answer, O_CLOEXEC)) return -1;
+  uint64_t head[] = {kind, getpid(), subject, size};
+  int files[] = {answer[1], file}, files_size = sizeof(int) * (1 + (file >= 0));
+  _Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof files)] = {0};
+  struct iovec parts[] = {{head, sizeof head}, first, second};
+  struct msghdr message = {NULL, 0, parts, 3, control, CMSG_SPACE(files_size)};
+  *CMSG_FIRSTHDR(&message) = (struct cmsghdr){CMSG_LEN(files_size), SOL_SOCKET, SCM_RIGHTS};
+  memcpy(CMSG_DATA(CMSG_FIRSTHDR(&message)), files, files_size);
+
+  long done = TEMP_FAILURE_RETRY(sendmsg(fd, &message, MSG_NOSIGNAL));
+  int64_t result = -ENODEV;
+  struct iovec targets[] = {{&result, sizeof result}, out};
+  int error = errno;
+  close(answer[1]);
+  if (done >= 0 && (done = TEMP_FAILURE_RETRY(readv(answer[0], targets, 2))) < 0) error = errno;
+  close(answer[0]);
+  if (done < 0) return fail(error == EFAULT ? EFAULT : ENODEV);
+  return result < 0 ? fail(-result) : result;
+}
+
+// For what concerns no node. It leaves errno alone.
+static void tell(enum Request kind, uint64_t subject, uint64_t size, int file) {
+  int error = errno, fd = connect_to_server(O_CLOEXEC);
+  if (fd >= 0) {
+    ask(fd, kind, subject, size, file, NOTHING, NOTHING, NOTHING);
+    close(fd);
+  }
+  errno = error;
+}
+
+// Paths
+
+static const char *node_named(const char *path) {
+  int end = 0;
+  if (!path || strncmp(path, "/dev/et", 7) || !*folder()) return NULL;
+  sscanf(path, "/dev/et%*u_%n", &end);
+  return end && (!strcmp(path + end, "ops") || !strcmp(path + end, "mgmt")) ? path + 5 : NULL;
+}
+
+// The folder has a copy of /dev that lists the simulated cards.
+#define LISTED(path) listed(path, (char[128]){0})
+static const char *listed(const char *path, char other[128]) {
+  int is_dev = path && (!strcmp(path, "/dev") || !strcmp(path, "/dev/")) && *folder();
+  if (is_dev || node_named(path)) snprintf(other, 128, "%s%s", folder(), path);
+  return *other ? other : path;
+}
+
+static int open_node(const char *name, int flags) {
+  struct iovec text = {(char *)name, strlen(name)};
+  int fd = connect_to_server(flags);
+  if (fd < 0 || ask(fd, OPEN, 0, 0, -1, text, NOTHING, NOTHING) >= 0) return fd;
+  int error = errno;
+  close(fd);
+  return fail(error);
+}
+
+// The card sees no ELF, so the files that the program reads are where kernels get their names.
+static int noticed(int fd) {
+  Elf64_Ehdr head = {0};
+  int error = errno;
+  // Reading a device or a file of /proc may have effects. Those have no size.
+  struct stat status;
+  if (fd >= 0 && *folder() && !syscall(SYS_fstat, fd, &status) && status.st_size > sizeof head)
+    pread(fd, &head, sizeof head, 0);
+  if (!memcmp(head.e_ident, ELFMAG, SELFMAG) && head.e_machine == EM_RISCV)
+    tell(KERNEL_FILE, 0, 0, fd);
+  errno = error;
+  return fd;
+}
+
+#define MODE_AFTER(flags) ({ va_list rest; va_start(rest, flags); \
+                             int mode = va_arg(rest, int); va_end(rest); mode; })
+#define OPENS(name, parameters, ...)                                          \
+  int name parameters {                                                       \
+    if (node_named(path)) return open_node(node_named(path), flags);          \
+    return noticed(((int(*) parameters)NEXT(name))(__VA_ARGS__));             \
+  }
+// The label spares us the types of the C library's own declaration.
+#define PASSES(type, name, parameters, ...)   \
+  type hook_##name parameters __asm__(#name); \
+  type hook_##name parameters { return ((type(*) parameters)NEXT(name))(__VA_ARGS__); }
+
+// Each of these has a twin for large files.
+#define PATH_HOOKS(bits)                                                                         \
+  OPENS(open##bits, (const char *path, int flags, ...), LISTED(path), flags, MODE_AFTER(flags))  \
+  OPENS(openat##bits, (int at, const char *path, int flags, ...), at, LISTED(path), flags,       \
+        MODE_AFTER(flags))                                                                       \
+  OPENS(__open##bits##_2, (const char *path, int flags), LISTED(path), flags)                    \
+  OPENS(__openat##bits##_2, (int at, const char *path, int flags), at, LISTED(path), flags)      \
+  FILE *fopen##bits(const char *path, const char *mode) {                                        \
+    if (node_named(path)) {                                                                      \
+      int fd = open_node(node_named(path), 0);                                                   \
+      return fd < 0 ? NULL : fdopen(fd, mode);                                                   \
+    }                                                                                            \
+    FILE *file = ((FILE * (*)(const char *, const char *)) NEXT(fopen##bits))(path, mode);       \
+    if (file) noticed(fileno(file));                                                             \
+    return file;                                                                                 \
+  }                                                                                              \
+  PASSES(int, stat##bits, (const char *path, void *out), LISTED(path), out)                      \
+  PASSES(int, lstat##bits, (const char *path, void *out), LISTED(path), out)                     \
+  PASSES(int, __xstat##bits, (int abi, const char *path, void *out), abi, LISTED(path), out)     \
+  PASSES(int, fstatat##bits, (int at, const char *path, void *out, int flags), at, LISTED(path), \
+         out, flags)
+
+PATH_HOOKS()
+PATH_HOOKS(64)
+PASSES(DIR *, opendir, (const char *path), LISTED(path))
+PASSES(int, access, (const char *path, int mode), LISTED(path), mode)
+PASSES(int, faccessat, (int at, const char *path, int mode, int flags), at, LISTED(path), mode,
+       flags)
+PASSES(int, statx, (int at, const char *path, int flags, unsigned mask, void *out), at,
+       LISTED(path), flags, mask, out)
+
+// Ioctls
+
+static int64_t now_ns(void) {
+  struct timespec now;
+  clock_gettime(CLOCK_MONOTONIC, &now);
+  return now.tv_sec * 1000000000 + now.tv_nsec;
+}
+
+// A thread that polls in vain again and again sleeps here until a response comes, for a few
+// milliseconds at most. Otherwise it would take a core from the simulator.
+static int pop(int fd, struct Message *room) {
+  static __thread int64_t missed_at;
+  if (!room->data || !room->size || room->queue) return fail(EINVAL);
+  if (now_ns() - missed_at < POLL_GAP_NS) poll(&(struct pollfd){fd, POLLIN}, 1, POLL_SLEEP_MS);
+  long size = recv(fd, NULL, 0, MSG_DONTWAIT | MSG_PEEK | MSG_TRUNC);
+  missed_at = size < 0 ? now_ns() : 0;
+  if (size > room->size) return fail(EINVAL);
+  if (size > 0) size = recv(fd, room->data, room->size, MSG_DONTWAIT);
+  return size ? size : fail(ENODEV);
+}
+
+int ioctl(int fd, unsigned long request, ...) {
+  va_list rest;
+  va_start(rest, request);
+  void *argument = va_arg(rest, void *);
+  va_end(rest);
+  uint32_t code = request;
+  if (_IOC_TYPE(code) != IOCTL_TYPE || !is_node(fd))
+    return syscall(SYS_ioctl, fd, request, argument);
+  if (!argument && _IOC_SIZE(code)) return fail(EFAULT);
+  if (code == POP) return pop(fd, argument);
+
+  struct iovec whole = {argument, _IOC_SIZE(code)}, command = NOTHING;
+  struct iovec in = _IOC_DIR(code) & _IOC_WRITE ? whole : NOTHING;
+  struct iovec out = _IOC_DIR(code) & _IOC_READ ? whole : NOTHING;
+  struct Message *pushed = argument;
+  if (code == PUSH && pushed->data) command = (struct iovec){pushed->data, pushed->size};
+  if (code == EXTRACT_TRACE)
+    out = (struct iovec){((struct TraceBuffer *)argument)->data, LONGEST_ANSWER};
+  return ask(fd, IOCTL, code, 0, -1, in, command, out);
+}
+
+// DMA buffers. Allocators call these hooks, so they must not call dlsym, which allocates.
+
+static _Atomic uintptr_t lowest_buffer = UINTPTR_MAX, highest_buffer;
+
+void *mmap(void *hint, size_t size, int protection, int flags, int fd, off_t offset) {
+  if (flags & MAP_ANONYMOUS || !is_node(fd))
+    return (void *)syscall(SYS_mmap, hint, size, protection, flags, fd, offset);
+  if (offset) return (void *)(intptr_t)fail(EINVAL);
+  int memory = syscall(SYS_memfd_create, "etdist-dma", MFD_CLOEXEC);
+  if (memory < 0) return MAP_FAILED;
+  size = size + getpagesize() - 1 & -getpagesize();
+  flags = flags & ~MAP_TYPE | MAP_SHARED;
+  intptr_t start = ftruncate(memory, size);
+  if (!start) start = syscall(SYS_mmap, hint, size, protection, flags, memory, offset);
+  int is_mapped = start != -1 && ask(fd, MAP, start, size, memory, NOTHING, NOTHING, NOTHING) >= 0;
+  int error = errno;
+  close(memory);
+  if (!is_mapped) {
+    if (start != -1) syscall(SYS_munmap, start, size);
+    return (void *)(intptr_t)fail(error);
+  }
+  for (uintptr_t old = lowest_buffer; start < old;)
+    if (atomic_compare_exchange_weak(&lowest_buffer, &old, start)) break;
+  for (uintptr_t old = highest_buffer; start > old;)
+    if (atomic_compare_exchange_weak(&highest_buffer, &old, start)) break;
+  return (void *)start;
+}
+
+void *mmap64(void *, size_t, int, int, int, off64_t) __attribute__((alias("mmap")));
+
+int munmap(void *start, size_t size) {
+  if ((uintptr_t)start <= highest_buffer && (uintptr_t)start + size > lowest_buffer)
+    tell(UNMAP, (uintptr_t)start, size, -1);
+  return syscall(SYS_munmap, start, size);
+}
