@@ -2,7 +2,7 @@
 
 from memsys.ports import site_of
 from memsys.state import MOST_LAPSES, SPAN_HINTS, Lapse, Port, ShireMemory
-from noc.native.primitives import is_below
+from noc.native.primitives import GOLDEN_RATIO, is_below
 from noc.native.routines import inlined, routine, separate
 
 
@@ -45,13 +45,23 @@ def _find_room(memory: ShireMemory, place: int, hint: int) -> int:
 
 
 @inlined
+def _hint_for(place: int) -> int:
+    return (place >> 20) * GOLDEN_RATIO >> 26 & SPAN_HINTS - 1
+
+
+@inlined
+def known_room_at(memory: ShireMemory, place: int) -> int:
+    """Return what `room_at` does, if that needs no search, and else 0."""
+    hint = _hint_for(place)
+    offset = place - memory.span_starts[hint]
+    return memory.span_bytes[hint] - offset if is_below(offset, memory.span_bytes[hint]) else 0
+
+
+@inlined
 def room_at(memory: ShireMemory, place: int) -> int:
     """Return how many bytes from this place on the kernel may use."""
-    hint = (place >> 20 ^ place >> 26) & SPAN_HINTS - 1
-    offset = place - memory.span_starts[hint]
-    if is_below(offset, memory.span_bytes[hint]):
-        return memory.span_bytes[hint] - offset
-    return _find_room(memory, place, hint)
+    room = known_room_at(memory, place)
+    return room if room else _find_room(memory, place, _hint_for(place))
 
 
 @inlined

@@ -2,11 +2,11 @@
 
 from memsys.addresses import DRAM_PLACE
 from memsys.cache.bypass import take_reply
-from memsys.cache.l1 import evict_l1
-from memsys.cache.l2 import flush_bank
+from memsys.cache.l1 import write_back_l1
+from memsys.cache.l2 import empty_l2
 from memsys.lapses import forget_spans
 from memsys.ports import port_of
-from memsys.state import BANKS, COALESCING_ENTRIES, EVERY_HART_MASK, L2Set, ShireMemory
+from memsys.state import BANKS, COALESCING_ENTRIES, EVERY_HART_MASK, ShireMemory
 from memsys.storage.home import close_home, end_home_step, open_home, reset_home, serve
 from memsys.storage.pool import ExtentPool
 from memsys.transport.requests import release_delayed, take_ack
@@ -19,7 +19,7 @@ from noc.native.routines import inlined, routine
 from noc.native.structs import WORD, size_of
 
 VIEW_PAGE_BYTES = size_of(ViewPage)
-SET_BYTES = size_of(L2Set)
+EVERY_PLACE = 1 << 62
 # This is long enough for another shire to hear of a flag, and fetch it, ahead of the delayed data.
 MEAN_DELAYED_STEPS = 8
 
@@ -58,14 +58,14 @@ def take_image(memory: ShireMemory) -> None:
 
 @routine
 def reset_memory(memory: ShireMemory) -> None:
-    fill(memory.l2_sets.pointer, 0, (memory.l2_set_mask + 1) * SET_BYTES)
+    empty_l2(memory, 0, EVERY_PLACE)  # an abandoned run leaves lines
     fill(memory.coalescing.pointer, 0, BANKS * COALESCING_ENTRIES * WORD)
     for home in range(NODES):
         memory.sent[home] = memory.acked[home] = memory.atomics_sent[home] = 0
     take_image(memory)
     memory.ack_waiters = memory.fetched = memory.changes = memory.writer_spins = 0
     memory.storing_harts = memory.lapse_count = memory.link.has_lapses = 0
-    memory.l2_clock = memory.next_displaced = memory.frames_fetching = 0
+    memory.l2_clock = memory.has_coalesced = memory.next_displaced = memory.frames_fetching = 0
     memory.unacked_homes = memory.unacked_atomic_homes = 0
     memory.delayed_writes.used = memory.delayed_pages = 0
 
@@ -105,11 +105,12 @@ def end_memory_step(memory: ShireMemory) -> bool:
 
 
 @routine
-def evict_everything(memory: ShireMemory) -> None:
+def evict_everything(memory: ShireMemory, dead_place: int, dead_bytes: int) -> None:
+    """Write the caches back as the kernel ends. Lines in the span that is dead are dropped."""
     memory.writer_spins = False
     remaining = EVERY_HART_MASK
     while remaining:
         index = pick_bit(memory.dice, remaining)
         remaining &= ~(1 << index)
-        evict_l1(port_of(memory, index))
-    flush_bank(memory, 0, 1, False)
+        write_back_l1(port_of(memory, index), dead_place, dead_bytes)
+    empty_l2(memory, dead_place, dead_bytes)

@@ -32,7 +32,7 @@ def give_way(port: Port) -> None:
     switch(port.pointer + STACK, port.memory.scheduler_stack, 0)
 
 
-@separate
+@inlined
 def park(port: Port, reason: int, subject: int) -> None:
     """Stop the hart until it is woken. The caller must check again for what it awaits."""
     port.waits_for, port.subject = reason, subject

@@ -17,6 +17,7 @@ WAYS = 4
 L1_SLOTS = 16 * WAYS
 BANKS = 4
 COALESCING_ENTRIES = 32
+MOST_L2_SETS = 1 << 15
 FRAMES = 2048
 POLLS = 4
 POLLED_WORDS = 4
@@ -122,11 +123,6 @@ class Port(Struct):
     own_l1: Annotated[L1, INLINE]
 
 
-class L2Set(Struct):
-    tags: Annotated[Words, WAYS]  # each way's place plus 1, or 0 if it is empty
-    states: Annotated[Words, WAYS]  # the time of last use, times 256, plus the flags of `l2`
-
-
 class Frame(Struct):
     """A page of another home's memory, as the shire last fetched it."""
 
@@ -176,10 +172,11 @@ class ShireMemory(Struct):
     census: Annotated[Table, INLINE]
     watched: Annotated[Table, INLINE]
 
-    l2_sets: StructArray[L2Set]
+    l2_sets: int  # see `cache.l2_sets`
     l2_data: int
     l2_set_mask: int
-    l2_clock: int
+    l2_clock: int  # counts uses
+    has_coalesced: int  # a line may be partial
     coalescing: Annotated[Words, BANKS * COALESCING_ENTRIES]  # tags of partial lines
     next_displaced: int
 
@@ -197,3 +194,4 @@ class ShireMemory(Struct):
     unacked_atomic_homes: int
     delayed_writes: Annotated[ByteBuffer, INLINE]  # WRITE messages that the seed keeps back
     delayed_pages: int  # a Bloom filter of the pages that those touch
+    is_set_used: Annotated[Bytes, MOST_L2_SETS]  # of the L2, so that a short launch ends quickly

@@ -4,28 +4,29 @@ A `site` is the instruction's pc times 256, plus the size of the access.
 """
 
 from memsys.access import Scope
-from memsys.addresses import ESR_BASE, LINE
+from memsys.addresses import ESR_BASE, FORBIDDEN, LINE, locate
 from memsys.atomics import read_word, write_word
 from memsys.cache.bypass import read_past_l1, start_atomic, write_past_l1
 from memsys.cache.l1 import (
     MISSING,
-    NO_LINE,
     access_to_read,
     data_of,
     read_bytes,
-    try_access_line,
+    try_to_read,
     write_bytes,
     write_in_line,
 )
+from memsys.observation import is_watched
 from memsys.ports import note_poll
-from memsys.state import LANES, NOT_JUST_POLLS
+from memsys.state import LANES, NOT_JUST_POLLS, ShireMemory
 from memsys.transport.requests import await_replies
-from noc.native.primitives import copy, copy_small, is_below, lowest_bit
+from noc.native.primitives import copy, copy_small, lowest_bit
 from noc.native.routines import inlined, routine, separate
 from noc.native.structs import WORD, Words
 from shires.esrs import read_esr, write_esr
+from shires.hints import gather_leading_lanes, hint_index
 from shires.stacks import note_store
-from shires.state import HINTS, REGISTER_BYTES, HartState
+from shires.state import REGISTER_BYTES, HartState
 
 ALL_LANES = 0xFF
 
@@ -47,16 +48,25 @@ def _fits_line(address: int, size: int) -> bool:
 
 
 @inlined
-def _in_slot(hart: HartState, slot: int, address: int) -> int:
-    hart.hints[hart.port.pc >> 1 & HINTS - 1] = slot * 8
-    return data_of(hart.port.l1, slot) + (address & LINE - 1)
+def _note_slot(hart: HartState, slot: int, address: int) -> None:
+    hart.hints[hint_index(address)] = slot * 8
+
+
+@inlined
+def _is_usual(hart: HartState, address: int, size: int) -> bool:
+    is_in_memory = _fits_line(address, size) and not _is_esr(address)
+    return is_in_memory and not hart.port.own_l1.needs_slow_path
 
 
 @separate
-def _load_esr_or_split(hart: HartState, address: int, size: int) -> int:
+def _load_unusually(hart: HartState, address: int, size: int) -> int:
     if _is_esr(address) and size == WORD:
         hart.port.polled_count = NOT_JUST_POLLS
         Words(hart.lanes.pointer)[0] = read_esr(hart, address)
+    elif _fits_line(address, size):
+        slot = access_to_read(hart.port, address, size, False)
+        _note_slot(hart, slot, address)
+        return data_of(hart.port.l1, slot) + (address & LINE - 1)
     else:
         read_bytes(hart.port, address, hart.lanes.pointer, size)
     return hart.lanes.pointer
@@ -67,9 +77,9 @@ def load(hart: HartState, address: int, clock: int, site: int) -> int:
     """Carry out a load, and return a pointer to its bytes."""
     l1 = hart.port.own_l1
     if not l1.needs_slow_path and _fits_line(address, site & 255):
-        slot = try_access_line(hart.port, address, clock)
+        slot = try_to_read(hart.port, address, clock)
         if slot != MISSING:
-            hart.hints[site >> 9 & HINTS - 1] = slot * 8
+            _note_slot(hart, slot, address)
             return data_of(l1, slot) + (address & LINE - 1)
     return _load(hart, address, clock, site)
 
@@ -77,16 +87,21 @@ def load(hart: HartState, address: int, clock: int, site: int) -> int:
 @separate
 def _load(hart: HartState, address: int, clock: int, site: int) -> int:
     size = _record_site(hart, clock, site)
-    if _is_esr(address) or not _fits_line(address, size):
-        return _load_esr_or_split(hart, address, size)
-    return _in_slot(hart, access_to_read(hart.port, address, size), address)
+    if not _is_usual(hart, address, size):
+        return _load_unusually(hart, address, size)
+    slot = access_to_read(hart.port, address, size, True)
+    _note_slot(hart, slot, address)
+    return data_of(hart.port.l1, slot) + (address & LINE - 1)
 
 
 @separate
 def store(hart: HartState, address: int, clock: int, site: int) -> None:
     """Store the bytes that are in `hart.lanes`."""
     size = _record_site(hart, clock, site)
-    if _is_esr(address) and size == WORD:
+    if _is_usual(hart, address, size):
+        note_store(hart, address)
+        _note_slot(hart, write_in_line(hart.port, address, hart.lanes.pointer, size, True), address)
+    elif _is_esr(address) and size == WORD:
         hart.port.polled_count = NOT_JUST_POLLS
         write_esr(hart, address, Words(hart.lanes.pointer)[0])
     else:
@@ -116,12 +131,12 @@ def store_masked(hart: HartState, address: int, clock: int, site: int, mask: int
             _store_lane(hart, address + 4 * lane, lane, 4)
 
 
-@inlined
+@separate
 def _store_lane(hart: HartState, address: int, lane: int, size: int) -> None:
     source = hart.lanes.pointer + 4 * lane
     note_store(hart, address)
     if _fits_line(address, size):
-        _in_slot(hart, write_in_line(hart.port, address, source, size), address)
+        _note_slot(hart, write_in_line(hart.port, address, source, size, False), address)
     else:
         write_bytes(hart.port, address, source, size)
 
@@ -131,25 +146,29 @@ def _lane_address(hart: HartState, base: int, lane: int) -> int:
     return base + read_word(hart.offsets.pointer + 4 * lane, 4)
 
 
+@inlined
+def _is_watched(memory: ShireMemory, address: int) -> bool:
+    """Tell whether the checker must see each lane's access."""
+    place = locate(memory.geometry, memory.index, address) if memory.is_observed else FORBIDDEN
+    return place >= 0 and is_watched(memory, place)
+
+
 @routine
 def gather(hart: HartState, size: int, base: int, mask: int) -> None:
     """Load from `base` plus each of `hart.offsets` into the low bytes of each of `hart.lanes`."""
-    port, line, host_offset = hart.port, NO_LINE, 0
+    port, lanes = hart.port, hart.lanes.pointer
     clock, site = port.clock, port.pc << 8 | size
     while mask:
         lane = lowest_bit(mask)
-        mask &= mask - 1
-        address, target = _lane_address(hart, base, lane), hart.lanes.pointer + 4 * lane
-        if is_below(address - line, LINE - size + 1):
-            copy(target, address + host_offset, 4)
-        elif _fits_line(address, size):
-            host_offset = load(hart, address, clock + lane, site) - address
-            # The tag is NO_LINE if the checker must see each access.
-            line = port.own_l1.read_tags[hart.hints[site >> 9 & HINTS - 1] >> 3]
-            copy(target, address + host_offset, 4)
+        address = _lane_address(hart, base, lane)
+        if address & size - 1 or port.l1.is_shared or _is_watched(port.memory, address):
+            port.clock = clock + lane
+            read_bytes(port, address, lanes + 4 * lane, size)
+            mask &= mask - 1
         else:
-            port.clock, line = clock + lane, NO_LINE
-            read_bytes(port, address, target, size)
+            line = load(hart, address, clock + lane, site) & -LINE
+            start = base - (address & -LINE)
+            mask ^= gather_leading_lanes(line, hart.offsets.pointer, start, size, mask, lanes)
 
 
 @routine

@@ -3,7 +3,7 @@
 from enum import IntEnum
 
 from memsys.access import Cause, Level
-from memsys.addresses import is_dram, shire_exists
+from memsys.addresses import DRAM_SHIFT, is_dram, shire_exists
 from memsys.cache.l1 import flush_slot, reset_l1, slot_count
 from memsys.cache.l2 import flush_bank
 from memsys.lifecycle import evict_everything, reset_memory
@@ -11,9 +11,8 @@ from memsys.observation import FENCE, Observed, tell
 from memsys.ports import end_hart
 from memsys.state import BANKS, EVERY_HART_MASK, HARTS_PER_SHIRE, POLLS, WAYS, Port, Wait
 from memsys.transport.requests import await_writes, fence
-from noc.native.fibers import new_fiber
 from noc.native.primitives import bits, fill
-from noc.native.routines import routine
+from noc.native.routines import inlined, routine
 from noc.native.structs import WORD, offset_of, size_of
 from shires.counters import read_uncounted
 from shires.esrs import (
@@ -49,7 +48,9 @@ HART_RESET_START = offset_of(HartState, "f")
 HART_RESET_BYTES = size_of(HartState) - HART_RESET_START
 SHIRE_RESET_START = offset_of(ShireState, "barriers")
 SHIRE_RESET_BYTES = size_of(ShireState) - SHIRE_RESET_START
-MINION_RESET_BYTES = offset_of(Minion, "to_store")
+MINION_RESET_BYTES = offset_of(Minion, "scratchpad")
+TENSOR_DATA_BYTES = offset_of(Minion, "to_store") - MINION_RESET_BYTES
+STACK_TOP = 0x80_0580_0000  # unless the launch brings stacks of its own
 
 
 class SystemCall(IntEnum):
@@ -80,7 +81,7 @@ class BankOperation(IntEnum):
     EVICT_L3 = 6
 
 
-@routine
+@inlined
 def _start_hart(shire: ShireState, index: int) -> None:
     hart, launch = shire.harts[index], shire.launch
     port = hart.port
@@ -94,7 +95,7 @@ def _start_hart(shire: ShireState, index: int) -> None:
     hart.x[A0], hart.x[A1] = launch.arguments, launch.environment
     hart.masks = 0xFF
     port.memory, port.l1, port.index = shire.memory, port.own_l1, index
-    port.pc, port.stack = launch.entry, new_fiber(hart.host_stack_top, shire.hart_entry)
+    port.pc, port.stack = launch.entry, 0
     port.waits_for, port.cause = Wait.NOTHING, Cause.NONE
     port.clock = port.is_spinning = port.store_homes = port.cache_op_homes = 0
     port.last_noop_atomic = port.replies_due = port.owes_fence = port.last_poll_pc = 0
@@ -111,6 +112,8 @@ def start_kernel(shire: ShireState) -> None:
     memory.code_start, memory.code_bytes, memory.is_code = code.start, code.nbytes, code.is_code
     for index in range(MINIONS_PER_SHIRE):
         minion = shire.minions[index]
+        if minion.has_tensor_data:
+            fill(minion.scratchpad.pointer, 0, TENSOR_DATA_BYTES)
         fill(minion.pointer, 0, MINION_RESET_BYTES)
         minion.cache_control = FIRST_CACHE_CONTROL | L1Mode.SCRATCHPAD
         minion.ready_from = minion.second_receiver = NOBODY
@@ -125,7 +128,10 @@ def end_kernel(shire: ShireState) -> None:
     shire.is_finished = True
     shire.link.has_lapses |= may_have_overflowed(shire)
     tell(shire.harts[0].port, Observed.ENDED, 0, 0, 0, 0)
-    evict_everything(shire.memory)
+    # The firmware's stacks hold only dead frames now, and are cleared before the next launch.
+    launch, index = shire.launch, shire.memory.index
+    nbytes = HARTS_PER_SHIRE * launch.stack_bytes if launch.stack_top == STACK_TOP else 0
+    evict_everything(shire.memory, STACK_TOP + DRAM_SHIFT - (index + 1) * nbytes, nbytes)
 
 
 @routine
@@ -134,7 +140,7 @@ def _displace_scratchpad_lines(port: Port) -> None:
 
     Real kernels count on it for the last L2SCP lines that a hart has packed for its sibling.
     """
-    for slot in range(slot_count(port.l1)):
+    for slot in range(slot_count(port.l1) if port.l1.dirty or port.l1.is_shared else 0):
         if not is_dram(port.l1.places[slot]):
             flush_slot(port, slot, False)
 

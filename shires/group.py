@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from memsys.cache.l2 import detach_from_image
 from memsys.lifecycle import take_image
 from memsys.observation import watch_lines
 from memsys.storage.home import Home, drop_changes, take_changes
@@ -84,8 +85,10 @@ def gather_changes(states: Words, mask: int) -> Home:
     """Move what the shires have written into the first one's list, and return that home."""
     first = ShireState(states[lowest_bit(mask)]).memory.home
     while mask:
-        home = ShireState(states[lowest_bit(mask)]).memory.home
-        mask &= mask - 1
+        shire = ShireState(states[lowest_bit(mask)])
+        home, mask = shire.memory.home, mask & mask - 1
+        if not shire.is_finished and not shire.is_fresh:
+            detach_from_image(shire.memory)
         if home.pointer != first.pointer and home.copied.used:
             move(first.copied, home.copied)
     return first
@@ -174,7 +177,7 @@ class ShireGroup:
                 shire.timed.resume(image.time.now)
 
     def take_changes(self, mask: int) -> Extents:
-        """Hand over what was written to their L2SCPs in this leg."""
+        """Hand over what was written to their L2SCPs in this leg. Then its image may change."""
         return take_changes(gather_changes(self.states, mask & self.mask))
 
     def _enter_leg(

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from memsys.access import Cause
 from memsys.addresses import LINE, SCP_BITS
 from memsys.cache.l1 import NO_LINE
-from memsys.cache.l2 import DIRTY, PARTIAL
+from memsys.cache.l2_sets import DIRTY, NO_WAY, PARTIAL, bytes_of, find_any, set_of
 from memsys.ports import PC_MASK
 from memsys.state import HARTS_PER_SHIRE, L1, L1_SLOTS, TICKS, WAYS, Lapse, ShireMemory, Wait
 from memsys.storage.home import at_home
@@ -164,7 +164,7 @@ def report_on(hart: HartState) -> HartReport:
 def l1_copies(shire: ShireState) -> dict[int, list[LineCopy]]:
     """List every line in the shire's L1s, by its place."""
     copies: dict[int, list[LineCopy]] = {}
-    for index in range(HARTS_PER_SHIRE):
+    for index in range(0 if shire.is_finished else HARTS_PER_SHIRE):
         l1, owner = shire.harts[index].port.own_l1, shire.memory.index * HARTS_PER_SHIRE + index
         data, dirty = borrow(l1.data.pointer, L1_SLOTS * LINE).tobytes(), l1.dirty
         for slot, (_, address, place) in enumerate(_lines(l1)):
@@ -176,13 +176,12 @@ def l1_copies(shire: ShireState) -> dict[int, list[LineCopy]]:
 
 def copies_below_l1s(shire: ShireState, line: int) -> list[LineCopy]:
     memory, copies = shire.memory, []
-    number = line // LINE & memory.l2_set_mask
-    for way in range(WAYS):
-        if memory.l2_sets[number].tags[way] == line + 1:
-            data = borrow(memory.l2_data + (number * WAYS + way) * LINE, LINE).tobytes()
-            flags = memory.l2_sets[number].states[way]
-            pieces = flags & DIRTY if flags & PARTIAL else DIRTY
-            copies.append(LineCopy("L2", memory.index, bool(flags & DIRTY), data, pieces))
+    ways = set_of(memory, line)
+    if (way := find_any(ways, line)) != NO_WAY:
+        word = ways[way]
+        data = borrow(bytes_of(memory, line, word), LINE).tobytes()
+        pieces = word & DIRTY if word & PARTIAL else DIRTY
+        copies.append(LineCopy("L2", memory.index, bool(word & DIRTY), data, pieces))
     if line >> SCP_BITS == memory.index:
         data = borrow(at_home(memory.home, line), LINE).tobytes()
         copies.append(LineCopy("home", memory.index, False, data))

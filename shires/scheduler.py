@@ -1,7 +1,6 @@
 """One step of a shire: take the inbox, give harts their turns, and say what comes next."""
 
 from memsys.access import Cause
-from memsys.cache.l2 import count_uses
 from memsys.lifecycle import begin_memory_step, end_memory_step, take_message
 from memsys.state import EVERY_HART_MASK, HARTS_PER_SHIRE, TICKS, ShireMemory, Wait
 from noc.dice import one_in, pick, pick_bit
@@ -16,7 +15,7 @@ from noc.messages import (
     kind_of,
     seal,
 )
-from noc.native.fibers import FLUSH_DENORMALS, set_float_mode, switch
+from noc.native.fibers import FLUSH_DENORMALS, new_fiber, set_float_mode, switch
 from noc.native.primitives import call, count_bits, lowest_bit, next_bit, prefetch
 from noc.native.routines import inlined, routine
 from noc.native.structs import HOST_LINE, offset_of
@@ -24,7 +23,7 @@ from shires.esrs import take_esr_message
 from shires.firmware import end_kernel, start_kernel
 from shires.spin.parking import report_spinners, status_asleep, wake_spinners_if_due
 from shires.stacks import note_busy
-from shires.state import BRIEF_TURN, HartState, ShireState
+from shires.state import BRIEF_TURN, HOST_STACK_BYTES, HartState, ShireState
 from shires.sync import holds_credits
 from shires.tensor.transfers import take_transfer_message
 from shires.timing.messages import take_timing_message
@@ -51,12 +50,23 @@ def _pass_time(shire: ShireState, hart: HartState, workers: int, work: int) -> N
     shire.pollers = shire.pollers & ~bit | (bit if is_polling else 0)
 
 
-@routine
+@inlined
+def _give_host_stack(shire: ShireState, hart: HartState) -> None:
+    """Harts that end in their first turn all use one, which stays in the host's cache."""
+    hart.host_stack = lowest_bit(~shire.taken_host_stacks)
+    shire.taken_host_stacks |= 1 << hart.host_stack
+    top = shire.host_stacks + (hart.host_stack + 1) * HOST_STACK_BYTES
+    hart.port.stack = new_fiber(top, shire.hart_entry)
+
+
+@inlined
 def take_turn(shire: ShireState, hart: HartState) -> None:
     memory, port = shire.memory, hart.port
     before, work_before = port.clock // TICKS, shire.work
     workers = memory.runnable & ~shire.pollers
     memory.writer_spins, hart.has_polled = port.is_spinning, False
+    if not port.stack:
+        _give_host_stack(shire, hart)
     switch(memory.pointer + SCHEDULER_STACK, port.stack, hart.pointer)
     while hart.needs_code:
         set_float_mode(shire.host_float_mode)
@@ -76,6 +86,7 @@ def take_turn(shire: ShireState, hart: HartState) -> None:
         note_busy(hart)
     if port.waits_for == Wait.ENDED:
         shire.ended |= 1 << port.index
+        shire.taken_host_stacks &= ~(1 << hart.host_stack)
         shire.link.faults += port.cause != Cause.NONE
         if shire.ended == EVERY_HART_MASK and not shire.timer:
             end_kernel(shire)
@@ -171,7 +182,7 @@ def _has_run_ahead(shire: ShireState, work: int, l2_uses: int) -> bool:
 def _run(shire: ShireState) -> int:
     link, memory, step_start = shire.link, shire.memory, shire.work
     was_alone = False
-    first_l2_use = count_uses(memory)
+    first_l2_use = memory.l2_clock
     # In a free run the shires take turns at each outbox, which only pays for a large one.
     most_bytes = link.budget * (FREE_OUTBOXES if link.span else 1)
     while not shire.is_finished:
@@ -189,7 +200,7 @@ def _run(shire: ShireState) -> int:
             has_waited = memory.is_urgent and work * EARLY >= link.budget
             if has_waited or link.outbox_bytes * EARLY >= most_bytes:
                 return Status.EAGER
-            if _has_run_ahead(shire, work, count_uses(memory) - first_l2_use):
+            if _has_run_ahead(shire, work, memory.l2_clock - first_l2_use):
                 return Status.BUSY
             # One hart has released this shire and others, which must not wait for a long step.
             if was_alone and holds_credits(shire) and not _is_alone(shire):

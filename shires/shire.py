@@ -9,14 +9,14 @@ from numpy.typing import NDArray
 
 from memsys.addresses import LINE
 from memsys.lifecycle import close_memory, open_memory
-from memsys.state import FRAMES, HARTS_PER_SHIRE, WAYS, Frame, L2Set, Wait
+from memsys.state import FRAMES, HARTS_PER_SHIRE, L1_SLOTS, WAYS, Frame, Wait
 from memsys.storage.pool import host_pool
 from noc.config import Config
 from noc.dice import DiceCount
 from noc.messages import close_link
 from noc.native.containers import LEAF, clear_table, contents, copy_leaves
 from noc.native.routines import Owner, entry_of
-from noc.native.structs import StructArray, pointer_to, reserve, size_of
+from noc.native.structs import WORD, StructArray, pointer_to, reserve, size_of
 from shires.calls import find_site
 from shires.inspection import (
     BarrierUse,
@@ -31,13 +31,10 @@ from shires.inspection import (
     report_on,
     stack_use,
 )
-from shires.state import ShireState
+from shires.state import HOST_STACK_BYTES, ShireState
 from shires.timing.shire import ShireTimes, TimedShire
 from shires.translate.program import Program
 from shires.turns import run_hart
-
-# Not a power of two, so that the tops of the stacks do not collide in the host's caches.
-HOST_STACK_BYTES = (256 << 10) + 4096 + 576
 
 
 @dataclass(frozen=True)
@@ -74,7 +71,7 @@ class Shire(Owner):
     def __init__(self, config: Config, index: int) -> None:
         sets = config.l2_bytes // (WAYS * LINE)
         tags_start = size_of(ShireState) + config.l2_bytes
-        self._hot = reserve(tags_start + sets * size_of(L2Set), huge_pages=True)
+        self._hot = reserve(tags_start + sets * WAYS * WORD, huge_pages=True)
         self._frames = reserve(FRAMES * size_of(Frame))
         self._stacks = reserve(HARTS_PER_SHIRE * HOST_STACK_BYTES)
         self._config = config
@@ -84,14 +81,14 @@ class Shire(Owner):
         self.link, self._memory = state.link, state.memory
         self.link.node = index
         state.hart_entry = entry_of(run_hart).pointer
+        state.host_stacks = pointer_to(self._stacks)
         for number in range(HARTS_PER_SHIRE):
-            top = pointer_to(self._stacks) + (number + 1) * HOST_STACK_BYTES
-            state.harts[number].host_stack_top = top
+            state.harts[number].port.own_l1.set_mask = L1_SLOTS // WAYS - 1  # so all get emptied
         memory, geometry = self._memory, self._memory.geometry
         geometry.dram_bytes, geometry.scp_bytes = config.dram_bytes, config.l2scp_bytes
         geometry.shires = config.shires
         memory.l2_data, memory.l2_set_mask = state.pointer + size_of(ShireState), sets - 1
-        memory.l2_sets = StructArray(state.pointer + tags_start)
+        memory.l2_sets = state.pointer + tags_start
         memory.frames = StructArray(pointer_to(self._frames))
         open_memory(memory, self.link, host_pool().state)
         memory.find_site = entry_of(find_site).pointer

@@ -15,7 +15,7 @@ SCRATCHPAD_LINES = 48
 TENB_LINES = 16
 BARRIERS = 32
 QUEUE = 8
-HINTS = 1024
+HINTS = 128
 TURN_ENDS = 256
 NOBODY = -1
 RA, SP, FP = 1, 2, 8
@@ -23,6 +23,8 @@ RETURNS = 256
 FOLLOWED_STACK_LINES = 1024
 # A hart that ends within so many instructions of its start, or of a wait, has left its stack.
 BRIEF_TURN = 128
+# Not a power of two, so that the tops of the stacks do not collide in the host's caches.
+HOST_STACK_BYTES = (256 << 10) + 4096 + 576
 
 
 class L1Mode(IntEnum):
@@ -55,7 +57,7 @@ class TranslatedCode(Struct):
     start: int
     nbytes: int
     is_code: Bytes
-    regions: Words  # the region that starts at each halfword, for each rounding mode
+    regions: Words  # the region that starts at each halfword, for each mode; see `turns`
     tracks_flags: int
     translate: int  # a Python callback that gives a hart the code it needs, or returns 0
     probes: int  # a pointer to the `Probes`, or 0 if the code has none
@@ -89,6 +91,7 @@ class Minion(Struct):
     second_receiver: int  # its ready came on top of another, and has jammed this minion
     tree_readies: int  # a bit for each level of a tree operation whose partner is ready
     wrong_count: int  # how many registers came, if that was not the number expected
+    has_tensor_data: int  # the scratchpad and TenC may not be zeros
     scratchpad: Annotated[Bytes, (SCRATCHPAD_LINES + TENB_LINES) * LINE]
     tenc: Annotated[Bytes, REGISTERS * REGISTER_BYTES]
     to_store: Annotated[Bytes, 16 * LINE]  # the rows of a tensor store that has yet to land
@@ -110,11 +113,11 @@ class Stack(Struct):
 
 class HartState(Struct):
     port: Annotated[Port, INLINE]
-    hints: Annotated[Bytes, HINTS]  # for a hash of each pc, 8 times the L1 slot that it last used
+    hints: Annotated[Bytes, HINTS]  # for a hash of a line, 8 times the L1 slot that it last had
     shire: "ShireState"
     minion: Minion
     id: int
-    host_stack_top: int
+    host_stack: int  # which of the shire's it has
     timer: int  # a pointer to its `Timer`, or 0 unless the run is timed
     lanes: Annotated[Bytes, REGISTER_BYTES]  # routines pass loaded and stored data here
     offsets: Annotated[Bytes, REGISTER_BYTES]
@@ -183,6 +186,7 @@ class ShireState(Struct):
     launch: Annotated[LaunchState, INLINE]
     code: TranslatedCode
     hart_entry: int
+    host_stacks: int
     is_fresh: int
     timer: int  # 0 unless the run is timed
     host_float_mode: int
@@ -199,6 +203,7 @@ class ShireState(Struct):
     spinners: int
     pollers: int  # their last turn ended at a poll
     is_finished: int
+    taken_host_stacks: int  # a mask
     has_own_stacks: int  # start-up code made them
     moments: int  # the latest moment of a `Stack`
     work: int  # instructions run, plus a fixed number for each tensor operation and poll

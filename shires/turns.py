@@ -6,7 +6,7 @@ from memsys.ports import end_hart, give_way
 from memsys.state import TICKS
 from noc.dice import pick
 from noc.native.primitives import call, is_below
-from noc.native.routines import routine, separate
+from noc.native.routines import inlined, routine, separate
 from shires.spin.detection import detect_spin
 from shires.spin.parking import park_spinner
 from shires.spin.periods import unevenness
@@ -15,6 +15,13 @@ from shires.state import CompiledRegion, HartState
 from shires.tensor.queue import land_due
 
 TURN = 4096  # instructions
+MODES = 16
+
+
+@inlined
+def mode_of_code(hart: HartState) -> int:
+    """Code is translated for a rounding mode and, by the low bit, for all lanes or for any."""
+    return hart.frm << 1 | (hart.masks & 0xFF == 0xFF)
 
 
 @routine
@@ -69,7 +76,7 @@ def run_hart(hart: HartState) -> None:
         offset = port.pc - code.start
         if not is_below(offset, code.nbytes):
             _fail_fetch(hart)
-        region = CompiledRegion(code.regions[hart.frm * code.nbytes + offset >> 1])
+        region = CompiledRegion(code.regions[mode_of_code(hart) * code.nbytes + offset >> 1])
         if not region.pointer:
             if not code.is_code[offset]:
                 _fail_fetch(hart)

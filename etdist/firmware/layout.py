@@ -14,11 +14,11 @@ from memsys.state import HARTS_PER_SHIRE
 from memsys.storage.store import Store
 from noc.config import Config
 from noc.messages import MAX_SHIRES
+from shires.firmware import STACK_TOP
 from shires.shire import KernelEntry
 
 ENVIRONMENT = 0x9000_7740
 ABI_VERSION = (0, 1, 0, 0)
-STACK_TOP = 0x80_0580_0000
 STACK_BYTES = 4160
 HOST_MEMORY = 0x80_0580_1000  # also where kernels usually link
 ARGUMENTS = USER_DRAM + EXTENT

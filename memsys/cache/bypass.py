@@ -3,7 +3,8 @@
 from memsys.access import Atomic, Cause, Scope
 from memsys.addresses import ESR_BASE, LINE, OWN_SCP, byte_mask, is_dram, scp_shire
 from memsys.atomics import combine, only_reads, read_word, write_word
-from memsys.cache.l2 import DIRTY, use_line
+from memsys.cache.l2 import use_line
+from memsys.cache.l2_sets import DIRTY
 from memsys.lapses import check_read, check_write
 from memsys.observation import Act, Observed, Path, note_access, tell_about_line
 from memsys.ports import (

@@ -51,7 +51,7 @@ def push_down(
 @routine
 def prefetch_line(port: Port, address: int, place: int, level: int) -> None:
     if level == Level.L1:
-        access_line(port, address, Cause.LOAD_FAULT)
+        access_line(port, address, Cause.LOAD_FAULT, False)
     elif not is_dram(place):
         end_hart(port, Cause.BUS_ERROR, address)
     elif level == Level.L2:

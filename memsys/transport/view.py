@@ -45,6 +45,13 @@ def peek(memory: ShireMemory, place: int) -> int:
     return in_image(memory.home.image, place) if home_of(memory, place) == SERVICE else 0
 
 
+@inlined
+def is_as_in_image(memory: ShireMemory, line: int) -> bool:
+    """Tell whether `peek` would find this line of DRAM in the image."""
+    page = ViewPage(find(memory.pages, line >> 12))
+    return not page.pointer or not (page.stale & line_bit(line) or page.frame.pointer)
+
+
 @routine
 def _take_frame(memory: ShireMemory, place: int) -> Frame:
     frame = memory.frames[memory.frames_taken & FRAMES - 1]

@@ -2,36 +2,32 @@
 
 import platform
 
-from noc.native.primitives import fill
 from noc.native.routines import primitive, routine
 from noc.native.structs import WORD, Words
 
 if platform.machine() in ("arm64", "aarch64"):
-    _PAIRS = [f"x{n}, x{n + 1}" for n in range(19, 31, 2)] + [
-        f"d{n}, d{n + 1}" for n in (8, 10, 12, 14)
-    ]
     _SWITCH = [
-        "sub sp, sp, 160",
-        *(f"stp {pair}, [sp, {16 * n}]" for n, pair in enumerate(_PAIRS)),
-        *("mov x3, sp", "str x3, [x0]", "mov sp, x1", "mov x0, x2"),
-        *(f"ldp {pair}, [sp, {16 * n}]" for n, pair in enumerate(_PAIRS)),
-        *("add sp, sp, 160", "ret"),
+        *("adr x3, 1f", "stp x3, x29, [sp, -16]!", "mov x3, sp", "str x3, [x0]"),
+        *("mov sp, x1", "mov x0, x2", "ldp x3, x29, [sp], 16", "br x3", "1:"),
     ]
-    FRAME_WORDS, RETURN_SLOT = 20, 11
+    _OPERANDS = ["x0", "x1", "x2"]
+    _LOST = [*(f"x{n}" for n in range(3, 29)), "lr", *(f"q{n}" for n in range(32)), "cc"]
+    _LOST += [f"p{n}" for n in range(16)]
     FLUSH_DENORMALS = 1 << 24
     FLUSHES_BEFORE_ROUNDING = True
     _SET_MODE = """%old = call i64 @llvm.aarch64.get.fpcr()
         call void @llvm.aarch64.set.fpcr(i64 %a0)
         ret i64 %old"""
 else:
-    _SAVED = ["rbx", "rbp", "r12", "r13", "r14", "r15"]
     _SWITCH = [
-        *(f"push %{register}" for register in _SAVED),
-        *("mov %rsp, (%rdi)", "mov %rsi, %rsp", "mov %rdx, %rdi"),
-        *(f"pop %{register}" for register in reversed(_SAVED)),
-        "ret",
+        # A function that makes no call may keep values in the 128 bytes below the stack pointer.
+        *("lea -128(%rsp), %rsp", "push %rbp", "lea 1f(%rip), %rax", "push %rax"),
+        *("mov %rsp, (%rdi)", "mov %rsi, %rsp", "mov %rdx, %rdi", "pop %rax", "jmp *%rax"),
+        *("1:", "pop %rbp", "lea 128(%rsp), %rsp"),
     ]
-    FRAME_WORDS, RETURN_SLOT = 8, 6
+    _OPERANDS = ["di", "si", "dx"]
+    _LOST = ["rax", "rbx", "rcx", *(f"r{n}" for n in range(8, 16)), "flags"]
+    _LOST += [*(f"xmm{n}" for n in range(32)), *(f"k{n}" for n in range(8))]
     FLUSH_DENORMALS = 0x9FC0
     FLUSHES_BEFORE_ROUNDING = False
     _SET_MODE = """%cell = alloca i64
@@ -43,13 +39,17 @@ else:
         ret i64 %old"""
 
 # `switch` takes a pointer to save this stack in, the stack to go on with, and the argument that
-# a new fiber's function gets.
+# a new fiber's function gets. It jumps, because the host would mispredict every return.
 _ASSEMBLY = "\\0A".join(_SWITCH)
+_CONSTRAINTS = ",".join(
+    [*(f"={{{name}}}" for name in _OPERANDS), "0,1,2", *(f"~{{{name}}}" for name in _LOST)]
+)
 switch = primitive(
     "switch_stacks",
     3,
-    f'call void asm sideeffect "{_ASSEMBLY}", "~{{memory}}"()\nunreachable',
-    "naked noinline optnone",
+    f"""call {{i64, i64, i64}} asm sideeffect "{_ASSEMBLY}", "{_CONSTRAINTS},~{{memory}}"
+        (i64 %a0, i64 %a1, i64 %a2)
+    ret i64 0""",
 )
 # `set_float_mode` returns the mode that it replaced.
 set_float_mode = primitive("set_float_mode", 1, _SET_MODE, "noinline")
@@ -58,7 +58,6 @@ set_float_mode = primitive("set_float_mode", 1, _SET_MODE, "noinline")
 @routine
 def new_fiber(stack_top: int, entry: int) -> int:
     """Prepare a stack that `switch` enters by calling `entry`, which must never return."""
-    frame = Words(stack_top - FRAME_WORDS * WORD)
-    fill(frame.pointer, 0, FRAME_WORDS * WORD)
-    frame[RETURN_SLOT] = entry
+    frame = Words(stack_top - 2 * WORD)
+    frame[0], frame[1] = entry, 0
     return frame.pointer

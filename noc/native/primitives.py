@@ -5,6 +5,8 @@ from collections.abc import Callable
 from noc.native.routines import external, inlined, primitive, routine
 from noc.native.structs import Words
 
+GOLDEN_RATIO = 0x61C88647  # a hash by it tells apart numbers that are a power of two apart
+
 _calloc = external("calloc", 2)
 _realloc = external("realloc", 2)
 _perror = external("perror", 1)
@@ -38,15 +40,19 @@ def differ(one: int, other: int, nbytes: int) -> bool:
 
 
 identity = primitive("identity", 1, "ret i64 %a0")
+# known_pointer(pointer) returns it, and lets the compiler drop a later test for 0.
+known_pointer = primitive(
+    "known_pointer", 1, "%b = icmp ne i64 %a0, 0\ncall void @llvm.assume(i1 %b)\nret i64 %a0"
+)
 _POINTERS = "%first = inttoptr i64 %a0 to ptr\n%second = inttoptr i64 %a1 to ptr\n"
 
 
-def _spread(name: str, word: str, lanes: int, width: int = 32) -> str:
+def spread(name: str, word: str, lanes: int, width: int = 32) -> str:
     """Return LLVM text that puts a word's low bits in each lane."""
     vector = f"<{lanes} x i{width}>"
-    return f"""%lane = {"bitcast" if width == 64 else "trunc"} i64 {word} to i{width}
-    %one = insertelement {vector} poison, i{width} %lane, i32 0
-    {name} = shufflevector {vector} %one, {vector} poison, <{lanes} x i32> zeroinitializer
+    return f"""{name}.lane = {"bitcast" if width == 64 else "trunc"} i64 {word} to i{width}
+    {name}.one = insertelement {vector} poison, i{width} {name}.lane, i32 0
+    {name} = shufflevector {vector} {name}.one, {vector} poison, <{lanes} x i32> zeroinitializer
     """
 
 
@@ -59,7 +65,7 @@ def _finder(symbol: str, lanes: int, width: int) -> Callable[..., int]:
     %index = call i{lanes} @llvm.cttz(i{lanes} %mask, i1 0)
     %n = zext i{lanes} %index to i64
     ret i64 %n"""
-    return primitive(symbol, 2, _POINTERS + _spread("%wanted", "%a1", lanes, width) + text)
+    return primitive(symbol, 2, _POINTERS + spread("%wanted", "%a1", lanes, width) + text)
 
 
 # These are memcpy(target, source, nbytes) and memset(target, byte, nbytes).
@@ -99,7 +105,6 @@ compare_lines = primitive(
     %mask = bitcast <64 x i1> %differ to i64
     ret i64 %mask""",
 )
-find_in_four = _finder("find_in_four", 4, 64)
 find_in_sixteen = _finder("find_in_sixteen", 16, 32)
 # put_in_sixteen(pointer, index, word) sets one of sixteen 32-bit words. It and the next routine
 # store the whole vector, because a later load would stall on a narrow or masked store.
@@ -107,7 +112,7 @@ put_in_sixteen = primitive(
     "put_in_sixteen",
     3,
     _POINTERS
-    + _spread("%new", "%a2", 16)
+    + spread("%new", "%a2", 16)
     + """%words = load <16 x i32>, ptr %first, align 4
     %bit = shl i64 1, %a1
     %low = trunc i64 %bit to i16
@@ -121,7 +126,7 @@ add_to_lanes = primitive(
     "add_to_lanes",
     3,
     _POINTERS
-    + _spread("%amounts", "%a2", 8)
+    + spread("%amounts", "%a2", 8)
     + """%counts = load <8 x i32>, ptr %first, align 4
     %low = trunc i64 %a1 to i8
     %mask = bitcast i8 %low to <8 x i1>
@@ -141,6 +146,9 @@ prefetch = primitive(
 )
 # lowest_bit(0) is 64.
 lowest_bit = primitive("lowest_bit", 1, "%n = call i64 @llvm.cttz(i64 %a0, i1 0)\nret i64 %n")
+highest_bit = primitive(
+    "highest_bit", 1, "%z = call i64 @llvm.ctlz(i64 %a0, i1 0)\n%n = sub i64 63, %z\nret i64 %n"
+)
 count_bits = primitive("count_bits", 1, "%n = call i64 @llvm.ctpop(i64 %a0)\nret i64 %n")
 # is_below(a, b) compares without sign, so it also tests that `a` is not negative.
 is_below = primitive(

@@ -28,8 +28,21 @@ ROUND_TO_INTEGER = {
 }
 
 
+class _Result(Value):
+    """Bits with the chip's NaN. Further arithmetic can use `raw`, which may have any NaN."""
+
+    raw: Value
+
+
 def canonical(result: Value) -> Value:
-    return where(result.ne(result), SINGLE.nan, result.view(u32))
+    bits = where(result.ne(result), SINGLE.nan, result.view(u32))
+    noted = _Result(bits.code, bits.type, bits.name)
+    noted.raw = result.view(u32)
+    return noted
+
+
+def _term(bits: Value) -> Value:
+    return number(bits.raw if isinstance(bits, _Result) else bits)
 
 
 def _ordered(a: Value) -> Value:
@@ -66,17 +79,17 @@ class Fpu:
 
     def fma(self, a: Value, b: Value, c: Value) -> Value:
         if self.on_host:
-            return canonical(host.fma(number(a), number(b), number(c)))
+            return canonical(host.fma(_term(a), _term(b), _term(c)))
         result = exact_fma(self.operand(a), self.operand(b), self.operand(c), self.mode)
         self.signal(lambda: (result >> 32).u32)
         return result.u32
 
     def add(self, a: Value, b: Value) -> Value:
-        return canonical(number(a) + number(b)) if self.on_host else self.fma(a, a.like(ONE), b)
+        return canonical(_term(a) + _term(b)) if self.on_host else self.fma(a, a.like(ONE), b)
 
     def multiply(self, a: Value, b: Value) -> Value:
         if self.on_host:
-            return canonical(host.multiply(number(a), number(b)))
+            return canonical(host.multiply(_term(a), _term(b)))
         return self.fma(a, b, (a ^ b) & SIGN)
 
     def _extreme(self, a: Value, b: Value, wins: Callable[[Value, Value], Value]) -> Value:

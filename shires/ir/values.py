@@ -134,7 +134,7 @@ class Value:
         elif target.kind == "f":
             opcode = self._sign + "itofp"
         elif target.bits == source.bits:
-            return Value(self.code, target, self.name)
+            return self if target == source else Value(self.code, target, self.name)
         elif target.bits < source.bits:
             opcode = "trunc"
         else:

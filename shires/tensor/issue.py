@@ -46,6 +46,7 @@ COST = 256
 @inlined
 def _begin(hart: HartState, csr: int, control: int, x31: int) -> None:
     tell(hart.port, Observed.TENSOR, x31, masked_rows(hart, control), csr, control)
+    hart.minion.has_tensor_data = True
     hart.shire.work += COST
     if hart.port.limit:
         hart.port.limit = max(1, hart.port.limit - COST * TICKS)

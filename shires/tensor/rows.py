@@ -1,15 +1,25 @@
 """What tensor and cache operations do to memory when they land."""
 
 from memsys.access import Cause
-from memsys.addresses import ABSENT, ALL_BYTES, LINE, SCP_BASE, SCP_BITS, byte_mask, locate
+from memsys.addresses import (
+    ABSENT,
+    ALL_BYTES,
+    DRAM_SHIFT,
+    LINE,
+    SCP_BASE,
+    SCP_BITS,
+    USER_DRAM,
+    byte_mask,
+    locate,
+)
 from memsys.cache.cache_ops import let_others_catch_up, prefetch_line, push_down
 from memsys.cache.l1 import MISSING, read_through_l2, set_soft_lock, zero_line
-from memsys.cache.l2 import PIECE, coalesce, read_line
-from memsys.lapses import check_read, check_write
+from memsys.cache.l2 import PIECE, coalesce, read_line, use_line
+from memsys.lapses import check_read, check_write, room_at
 from memsys.observation import Act, Path, note_access
 from memsys.ports import end_hart, protect_code
 from memsys.transport.view import fetch_ahead, let_readers_finish, read_below_l2, write_below_l2
-from noc.native.primitives import bits, copy, lowest_bit, signed
+from noc.native.primitives import bits, copy, highest_bit, lowest_bit, signed
 from noc.native.routines import external, inlined, routine, separate
 from shires.isa.csrs import Csr
 from shires.l1_control import is_locked
@@ -74,14 +84,41 @@ def _read_rows(
     hart: HartState, address: int, stride: int, rows: int, target: int, first: int, wrap: int
 ) -> int:
     """Read row n into line (first + n) % wrap of `target`. Return the rows that a fault left."""
+    if _lie_in_one_buffer(hart, address, stride, rows):
+        return _copy_rows(hart, address, stride, rows, target, first, wrap, True)
+    return _copy_rows(hart, address, stride, rows, target, first, wrap, False)
+
+
+@inlined
+def _lie_in_one_buffer(hart: HartState, address: int, stride: int, rows: int) -> bool:
+    """Tell whether the rows need no tests, one by one."""
+    memory = hart.port.memory
+    if hart.shire.code.probes or stride < 0 or address < USER_DRAM:
+        return False
+    return room_at(memory, address + DRAM_SHIFT) > highest_bit(rows | 1) * stride
+
+
+@inlined
+def _copy_rows(
+    hart: HartState,
+    address: int,
+    stride: int,
+    rows: int,
+    target: int,
+    first: int,
+    wrap: int,
+    are_good: bool,
+) -> int:
     port, memory = hart.port, hart.port.memory
     while rows:
         n = lowest_bit(rows)
-        place = _place(hart, address + n * stride, Touch.READ, LINE)
-        if place < 0:
-            break
-        check_read(port, place, LINE)
-        source = read_line(memory, place)
+        place = address + n * stride + DRAM_SHIFT
+        if not are_good:
+            place = _place(hart, address + n * stride, Touch.READ, LINE)
+            if place < 0:
+                break
+            check_read(port, place, LINE)
+        source = use_line(memory, place, 0) if are_good else read_line(memory, place)
         if not source:
             _fetch_rows(hart, address, stride, rows)
             source = read_through_l2(port, place)

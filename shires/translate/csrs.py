@@ -4,7 +4,7 @@ import inspect
 from collections.abc import Callable
 
 from noc.native.routines import entry_of
-from shires.csrs.registers import refuse
+from shires.csrs.registers import read_zero, refuse
 from shires.csrs.table import CsrRoutine, rule_of
 from shires.ir.function import UNLIKELY
 from shires.ir.types import i64
@@ -29,6 +29,8 @@ class CsrEmitter:
         if rule.is_for_hart_0:
             with h.code.when((h.field("port.index").load(i64) & 1).ne(0), UNLIKELY):
                 h.call(refuse, csr)
+        if rule.read is read_zero:
+            return h.constant(i64, 0)
         return h.call(rule.read, *arguments_for(rule.read, csr=csr))
 
     def exchange(self, csr: int, update: Callable[[Value], Value]) -> Value:

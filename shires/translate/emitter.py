@@ -28,6 +28,7 @@ class TranslationOptions(NamedTuple):
     has_transfers: bool
     timed_chip: Config | None = None
     is_probed: bool = False
+    has_all_lanes: bool = False  # m0 is full, and the region is left as soon as it is not
 
 
 class Exit(NamedTuple):
@@ -59,8 +60,8 @@ class _File:
 
 
 class _Masks:
-    def __init__(self, registers: Registers) -> None:
-        self._registers = registers
+    def __init__(self, registers: Registers, m0: Value | None) -> None:
+        self._registers, self._m0 = registers, m0
 
     @property
     def all(self) -> Value:
@@ -71,6 +72,8 @@ class _Masks:
         self._registers.write(MASKS, value.u64)
 
     def __getitem__(self, number: int) -> Value:
+        if number == 0 and self._m0 is not None:
+            return self._m0
         return (self.all >> 8 * number).to(u8).view(bit)
 
     def __setitem__(self, number: int, lanes: Value) -> None:
@@ -94,7 +97,8 @@ class Emitter:
         self.f: RegisterFile = _File(self._read_f, self._write_f)
         self.packed: RegisterFile = _File(self._read_f, self._write_packed)
         self.scalar: RegisterFile = _File(self._read_f, self._write_scalar)
-        self.m: MaskFile = _Masks(registers)
+        m0 = code.constant(bit.times(LANES), 1) if options.has_all_lanes else None
+        self.m: MaskFile = _Masks(registers, m0)
         self.pc = self.next_pc = 0
         self._reads_sp = False  # whether the current instruction has read sp
 
@@ -191,7 +195,10 @@ class Emitter:
         self.registers.write(self._float(number), value.to(u32))
 
     def _write_packed(self, number: int, value: Value) -> None:
-        self.f[number] = where(self.m[0], _unfused(value), self.f[number])
+        if self.options.has_all_lanes:
+            self.f[number] = value.splat() if value.type.lanes == 1 else value
+        else:
+            self.f[number] = where(self.m[0], _unfused(value), self.f[number])
 
     def _write_scalar(self, number: int, value: Value) -> None:
         lanes = value.splat() if value.type.lanes == 1 else value

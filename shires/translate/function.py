@@ -44,7 +44,8 @@ class _Translator:
         self.h = kind(self.code, self.registers, options, functools.partial(is_dead, text))
         self.clock = self.code.variable(i64)
         targets = {pc: target_of(pc, bits) for pc, bits in region.instructions.items()}
-        self.leaders = {*region.entries, *targets.values()}
+        self.lane_tests = set(region.after_m0_writes if options.has_all_lanes else ())
+        self.leaders = {*region.entries, *targets.values(), *self.lane_tests}
         # A call within the region, which is a jal with a link register, returns to one of these.
         self.return_sites = [
             pc + 4
@@ -82,8 +83,17 @@ class _Translator:
         h.end_block()
         self.clock.store(h.clock)
         self.successors = []
+        if h.next_pc in self.lane_tests and not h.exit:
+            self._leave_unless_all_lanes()
         self._end_block(h.exit or Exit(h.next_pc))
         self.blocks[start] = _Block(self.registers.inputs, self.registers.outputs, self.successors)
+
+    def _leave_unless_all_lanes(self) -> None:
+        stay, leave = self.code.new_label(), self.code.new_label()
+        self.code.branch((self.h.m.all & 0xFF).eq(0xFF), stay, leave, LIKELY)
+        self.code.start(leave)
+        self._leave(self.h.next_pc, may_end_turn=False)
+        self.code.start(stay)
 
     def _end_block(self, exit: Exit) -> None:
         code = self.code

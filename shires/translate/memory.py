@@ -1,4 +1,4 @@
-"""Code for memory accesses. Optimised code tries the L1 slot that the access used last time."""
+"""Code for memory accesses. Optimised code first tries the L1 slot that a hint names."""
 
 from __future__ import annotations
 
@@ -8,30 +8,25 @@ from memsys.access import Atomic, Scope
 from memsys.addresses import LINE
 from memsys.cache import bypass
 from memsys.transport import requests
+from noc.native.routines import entry_of
 from shires import accesses
+from shires.hints import gather_in_line, hint_index, strays
 from shires.ir.function import LIKELY
-from shires.ir.types import LANES, Type, i64, u8, u32, u64, vector
+from shires.ir.types import Type, i64, u8, u64, vector
 from shires.ir.values import Value, where
-from shires.state import HINTS
 from shires.translate.emitter import Emitter
 
 
-def _pick_words(line: Value, numbers: Value) -> Value:
-    """LLVM turns this pattern into one permute."""
-    code, result = line.code, f"{vector} poison"
-    for lane in range(LANES):
-        word = code.emit(u32, f"extractelement {line}, {numbers.lane(lane)}")
-        picked = code.emit(vector, f"insertelement {result}, {word}, i32 {lane}")
-        result = str(picked)
-    return picked
+def hint_for(h: Emitter, address: Value) -> Value:
+    """Return 8 times the slot in which the address's line is likely to be."""
+    index = entry_of(hint_index).source
+    assert callable(index)
+    return h.field("hints").at(index(address.u64)).load(u8).u64
 
 
 class _HintedSlot:
-    """The L1 slot that an access used last time, in which it expects its line again."""
-
     def __init__(self, h: Emitter, tags: str, address: Value) -> None:
-        self._h = h
-        self._hint = h.field("hints").at(h.pc >> 1 & HINTS - 1).load(u8).u64
+        self._h, self._hint = h, hint_for(h, address)
         self.offset = address.u64 - h.field(f"port.own_l1.{tags}").at(self._hint).load(u64)
 
     def use(self) -> Value:
@@ -46,6 +41,7 @@ class MemoryEmitter:
 
     def load(self, type: Type, rs1: int, imm: int, mask: Value | None = None) -> Value:
         h, address = self._h, self._h.x[rs1] + imm
+        mask = None if h.options.has_all_lanes else mask
         routine = accesses.load if mask is None else accesses.load_masked
 
         def slowly() -> Value:
@@ -62,6 +58,7 @@ class MemoryEmitter:
 
     def store(self, value: Value, rs1: int, imm: int, mask: Value | None = None) -> None:
         h, address = self._h, self._h.x[rs1] + imm
+        mask = None if h.options.has_all_lanes else mask
         routine = accesses.store if mask is None else accesses.store_masked
 
         def slowly() -> None:
@@ -90,13 +87,11 @@ class MemoryEmitter:
             result.store(h.field("lanes").load(vector))
 
         if scope == Scope.PLAIN and h.options.is_optimised:
-            slot = _HintedSlot(h, "read_tags", base)
-            within = offsets.i32.i64.u64 + slot.offset
-            strays = (within & ~(LINE - size)).ne(0) & mask
-            with h.code.either(~strays.any() & mask.any(), LIKELY) as otherwise:
-                line = slot.use().load(u32.times(LINE // 4))
-                words = _pick_words(line, within.u32 >> 2 & 15)
-                result.store(words >> (within.u32 & 4 - size) * 8)
+            line = base + offsets.lane(0).i32.i64 & -LINE
+            slot, within = _HintedSlot(h, "read_tags", line), offsets.i32.i64 + (base - line)
+            hits = slot.offset.eq(0) & ~(strays(within, size) & mask).any() & mask.any()
+            with h.code.either(hits, LIKELY) as otherwise:
+                result.store(gather_in_line(slot.use(), within))
                 otherwise()
                 slowly()
         else:

@@ -25,10 +25,10 @@ from shires.translate.frames import RuleTable, pack_rules
 from shires.translate.function import SYMBOL, translate
 from shires.translate.regions import Region, Text
 from shires.translate.timing import costs_in_code
+from shires.turns import MODES, mode_of_code
 
 Optimise = Literal["hot", "never", "always"]
 
-ROUNDING_MODES = 8
 # A region is optimised once it has run this many instructions for each one that it holds.
 HOT = 20_000
 PASSES = ("sroa", "instruction_combine", "simplify_cfg")
@@ -79,7 +79,7 @@ class Program:
         self._libraries: list[jit.Library] = []
         self._sources: dict[
             int, tuple[Region, int]
-        ] = {}  # for each cold region, its source and rounding mode
+        ] = {}  # for each cold region, its source and mode
         self._states: list[ctypes.Array[ctypes.c_char]] = []
 
         start = min(address for address, _ in sections) & -2
@@ -90,7 +90,7 @@ class Program:
         for address, size in guarded:
             span = self._is_code[max(address - start, 0) : max(address + size - start, 0)]
             span[span != 0] = GUARDED
-        self._regions = reserve(ROUNDING_MODES * nbytes // 2 * WORD).view(np.int64)
+        self._regions = reserve(MODES * nbytes // 2 * WORD).view(np.int64)
         self._callback = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_int64)(self._serve)
         self.code = code = state.TranslatedCode(self._new(size_of(state.TranslatedCode)))
         code.start, code.nbytes, code.tracks_flags = start, nbytes, self._tracks_flags
@@ -118,7 +118,7 @@ class Program:
             hart = state.HartState(pointer)
             if not hart.hot_region.pointer:
                 with self._lock:
-                    self._add_region(hart.port.pc, hart.frm)
+                    self._add_region(hart.port.pc, mode_of_code(hart))
             elif source := self._sources.pop(hart.hot_region.pointer, None):
                 # Other threads go on with the cold code meanwhile.
                 hart.hot_region.code = self._link(self._object(*source, is_optimised=True))
@@ -127,32 +127,47 @@ class Program:
             return 0
         return 1
 
-    def _add_region(self, pc: int, frm: int) -> None:
-        regions, start = self._regions.reshape(ROUNDING_MODES, -1)[frm], self.code.start
+    def _add_region(self, pc: int, mode: int) -> None:
+        regions, start = self._regions.reshape(MODES, -1)[mode], self.code.start
         if regions[pc - start >> 1]:
             return
-        source = self.text.region_at(pc)
+        source = self.text.region_at(pc, has_all_lanes=bool(mode & 1))
         region = state.CompiledRegion(self._new(size_of(state.CompiledRegion)))
-        object_code = (
-            self._cache.get(self._key(source, frm, True)) if self._optimise == "hot" else None
-        )
+        object_code = None
+        if self._optimise == "hot":
+            object_code = self._cache.get(self._key(source, self._options(mode, True)))
         if not object_code:
-            object_code = self._object(source, frm, is_optimised=self._optimise == "always")
+            object_code = self._object(source, mode, is_optimised=self._optimise == "always")
             if self._optimise == "hot":
                 region.ticks_until_hot = HOT * TICKS * len(source.instructions)
-                self._sources[region.pointer] = source, frm
+                self._sources[region.pointer] = source, mode
         region.code = self._link(object_code)
-        regions[[entry - start >> 1 for entry in source.entries]] = region.pointer
+        entries = (source if mode & 1 else source.for_any_lanes()).entries
+        regions[[entry - start >> 1 for entry in entries]] = region.pointer
 
-    def _key(self, region: Region, frm: int, is_optimised: bool) -> str:
-        return f"{self._digest}-{region.entries[0]:x}-{frm}-{is_optimised:d}{self.is_probed:d}"
+    def _options(self, mode: int, is_optimised: bool) -> TranslationOptions:
+        """Cold code serves any lanes, so that it is compiled only once."""
+        return TranslationOptions(
+            mode >> 1,
+            is_optimised,
+            self._tracks_flags,
+            self._has_transfers,
+            self._timed_chip,
+            self.is_probed,
+            has_all_lanes=is_optimised and bool(mode & 1),
+        )
 
-    def _object(self, region: Region, frm: int, *, is_optimised: bool) -> bytes:
-        options = TranslationOptions(
-            frm, is_optimised, self._tracks_flags, self._has_transfers, self._timed_chip
-        )._replace(is_probed=self.is_probed)
-        make = functools.partial(_compile, Text(self.text.sections), region, options)
-        return self._cache.obtain(self._key(region, frm, is_optimised), make)
+    def _key(self, region: Region, options: TranslationOptions) -> str:
+        kind = f"{options.is_optimised:d}{options.is_probed:d}{options.has_all_lanes:d}"
+        return (
+            f"{self._digest}-{region.entries[0]:x}-{len(region.instructions)}-{options.frm}-{kind}"
+        )
+
+    def _object(self, region: Region, mode: int, *, is_optimised: bool) -> bytes:
+        options = self._options(mode, is_optimised)
+        source = region if options.has_all_lanes else region.for_any_lanes()
+        make = functools.partial(_compile, Text(self.text.sections), source, options)
+        return self._cache.obtain(self._key(region, options), make)
 
     def _link(self, object_code: bytes) -> int:
         routines = {

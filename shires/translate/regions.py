@@ -21,6 +21,16 @@ class Region(NamedTuple):
     instructions: dict[int, int]  # pc: bits
     entries: list[int]
 
+    @property
+    def after_m0_writes(self) -> list[int]:
+        """These pcs follow an instruction that may change which lanes are active."""
+        ends = (pc + size_of(bits) for pc, bits in self.instructions.items() if _writes_m0(bits))
+        return [pc for pc in ends if pc in self.instructions]
+
+    def for_any_lanes(self) -> Region:
+        """Code for all lanes hands over to this, wherever some go off."""
+        return self._replace(entries=list(dict.fromkeys(self.entries + self.after_m0_writes)))
+
 
 def target_of(pc: int, bits: int) -> int | None:
     decoded = decode(bits)
@@ -30,6 +40,13 @@ def target_of(pc: int, bits: int) -> int | None:
 def csr_of(bits: int) -> int | None:
     decoded = decode(bits)
     return decoded.operands.get("csr") if decoded else None
+
+
+def _writes_m0(bits: int) -> bool:
+    decoded = decode(bits)
+    return decoded is not None and (
+        decoded.operands.get("md") == 0 or decoded.instruction.mnemonic == "mova.m.x"
+    )
 
 
 def _always_leaves(bits: int) -> bool:
@@ -51,11 +68,11 @@ class Text:
                 return bits & (1 << 8 * size_of(bits)) - 1
         return None
 
-    def region_at(self, pc: int) -> Region:
+    def region_at(self, pc: int, *, has_all_lanes: bool = True) -> Region:
         """Return a region that can be entered at `pc`."""
         starts, regions = self._regions
         region = regions[bisect.bisect(starts, pc) - 1]
-        if pc in region.entries:
+        if pc in (region if has_all_lanes else region.for_any_lanes()).entries:
             return region
         # Only a computed jump leads here.
         return Region(dict(itertools.islice(self._sweep(pc), SHORTEST)), [pc])

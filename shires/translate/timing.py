@@ -18,7 +18,6 @@ from shires.ir.types import Type, i64, u8, u64
 from shires.ir.values import Value
 from shires.isa import decode
 from shires.isa.costs import Cost
-from shires.state import HINTS
 from shires.timing import accesses, system
 from shires.timing.accesses import AccessKind
 from shires.timing.state import FIRST_FLOAT, FIRST_MASK, Timer, end_timed_turn
@@ -26,7 +25,7 @@ from shires.translate.csrs import CsrEmitter, arguments_for
 from shires.translate.effects import effects_of
 from shires.translate.emitter import MASKS, TranslationOptions
 from shires.translate.hart import HartEmitter
-from shires.translate.memory import MemoryEmitter
+from shires.translate.memory import MemoryEmitter, hint_for
 from shires.translate.registers import Register, Registers
 
 
@@ -253,7 +252,7 @@ class TimedMemory(MemoryEmitter):
 
     def _time_plain(self, address: Value, size: int, use: AccessKind) -> None:
         h, arrival = self._h, self._h.code.variable(i64)
-        hint = h.field("hints").at(h.pc >> 1 & HINTS - 1).load(u8).u64
+        hint = hint_for(h, address)
 
         def slowly() -> None:
             arrival.store(h.call_lean(accesses.time_plain, address, size, use, hint))
