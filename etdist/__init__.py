@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from etdist.api.streams import Event, Stream
     from etdist.driver.options import Tracing
     from etdist.driver.run import Run
+    from etdist.report.gate.gate import Gate
 
 __all__ = [
     "Aborted",
@@ -33,6 +34,7 @@ __all__ = [
     "Divergence",
     "Error",
     "Event",
+    "Gate",
     "InputError",
     "Kernel",
     "KernelError",
@@ -50,6 +52,7 @@ _MODULES = {
     "Buffer": "api.buffers",
     "Device": "api.device",
     "Event": "api.streams",
+    "Gate": "report.gate.gate",
     "Kernel": "api.buffers",
     "Run": "driver.run",
     "Stream": "api.streams",

@@ -54,6 +54,7 @@ class KernelFault(KernelError):
     cause: int
     instruction: str
     location: str
+    stack: Any  # its frames, the innermost first
 
 
 class Deadlock(KernelError):
@@ -67,6 +68,7 @@ class KernelWarning(UserWarning):
     hart: int
     pc: int
     location: str
+    stack: Any
     address: int | None
     finding: Any  # how the checker reports it
 

@@ -5,7 +5,9 @@ It uses nothing that pytest 6.2 and pluggy 0.13 lack.
 
 from __future__ import annotations
 
+import pickle
 from collections.abc import Generator, Iterator
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pytest
@@ -15,25 +17,75 @@ from etdist.errors import InputError, KernelError
 if TYPE_CHECKING:
     from etdist.api.device import Device
     from etdist.api.program import WatchedProgram
+    from etdist.check.race import Race
     from etdist.driver.run import Run
+
+# Each of these names a file, and turns the check on.
+_GATE_OPTIONS = {
+    "suppressions": "accept the findings that its lines name",
+    "baseline": "accept the findings in it",
+    "write-baseline": "write the findings there, and fail no test for them",
+    "sarif": "write the findings there as SARIF",
+}
+
+
+class _Findings:
+    """Those of the whole session. Reports carry them, so they also come from xdist's workers."""
+
+    def __init__(self, config: pytest.Config) -> None:
+        from etdist.host.files import check_outputs
+        from etdist.report.gate.gate import Gate
+
+        given = (config.getoption(f"--etdist-{name}") for name in _GATE_OPTIONS)
+        suppressions, baseline, self.new_baseline, self._sarif = (
+            Path(name).absolute() if name else None for name in given
+        )
+        inputs = [suppressions, baseline if baseline != self.new_baseline else None]
+        outputs = [self.new_baseline, self._sarif]
+        check_outputs(list(filter(None, outputs)), list(filter(None, inputs)))
+        self.gate = Gate(suppressions, baseline)
+        self._races: list[Race] = []
+
+    def pytest_runtest_logreport(self, report: Any) -> None:
+        if packed := getattr(report, "etdist_findings", ""):
+            self._races += pickle.loads(bytes.fromhex(packed))
+
+    def pytest_sessionfinish(self, session: pytest.Session, exitstatus: int) -> None:
+        if hasattr(session.config, "workerinput"):
+            return
+        if self._sarif:
+            self.gate.save_sarif(self._races, self._sarif)
+        if self.new_baseline and exitstatus in (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED):
+            self.gate.save_baseline(self._races, self.new_baseline)
+
+
+def _findings_of(config: pytest.Config) -> _Findings | None:
+    """None unless an option has asked for the check."""
+    findings: _Findings | None = config.pluginmanager.get_plugin("etdist-findings")
+    return findings
 
 
 class _Use:
     """A test's use of `device`."""
 
-    def __init__(self, program: WatchedProgram, folders: pytest.TempPathFactory) -> None:
-        self.program, self._folders = program, folders
+    def __init__(
+        self, program: WatchedProgram, folders: pytest.TempPathFactory, findings: _Findings | None
+    ) -> None:
+        self.program, self._folders, self._findings = program, folders, findings
         self._shown = 0  # of the program's findings
         self._lines: dict[int, str] = {}
 
     def fail_on_findings(self) -> None:
-        if findings := self.new_findings():
+        if self._findings and not self._findings.new_baseline and (findings := self.new_findings()):
             pytest.fail(findings, pytrace=False)
 
     def new_findings(self) -> str:
         """In full, each with the command that replays the launch that first had it."""
         pairs = list(zip(self.program.races, self.program.first_launches, strict=True))
         fresh, self._shown = pairs[self._shown :], len(pairs)
+        if self._findings:
+            new = self._findings.gate.new(race for race, _ in pairs)
+            fresh = [(race, number) for race, number in fresh if race in new]
         for race, number in fresh:
             race.replay = self.line_for(number).removeprefix("replay: ")
         return "\n\n".join(str(race) for race, _ in fresh)
@@ -70,6 +122,8 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         action="store_true",
         help="check every launch of `device` for races; a finding fails the test",
     )
+    for name, effect in _GATE_OPTIONS.items():
+        group.addoption(f"--etdist-{name}", metavar="FILE", help=f"check, and {effect}")
     group.addoption(
         "--etdist-config",
         default="et-soc1",
@@ -81,6 +135,11 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 def pytest_configure(config: pytest.Config) -> None:
     if config.getoption("etdist_seeds") < 0:
         raise pytest.UsageError("--etdist-seeds must be 0 or more")
+    if any(config.getoption(f"--etdist-{name}") for name in ("check", *_GATE_OPTIONS)):
+        try:
+            config.pluginmanager.register(_Findings(config), "etdist-findings")
+        except InputError as error:
+            raise pytest.UsageError(str(error)) from None
 
 
 def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
@@ -105,19 +164,18 @@ def device(
     from etdist.api.device import Device
 
     opened = Device(request.config.getoption("etdist_config"))
-    check = request.config.getoption("etdist_check")
+    findings = _findings_of(request.config)
     # The Device closes first, so that the watch does not wait for what the test left running.
-    with opened.watch(check=check, seed=etdist_seed) as program, opened:
-        use = _uses[request.node] = _Use(program, tmp_path_factory)
+    with opened.watch(check=bool(findings), seed=etdist_seed) as program, opened:
+        use = _uses[request.node] = _Use(program, tmp_path_factory, findings)
         yield opened
-    if check:
-        use.fail_on_findings()
+    use.fail_on_findings()
 
 
 @pytest.hookimpl(trylast=True)
 def pytest_runtest_call(item: pytest.Item) -> None:
     """This comes after a test that has passed."""
-    if item in _uses and item.config.getoption("etdist_check"):
+    if item in _uses:
         _uses[item].fail_on_findings()
 
 
@@ -127,7 +185,10 @@ def pytest_runtest_makereport(
 ) -> Generator[None, Any, None]:
     outcome = yield
     use = _uses.pop(item, None) if call.when == "teardown" else _uses.get(item)
-    if not use or not (report := outcome.get_result()).failed:
+    report = outcome.get_result()
+    if use and call.when == "teardown" and _findings_of(item.config):
+        report.etdist_findings = pickle.dumps(use.program.findings).hex()
+    if not use or not report.failed:
         return
     error, parts = call.excinfo and call.excinfo.value, [use.new_findings()]
     if isinstance(error, KernelError):

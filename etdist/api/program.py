@@ -23,6 +23,7 @@ from etdist.jobs.ledger import Activity, Ledger, LedgerRow
 from etdist.jobs.recording import Recording
 from etdist.record.file import Record, save, this_simulator
 from etdist.record.unordered import unordered_among
+from etdist.report.gate.sources import is_accepted_in_source
 from etdist.views.kernel_table import KernelTotal, format_table, total_by_kernel
 from etdist.views.program_timeline import save_program_timeline
 
@@ -45,6 +46,7 @@ class WatchedProgram:
         self.replayed_prints: dict[int, list[tuple[int, str]]] = {}  # by launch, in a replay
         self._last_run: Run | None = None
         self._places: dict[object, int] = {}  # in `races`
+        self._accepted: dict[object, Race] = {}
         self._warnings: dict[object, KernelWarning] = {}
 
     @classmethod
@@ -56,7 +58,7 @@ class WatchedProgram:
             assert launch.run
             start = launch.began - launch.replay_began
             program.add_launch(launch, 0, Interval(start, start + launch.run.seconds_on_host))
-            program.add_races(number, launch.run, launch.run.races)
+            program.add_races(number, launch.run, launch.run.findings)
             if launch.run.prints:
                 program.replayed_prints[number] = launch.run.prints
         recordings.append(replay.recording)
@@ -69,6 +71,11 @@ class WatchedProgram:
     def races(self) -> list[Race]:
         """One for each kind and pair of call stacks, however many launches had it."""
         return list(self.runs.merged_races)
+
+    @property
+    def findings(self) -> list[Race]:
+        """`races`, and those that the source accepts."""
+        return [*self.races, *self._accepted.values()]
 
     @property
     def warnings(self) -> list[KernelWarning]:
@@ -153,6 +160,9 @@ class WatchedProgram:
         merged = self.runs.merged_races
         for race in races:
             key = race.kind, race.places
+            if key not in self._places and is_accepted_in_source(race):
+                self._accepted.setdefault(key, race)
+                continue
             if key not in self._places:
                 self._places[key] = len(merged)
                 merged.append(replace(race, times=0, replay=HOW_TO_REPLAY.format(number)))

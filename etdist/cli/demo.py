@@ -9,7 +9,7 @@ from pathlib import Path
 import click
 
 from etdist.cli import options
-from etdist.cli.outcome import fail_on, show_races
+from etdist.cli.checking import Checking, checking_options
 from etdist.cli.replay import keep_record
 from etdist.cli.terminal import remark, show
 from etdist.errors import InputError
@@ -29,7 +29,7 @@ _MENU = "\n".join(f"  {name:<10} {inspect.getdoc(demo)}" for name, demo in _ALL.
 @options.config
 @options.cluster
 @options.timing
-@options.checking
+@checking_options
 @options.stats
 @click.option(
     "--copy", type=options.PATH, metavar="FOLDER", help="Copy their sources there, and run none."
@@ -42,8 +42,7 @@ def command(
     engine: str,
     address: str | None,
     timing: bool,
-    check: bool,
-    as_json: bool,
+    checking: Checking,
     stats: bool,
     copy: Path | None,
 ) -> None:
@@ -63,9 +62,10 @@ def command(
         copy_files(sorted(KERNELS.iterdir()), copy)
         remark(f"copied the kernels to {copy}")
         return
+    as_json = checking.as_json
     say = remark if as_json else show
     with options.open_device(config, engine, address) as device:
-        launcher = DemoLauncher(device, shires, seed, check or as_json, timing, stats)
+        launcher = DemoLauncher(device, shires, seed, checking.is_on, timing, stats)
         for name in names or DEMOS:
             click.secho(f"{name}: {inspect.getdoc(_ALL[name])}", bold=True, err=as_json)
             for line in _ALL[name](launcher):
@@ -75,7 +75,8 @@ def command(
             "\n`etdist demo --copy kernels` gives you the sources. To run one, see `etdist run -h`."
         )
     for run in launcher.racy_runs:
-        keep_record(run)
+        if checking.failing(run.races):
+            keep_record(run)
     races = [race for run in launcher.racy_runs for race in run.races]
-    show_races(races, as_json)
-    fail_on(races)
+    checking.report(races)
+    checking.fail_on(races)

@@ -109,12 +109,9 @@ record = click.option(
     metavar="FILE",
     help="Save the record there. By default, a failure's gets a new name in this folder.",
 )
-check = click.option("--check", is_flag=True, help="Look for races. Any finding fails the command.")
 timing = click.option("--timing", is_flag=True, help="Predict how long the chip would take.")
-as_json = click.option("--json", "as_json", is_flag=True, help="Check, and print JSON.")
 cluster = several(engine, address)
 building = several(macros, folders, level)
-checking = several(check, as_json)
 
 
 def build_flags(macros: Sequence[str], folders: Sequence[str], level: str | None) -> list[str]:

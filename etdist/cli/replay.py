@@ -15,7 +15,8 @@ import click
 from click.core import ParameterSource
 
 from etdist.cli import options
-from etdist.cli.outcome import fail_on, show_outcome, show_program
+from etdist.cli.checking import Checking, checking_options
+from etdist.cli.outcome import show_outcome, show_program
 from etdist.cli.terminal import progress_line, remark
 from etdist.cli.views import Views, view_options
 from etdist.errors import InputError, KernelError
@@ -51,7 +52,7 @@ launch_option = click.option(
 @launch_option
 @options.cluster
 @options.timeout
-@options.checking
+@checking_options
 @view_options
 def command(
     path: Path,
@@ -60,8 +61,7 @@ def command(
     engine: str,
     address: str | None,
     timeout: float | None,
-    check: bool,
-    as_json: bool,
+    checking: Checking,
     views: Views,
 ) -> None:
     """Repeat a recorded run exactly.
@@ -83,14 +83,12 @@ def command(
 
     files = [File.parse(name) for _, name in wanted]
     paths = [file.path for file in files]
-    check_outputs(paths + views.outputs(), inputs=[path])
+    check_outputs(paths + views.outputs() + checking.outputs, inputs=[path])
     record = load(path)
-    repeat = partial(
-        replay, engine=engine, address=address, check=check or as_json, timeout=timeout
-    )
+    repeat = partial(replay, engine=engine, address=address, check=checking.is_on, timeout=timeout)
     has_only_trace = not wanted and not any(views._replace(trace=None))
     if record.recording.program and launch is None and has_only_trace:
-        _replay_program(path, partial(repeat, record), as_json, views.trace)
+        _replay_program(path, partial(repeat, record), checking, views.trace)
         return
     record = pick_launch(record, launch)
     views.require_within(record.recording.job.entry.shire_mask)
@@ -102,18 +100,18 @@ def command(
     except KernelError as error:
         run, failure = error.run, error
     _point_to(path, run.races, launch)
-    show_outcome(run, as_json, failure)
+    show_outcome(run, checking, failure)
     dtypes = [_type_for(file, run, n) for file, n in zip(files, numbers, strict=True)]
     save_all(paths, list(map(run.download, numbers, dtypes)))
-    views.show(run, as_json)
+    views.show(run, checking.as_json)
     if failure:
         raise failure
     remark(f"{path}: {run.instructions:,} instructions in {run.seconds_on_host:.2f} s")
-    fail_on(run.races)
+    checking.fail_on(run.races)
 
 
 def _replay_program(
-    path: Path, repeat: Callable[..., WatchedProgram], as_json: bool, trace: Path | None
+    path: Path, repeat: Callable[..., WatchedProgram], checking: Checking, trace: Path | None
 ) -> None:
     try:
         with progress_line() as progress:
@@ -124,13 +122,13 @@ def _replay_program(
         program = vars(error)["program"]
         error.add_note(f"that was launch {program.failed_launch:,} of the program")
     _point_findings_to(path, program)
-    show_program(program, as_json)
+    show_program(program, checking)
     if trace:
         program.save_timeline(trace)
         remark(f"{trace}: open this timeline in Perfetto; for one launch's harts, add --launch N")
     if program.failure:
         raise program.failure
-    fail_on(program.races)
+    checking.fail_on(program.races)
 
 
 def _type_for(file: File, run: Run, number: int) -> DTypeLike:

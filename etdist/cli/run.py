@@ -7,8 +7,9 @@ from pathlib import Path
 import click
 
 from etdist.cli import options
+from etdist.cli.checking import Checking, checking_options
 from etdist.cli.kernel import Target, kernel_options
-from etdist.cli.outcome import fail_on, show_outcome
+from etdist.cli.outcome import show_outcome
 from etdist.cli.replay import keep_record
 from etdist.cli.terminal import progress_line, remark
 from etdist.cli.views import Views, view_options
@@ -22,7 +23,7 @@ from etdist.errors import KernelError
 @options.timeout
 @options.record
 @options.timing
-@options.checking
+@checking_options
 @options.stats
 @view_options
 def command(
@@ -31,8 +32,7 @@ def command(
     engine: str,
     address: str | None,
     record: Path | None,
-    check: bool,
-    as_json: bool,
+    checking: Checking,
     views: Views,
     **launch_options: float | None,
 ) -> None:
@@ -58,7 +58,7 @@ def command(
     """
     from etdist.api.calls import call
 
-    arguments = target.arguments([record, *views.outputs()])
+    arguments = target.arguments([record, *views.outputs(), *checking.outputs])
     with target.loaded(engine, address) as (device, kernel):
         views.require_within(shires or (1 << device.config.shires) - 1)
         values = arguments.values_for(kernel.loaded.elf)
@@ -70,24 +70,24 @@ def command(
                     values,
                     shires=shires,
                     progress=progress,
-                    check=check or as_json,
+                    check=checking.is_on,
                     **launch_options,
                 )
         except KernelError as error:
             error.add_note(keep_record(error.run, record))
-            show_outcome(error.run, as_json, error)
-            views.show(error.run, as_json)
+            show_outcome(error.run, checking, error)
+            views.show(error.run, checking.as_json)
             raise
-        if run.races:
+        if failing := checking.failing(run.races):
             keep_record(run, record)
         try:
             arguments.save(outputs)
         finally:
-            show_outcome(run, as_json)
-        if record and not run.races:
+            show_outcome(run, checking)
+        if record and not failing:
             run.save(record)
 
-    views.show(run, as_json)
+    views.show(run, checking.as_json)
     if run.stats:
         remark(str(run.stats))
     written = [*arguments.outputs, *filter(None, [record])]
@@ -95,4 +95,4 @@ def command(
     remark(
         f"{target.path}: {run.instructions:,} instructions in {run.seconds_on_host:.2f} s{saved}"
     )
-    fail_on(run.races)
+    checking.fail_on(run.races)

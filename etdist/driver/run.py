@@ -17,6 +17,7 @@ from etdist.jobs.job import Job, MemoryRegion
 from etdist.jobs.recording import Recording
 from etdist.record.file import Record, save, this_simulator
 from etdist.record.unordered import unordered_among
+from etdist.report.gate.sources import is_accepted_in_source
 from etdist.report.stats import Stats
 from etdist.report.timing import Timing
 from memsys.addresses import place_of
@@ -41,7 +42,12 @@ class Run:
 
     @property
     def races(self) -> list[Race]:
-        """Empty unless the launch was checked."""
+        """Empty unless the launch was checked. Those that the source accepts are left out."""
+        return [race for race in self.findings if not is_accepted_in_source(race)]
+
+    @property
+    def findings(self) -> list[Race]:
+        """`races`, and those that the source accepts."""
         return self.found + self.find_races() if self.find_races else self.found
 
     @property

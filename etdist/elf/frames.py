@@ -60,10 +60,14 @@ class Stack(tuple[Frame, ...]):
         return self.own[0].location
 
     @property
+    def anchor(self) -> Frame:
+        """The innermost frame of the user's own that is in no header, if there is one."""
+        return next((each for each in self.own if not each.path.endswith(_HEADERS)), self.own[0])
+
+    @property
     def brief(self) -> str:
         """A name for a sentence. A line of a header comes with the line that led to it."""
-        callers = (each for each in self.own if not each.path.endswith(_HEADERS))
-        caller = next(callers, self.own[0]).location
+        caller = self.anchor.location
         return self.location + f" via {caller}" * (caller != self.location)
 
     @property

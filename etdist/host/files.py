@@ -1,8 +1,9 @@
-"""Output files. They never replace an input, and an old one stays until the new one is whole."""
+"""Users' files. An output never replaces an input, and an old one stays until the new is whole."""
 
 from __future__ import annotations
 
 import contextlib
+import json
 import os
 import secrets
 import shutil
@@ -40,6 +41,20 @@ def check_outputs(
                 raise InputError(f"{path} is named for two outputs")
             with _draft(path):
                 pass
+
+
+def read_text(path: Path) -> str:
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from None
+    except ValueError:
+        raise InputError(f"cannot read {path}: it is not UTF-8 text") from None
+
+
+def write_json(path: Path, value: object) -> None:
+    with replacing(path) as file:
+        file.write(json.dumps(value, indent=2).encode() + b"\n")
 
 
 def make_folder(path: Path) -> None:

@@ -2,11 +2,13 @@
 
 import itertools
 
+from etdist.elf.frames import Stack
 from etdist.engines.base import Engine
 from etdist.errors import Deadlock, KernelError, KernelFault
 from etdist.jobs.job import Job
 from etdist.report.hangs import Picture, name_harts
 from etdist.report.overflows import Overflow, find_overflows
+from etdist.report.stopped import StoppedJob
 from memsys.access import Cause
 from memsys.addresses import ESR_BASE
 from noc.router import Stop
@@ -52,11 +54,11 @@ def explain(job: Job, stop: Stop, retired: int, engine: Engine) -> KernelError |
     failure: KernelError | None = None
     reports: list[HartReport] = list(itertools.chain(*engine.on_shires(mask, Shire.report)))
     if faults := [each for each in reports if each.cause]:
-        failure = _fault(job, faults, len(reports) - len(faults))
+        failure = _fault(StoppedJob(job, engine), faults, len(reports) - len(faults))
     elif stop != Stop.FINISHED:
         kind = Deadlock if stop == Stop.HUNG else KernelError
         head = f"{STOPS[stop]} after {retired:,} instructions"
-        failure = kind("\n".join([head, *Picture(job, engine).lines(reports)]))
+        failure = kind("\n".join([head, *Picture(StoppedJob(job, engine)).lines(reports)]))
     overflows = find_overflows(list(itertools.chain(*engine.on_shires(mask, Shire.stacks))))
     if failure := _overflow(job, overflows, failure) if overflows else failure:
         failure.harts = reports
@@ -80,7 +82,8 @@ def _overflow(job: Job, overflows: list[Overflow], failure: KernelError | None) 
         lines.append(f"{name_harts(each.intruder.hart for each in overflows)} overflowed in all")
     if failure:
         lines += f"then, perhaps as a result: {failure}".splitlines()
-    return _fault_at(job, intruder.hart, intruder.pc, Cause.STACK_OVERFLOW, what, lines)
+    stack = job.kernel.stack_at(intruder.pc, intruder.callers)
+    return _fault_at(job, intruder.hart, intruder.pc, stack, Cause.STACK_OVERFLOW, what, lines)
 
 
 def _csr_advice(hart: int, csr: int) -> str | None:
@@ -117,9 +120,9 @@ def _advice(fault: HartReport, bits: int) -> str | None:
     return None
 
 
-def _fault(job: Job, faults: list[HartReport], waiting: int) -> KernelFault:
+def _fault(stopped: StoppedJob, faults: list[HartReport], waiting: int) -> KernelFault:
     first, lines = faults[0], []
-    bits = Text(job.kernel.code).fetch(first.pc)
+    bits = stopped.text.fetch(first.pc)
     what = CAUSES[first.cause].format(culprit=first.culprit % (1 << 64), value=first.culprit)
     if bits is not None and (advice := _advice(first, bits)):
         lines.append(advice)
@@ -129,16 +132,19 @@ def _fault(job: Job, faults: list[HartReport], waiting: int) -> KernelFault:
         lines.append(f"{name_harts(each.hart for each in faults)} failed in all")
     if waiting:
         lines.append(f"{waiting} other harts had not ended, and were stopped")
-    return _fault_at(job, first.hart, first.pc, first.cause, what, lines)
+    return _fault_at(
+        stopped.job, first.hart, first.pc, stopped.stack(first), first.cause, what, lines
+    )
 
 
 def _fault_at(
-    job: Job, hart: int, pc: int, cause: Cause, what: str, lines: list[str]
+    job: Job, hart: int, pc: int, stack: Stack, cause: Cause, what: str, lines: list[str]
 ) -> KernelFault:
-    bits, location = Text(job.kernel.code).fetch(pc), job.kernel.locate(pc)
+    bits, location = Text(job.kernel.code).fetch(pc), stack.location
     instruction = "" if bits is None else disassemble(bits, pc)
     where = [f"at {location}, pc {pc:#x}: {instruction}"] * (bits is not None)
+    where += [f"  {line}" for line in stack.lines()]
     fault = KernelFault("\n  ".join([f"{name_harts([hart])} {what}", *where, *lines]))
     fault.hart, fault.pc, fault.cause = hart, pc, cause
-    fault.instruction, fault.location = instruction, location
+    fault.instruction, fault.location, fault.stack = instruction, location, stack
     return fault

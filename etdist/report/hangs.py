@@ -7,15 +7,11 @@ from collections.abc import Iterable, Iterator
 from etdist.check.cycles import memory_operand
 from etdist.check.polls import Poll, find_polls
 from etdist.check.wording import number
-from etdist.engines.base import Engine
-from etdist.jobs.job import Job
-from etdist.jobs.regions import Regions
-from etdist.report.stopped import copies_of
+from etdist.report.stopped import StoppedJob, copies_of
 from memsys.addresses import DRAM_PLACE, LINE
 from memsys.state import HARTS_PER_SHIRE, Wait
 from shires.inspection import HartReport, LineCopy
 from shires.shire import Shire
-from shires.translate.regions import Text
 
 MOST_GROUPS = 12
 MOST_HOLDERS = 3
@@ -49,20 +45,25 @@ class _Sighting:
 
 
 class Picture:
-    def __init__(self, job: Job, engine: Engine) -> None:
-        self._job, self._engine, self._locate = job, engine, job.kernel.locate
-        self._regions, self._text = Regions(job), Text(job.kernel.code)
+    def __init__(self, stopped: StoppedJob) -> None:
+        self._stopped, self._job, self._engine = stopped, stopped.job, stopped.engine
+        self._regions, self._text = stopped.regions, stopped.text
+
+    def _locate(self, pc: int) -> str:
+        return self._job.kernel.stack_at(pc).brief
 
     def lines(self, reports: list[HartReport]) -> Iterator[str]:
         groups = defaultdict(list)
         for each in reports:
             barrier = each.barrier and each.barrier[:3]
-            groups[self._locate(each.pc), each.waits_for, barrier, each.polled_at].append(each)
+            groups[self._stopped.stack(each).key, each.waits_for, barrier, each.polled_at].append(
+                each
+            )
         for group in list(groups.values())[:MOST_GROUPS]:
             first, *details = self._wait(group[0])
-            who = name_harts(each.hart for each in group)
-            yield f"  {who} at {self._locate(group[0].pc)}: {first}"
-            yield from (f"      {detail}" for detail in details)
+            who, stack = name_harts(each.hart for each in group), self._stopped.stack(group[0])
+            yield f"  {who} at {stack.location}: {first}"
+            yield from (f"      {detail}" for detail in (*stack.lines(), *details))
         if len(groups) > MOST_GROUPS:
             yield f"  and {len(groups) - MOST_GROUPS} more groups"
         clashes = self._engine.on_shires(self._job.entry.shire_mask, Shire.barrier_clash)

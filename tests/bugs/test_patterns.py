@@ -74,7 +74,7 @@ def test_other_builds_are_judged_alike(launch, build):
 def test_a_report_has_the_harts_the_buffer_and_the_values(launch):
     [report] = launch(SOURCE, "tile_in_l2scp", 1).reports("stale read")
     assert "offset 0x0 of shire 0's L2SCP (4 bytes at 0x8000_0000)" in report
-    assert re.search(r"write shire 0, hart 1 \S+ read shire 0, hart 0", report)
+    assert re.search(r"write shire 0, hart 1 patterns.c:\d+ #0 .* read shire 0, hart 0", report)
     assert "The read got 1; the write was 2." in report
 
 

@@ -1,0 +1,1 @@
+"""Decides which findings fail a project's CI, and writes them down for it."""
