@@ -13,7 +13,7 @@ import numpy as np
 from etdist.elf import type_cache
 from etdist.elf.frames import Frame, Stack
 from etdist.elf.relocations import Relocations
-from etdist.elf.symbols import Symbols, functions_in, plain_name
+from etdist.elf.symbols import Symbols, functions_in
 from etdist.elf.tables import MAGIC, Section, Segment, Tables, file_around
 from etdist.elf.types import Array, Field, StructType
 from etdist.errors import InputError
@@ -111,7 +111,7 @@ class Elf:
         """The function at an address, after those that were inlined there."""
         if link_pc not in self._frames:
             name, offset = self.symbol_at(link_pc) or ("", link_pc)
-            symbol = Frame(plain_name(name), offset=offset)
+            symbol = Frame(name, offset=offset)
             self._frames[link_pc] = Stack(self._lines.frames_at(link_pc, symbol))
         return self._frames[link_pc]
 

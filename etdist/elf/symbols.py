@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from multi_demangle import DemangleOptions, demangle_symbol
 from numpy.typing import NDArray
 
 from etdist.elf.tables import Section
@@ -14,8 +14,7 @@ from etdist.elf.tables import Section
 _LONGEST_NAME = 2048
 _STT_FUNC = 2  # higher types name sections, files and thread-local offsets
 _ASSEMBLER_LABELS = (".L", "$")
-_MANGLED = re.compile(r"_Z(?:(N)[rVKRO]*)?")
-_NAME_LENGTH = re.compile(r"L?(\d{1,4})")
+_MANGLED = ("_Z", "_R")  # C++ or Rust's older scheme, and Rust's newer one
 
 
 class Symbol(NamedTuple):
@@ -33,16 +32,12 @@ def functions_in(table: NDArray[np.void]) -> list[tuple[int, int]]:
 
 
 def plain_name(symbol: str) -> str:
-    """A function's name as the source has it, without C++'s types or a suffix like `.isra.0`."""
-    names, rest = [], symbol
-    if mangled := _MANGLED.match(symbol):
-        rest = symbol[mangled.end() :]
-        while (length := _NAME_LENGTH.match(rest)) and (mangled[1] or not names):
-            end = length.end() + int(length[1])
-            names.append(rest[length.end() : end])
-            rest = rest[end:]
-    names = [name for name in names if not name.startswith("_GLOBAL__N")]
-    return "::".join(names) or symbol.partition(".")[0] or symbol
+    """A name as its source has it: with no parameters, Rust hash or suffix like `.isra.0`."""
+    # The demangler also knows old schemes that would claim C names such as `a__Fi`.
+    if symbol.startswith(_MANGLED):
+        name: str = demangle_symbol(symbol, DemangleOptions.name_only())
+        return name.replace("(anonymous namespace)::", "")
+    return symbol.partition(".")[0] or symbol
 
 
 class Symbols:
@@ -65,7 +60,7 @@ class Symbols:
             key=lambda symbol: (symbol.size > 0, symbol.address, symbol.is_global),
             default=None,
         )
-        return (found.name, address - found.address) if found else None
+        return (plain_name(found.name), address - found.address) if found else None
 
     def _covers(self, symbol: Symbol, address: int) -> bool:
         if symbol.section >= len(self._sections) or not self._sections[symbol.section].is_loaded:

@@ -149,7 +149,13 @@ def test_frames_include_inlined_calls(compiler, request, tmp_path):
         ("_ZL4stepP5State", "step"),
         ("_ZNK4ring3popEv", "ring::pop"),
         ("_ZN12_GLOBAL__N_14waitEi", "wait"),
-        ("_Znwm", "_Znwm"),
+        ("_Znwm", "operator new"),
+        ("_ZZ4mainE5total", "main::total"),
+        ("_ZN6reduce11entry_point17h0123456789abcdefE.llvm.12", "reduce::entry_point"),
+        ("_ZN3ptr20drop$LT$a..Guard$GT$17h0123456789abcdefE", "ptr::drop<a::Guard>"),
+        ("_RNvNtCs1234_7mycrate3foo3bar", "mycrate::foo::bar"),
+        ("rows__Fi", "rows__Fi"),
+        ("_Rest", "_Rest"),
     ],
 )
 def test_functions_have_the_names_of_the_source(symbol, name):
