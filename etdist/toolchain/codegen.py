@@ -40,6 +40,9 @@ _UNROLL_VECTORS = (
 # the stack, to twice gcc's frame. It is kept where it does little harm, because it is faster.
 _MANY_SPILL_BYTES = 512
 _FEWER_POINTERS = ("-mllvm", "-disable-lsr")
+# Jump threading takes minutes over a generated switch with a case for each minion.
+_HUGE_SWITCH = re.compile(r" \[\n(?:    i\d+ -?\d+, label .*\n){256}")
+_NO_THREADING = ("-mllvm", "-opt-disable=jump-threading")
 _FAST_CONVENTION = re.compile(r"^((?:define|  [^\"\n]*?call) [\w ]*?)fastcc ", re.MULTILINE)
 
 
@@ -54,6 +57,9 @@ def generate(front_end: list[str], back_end: list[str], options: Options) -> str
         if "'main'" not in str(error) or "-ffreestanding" in front_end:
             raise
         return generate([*front_end, "-ffreestanding"], back_end, options)
+
+    if _HUGE_SWITCH.search(ir):
+        back_end = [*back_end, *_NO_THREADING]
 
     def optimise(text: str, *flags: str) -> str:
         # LLVM's own convention for local functions would pass a twelfth argument in x31.
