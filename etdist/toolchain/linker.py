@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import re
 import sys
 import tempfile
@@ -23,6 +24,8 @@ _FLAGS = (
     "-z max-page-size=4096 -z norelro -z nognustack"
 )
 _BINARY = (b"\x7fELF", b"!<arch>")
+_ERBIUM = b".etdist_erbium"  # the section that <etdist/erbium.h> adds
+_E_FLAGS, _SINGLE_FLOAT_ABI = 48, b"\2"
 # Some kernels start at main, and so do the programs with which CMake tries a compiler out.
 _MAIN = "--defsym=entry_point=main"
 _NO_ENTRY = (
@@ -39,9 +42,9 @@ _ADVICE = {
 def link(files: Sequence[tuple[Path, Product | None]], options: Options) -> Product:
     """Link sources, each with its object, and files that are objects or libraries already."""
     with tempfile.TemporaryDirectory(prefix="etdist-") as scratch:
-        linker = _Linker(Path(scratch), options)
+        linker = _Linker(Path(scratch), options, _default_script(files))
         own = [
-            linker.save(file, product.content) if product else tools.as_operand(file)
+            linker.save(file, product.content) if product else linker.adopt(file)
             for file, product in files
         ]
         objects = [product.content for _, product in files if product]
@@ -59,11 +62,12 @@ def link(files: Sequence[tuple[Path, Product | None]], options: Options) -> Prod
 
 
 class _Linker:
-    def __init__(self, scratch: Path, options: Options) -> None:
+    def __init__(self, scratch: Path, options: Options, default_script: Path) -> None:
         self.report = ""  # what flags such as --print-memory-usage ask for
         self._scratch = scratch
-        self._flags = _flags(options)
+        self._flags = _flags(options, default_script)
         self._sources: dict[Path, Path] = {}
+        self._adopted: set[Path] = set()
         self._parts: list[str] = []
         self._add(libraries.sdk_parts())
 
@@ -74,6 +78,14 @@ class _Linker:
         path.write_bytes(content)
         self._sources[path] = source
         return str(path)
+
+    def adopt(self, file: Path) -> str:
+        """An object that was made from a binary file claims no float ABI, which lld refuses."""
+        content = file.read_bytes()
+        if not _is_bare_data(content):
+            return tools.as_operand(file)
+        self._adopted.add(file)
+        return self.save(file, content[:_E_FLAGS] + _SINGLE_FLOAT_ABI + content[_E_FLAGS + 1 :])
 
     def link(self, own: list[str], start: bytes) -> Product:
         """Add library parts until no symbol is missing."""
@@ -88,7 +100,7 @@ class _Linker:
             except InputError as error:
                 self._provide(str(error))
             else:
-                read = read_rule(makefile) - self._sources.keys()
+                read = read_rule(makefile) - self._sources.keys() | self._adopted
                 return Product(kernel.read_bytes(), read, all(map(Path.is_file, read)))
 
     def _provide(self, complaint: str) -> None:
@@ -108,7 +120,26 @@ class _Linker:
         self._parts += [self.save(part, libraries.library_object(part)) for part in sorted(parts)]
 
 
-def _flags(options: Options) -> list[str]:
+def _is_bare_data(content: bytes) -> bool:
+    if content[_E_FLAGS : _E_FLAGS + 1] != b"\0" or b"_binary_" not in content:
+        return False
+    from elftools.common.exceptions import ELFError
+    from elftools.elf.constants import SH_FLAGS
+    from elftools.elf.elffile import ELFFile
+
+    try:
+        sections = ELFFile(io.BytesIO(content)).iter_sections()
+        return not any(section["sh_flags"] & SH_FLAGS.SHF_EXECINSTR for section in sections)
+    except ELFError:
+        return False  # the linker says what is wrong with it
+
+
+def _default_script(files: Sequence[tuple[Path, Product | None]]) -> Path:
+    objects = (product.content if product else file.read_bytes() for file, product in files)
+    return SDK / ("erbium.ld" if any(_ERBIUM in each for each in objects) else "kernel.ld")
+
+
+def _flags(options: Options, default_script: Path) -> list[str]:
     flags = _FLAGS.split()
     if not any("BASE_ADDRESS=" in flag for flag in options.linker):
         flags.append(f"--defsym=BASE_ADDRESS={LINK_ADDRESS:#x}")
@@ -117,7 +148,7 @@ def _flags(options: Options) -> list[str]:
     # A script sees only the symbols defined before it.
     definitions = [flag for flag in options.linker if flag.startswith("--defsym=")]
     flags += definitions + [flag for flag in options.linker if flag not in definitions]
-    return flags if options.has_linker_script else [*flags, "-T", str(SDK / "kernel.ld")]
+    return flags if options.has_linker_script else [*flags, "-T", str(default_script)]
 
 
 def _explain(message: str, sources: dict[Path, Path]) -> str:

@@ -1,5 +1,7 @@
 """The C headers, on the simulator's non-coherent caches."""
 
+import re
+
 import numpy as np
 import pytest
 
@@ -10,7 +12,8 @@ CXX_ONLY = {"CommonCode.h", "entryPoint.h", "profiling.h", "sync.h", "etdist/lib
 
 
 def is_c(header):
-    return str(header) not in CXX_ONLY and not str(header).startswith("etdist/flow")
+    """Whether it is a C header for the ET-SoC-1."""
+    return str(header) not in CXX_ONLY and not re.search("etdist/flow|erbium", str(header))
 
 
 def kernel(body, declarations=""):

@@ -9,6 +9,7 @@ from elftools.elf.elffile import ELFFile
 from etdist.errors import InputError
 from etdist.toolchain import compile_kernel
 
+OBJCOPY = "riscv64-unknown-elf-objcopy"
 EMPTY = "long entry_point(void) { return 0; }\n"
 
 
@@ -188,3 +189,24 @@ def test_code_from_the_cxx_library_builds_without_a_warning(build, capfd):
     source = "#include <algorithm>\nlong least(long *a) { return std::min(a[0], a[1]); }"
     build(source, "-c", name="least.cpp")
     assert capfd.readouterr().err == ""
+
+
+def test_a_switch_with_a_case_for_each_minion(call):
+    """Generated tests have these. Jump threading, which would take minutes, is left out."""
+    cases = "".join(f"case {n}: a = {n * n % 97}, b = {n % 13}; break;" for n in range(1024))
+    source = f"void body(int *x) {{ int a, b; switch (*x) {{ {cases} }} x[0] = a, x[1] = b; }}"
+    call(source, values := np.array([1000, 0], np.int32))
+    assert values.tolist() == [1000 * 1000 % 97, 1000 % 13]
+
+
+@pytest.mark.skipif(not shutil.which(OBJCOPY), reason="needs RISC-V binutils")
+def test_a_binary_file_links_in_as_data(write, launch, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    text = """extern char _binary_t_bin_start;
+    long entry_point(char **out) { **out = _binary_t_bin_start; return 0; }"""
+    source = write("k.c", text)
+    for value in (7, 9):  # the second build must not come from the cache
+        write("t.bin", bytes([value]))
+        subprocess.run([OBJCOPY, "-Ibinary", "-Oelf64-littleriscv", "t.bin", "t.o"], check=True)
+        launch(compile_kernel([source, "t.o"]), out := np.zeros(1, np.uint8))
+        assert out[0] == value

@@ -48,7 +48,7 @@ typedef struct fcc_sync_cb_ {
         atomic_store_##scope##_32(&flag->flag, true);                                               \
         riscv_fence();                                                                              \
         for (uint32_t raised = true; raised; raised = atomic_load_##scope##_32(&flag->flag)) {      \
-            fcc_send(THIS_SHIRE, thread, counter, 1ULL << minion);                                  \
+            fcc_send(SHIRE_OWN, thread, counter, 1ULL << minion);                                  \
             riscv_fence();                                                                          \
         }                                                                                           \
     }                                                                                               \
@@ -68,7 +68,7 @@ ETDIST_INLINE void local_fcc_flag_notify_no_ack(local_fcc_flag_t *flag, uint32_t
 {
     atomic_store_local_32(&flag->flag, true);
     riscv_fence();
-    fcc_send(THIS_SHIRE, thread, FCC_0, 1ULL << minion);
+    fcc_send(SHIRE_OWN, thread, FCC_0, 1ULL << minion);
 }
 
 ETDIST_INLINE void local_spinwait_set(spinlock_t *lock, uint32_t value)
@@ -100,7 +100,7 @@ ETDIST_INLINE bool local_fcc_barrier(local_fcc_barrier_t *barrier, uint32_t hart
     if (is_last) {
         for (; atomic_load_local_32(&barrier->out) + 1 != harts; riscv_fence())
             for (uint32_t thread = THREAD_0; thread <= THREAD_1; thread++)
-                fcc_send(THIS_SHIRE, thread, FCC_0, minions);
+                fcc_send(SHIRE_OWN, thread, FCC_0, minions);
     } else {
         for (uint32_t arrived = 0; arrived != harts; arrived = atomic_load_local_32(&barrier->in))
             wait_fcc(FCC_0);

@@ -1,0 +1,4 @@
+/* Calls into the firmware. Assembly files may include this too. */
+#pragma once
+
+#include <etsoc/isa/syscall.h>

@@ -1,0 +1,4 @@
+/* Fences and waits. */
+#pragma once
+
+#include <etdist/erbium.h>
