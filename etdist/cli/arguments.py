@@ -28,8 +28,8 @@ TYPES: dict[str, np.dtype[Any]] = {
     for size in sizes
 }
 _FORMS = (
-    "u32:5, f32:1.5, in:FILE, out:FILE:TYPE:SHAPE, inout:FILE:RESULT, random:TYPE:SHAPE "
-    "or zeros:BYTES"
+    "u32:5, f32:1.5, in:FILE, out:FILE:TYPE:SHAPE, inout:FILE:RESULT, random:TYPE:SHAPE, "
+    "zeros:BYTES or buffer:BYTES:OFFSET=FILE:RESULT"
 )
 
 
@@ -66,6 +66,7 @@ class _Word:
     )
     source: File | None = None
     result: Path | None = None
+    parts: tuple[Path, ...] = ()  # the files that are laid in a `buffer:`
 
     def __repr__(self) -> str:
         return self.text
@@ -140,6 +141,7 @@ class KernelArguments:
             with _blaming(text):
                 self._words.append(_parse_word(text, seed=number))
         self.inputs = [word.source.path for word in self._words if word.source]
+        self.inputs += [path for word in self._words for path in word.parts]
         self.outputs = [word.result for word in self._words if word.result]
 
     def values_for(self, kernel: Elf) -> list[Argument]:
@@ -195,7 +197,41 @@ def _parse_word(word: str, seed: int) -> _Word:
             return _Word(word, Output(_shape(shape), _type(kind)), result=_path(":".join(name)))
         case ["inout", *name, result] if name and (len(name) == 1 or name[-1] in TYPES):
             return _input(word, File.parse(":".join(name)), _path(result))
+        case ["buffer", size, *parts]:
+            result = _path(parts.pop()) if parts and "=" not in parts[-1] else None
+            return _buffer(word, _byte_count(size), parts, result)
     raise InputError(f"write an argument like {_FORMS}")
+
+
+def _buffer(word: str, size: int, parts: Sequence[str], result: Path | None) -> _Word:
+    """Zeros, with files laid over them in order."""
+    if not size:
+        raise InputError("the buffer needs a size above 0")
+    try:
+        content, paths = np.zeros(size, np.uint8), []
+    except (ValueError, MemoryError):
+        raise InputError("too large for this machine's memory") from None
+    for part in parts:
+        with _blaming(part):
+            place, equals, name = part.partition("=")
+            if not equals:
+                raise InputError("write OFFSET=FILE, as in 0x2000=input.bin")
+            offset, path = _byte_count(place), _path(name)
+            if array_files.is_text(path):
+                raise InputError("text has no type here; use .npy, or raw bytes in .bin")
+            data = np.frombuffer(array_files.read_binary(path).tobytes(), np.uint8)
+            if offset + data.size > size:
+                raise InputError(f"its {data.size:,} bytes end past the buffer's {size:,}")
+        content[offset : offset + data.size] = data
+        paths.append(path)
+    plan = Output.starting_as(content) if result else Input(content)
+    return _Word(word, plan, result=result, parts=tuple(paths))
+
+
+def _byte_count(text: str) -> int:
+    if not re.fullmatch(r"[0-9]{1,20}|0x[0-9a-f]+", text, re.IGNORECASE):
+        raise InputError(f"{text!r} is not a number of bytes, such as 8192 or 0x2000")
+    return _integer(text)
 
 
 def _input(word: str, source: File, result: Path | None = None) -> _Word:

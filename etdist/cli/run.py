@@ -49,6 +49,8 @@ def command(
       inout:FILE:RESULT    a pointer to FILE's data, saved to RESULT afterwards
       random:TYPE:SHAPE    a pointer to random numbers, the same every time
       zeros:BYTES          a pointer to scratch memory
+      buffer:BYTES:OFFSET=FILE:...[:RESULT]
+                           a pointer to zeros, with files laid over them
 
     \b
     Examples:

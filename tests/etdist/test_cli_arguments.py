@@ -235,3 +235,30 @@ def test_text_that_is_no_table_of_such_numbers_is_refused(text, dtype, reason):
     Path("a.csv").write_bytes(text)
     with pytest.raises(InputError, match=reason):
         array_files.read_text(Path("a.csv"), np.dtype(dtype))
+
+
+def test_files_are_laid_in_one_buffer_in_order():
+    Path("ones.bin").write_bytes(b"\1" * 40)
+    words = "buffer:0x40:0=ones.bin:8=f4.npy buffer:80:0x44=f2.npy:dump.bin u64:16"
+    assert etdist(f"run copy.c {words}").exit_code == 0
+    copied = b"\1" * 8 + np.abs(TABLE).tobytes() + b"\1" * 8 + bytes(24)
+    assert Path("dump.bin").read_bytes() == copied + bytes(4) + np.load("f2.npy").tobytes()
+
+
+@pytest.mark.parametrize(
+    ("word", "reason"),
+    [
+        ("buffer:32:9=f4.npy", "9=f4.npy: its 24 bytes end past the buffer's 32"),
+        ("buffer:32:0=none.bin", "0=none.bin: No such file"),
+        ("buffer:32:-1=f4.npy", "'-1' is not a number of bytes"),
+        ("buffer:16M", "'16M' is not a number of bytes"),
+        ("buffer:0", "a size above 0"),
+        ("buffer:0xffffffffffffffffff", "too large"),
+        ("buffer:32:f4.npy:out.bin", "write OFFSET=FILE"),
+        ("buffer:32:0=a.txt", "text has no type here"),
+        ("buffer:32:0=f4.npy:f4.npy", "f4.npy is an input"),
+    ],
+)
+def test_a_buffer_that_cannot_be_laid_out_is_refused(word, reason):
+    result = etdist(f"run copy.c {word} zeros:64 u64:0")
+    assert result.exit_code == 2 and reason in result.stderr
