@@ -11,7 +11,19 @@ import click
 from etdist.cli.terminal import remark
 from etdist.errors import Error, InputError
 
-SUBCOMMANDS = ("demo", "run", "exec", "replay", "debug", "hunt", "sweep", "cc", "disasm", "bench")
+SUBCOMMANDS = (
+    "demo",
+    "run",
+    "exec",
+    "replay",
+    "debug",
+    "hunt",
+    "sweep",
+    "cc",
+    "sdk",
+    "disasm",
+    "bench",
+)
 
 FAILURE = 1
 BAD_INPUT = 2

@@ -33,10 +33,14 @@ def command(kernel: Path) -> None:
         elf = Elf.parse(compile_kernel([kernel]), kernel.name)
     else:
         elf = Elf.read(kernel)
-    show("\n".join(_listing(elf)).lstrip("\n"))
+    show(listing(elf))
 
 
-def _listing(elf: Elf) -> Iterator[str]:
+def listing(elf: Elf) -> str:
+    return "\n".join(_lines(elf)).lstrip("\n")
+
+
+def _lines(elf: Elf) -> Iterator[str]:
     from shires.isa import size_of
     from shires.isa.syntax import disassemble
 

@@ -18,6 +18,15 @@ from shires.isa.csrs import Csr
 
 _DIVISION_OR_ROOT = re.compile(r"^  %.*? = (?:fdiv |.* @llvm\.sqrt\.).*", re.MULTILINE)
 _ROUTINES = {1: ("__etdist_root", "{f14}"), 2: ("__etdist_divide", "{f14},{f15}")}
+# No name may resemble a mnemonic, because builds search their listings for those that trap.
+_EXACT_ROUTINES = {
+    "fdiv.s": "exact_quotient",
+    "fsqrt.s": "exact_root",
+    "fcvt.l.s": "l_from_s",
+    "fcvt.lu.s": "lu_from_s",
+    "fcvt.s.l": "s_from_l",
+    "fcvt.s.lu": "s_from_lu",
+}
 _CLOBBERS = "~{f11},~{f12},~{x5},~{x6}"
 
 _USER_TEXT_OR_TRAP = re.compile(
@@ -89,7 +98,7 @@ def _call(mnemonic: str, operands: str) -> str:
         ),
         "frrm ra" if mode == "dyn" else f"li ra, {ROUNDING_MODES[mode]}",
         "sd ra, 16(sp)",
-        f"lla ra, __etdist_{mnemonic.replace('.', '_')}",
+        f"lla ra, __etdist_{_EXACT_ROUTINES[mnemonic]}",
         "sd ra, 0(sp)",
         "call __etdist_soft_float",
         "ld ra, 32(sp)",

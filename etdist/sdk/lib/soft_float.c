@@ -62,7 +62,7 @@ static inline uint32_t pack(uint32_t sign, scaled value, enum rounding mode)
     return sign | (((uint32_t)(biased + below_normal - 1) << 23) + (uint32_t)mantissa);
 }
 
-uint32_t __etdist_fdiv_s(uint32_t dividend, enum rounding mode, uint32_t divisor)
+uint32_t __etdist_exact_quotient(uint32_t dividend, enum rounding mode, uint32_t divisor)
 {
     uint32_t sign = (dividend ^ divisor) & SIGN, top = dividend & ~SIGN, bottom = divisor & ~SIGN;
     if (top > INFINITE || bottom > INFINITE || (top == bottom && (top == 0 || top == INFINITE)))
@@ -79,7 +79,7 @@ uint32_t __etdist_fdiv_s(uint32_t dividend, enum rounding mode, uint32_t divisor
     return pack(sign, (scaled){quotient << shift | inexact, a.exponent - b.exponent - 32 - shift}, mode);
 }
 
-uint32_t __etdist_fsqrt_s(uint32_t bits, enum rounding mode)
+uint32_t __etdist_exact_root(uint32_t bits, enum rounding mode)
 {
     if (bits == 0 || bits == SIGN || bits == INFINITE)
         return bits;
@@ -103,9 +103,9 @@ static inline uint32_t from_integer(uint32_t sign, uint64_t magnitude, enum roun
     return magnitude ? pack(sign, normalise((scaled){magnitude, 0}, 1ULL << 63), mode) : 0;
 }
 
-uint32_t __etdist_fcvt_s_lu(uint64_t value, enum rounding mode) { return from_integer(0, value, mode); }
+uint32_t __etdist_s_from_lu(uint64_t value, enum rounding mode) { return from_integer(0, value, mode); }
 
-uint32_t __etdist_fcvt_s_l(int64_t value, enum rounding mode)
+uint32_t __etdist_s_from_l(int64_t value, enum rounding mode)
 {
     return from_integer(value < 0 ? SIGN : 0, value < 0 ? -(uint64_t)value : (uint64_t)value, mode);
 }
@@ -126,9 +126,9 @@ static inline uint64_t to_integer(uint32_t bits, enum rounding mode, uint64_t mo
     return negative ? -whole : whole;
 }
 
-uint64_t __etdist_fcvt_lu_s(uint32_t bits, enum rounding mode) { return to_integer(bits, mode, UINT64_MAX, 0); }
+uint64_t __etdist_lu_from_s(uint32_t bits, enum rounding mode) { return to_integer(bits, mode, UINT64_MAX, 0); }
 
-uint64_t __etdist_fcvt_l_s(uint32_t bits, enum rounding mode)
+uint64_t __etdist_l_from_s(uint32_t bits, enum rounding mode)
 {
     return to_integer(bits, mode, INT64_MAX, 1ULL << 63);
 }

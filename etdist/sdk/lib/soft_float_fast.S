@@ -121,5 +121,5 @@ routine \name, .globl
     .size \name, . - \name
 .endm
 
-in_integers __etdist_divide_in_integers, __etdist_fdiv_s
-in_integers __etdist_root_in_integers, __etdist_fsqrt_s
+in_integers __etdist_divide_in_integers, __etdist_exact_quotient
+in_integers __etdist_root_in_integers, __etdist_exact_root
