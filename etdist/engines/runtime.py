@@ -16,9 +16,11 @@ import llvmlite
 import etdist.check.census
 import etdist.check.observer
 import memsys.service
+import noc.batches
 import noc.noc
 import noc.pump
 import shires.group
+from etdist.engines import serving
 from etdist.errors import Error
 from etdist.firmware import layout
 from etdist.host import disk_cache
@@ -37,7 +39,9 @@ _loaded: Compiled = {}
 @functools.cache
 def source_digest() -> str:
     """Hash everything that decides what a run does."""
-    digest = hashlib.sha256(Path(layout.__file__).read_bytes())
+    digest = hashlib.sha256(
+        Path(layout.__file__).read_bytes() + Path(serving.__file__).read_bytes()
+    )
     for package in (noc, memsys, shires, etdist.check):
         for path in sorted(Path(*package.__path__).rglob("*.py")):
             digest.update(path.read_bytes())

@@ -18,7 +18,7 @@ MADV_HUGEPAGE = mmap.MADV_HUGEPAGE
 MAP_FAILED = -1
 M_ARENA_MAX = -8
 
-_mmap = external("mmap", 6)
+map_memory = external("mmap", 6)
 madvise = external("madvise", 3)
 unmap = external("munmap", 2)
 
@@ -27,7 +27,7 @@ unmap = external("munmap", 2)
 def map_aligned(nbytes: int) -> int:
     """Map `nbytes` of zeros, a power of two, aligned to that size. Return 0 if there is no room."""
     total = nbytes + HEADROOM
-    start = _mmap(0, total, READ_WRITE, FLAGS, -1, 0)
+    start = map_memory(0, total, READ_WRITE, FLAGS, -1, 0)
     if start == MAP_FAILED:
         return 0
     aligned = start + nbytes - 1 & -nbytes

@@ -6,11 +6,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from noc.native.primitives import calloc, copy, free, realloc
-from noc.native.routines import inlined, routine, separate
+from noc.native.routines import external, inlined, routine, separate
 from noc.native.structs import INLINE, WORD, Struct, Words, borrow, pointer_to
 
 LEAF_BITS = 9
 LEAF = 1 << LEAF_BITS
+
+_memmove = external("memmove", 3)
 
 
 class ByteBuffer(Struct):
@@ -61,6 +63,12 @@ def move(target: ByteBuffer, source: ByteBuffer) -> None:
         target.capacity, source.capacity = source.capacity, target.capacity
         target.used = source.used
     source.used = 0
+
+
+@routine
+def drop_front(buffer: ByteBuffer, nbytes: int) -> None:
+    buffer.used -= nbytes
+    _memmove(buffer.data.pointer, buffer.data.pointer + nbytes, buffer.used)
 
 
 @routine

@@ -16,7 +16,7 @@ free = external("free", 1)
 
 
 @routine
-def _allocated(pointer: int) -> int:
+def allocated(pointer: int) -> int:
     """Exit if an allocation failed, which takes a run that uses up all headroom within a step."""
     if not pointer:
         _perror(0)
@@ -26,12 +26,12 @@ def _allocated(pointer: int) -> int:
 
 @routine
 def calloc(count: int, nbytes: int) -> int:
-    return _allocated(_calloc(count, nbytes))
+    return allocated(_calloc(count, nbytes))
 
 
 @routine
 def realloc(pointer: int, nbytes: int) -> int:
-    return _allocated(_realloc(pointer, nbytes))
+    return allocated(_realloc(pointer, nbytes))
 
 
 @routine

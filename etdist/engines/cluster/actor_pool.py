@@ -67,7 +67,7 @@ class ActorPool:
         self.shunned: set[str] = set()  # nodes that fell silent, whatever Ray says of them
         self._members: dict[str, _Member] = {}
         self._has_head = True
-        self._listened_at = time.monotonic()
+        self._called_at = self._listened_at = time.monotonic()
 
     def __contains__(self, name: str) -> bool:
         return name in self._members
@@ -105,10 +105,7 @@ class ActorPool:
     def wait(self, calls: Sequence[Any], on_poll: Callable[[], object] = lambda: None) -> list[Any]:
         """The results, or ActorLost once the pool is rid of its lost members, or ClusterError."""
         while True:
-            if time.monotonic() > self._listened_at + BEAT_SECONDS:
-                self._call_all()
-                if losses := self._listen():
-                    raise ActorLost((losses + self._call_the_roll())[0])
+            self.watch()
             try:
                 return list(ray.get(list(calls), timeout=POLL_SECONDS))
             except GetTimeoutError:
@@ -116,8 +113,24 @@ class ActorPool:
             except RayError as error:
                 if isinstance(error, RayTaskError) and not isinstance(error.cause, RayError):
                     raise error.cause from error
-                losses = [*self._call_the_roll(), f"Ray failed: {error}"]
-                raise ActorLost(losses[0]) from error
+                raise self.loss(f"Ray failed: {error}") from error
+
+    def expect_answers(self) -> None:
+        """Members that do their work need no roll call, which costs more than a short launch."""
+        self._called_at = time.monotonic()
+
+    def watch(self) -> None:
+        """Call this while waiting. It raises as `wait` does."""
+        if time.monotonic() > self._called_at + BEAT_SECONDS:
+            self._call_all()
+        is_due = time.monotonic() > self._listened_at + POLL_SECONDS
+        is_due = is_due and any(member.beat for member in self._members.values())
+        if is_due and (losses := self._listen()):
+            raise ActorLost((losses + self._call_the_roll())[0])
+
+    def loss(self, symptom: str) -> ActorLost:
+        """Rid the pool of its lost members. The error names one, or else the symptom."""
+        return ActorLost(next(iter(self._call_the_roll()), symptom))
 
     def dismiss(self) -> None:
         """End all actors, and wait a little for them to go."""
@@ -133,6 +146,7 @@ class ActorPool:
                     ray.get(_beat(handle), timeout=left)
 
     def _call_all(self) -> None:
+        self._called_at = time.monotonic()
         for member in self._members.values():
             member.call()
 

@@ -1,108 +1,115 @@
-"""Memory as Ray objects: bundles of extents that travel once and that actors map without a copy."""
+"""Each machine's copy of memory, which all its actors map. Only changed pages are written to it.
+
+An image is an extent of zeros, a table of offsets, and the extents. All are alike byte for byte, so
+what changes in the driver's machine's image is the patch for the others.
+"""
 
 import itertools
-from typing import Any, NamedTuple
+from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
-import ray
-from numpy.typing import NDArray
 
-from memsys.addresses import EXTENT
+from etdist.engines.serving import TABLE, copy_pages
+from memsys.addresses import DRAM_PLACE, EXTENT, PAGE
 from memsys.storage.pool import host_pool
-from memsys.storage.store import Bytes, Extents, new_table
-from noc.native.structs import pointer_to
+from memsys.storage.store import NO_EXTENTS, Bytes, Extents, Numbers
+from noc.native.sharing import SharedMemory
+from noc.native.structs import WORD, Words, pointer_to
 
-Indices = NDArray[np.int64]
+PATCH_EXTENTS = 256
+PAGES_PER_EXTENT = EXTENT // PAGE
+GROWTH_BYTES = 32 << 20
 
-BUNDLE_EXTENTS = 1024
-# Ray copies a smaller object into every process that asks for it.
-LEAST_EXTENTS = 2
-MOST_SMALL_BUNDLES = 32
-
-
-class Image(NamedTuple):
-    """Where each numbered extent is: in which bundle, and at which position there."""
-
-    bundles: dict[int, Any]  # references, by serial number
-    numbers: Indices
-    serials: Indices
-    positions: Indices
+_versions = itertools.count(1)
 
 
-class Parcel(NamedTuple):
-    """Extents on their way out of a process."""
-
-    numbers: Indices
+class Patch(NamedTuple):
+    version: int  # that the image has afterwards; 0 while it is not whole
+    image_bytes: int
+    numbers: Numbers  # these entries of the table get these offsets
+    offsets: Numbers
+    pages: Numbers
     data: Bytes
 
-    @classmethod
-    def of(cls, extents: Extents) -> "Parcel":
-        return cls(extents.numbers, host_pool().gather(extents.extents))
 
-    def unpack(self) -> Extents:
-        return Extents.copy_of(self.numbers, self.data)
+class Image:
+    def __init__(self, dram_bytes: int) -> None:
+        self._memory = SharedMemory(1)
+        self.name, self.version = self._memory.name, 0
+        self._count = -(-(DRAM_PLACE + dram_bytes) // EXTENT)
+        self._grow(TABLE + self._count * WORD)
 
+    def apply(self, patch: Patch) -> None:
+        self._grow(patch.image_bytes)
+        self._table[patch.numbers], self._pages[patch.pages] = patch.offsets, patch.data
+        self.version = patch.version
 
-class _Bundle(NamedTuple):
-    # While held, an extent is never written in place: the same offset means the same bytes.
-    held: Extents
-    reference: Any
-
-
-class Publisher:
-    """The driver's side."""
-
-    def __init__(self) -> None:
-        self._bundles: dict[int, _Bundle] = {}
-        self._serials = itertools.count()
-
-    def publish(self, memory: Extents) -> Image:
-        wanted, inverse = np.unique(memory.extents, return_inverse=True)
-        serials, positions = np.full((2, wanted.size), -1)
-        kept: dict[int, _Bundle] = {}
-        for serial, bundle in self._bundles.items():
-            _, here, there = np.intersect1d(wanted, bundle.held.extents, True, True)
-            # A few live extents must not keep a large bundle alive, nor crumbs pile up.
-            is_crumb = here.size < BUNDLE_EXTENTS // 8 and len(kept) >= MOST_SMALL_BUNDLES
-            if 4 * here.size >= bundle.held.extents.size and not is_crumb:
-                kept[serial] = bundle
-                serials[here], positions[here] = serial, there
-        self._bundles = kept
-
-        missing = np.flatnonzero(serials < 0)
-        for start in range(0, missing.size, BUNDLE_EXTENTS):
-            part, serial = missing[start : start + BUNDLE_EXTENTS], next(self._serials)
-            kept[serial] = self._bundle(wanted[part])
-            serials[part], positions[part] = serial, np.arange(part.size)
-        references = {serial: bundle.reference for serial, bundle in kept.items()}
-        return Image(references, memory.numbers, serials[inverse], positions[inverse])
-
-    def _bundle(self, extents: Indices) -> _Bundle:
-        host_pool().add_users(extents, 1)
-        held = Extents(np.arange(extents.size), extents)
-        padded = np.resize(extents, max(extents.size, LEAST_EXTENTS))
-        return _Bundle(held, ray.put(host_pool().gather(padded)))
+    def _grow(self, nbytes: int) -> None:
+        self.nbytes = nbytes + -nbytes % GROWTH_BYTES
+        memory = self._memory.array(self.nbytes)
+        self._table = memory[TABLE:][: self._count * WORD].view(np.int64)
+        self._pages = memory.reshape(-1, PAGE)
 
 
-class Mapper:
-    """An actor's side."""
+class HomeImage(Image):
+    """The one on the driver's machine."""
 
     def __init__(self, dram_bytes: int) -> None:
-        self._table = new_table(dram_bytes)
-        self._numbers: Indices = np.zeros(0, np.int64)
-        self._mapped: dict[int, Bytes] = {}
+        super().__init__(dram_bytes)
+        self.version = next(_versions)
+        # While this is held, its extents are never written in place. None during an update.
+        self._held: Extents | None = NO_EXTENTS
+        self._first = self._end = TABLE + self._table.nbytes + -self._table.nbytes % EXTENT
+        self._spare: list[int] = []
+        self._changed = np.empty(PATCH_EXTENTS * PAGES_PER_EXTENT, np.int64)
 
-    def map(self, image: Image) -> tuple[int, int]:
-        """Pointers to an extent of zeros and to the table, which last until the next call."""
-        self._mapped = {n: data for n, data in self._mapped.items() if n in image.bundles}
-        new = [serial for serial in image.bundles if serial not in self._mapped]
-        arrays = ray.get([image.bundles[serial] for serial in new])
-        self._mapped.update(zip(new, arrays, strict=True))
+    @property
+    def is_whole(self) -> bool:
+        return self._held is not None
 
-        zeros, serials = host_pool().state.zeros, sorted(self._mapped)
-        starts = np.array([pointer_to(self._mapped[n]) - zeros for n in serials], np.int64)
-        self._table[self._numbers] = 0
-        self._numbers = image.numbers.copy()
-        distances = starts[np.searchsorted(serials, image.serials)] + image.positions * EXTENT
-        self._table[self._numbers] = distances
-        return zeros, pointer_to(self._table)
+    def update(self, memory: Extents, *, gives_patches: bool) -> Iterator[Patch]:
+        """Become this snapshot. No actor may be in a step."""
+        assert self._held is not None
+        changes, self._held = memory.since(self._held), None
+        offsets = self._place(changes)
+        for start in range(0, len(offsets), PATCH_EXTENTS):
+            part = slice(start, start + PATCH_EXTENTS)
+            pages = self._copy(changes.extents[part], offsets[part])
+            self.version = next(_versions)
+            if gives_patches:
+                yield self._patch(self.version, changes.numbers[part], offsets[part], pages)
+        self._held = memory
+
+    def patches_from_nothing(self) -> Iterator[Patch]:
+        nothing, step = np.empty(0, np.int64), PATCH_EXTENTS * PAGES_PER_EXTENT
+        pages = np.arange(self._first // PAGE, self._end // PAGE)
+        for start in range(0, len(pages), step):
+            yield self._patch(0, nothing, nothing, pages[start : start + step])
+        numbers = np.flatnonzero(self._table)
+        yield self._patch(self.version, numbers, self._table[numbers], nothing)
+
+    def _place(self, changes: Extents) -> Numbers:
+        """Enter the changes in the table. Spare extents go first, as actors have them mapped."""
+        offsets, is_zeros = self._table[changes.numbers], changes.extents == 0
+        self._spare += offsets[is_zeros][::-1].tolist()
+        offsets[is_zeros] = 0
+        is_new = (offsets == 0) & ~is_zeros
+        if count := int(is_new.sum()):
+            taken, end = self._spare[: -count - 1 : -1], self._end
+            del self._spare[-count:]
+            self._end += (count - len(taken)) * EXTENT
+            offsets[is_new] = [*taken, *range(end, self._end, EXTENT)]
+        if self._end > self.nbytes:
+            self._grow(self._end)
+        self._table[changes.numbers] = offsets
+        return offsets
+
+    def _copy(self, extents: Numbers, offsets: Numbers) -> Numbers:
+        source = host_pool().state.zeros, Words(pointer_to(extents))
+        target = self._memory.windows[0].start, Words(pointer_to(offsets))
+        count = copy_pages(*source, *target, len(extents), Words(pointer_to(self._changed)))
+        return self._changed[:count]
+
+    def _patch(self, version: int, numbers: Numbers, offsets: Numbers, pages: Numbers) -> Patch:
+        return Patch(version, self.nbytes, numbers, offsets, pages.copy(), self._pages[pages])

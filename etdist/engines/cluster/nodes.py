@@ -51,12 +51,15 @@ def runtime_of(node: str, found: tuple[str, Any]) -> Any:
     """What `load_runtime` gave there."""
     theirs, loaded = found
     if theirs != version():
-        address = next(each["NodeManagerAddress"] for each in _nodes() if each["NodeID"] == node)
         raise ClusterError(
-            f"the node at {address} has {theirs}, but this program has {version()}; "
+            f"the node at {address_of(node)} has {theirs}, but this program has {version()}; "
             "install the same on every node"
         )
     return loaded
+
+
+def address_of(node: str) -> str:
+    return str(next(each["NodeManagerAddress"] for each in _nodes() if each["NodeID"] == node))
 
 
 def _nodes() -> list[dict[str, Any]]:

@@ -1,8 +1,9 @@
 #include <etsoc/common/utils.h>
+#include <etsoc/isa/atomic.h>
 #include <platform.h>
 #include <system/abi.h>
 
-enum { BARRIERS, FAULT, HANG, SPIN };
+enum { BARRIERS, FAULT, HANG, SPIN, COUNT };
 
 typedef struct {
     uint64_t what, count;
@@ -14,6 +15,10 @@ int64_t entry_point(const arguments *args, const kernel_environment_t *env)
         return *(volatile int *)8;
     if (args->what == HANG)
         fcc_consume(FCC_0);
+    if (args->what == COUNT) {
+        atomic_add_global_64((uint64_t *)args->count, 1);
+        return 0;
+    }
     for (uint64_t n = 0, count = args->count; n < count; n++)
         if (args->what == SPIN)
             __asm__ volatile("");

@@ -1,6 +1,7 @@
 """The `ray` engine on a Ray of its own, against the `local` engine."""
 
 import functools
+import math
 import os
 import signal
 import struct
@@ -15,15 +16,13 @@ from etdist.engines.ray_session import import_ray
 from etdist.examples import problems
 from etdist.examples.problem import KERNELS
 from etdist.jobs.schedules import columns
-from memsys.addresses import EXTENT
-from memsys.storage.store import Store
 from noc.dice import NEVER
 from noc.messages import NODES
-from noc.native.structs import Words, borrow
 from noc.noc import Schedule
 from noc.router import LogEvent
+from tests.etdist.engines.faults import freeze, freeze_in_a_step, once_begun, pid_of
 
-BARRIERS, FAULT, HANG, SPIN = range(4)
+BARRIERS, FAULT, HANG, SPIN, COUNT = range(5)
 
 PROBLEMS = {
     "barriers": problems.exchange(256, rounds=3),
@@ -136,72 +135,67 @@ def test_an_interrupted_launch_leaves_the_device_usable(on_ray, on_threads):
     assert launch(on_ray, SPIN, 5).instructions == launch(on_threads, SPIN, 5).instructions
 
 
-def pid_of(device, name):
-    return import_ray().get(device._engine._pool[name].__ray_call__.remote(lambda _: os.getpid()))
-
-
-def signalling(device, name, number):
-    """A `progress` callback that sends a signal to one of the device's actors."""
-    launch(device, SPIN, shires=1)
-    pids = [pid_of(device, name)]
-
-    def progress(_):
-        if pids:
-            os.kill(pids.pop(), number)
-
-    return progress
-
-
 def test_a_frozen_shire_is_replaced(on_ray, on_threads, monkeypatch, caplog):
     monkeypatch.setattr("etdist.engines.cluster.actor_pool.SILENT_SECONDS", 8)
-    progress = signalling(on_ray, "shire 0", signal.SIGSTOP)
-    run = launch(on_ray, BARRIERS, 100, seed=4, progress=progress)
+    with once_begun(on_ray, lambda: freeze(pid_of(on_ray, "shire 0"))):
+        run = launch(on_ray, BARRIERS, 100, seed=4)
     assert "shire 0 does not answer" in caplog.text
     assert run.schedule.log == launch(on_threads, BARRIERS, 100, seed=4).schedule.log
 
 
+def test_a_shire_that_is_killed_with_its_mailbox_in_hand_is_replaced(on_ray, on_threads, caplog):
+    launch(on_ray, SPIN)
+    pid = pid_of(on_ray, "shire 1")
+
+    def kill():
+        freeze_in_a_step(on_ray, pid, 1)
+        os.kill(pid, signal.SIGKILL)
+
+    with once_begun(on_ray, kill):
+        run = launch(on_ray, SPIN, 1 << 20, seed=4)
+    assert "shire 1 died" in caplog.text
+    assert run.schedule.log == launch(on_threads, SPIN, 1 << 20, seed=4).schedule.log
+
+
+def test_a_loss_in_a_long_program_repeats_only_the_launch_in_flight(on_ray, monkeypatch, caplog):
+    engine, begun = on_ray._engine, []
+
+    def begin(*arguments):
+        begun.append(None)
+        type(engine).begin(engine, *arguments)
+        if len(begun) == 500:
+            os.kill(pid_of(on_ray, "the NoC"), signal.SIGKILL)
+
+    counter = on_ray.upload(np.zeros(1, np.uint64))
+    monkeypatch.setattr(engine, "begin", begin)
+    for _ in range(1000):
+        launch(on_ray, COUNT, counter.address, shires=0b11)
+    assert "the NoC died" in caplog.text
+    assert len(begun) == 1001
+    assert on_ray.download(counter, np.uint64).tolist() == [1000 * 128]
+    counter.free()
+
+
 def test_losing_the_memory_service_costs_one_launch_and_no_memory(on_ray, on_threads):
+    def kill():
+        os.kill(pid_of(on_ray, "the memory service"), signal.SIGKILL)
+
     problem = PROBLEMS["tensors"]
-    progress = signalling(on_ray, "the memory service", signal.SIGKILL)
-    launch(on_threads, SPIN, shires=1)  # so that both devices hold the same kernels
     kept = on_ray.upload(b"still here")
-    with pytest.raises(etdist.ClusterError, match="the memory service died"):
-        launch(on_ray, BARRIERS, 1 << 60, progress=progress)
+    with once_begun(on_ray, kill), pytest.raises(etdist.ClusterError, match="memory service died"):
+        launch(on_ray, BARRIERS, 1 << 60)
     assert bytes(on_ray.download(kept)) == b"still here"
     kept.free()
     assert outcome(on_ray, problem, seed=6) == outcome(on_threads, problem, seed=6)
 
 
-def test_unchanged_extents_are_sent_once_and_dead_ones_are_dropped(on_ray):
-    from etdist.engines.cluster.images import MOST_SMALL_BUNDLES, Mapper, Publisher
-
-    store, publisher, mapper = Store(1 << 30), Publisher(), Mapper(1 << 30)
-    rng = np.random.default_rng(0)
-    store.write(0, rng.integers(256, size=200 * EXTENT, dtype=np.uint8))
-    [first] = publisher.publish(store.snapshot()).bundles
-    for number in range(150, 250):
-        store.write(number * EXTENT + 5, rng.integers(256, size=9, dtype=np.uint8))
-        store.clear((number - 149) % 50 * EXTENT, EXTENT)
-        image = publisher.publish(store.snapshot())
-        assert first in image.bundles
-        assert len(image.bundles) <= MOST_SMALL_BUNDLES + 2
-        zeros, table = mapper.map(image)
-    for number in range(260):
-        mapped = borrow(zeros + Words(table)[number], EXTENT)
-        assert np.array_equal(mapped, store.read(number * EXTENT, EXTENT))
-    store.clear(0, 260 * EXTENT)
-    assert publisher.publish(store.snapshot()).bundles == {}
-
-
-def test_launches_leave_no_ray_objects_behind(on_ray):
-    core = import_ray()._private.worker.global_worker.core_worker
-
-    def objects_after(launches):
-        for _ in range(launches):
-            launch(on_ray, SPIN, shires=1)
-        return len(core.get_all_reference_counts())
-
-    assert objects_after(5) + 20 > objects_after(60)  # heartbeats come and go
+def test_a_warm_launch_makes_no_ray_call(on_ray, monkeypatch):
+    for _ in range(2):
+        expected = launch(on_ray, BARRIERS, 3, seed=1).instructions
+    monkeypatch.setattr("etdist.engines.cluster.actor_pool.BEAT_SECONDS", math.inf)
+    monkeypatch.setattr(import_ray().actor.ActorMethod, "_remote", None)
+    monkeypatch.setattr(import_ray(), "put", None)
+    assert launch(on_ray, BARRIERS, 3, seed=1).instructions == expected
 
 
 @pytest.mark.parametrize("name", PROBLEMS)

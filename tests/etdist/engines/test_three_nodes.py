@@ -4,7 +4,6 @@ import os
 import shutil
 import signal
 import tempfile
-import time
 from contextlib import ExitStack, closing
 
 import pytest
@@ -12,6 +11,7 @@ import pytest
 import etdist
 from tests.etdist.engines import machines
 from tests.etdist.engines.driver import digest, load
+from tests.etdist.engines.faults import eventually
 
 SHIRE = "ray::Shire"
 
@@ -38,13 +38,6 @@ def cluster():
     with Cluster() as made:
         yield made
     load.cache_clear()
-
-
-def eventually(condition):
-    deadline = time.monotonic() + machines.ANSWER_SECONDS
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.2)
 
 
 def test_the_full_chip_matches_local_through_faults(cluster):

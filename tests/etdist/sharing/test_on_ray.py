@@ -4,7 +4,7 @@ import signal
 import pytest
 
 import etdist
-from tests.etdist.engines.test_cluster import pid_of
+from tests.etdist.engines.faults import pid_of
 from tests.etdist.sharing.rig import AWAIT, AWAIT_COUNTING, SET, Rig, assert_replays, ending
 
 
