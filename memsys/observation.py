@@ -122,10 +122,10 @@ def tell(port: Port, sight: int, place: int, mask: int, which: int, detail: int)
 
 @inlined
 def _copy_at(memory: ShireMemory, pointer: int) -> int:
-    """The L1s and then the L2 lie just after the shire's link. Anything else stands for a home."""
-    offset = pointer - memory.link.pointer
+    """Anything outside the shire's caches stands for a home."""
+    offset = pointer - memory.body
     end = memory.l2_data + (memory.l2_set_mask + 1) * WAYS * LINE
-    if not is_below(offset, end - memory.link.pointer):
+    if not is_below(offset, end - memory.body):
         return Path.HOME
     return (memory.index << COPY_BITS | offset >> 6) << 2 | (pointer >= memory.l2_data)
 

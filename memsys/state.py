@@ -172,6 +172,8 @@ class ShireMemory(Struct):
     census: Annotated[Table, INLINE]
     watched: Annotated[Table, INLINE]
 
+    body: int  # the L1s and then the L2's slots lie just after this pointer
+    is_set_used: Bytes  # so that a short launch ends quickly
     l2_sets: int  # see `cache.l2_sets`
     l2_data: int
     l2_set_mask: int
@@ -194,4 +196,3 @@ class ShireMemory(Struct):
     unacked_atomic_homes: int
     delayed_writes: Annotated[ByteBuffer, INLINE]  # WRITE messages that the seed keeps back
     delayed_pages: int  # a Bloom filter of the pages that those touch
-    is_set_used: Annotated[Bytes, MOST_L2_SETS]  # of the L2, so that a short launch ends quickly

@@ -83,10 +83,12 @@ def _target_shire(hart: HartState, address: int, cause: int) -> int:
 
 @routine
 def _apply_write(shire: ShireState, offset: int, value: int) -> None:
-    if _is_credit(offset):
-        give_credits(shire, bits(offset, 4, 1), bits(offset, 3, 1), value)
-    elif _is_barrier(offset):
+    if _is_barrier(offset):
         set_barrier(shire, offset - BARRIER_COUNTS >> 3, value)
+    elif shire.is_finished:
+        return
+    elif _is_credit(offset):
+        give_credits(shire, bits(offset, 4, 1), bits(offset, 3, 1), value)
     elif offset >= FLUSH_L2:
         flush_bank(shire.memory, value, BANKS, offset == FLUSH_L2)
     elif _is_drain(offset) and value & 1 and bits(value, 8, 4) == DRAIN_OPCODE:

@@ -14,6 +14,7 @@ from memsys.transport.requests import await_writes, fence
 from noc.native.primitives import bits, fill
 from noc.native.routines import inlined, routine
 from noc.native.structs import WORD, offset_of, size_of
+from shires.bodies import take_body
 from shires.counters import read_uncounted
 from shires.esrs import (
     DRAIN,
@@ -107,6 +108,7 @@ def _start_hart(shire: ShireState, index: int) -> None:
 @routine
 def start_kernel(shire: ShireState) -> None:
     memory, code = shire.memory, shire.code
+    take_body(shire)
     fill(shire.pointer + SHIRE_RESET_START, 0, SHIRE_RESET_BYTES)
     reset_memory(memory)
     memory.code_start, memory.code_bytes, memory.is_code = code.start, code.nbytes, code.is_code

@@ -20,6 +20,7 @@ from noc.native.primitives import copy, lowest_bit
 from noc.native.routines import entry_of, routine
 from noc.native.structs import Bytes, Words, pointer_to, size_of
 from noc.noc import Schedule
+from shires.bodies import Bodies, give_up_body, take_body
 from shires.scheduler import step
 from shires.shire import KernelEntry, LegTime, Shire, Watch
 from shires.state import LaunchState, ShireState
@@ -46,6 +47,9 @@ def _begin(shire: ShireState, launch: LaunchState) -> None:
     copy(shire.launch.pointer, launch.pointer, LAUNCH_BYTES)
     shire.code, shire.link.step, shire.is_fresh, shire.timer = launch.code, launch.step, True, 0
     drop_changes(memory.home)
+    give_up_body(shire)
+    if launch.code.probes:
+        take_body(shire)  # the debugger looks at harts that have not begun
     memory.is_seeded = launch.is_seeded
     seed_dice(memory.dice, launch.seed, memory.index, 0, EVERY_ROLL * launch.is_seeded)
     if memory.is_observed:
@@ -118,6 +122,7 @@ def plain_launch(entry: KernelEntry, schedule: Schedule, time: LegTime) -> Launc
 class ShireGroup:
     def __init__(self, config: Config) -> None:
         self._config, self._shires = config, dict[int, Shire]()
+        self._bodies = Bodies(config.l2_bytes)
         self._pointers = np.zeros(MAX_SHIRES, np.int64)
         self.states = Words(pointer_to(self._pointers))
         self.mask = 0  # of those that exist
@@ -132,7 +137,7 @@ class ShireGroup:
         return (shire for index, shire in self._shires.items() if mask >> index & 1)
 
     def add(self, index: int) -> Shire:
-        shire = Shire(self._config, index)
+        shire = Shire(self._config, index, self._bodies)
         self._pointers[index] = shire.state.pointer
         self._shires = dict(sorted({**self._shires, index: shire}.items()))
         self.mask |= 1 << index
@@ -167,6 +172,7 @@ class ShireGroup:
             if schedule.windows:
                 schedule.seed_dice(shire.state.memory.dice, shire.link.node)
             if schedule.is_timed:
+                take_body(shire.state)
                 shire.timed.begin(image.time.start)
 
     def resume(self, mask: int, image: LegImage, edges: NDArray[np.int64]) -> None:

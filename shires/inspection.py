@@ -101,11 +101,11 @@ def lapses_in(memory: ShireMemory) -> list[LapseReport]:
     ]
 
 
-def stack_use(hart: HartState) -> StackUse:
-    stack = hart.stack
+def stack_use(shire: ShireState, index: int) -> StackUse:
+    stack = shire.stacks[index]
     lines = borrow(stack.lines.pointer, FOLLOWED_STACK_LINES // 8).tobytes()
     return StackUse(
-        hart.id,
+        shire.memory.index * HARTS_PER_SHIRE + index,
         stack.top,
         stack.line_count,
         int.from_bytes(lines, "little"),
@@ -113,7 +113,7 @@ def stack_use(hart: HartState) -> StackUse:
         stack.deepened_at,
         stack.busy_at,
         stack.retired,
-        hart.port.clock // TICKS,
+        stack.clock // TICKS,
         callers_at(stack.pc),
     )
 
@@ -177,7 +177,7 @@ def l1_copies(shire: ShireState) -> dict[int, list[LineCopy]]:
 def copies_below_l1s(shire: ShireState, line: int) -> list[LineCopy]:
     memory, copies = shire.memory, []
     ways = set_of(memory, line)
-    if (way := find_any(ways, line)) != NO_WAY:
+    if not shire.is_finished and (way := find_any(ways, line)) != NO_WAY:
         word = ways[way]
         data = borrow(bytes_of(memory, line, word), LINE).tobytes()
         pieces = word & DIRTY if word & PARTIAL else DIRTY

@@ -19,6 +19,7 @@ from noc.native.fibers import FLUSH_DENORMALS, new_fiber, set_float_mode, switch
 from noc.native.primitives import call, count_bits, lowest_bit, next_bit, prefetch
 from noc.native.routines import inlined, routine
 from noc.native.structs import HOST_LINE, offset_of
+from shires.bodies import give_up_body, keep_stack_records
 from shires.esrs import take_esr_message
 from shires.firmware import end_kernel, start_kernel
 from shires.spin.parking import report_spinners, status_asleep, wake_spinners_if_due
@@ -150,7 +151,8 @@ def _deliver(shire: ShireState, message: Message) -> None:
     elif kind == Kind.TIMING:
         take_timing_message(ShireTimer(shire.timer), message)
     elif kind >= Kind.READY:
-        take_transfer_message(shire, message)
+        if shire.harts.pointer:
+            take_transfer_message(shire, message)
     elif kind >= Kind.ESR_WRITE:
         take_esr_message(shire, message)
     else:
@@ -226,6 +228,13 @@ def begin_step(shire: ShireState) -> None:
         message = after(message)
 
 
+@inlined
+def _is_done_with_harts(shire: ShireState) -> bool:
+    """Tell whether nobody will look at them again."""
+    is_clean = shire.is_finished and shire.ended == EVERY_HART_MASK and not shire.link.faults
+    return is_clean and not shire.timer and not shire.code.probes
+
+
 @routine
 def end_step(shire: ShireState, status: int) -> None:
     link = shire.link
@@ -233,6 +242,9 @@ def end_step(shire: ShireState, status: int) -> None:
     if end_memory_step(shire.memory) and link.status != Status.BUSY:
         link.status = Status.EAGER
     link.awaited = shire.memory.unacked_homes
+    if shire.harts.pointer and _is_done_with_harts(shire):
+        keep_stack_records(shire)
+        give_up_body(shire)
     seal(link)
     set_float_mode(shire.host_float_mode)
 

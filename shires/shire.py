@@ -9,14 +9,15 @@ from numpy.typing import NDArray
 
 from memsys.addresses import LINE
 from memsys.lifecycle import close_memory, open_memory
-from memsys.state import FRAMES, HARTS_PER_SHIRE, L1_SLOTS, WAYS, Frame, Wait
+from memsys.state import FRAMES, HARTS_PER_SHIRE, WAYS, Frame, Wait
 from memsys.storage.pool import host_pool
 from noc.config import Config
 from noc.dice import DiceCount
 from noc.messages import close_link
 from noc.native.containers import LEAF, clear_table, contents, copy_leaves
 from noc.native.routines import Owner, entry_of
-from noc.native.structs import WORD, StructArray, pointer_to, reserve, size_of
+from noc.native.structs import StructArray, pointer_to, reserve, size_of
+from shires.bodies import Bodies, keep_stack_records
 from shires.calls import find_site
 from shires.inspection import (
     BarrierUse,
@@ -31,7 +32,7 @@ from shires.inspection import (
     report_on,
     stack_use,
 )
-from shires.state import HOST_STACK_BYTES, ShireState
+from shires.state import ShireState
 from shires.timing.shire import ShireTimes, TimedShire
 from shires.translate.program import Program
 from shires.turns import run_hart
@@ -68,27 +69,22 @@ class Watch:
 class Shire(Owner):
     """Harts and their caches. It has no clock, no socket and no unseeded choice."""
 
-    def __init__(self, config: Config, index: int) -> None:
-        sets = config.l2_bytes // (WAYS * LINE)
-        tags_start = size_of(ShireState) + config.l2_bytes
-        self._hot = reserve(tags_start + sets * WAYS * WORD, huge_pages=True)
+    def __init__(self, config: Config, index: int, bodies: Bodies) -> None:
+        self._state, self._bodies = reserve(size_of(ShireState)), bodies
         self._frames = reserve(FRAMES * size_of(Frame))
-        self._stacks = reserve(HARTS_PER_SHIRE * HOST_STACK_BYTES)
+        bodies.add()
         self._config = config
         self.program: Program | None = None
 
-        self.state = state = ShireState(pointer_to(self._hot))
+        self.state = state = ShireState(pointer_to(self._state))
         self.link, self._memory = state.link, state.memory
         self.link.node = index
         state.hart_entry = entry_of(run_hart).pointer
-        state.host_stacks = pointer_to(self._stacks)
-        for number in range(HARTS_PER_SHIRE):
-            state.harts[number].port.own_l1.set_mask = L1_SLOTS // WAYS - 1  # so all get emptied
+        state.spares = bodies.spares.pointer
         memory, geometry = self._memory, self._memory.geometry
         geometry.dram_bytes, geometry.scp_bytes = config.dram_bytes, config.l2scp_bytes
         geometry.shires = config.shires
-        memory.l2_data, memory.l2_set_mask = state.pointer + size_of(ShireState), sets - 1
-        memory.l2_sets = state.pointer + tags_start
+        memory.l2_set_mask = config.l2_bytes // (WAYS * LINE) - 1
         memory.frames = StructArray(pointer_to(self._frames))
         open_memory(memory, self.link, host_pool().state)
         memory.find_site = entry_of(find_site).pointer
@@ -101,11 +97,16 @@ class Shire(Owner):
     def timed(self) -> TimedShire:
         return TimedShire(self._config, self.state)
 
+    @property
+    def _has_harts(self) -> bool:
+        """It has none before its first step, nor after an end that left nothing to look at."""
+        return not self.state.is_fresh and self.state.harts.pointer != 0
+
     def report(self) -> list[HartReport]:
         """The harts that have failed, or have not ended."""
         if self.program:
             self.program.raise_failure()
-        if self.state.is_fresh:
+        if not self._has_harts:
             return []
         harts = [self.state.harts[index] for index in range(HARTS_PER_SHIRE)]
         return [report_on(h) for h in harts if h.port.cause or h.port.waits_for != Wait.ENDED]
@@ -115,11 +116,14 @@ class Shire(Owner):
 
     def stacks(self) -> list[StackUse]:
         """Of the harts that have stored to theirs."""
-        harts = [] if self.state.is_fresh else [self.state.harts[n] for n in range(HARTS_PER_SHIRE)]
-        return [stack_use(hart) for hart in harts if hart.stack.line_count]
+        state = self.state
+        if self._has_harts:
+            keep_stack_records(state)
+        users = 0 if state.is_fresh else state.stack_users
+        return [stack_use(state, n) for n in range(HARTS_PER_SHIRE) if users >> n & 1]
 
     def l1_copies(self) -> dict[int, list[LineCopy]]:
-        return {} if self.state.is_fresh else l1_copies(self.state)
+        return l1_copies(self.state) if self._has_harts else {}
 
     def copies_below_l1s(self, line: int) -> list[LineCopy]:
         return [] if self.state.is_fresh else copies_below_l1s(self.state, line)

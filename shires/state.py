@@ -108,6 +108,7 @@ class Stack(Struct):
     deepened_at: int  # the moment of that store
     retired: int  # the hart's instructions by then
     busy_at: int  # the last moment at which the hart needed its stack
+    clock: int  # the hart's, once it has stopped
     lines: Annotated[Words, FOLLOWED_STACK_LINES // 64]  # a bit for each that it has stored to
 
 
@@ -190,18 +191,21 @@ class ShireState(Struct):
     is_fresh: int
     timer: int  # 0 unless the run is timed
     host_float_mode: int
-    harts: Annotated[StructArray[HartState], HARTS_PER_SHIRE]
-    minions: Annotated[StructArray[Minion], MINIONS_PER_SHIRE]
+    spares: int  # see `bodies`
+    harts: StructArray[HartState]  # null while the shire has no body
+    minions: StructArray[Minion]
+    stacks: Annotated[StructArray[Stack], HARTS_PER_SHIRE]  # as the `stack_users` left them
     # The rest is zeroed for each launch.
     barriers: Annotated[Words, BARRIERS]
     last_joins: Annotated[Words, BARRIERS]
     clash: Annotated[Words, 2]  # the first two joins that disagreed on a barrier's count
     has_barrier_readers: int  # another shire has read a barrier since one last changed
     broadcast_data: int
-    # The next three are masks of harts.
+    # The next four are masks of harts.
     ended: int
     spinners: int
     pollers: int  # their last turn ended at a poll
+    stack_users: int
     is_finished: int
     taken_host_stacks: int  # a mask
     has_own_stacks: int  # start-up code made them

@@ -1,13 +1,23 @@
 """Evict, flush and prefetch, one line at a time."""
 
 from memsys.access import Cause, Level
-from memsys.addresses import is_dram
-from memsys.cache.l1 import MISSING, access_line, data_of, find_slot, flush_slot, read_through_l2
+from memsys.addresses import DRAM_SHIFT, is_dram
+from memsys.cache.l1 import (
+    MISSING,
+    access_line,
+    data_of,
+    find_slot,
+    flush_slot,
+    read_through_l2,
+    slot_count,
+)
 from memsys.cache.l2 import find_line, flush_line
+from memsys.cache.l2_sets import NO_WAY, find_any, set_of
 from memsys.ports import end_hart, give_way
 from memsys.state import Port
 from memsys.transport.requests import home_of
-from noc.native.routines import routine
+from noc.native.primitives import is_below
+from noc.native.routines import inlined, routine
 
 
 @routine
@@ -15,6 +25,20 @@ def nearest_copy(port: Port, address: int, place: int) -> int:
     """Return a pointer to the line in the hart's L1 or else its L2, or 0."""
     slot = find_slot(port.l1, address)
     return find_line(port.memory, place) if slot == MISSING else data_of(port.l1, slot)
+
+
+@inlined
+def has_no_copies(port: Port, address: int, stride: int, count: int) -> bool:
+    """Tell whether some lines of DRAM are in neither the hart's L1 nor the L2."""
+    l1, memory, span = port.l1, port.memory, stride * (count - 1) + 1
+    is_absent = True
+    for slot in range(slot_count(l1)):
+        is_absent &= not is_below(l1.lines[slot] - address, span)
+    for n in range(count if is_absent else 0):
+        line = address + DRAM_SHIFT + n * stride
+        if find_any(set_of(memory, line), line) != NO_WAY:
+            return False
+    return is_absent
 
 
 @routine
@@ -29,7 +53,7 @@ def let_others_catch_up(port: Port, address: int) -> None:
         give_way(port)
 
 
-@routine
+@inlined
 def push_down(
     port: Port, owner: Port, address: int, place: int, level: int, keeps_copy: bool
 ) -> None:

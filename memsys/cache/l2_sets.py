@@ -97,7 +97,8 @@ def free_slot(ways: Words, way: int) -> int:
 
 @inlined
 def slot_data(memory: ShireMemory, line: int, word: int) -> int:
-    return memory.l2_data + (number_of(memory, line) * WAYS + lowest_bit(word >> SLOT_SHIFT)) * LINE
+    row = lowest_bit(word >> SLOT_SHIFT) * (memory.l2_set_mask + 1)
+    return memory.l2_data + (row + number_of(memory, line)) * LINE
 
 
 @inlined

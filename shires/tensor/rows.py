@@ -1,6 +1,6 @@
 """What tensor and cache operations do to memory when they land."""
 
-from memsys.access import Cause
+from memsys.access import Cause, Level
 from memsys.addresses import (
     ABSENT,
     ALL_BYTES,
@@ -12,13 +12,14 @@ from memsys.addresses import (
     byte_mask,
     locate,
 )
-from memsys.cache.cache_ops import let_others_catch_up, prefetch_line, push_down
+from memsys.cache.cache_ops import has_no_copies, let_others_catch_up, prefetch_line, push_down
 from memsys.cache.l1 import MISSING, read_through_l2, set_soft_lock, zero_line
 from memsys.cache.l2 import PIECE, coalesce, read_line, use_line
 from memsys.lapses import check_read, check_write, room_at
 from memsys.observation import Act, Path, note_access
 from memsys.ports import end_hart, protect_code
 from memsys.transport.view import fetch_ahead, let_readers_finish, read_below_l2, write_below_l2
+from noc.messages import SERVICE
 from noc.native.primitives import bits, copy, highest_bit, lowest_bit, signed
 from noc.native.routines import external, inlined, routine, separate
 from shires.isa.csrs import Csr
@@ -215,11 +216,18 @@ def land_store(hart: HartState, control: int, x31: int) -> None:
 
 @routine
 def land_cache_op(hart: HartState, csr: int, control: int, x31: int, rows: int) -> None:
-    port, level = hart.port, bits(control, 58, 2)
+    port, level, count = hart.port, bits(control, 58, 2), bits(control, 0, 4) + 1
+    first, stride = line_address(control), line_address(x31)
+    # Kernels evict their inputs on every hart before they read them, and mostly find nothing.
+    is_usual = csr == Csr.EVICT_VA and level >= Level.L3 and rows & 1 != 0
+    is_usual = is_usual and _lie_in_one_buffer(hart, first, stride, 1 << count - 1)
+    if is_usual and has_no_copies(port, first, stride, count):
+        port.cache_op_homes |= 1 << SERVICE
+        return
     touch = Touch.READ | Touch.WRITE * (csr != Csr.PREFETCH_VA)
-    for n in range(bits(control, 0, 4) + 1):
+    for n in range(count):
         if rows >> n & 1:
-            address = line_address(control) + n * line_address(x31)
+            address = first + n * stride
             place = _place(hart, address, touch, LINE)
             if place < 0:
                 return
