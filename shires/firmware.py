@@ -132,7 +132,8 @@ def end_kernel(shire: ShireState) -> None:
     tell(shire.harts[0].port, Observed.ENDED, 0, 0, 0, 0)
     # The firmware's stacks hold only dead frames now, and are cleared before the next launch.
     launch, index = shire.launch, shire.memory.index
-    nbytes = HARTS_PER_SHIRE * launch.stack_bytes if launch.stack_top == STACK_TOP else 0
+    is_dead = launch.stack_top == STACK_TOP and not shire.link.faults  # a report reads the frames
+    nbytes = HARTS_PER_SHIRE * launch.stack_bytes if is_dead else 0
     evict_everything(shire.memory, STACK_TOP + DRAM_SHIFT - (index + 1) * nbytes, nbytes)
 
 

@@ -5,7 +5,7 @@ from memsys.addresses import LINE, locate
 from memsys.cache.cache_ops import push_down
 from memsys.cache.l1 import MISSING, NO_LINE, evict_l1, find_slot, first_slot, reset_l1, zero_line
 from memsys.lapses import note_lapse
-from memsys.state import L1, WAYS, Lapse, Port
+from memsys.state import L1, NOT_JUST_POLLS, WAYS, Lapse, Port
 from noc.native.primitives import bits, count_bits, fill, lowest_bit
 from noc.native.routines import inlined, routine
 from shires.state import SCRATCHPAD_LINES, HartState, L1Mode, TensorError
@@ -43,6 +43,7 @@ def set_mode(hart: HartState, mode: int) -> None:
         _drop_lines(hart, second.own_l1, 2, False, needs_slow_path)
     sets = SETS if is_shared else 8 if mode == L1Mode.SPLIT else 2
     _drop_lines(hart, first.own_l1, sets, is_shared, needs_slow_path)
+    first.polled_count = second.polled_count = NOT_JUST_POLLS
     first.l1, second.l1 = first.own_l1, first.own_l1 if is_shared else second.own_l1
     fill(hart.minion.scratchpad.pointer, 0, SCRATCHPAD_LINES * LINE)
     hart.minion.cache_control = hart.minion.cache_control & ~3 | mode

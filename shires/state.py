@@ -155,6 +155,7 @@ class HartState(Struct):
     changes_at_anchor: int  # the shire's `changes` when it last set out from the anchor
     rank: int  # under some seeds, the runnable hart of lowest rank goes first
     turn_start: int
+    misses_before_turn: int
     full_turns: int  # how many turns in a row ran their full length
     repeats: int  # how many of those ended as an earlier one did
     divisor: int  # the greatest common divisor of the ticks between such repeats
@@ -215,6 +216,9 @@ class ShireState(Struct):
     next_hart: int
     turns: int
     spinners_woken_at: int
+    has_scout: int  # one spinner has gone to look for the rest
+    scout: int  # the last one's index
+    scout_left_at: int  # on its clock
     changes_seen: int
     l2_clock_seen: int
     confirmations: int  # how many more passes the spinners make before the shire sleeps

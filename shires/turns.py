@@ -32,7 +32,7 @@ def _begin_turn(hart: HartState) -> None:
         shortest = min(hart.shire.shortest_turn + port.clock // TICKS // 16, TURN)
         length = max(shortest, TURN >> pick(port.memory.dice, 16)) + unevenness(hart)
     port.limit = port.clock + (hart.period if hart.period else length * TICKS)
-    hart.turn_start, port.polled_count = port.clock, 0
+    hart.turn_start, hart.misses_before_turn, port.polled_count = port.clock, port.l1_misses, 0
     if not hart.turns_since_anchor:
         hart.changes_at_anchor = port.memory.changes
 

@@ -12,11 +12,15 @@ from noc.native.routines import inlined, routine
 
 
 @routine
-def has_used_l1(port: Port, since: int) -> bool:
+def may_poll_through_l1(port: Port, since: int, misses: int) -> bool:
+    """Tell whether the turn since that clock, and that count of misses, may wait on a plain load.
+
+    Beside an atomic's poll, a hit only reads the hart's own copy, such as a pointer to the flag.
+    """
     l1, newest = port.l1, 0
-    for slot in range(slot_count(l1)):
+    for slot in range(0 if port.polled_count else slot_count(l1)):
         newest = max(newest, l1.stamps[slot])
-    return l1.is_shared != 0 or newest > since
+    return l1.is_shared != 0 or newest > since or port.l1_misses != misses
 
 
 @inlined
@@ -30,6 +34,12 @@ def may_see_change(port: Port) -> bool:
         if not source or read_word(source, word.size) != word.value:
             return True
     return False
+
+
+@inlined
+def must_fetch_to_see(port: Port) -> bool:
+    """Tell whether a parked spinner polls one word, whose value the shire no longer knows."""
+    return port.polled_count == 1 and not peek(port.memory, port.words[0].place)
 
 
 @inlined
