@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from memsys.addresses import DRAM_PLACE, EXTENT
+from memsys.storage.arrays import ArrayPool
 from memsys.storage.leaves import LEAF, outdate_leaf, read_leaves, release_leaves, share_leaves
 from memsys.storage.pool import ExtentPool, add_users, duplicate, host_pool, users_of
 from noc.native.address_space import out_of_memory
@@ -173,6 +174,7 @@ def new_table(dram_bytes: int) -> Numbers:
 class Store:
     def __init__(self, dram_bytes: int, threads: int = 1) -> None:
         self._pool, self._threads = host_pool(), min(threads, MOST_THREADS)
+        self._arrays = ArrayPool()
         self.table = new_table(dram_bytes)
         self._leaves = np.zeros(-(-len(self.table) // LEAF), np.int64)
         self.zeros, self.table_pointer = self._pool.state.zeros, pointer_to(self.table)
@@ -194,7 +196,7 @@ class Store:
 
     def read(self, place: int, nbytes: int) -> Bytes:
         self._check(place, nbytes)
-        data = np.empty(nbytes, np.uint8)
+        data = self._arrays.empty(nbytes)
         self._copy(functools.partial(_read, *self._tables[:2]), place, data)
         return data
 
@@ -211,6 +213,7 @@ class Store:
 
     def close(self) -> None:
         self._release()
+        self._arrays = ArrayPool()  # the spares go with the old one
         self._pool.trim()
 
     def _copy(self, copy_part: Callable[..., None], place: int, data: Bytes) -> None:
