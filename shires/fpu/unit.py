@@ -1,7 +1,8 @@
 """The floating-point operations. Operands and results are lanes of bits.
 
 Harts run with the host set to flush denormals, so a host instruction that rounds to nearest
-gives the chip's result. Other modes, and programs that read the flags, take the exact path.
+gives the chip's result. Other modes take the exact path, as does whatever may raise a new flag in
+a program that reads the flags.
 """
 
 from __future__ import annotations
@@ -13,11 +14,11 @@ from collections.abc import Callable
 from shires.fpu import host
 from shires.fpu.formats import DOUBLE, HALF, ONE, SIGN, SINGLE, Flag, Format, flag, number
 from shires.fpu.rounding import Rounding, exact_fma, narrow
-from shires.ir.function import IrFunction
+from shires.ir.function import LIKELY, IrFunction
 from shires.ir.types import Type, f32, f64, u32, u64
 from shires.ir.values import Value, where
 
-__all__ = ["Fpu", "Rounding"]
+__all__ = ["Fpu", "HartFpu", "Rounding"]
 
 ROUND_TO_INTEGER = {
     Rounding.RNE: "roundeven",
@@ -160,3 +161,39 @@ class Fpu:
         result = where(magnitude.eq(0), 0, result)
         result = where(magnitude.eq(HALF.infinity), SINGLE.infinity, result)
         return where(HALF.is_nan(a), SINGLE.nan, result | (a & HALF.sign) << 16)
+
+
+class HartFpu(Fpu):
+    """The unit for one instruction, which raises flags in the hart's `fflags`."""
+
+    def __init__(
+        self, code: IrFunction, mode: int, fflags: Value | None, lanes: Callable[[], Value]
+    ) -> None:
+        """`fflags` points to them, if they are tracked. Only the active `lanes` raise any."""
+        super().__init__(code, mode, tracks_flags=fflags is not None)
+        self._fflags, self._lanes = fflags, lanes
+
+    def store_flags(self) -> None:
+        if self._fflags is not None and self._raised:
+            flags = self.flags(self._lanes())
+            assert flags is not None
+            self._fflags.store(self._fflags.load(u64) | flags.u64)
+
+    def fma(self, a: Value, b: Value, c: Value) -> Value:
+        """Once a result has been inexact, ordinary numbers raise nothing new."""
+        if self._fflags is None or self.fixed_mode != Rounding.RNE:
+            return super().fma(a, b, c)
+        self.store_flags()
+        quick = host.fma(number(a), number(b), number(c)).view(u32)
+        size = SINGLE.magnitude(quick)
+        is_zero_product = SINGLE.magnitude(a).min(SINGLE.magnitude(b)).eq(0)
+        is_odd = (size >= SINGLE.infinity) | (size <= SINGLE.smallest) & ~is_zero_product
+        is_odd |= SINGLE.is_denormal(a) | SINGLE.is_denormal(b) | SINGLE.is_denormal(c)
+        was_inexact = (self._fflags.load(u64) & Flag.INEXACT).ne(0)
+        code, result = a.code, a.code.variable(quick.type)
+        with code.either(was_inexact & ~(is_odd & self._lanes()).any(), LIKELY) as otherwise:
+            result.store(quick)
+            otherwise()
+            result.store(super().fma(a, b, c))
+            self.store_flags()
+        return result.load(quick.type)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+from collections.abc import Callable
 from typing import NamedTuple
 
 from shires.ir.function import IrFunction
@@ -38,8 +39,13 @@ def effects_of(bits: int) -> Effects:
     return Effects(h.registers.inputs, h.registers.outputs, successors if is_known else None)
 
 
-def is_dead(text: Text, start: int, number: int) -> bool:
-    """Tell whether an x register's value at `start` is surely never read."""
+def is_dead(
+    text: Text, start: int, number: int, may_read: Callable[[int], bool] = lambda _: False
+) -> bool:
+    """Tell whether an x register's value at `start` is surely never read.
+
+    `may_read(bits)` names instructions whose reads do not count.
+    """
     register, seen, open_paths = Register("x", number), set(), [start]
     while open_paths:
         pc = open_paths.pop()
@@ -50,7 +56,7 @@ def is_dead(text: Text, start: int, number: int) -> bool:
         if bits is None or len(seen) > LOOKAHEAD:
             return False
         inputs, outputs, successors = effects_of(bits)
-        if register in inputs:
+        if register in inputs and not may_read(bits):
             return False
         if register not in outputs:
             if successors is None:

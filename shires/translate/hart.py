@@ -5,9 +5,9 @@ from contextlib import contextmanager
 
 from memsys.access import Cause
 from shires import firmware, stacks, turns
-from shires.fpu.unit import Fpu, Rounding
+from shires.fpu.unit import Fpu, HartFpu, Rounding
 from shires.ir.function import UNLIKELY, IrFunction
-from shires.ir.types import i64, u64
+from shires.ir.types import i64
 from shires.ir.values import Value
 from shires.isa import decode, size_of
 from shires.isa.hart import CsrFile, Hart, Memory
@@ -58,10 +58,8 @@ class HartEmitter(Emitter):
         mode = self.options.frm if rm == Rounding.DYN else rm
         if mode > Rounding.RMM:
             self.trap(Cause.ILLEGAL)
-        unit = Fpu(self.code, min(mode, Rounding.RMM), tracks_flags=self.options.tracks_flags)
+        fflags = self.field("fflags") if self.options.tracks_flags else None
+        lanes = (lambda: self.first_lane) if scalar else (lambda: self.m[0])
+        unit = HartFpu(self.code, min(mode, Rounding.RMM), fflags, lanes)
         yield unit
-        if (
-            self.options.tracks_flags
-            and (flags := unit.flags(self.first_lane if scalar else self.m[0])) is not None
-        ):
-            self.field("fflags").store(self.field("fflags").load(u64) | flags.u64)
+        unit.store_flags()

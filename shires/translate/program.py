@@ -19,7 +19,7 @@ from noc.native.routines import ROUTINES
 from noc.native.structs import WORD, Bytes, Words, pointer_to, reserve, size_of
 from shires import state
 from shires.calls import call_table
-from shires.isa.csrs import Csr
+from shires.translate import features
 from shires.translate.emitter import TranslationOptions
 from shires.translate.frames import RuleTable, pack_rules
 from shires.translate.function import SYMBOL, translate
@@ -41,17 +41,6 @@ class Cache(Hashable, Protocol):
         """`make` can be pickled, and run in another process."""
 
 
-def _may_use(sections: Sequence[tuple[int, bytes]], csrs: Sequence[int], *, to_read: bool) -> bool:
-    """Tell whether the code may use these CSRs. A false yes, as from data, only costs speed."""
-    for _, data in sections:
-        halves = np.frombuffer(data, "<u2", len(data) // 2)
-        low, high = halves[:-1], halves[1:]
-        found = (low & 0x7F == 0x73) & (low & 0x3000 != 0) & np.isin(high >> 4, csrs)
-        if (found & (low & 0xF80 != 0) if to_read else found).any():
-            return True
-    return False
-
-
 def _compile(text: Text, region: Region, options: TranslationOptions) -> bytes:
     return jit.compile_modules([translate(text, region, options)], 2 * options.is_optimised, PASSES)
 
@@ -70,8 +59,8 @@ class Program:
         """A store into a span of `guarded`, an address and a size, ends the hart."""
         self.text = Text(sorted(sections))
         self._cache, self._optimise, self._timed_chip = cache, optimise, timed_chip
-        self._tracks_flags = _may_use(sections, (Csr.FFLAGS, Csr.FCSR), to_read=True)
-        self._has_transfers = _may_use(sections, (Csr.TENSOR_REDUCE,), to_read=False)
+        self._tracks_flags = features.reads_flags(self.text)
+        self._has_transfers = features.has_transfers(self.text)
         costs = timed_chip and costs_in_code(timed_chip)
         self._digest = hashlib.sha256(repr((self.text.sections, costs)).encode()).hexdigest()
         self._lock = threading.Lock()
