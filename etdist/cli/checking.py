@@ -25,12 +25,12 @@ class Checking:
 
     def __init__(
         self,
-        check: bool,
-        as_json: bool,
-        suppressions: Sequence[Path],
-        baselines: Sequence[Path],
-        new_baseline: Path | None,
-        sarif: Path | None,
+        check: bool = False,
+        as_json: bool = False,
+        suppressions: Sequence[Path] = (),
+        baselines: Sequence[Path] = (),
+        new_baseline: Path | None = None,
+        sarif: Path | None = None,
     ) -> None:
         from etdist.host.files import check_outputs
         from etdist.report.gate.gate import Gate

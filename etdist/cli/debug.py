@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from etdist.cli import options
+from etdist.cli.checking import Checking
 from etdist.cli.kernel import Target, kernel_options
 from etdist.cli.outcome import show_outcome
 from etdist.cli.replay import is_record, keep_record, launch_option, refuse_with_record
@@ -57,10 +58,10 @@ def command(target: Target, port: int, launch: int | None, **launch_options: Any
     except KernelError as error:
         if not from_record:
             error.add_note(keep_record(error.run))
-        show_outcome(error.run, False)
+        show_outcome(error.run, Checking())
         raise
     if run:
-        show_outcome(run, False)
+        show_outcome(run, Checking())
     remark(f"{path}: {f'{run.instructions:,} instructions' if run else 'left before its end'}")
 
 
