@@ -114,11 +114,14 @@ class Noc(Owner):
         router.request_stop(self.state, reason, team)
 
     def next_slice(self) -> None:
-        """Go on after a pause, exactly as if there had been none."""
         state = self.state
         state.pause_at_step = state.steps + SLICE_STEPS
         state.pause_at_retired = state.retired + SLICE_INSTRUCTIONS
-        state.stop = state.requested_stop = Stop.NONE
+        self.resume()
+
+    def resume(self) -> None:
+        """Go on after a pause, exactly as if there had been none."""
+        self.state.stop = self.state.requested_stop = Stop.NONE
 
     def abort(self, reason: Stop, team: int) -> None:
         router.abort(self.state, reason, team)

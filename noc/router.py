@@ -46,6 +46,7 @@ class Stop(IntEnum):
     FAULTED = 6  # the harts that were left had their time to finish
     DIVERGED = 7
     PAUSED = 8  # for the host, or because one team of several has finished
+    FUTILE = 9  # a hang in which harts still run; the host has proved that they do so for ever
 
 
 class Team(Struct):

@@ -51,7 +51,7 @@ def _is_atomic(bits: int) -> bool:
     return bool(operand and operand.is_atomic)
 
 
-class _ValueFlow:
+class ValueFlow:
     """Runs some steps, and follows where each value comes from."""
 
     def __init__(self, steps: list[LoopStep]) -> None:
@@ -106,7 +106,7 @@ class _ValueFlow:
 
 def _waiting_loads(cycle: list[LoopStep]) -> set[LoopStep]:
     # Go round twice, as a test may come before its load.
-    flow = _ValueFlow(cycle * 2)
+    flow = ValueFlow(cycle * 2)
     counters = flow.counters()
     if any(address.origins & counters for _, address in flow.addresses):
         return set()
@@ -155,7 +155,7 @@ class _Finder:
     def _first_tests(self, cycle: list[LoopStep], load: LoopStep) -> Iterator[LoopStep]:
         """Yield the loads before the loop that decide whether it goes round at all."""
         loop = {step.pc for step in cycle}
-        tests = {branch for branch, test in _ValueFlow(cycle * 2).tests if load in test.loads}
+        tests = {branch for branch, test in ValueFlow(cycle * 2).tests if load in test.loads}
         for position, step in enumerate(cycle):
             index = self._index_of.get(step.pc, 0)
             if step.returns or not index:
@@ -167,8 +167,8 @@ class _Finder:
             for source in {*falls_in, *self._jumps_to.get(step.pc, ())} - loop:
                 end = self._index_of[source] + 1
                 lead_in = [LoopStep(*each) for each in self._code[max(0, end - LEAD_IN) : end]]
-                deciding = [test for _, test in _ValueFlow(lead_in).tests[-1:]]
-                flow = _ValueFlow(lead_in + cycle[position:] + cycle[:position])
+                deciding = [test for _, test in ValueFlow(lead_in).tests[-1:]]
+                flow = ValueFlow(lead_in + cycle[position:] + cycle[:position])
                 deciding += [
                     test for at, test in flow.tests if at in tests and load not in test.loads
                 ]

@@ -6,7 +6,7 @@ import json
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -79,7 +79,7 @@ def _findings(count: int) -> str:
     return f"{count} finding{'s' * (count > 1)}"
 
 
-def _file(*names: str, **settings: object) -> options.Decorator:
+def _file(*names: str, **settings: Any) -> options.Decorator:
     return click.option(*names, type=options.PATH, metavar="FILE", **settings)
 
 

@@ -12,6 +12,7 @@ from dataclasses import replace
 from itertools import chain
 
 from etdist.driver.launch import Launch
+from etdist.driver.lookout import Lookout
 from etdist.driver.options import LaunchOptions
 from etdist.driver.run import Run
 from etdist.engines.base import Engine, Progress
@@ -57,6 +58,7 @@ class Session:
         self._first_memory = self._left_memory = NO_EXTENTS
         self._now = 0  # in a timed session, the instant at which the last leg ended
         self._awaits_company = False
+        self._lookout: Lookout | None = None  # once the leg has run for a while
 
     @property
     def is_repeatable(self) -> bool:
@@ -146,11 +148,12 @@ class Session:
             return self._end_leg(reason or Stop.PAUSED, team)
         elif self.rest == Stop.PAUSED:
             self._engine.go_on(Noc.next_slice)
-        elif should_pause and self._progress.steps > LEAST_STEPS * (self.busy.bit_count() + 1):
+        elif self._wants_pause(should_pause=should_pause):
             reason = reason or Stop.PAUSED
         self.rest = Stop.NONE
         if reason:
             self._engine.request_stop(reason, team)
+        began = time.perf_counter()
         try:
             self._progress = progress = self._engine.advance(seconds)
         except BaseException as error:
@@ -160,7 +163,16 @@ class Session:
             return None
         for launch, own in zip(self.running, progress.teams, strict=True):
             launch.retired = own.retired
+        is_going_on = progress.stop in (Stop.NONE, Stop.PAUSED)
+        if is_going_on and self._leg.log is None:
+            self._lookout = self._lookout or Lookout()
+            self._lookout.add(time.perf_counter() - began)
         return self._take_stop(progress) if progress.stop else None
+
+    def _wants_pause(self, *, should_pause: bool) -> bool:
+        if should_pause and self._progress.steps > LEAST_STEPS * (self.busy.bit_count() + 1):
+            return True
+        return bool(self._lookout and self._lookout.is_due and not self._leg.is_sliced)
 
     def _take_stop(self, progress: Progress) -> list[Launch] | None:
         is_replay = self._leg.log is not None
@@ -173,7 +185,20 @@ class Session:
             if own.has_faults and progress.stop == Stop.HUNG:
                 return self._end_leg(Stop.HUNG, team)
         self.rest = progress.stop
+        if self.rest == Stop.PAUSED and self._lookout:
+            self._look(self._lookout)
         return None
+
+    def _look(self, lookout: Lookout) -> None:
+        """Only a slice's end lets commands in, so a pause for a look does not change the run."""
+        was_due = lookout.is_due
+        if was_due:
+            lookout.look(self.running, self._engine)
+        if lookout.has_hung:
+            self.rest = Stop.HUNG
+        elif was_due and not self._leg.is_sliced:
+            self.rest = Stop.NONE
+            self._engine.go_on(Noc.resume)
 
     def _begin_leg(self) -> None:
         if self._restarts and self.legs:
@@ -190,7 +215,7 @@ class Session:
                 is_sliced=self.is_sliced,
             )
         self._engine.begin(self._leg, self._store, memory, self._time_leg())
-        self._progress, self.is_in_leg = NOT_BEGUN, True
+        self._progress, self.is_in_leg, self._lookout = NOT_BEGUN, True, None
 
     def _time_leg(self) -> LegTime:
         """A timed kernel that joins others starts once the firmware has launched it."""
@@ -210,6 +235,8 @@ class Session:
 
     def _end_leg(self, reason: Stop, team: int) -> list[Launch]:
         engine, progress, stopped = self._engine, self._progress, None
+        if reason == Stop.HUNG and self._lookout and self._lookout.has_hung:
+            reason = Stop.FUTILE
         if reason not in (Stop.FINISHED, Stop.DIVERGED):
             if reason != Stop.PAUSED:
                 self._judge(stopped := self.running[team], reason, may_have_failed=True)

@@ -19,6 +19,7 @@ from etdist.jobs.job import Span
 from etdist.jobs.recording import Recording
 from memsys.access import Cause
 from memsys.addresses import EXTENT, place_of
+from memsys.state import Wait
 from memsys.storage.store import Store
 from noc.dice import NEVER, DiceCount
 from noc.messages import NODES, SERVICE
@@ -114,7 +115,8 @@ class Runner:
             StopSite(each.pc, each.cause, each.culprit if each.cause == Cause.ERROR_RETURN else 0)
             for shire in self._engine.on_shires(ALL_SHIRES, Shire.report)
             for each in shire
-            if isinstance(error, Deadlock)
+            # A hart that still runs may have been stopped anywhere in its loop.
+            if (isinstance(error, Deadlock) and each.waits_for >= Wait.CREDIT)
             or (isinstance(error, KernelFault) and each.hart == error.hart)
         )
 

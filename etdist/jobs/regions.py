@@ -124,6 +124,10 @@ class Regions:
         geometry = np.array([config.dram_bytes, config.l2scp_bytes, config.shires], np.int64)
         return locate(Geometry(pointer_to(geometry)), hart // HARTS_PER_SHIRE, address % (1 << 63))
 
+    def is_buffer(self, address: int) -> bool:
+        before = self._buffers[: bisect.bisect(self._buffers, (address, END))][-1:]
+        return any(address < start + nbytes for start, nbytes in before)
+
     def is_private(self, address: int) -> bool:
         """Whether it is on a stack or in the arguments, where no flag is likely to be."""
         is_argument = 0 <= address - self._job.entry.arguments < layout.ARGUMENT_BYTES

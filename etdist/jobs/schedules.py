@@ -88,7 +88,9 @@ def check_entries(log: object) -> None:
     is_abort = events == LogEvent.ABORT
     aborts = is_abort.cumsum()
     budgets = values % (1 << BUDGET_BITS)
-    is_reason = (values >= Stop.HUNG) & (values <= Stop.FAULTED) | (values == Stop.PAUSED)
+    is_reason = (values >= Stop.HUNG) & (values <= Stop.FAULTED) | (values >= Stop.PAUSED) & (
+        values <= Stop.FUTILE
+    )
     is_valid = (
         (nodes >= 0)
         & (nodes <= SERVICE)

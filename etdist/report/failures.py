@@ -42,6 +42,7 @@ COMPRESSED_DOUBLES = (0x2000, 0xA000, 0x2002, 0xA002)  # under 0xE003
 ATOMIC_OPCODE = 0x2F
 STOPS = {
     Stop.HUNG: "the kernel hangs",
+    Stop.FUTILE: "the kernel hangs",
     Stop.INSTRUCTION_LIMIT: "the kernel passed its instruction limit",
     Stop.TIME_LIMIT: "the kernel passed its time limit",
     Stop.INTERRUPTED: "the kernel was interrupted",
@@ -56,9 +57,10 @@ def explain(job: Job, stop: Stop, retired: int, engine: Engine) -> KernelError |
     if faults := [each for each in reports if each.cause]:
         failure = _fault(StoppedJob(job, engine), faults, len(reports) - len(faults))
     elif stop != Stop.FINISHED:
-        kind = Deadlock if stop == Stop.HUNG else KernelError
+        has_hung = stop in (Stop.HUNG, Stop.FUTILE)
+        picture = Picture(StoppedJob(job, engine), has_hung=has_hung).lines(reports)
         head = f"{STOPS[stop]} after {retired:,} instructions"
-        failure = kind("\n".join([head, *Picture(StoppedJob(job, engine)).lines(reports)]))
+        failure = (Deadlock if has_hung else KernelError)("\n".join([head, *picture]))
     overflows = find_overflows(list(itertools.chain(*engine.on_shires(mask, Shire.stacks))))
     if failure := _overflow(job, overflows, failure) if overflows else failure:
         failure.harts = reports

@@ -107,7 +107,7 @@ def with_findings(
     return found + races, [each for each in lapses if each.kind == NOT_MODELLED]
 
 
-def _issue(lapses: list[KernelWarning]) -> None:
+def issue_warnings(lapses: list[KernelWarning]) -> None:
     for warning in lapses:
         file, _, line = warning.location.rpartition(":")
         place = (file, int(line)) if line.isdecimal() else (warning.location, 0)
@@ -121,6 +121,6 @@ def issuing_warnings(lapses: list[KernelWarning]) -> Iterator[None]:
         yield
     except KernelError:
         with contextlib.suppress(KernelWarning):
-            _issue(lapses)
+            issue_warnings(lapses)
         raise
-    _issue(lapses)
+    issue_warnings(lapses)

@@ -1,7 +1,7 @@
 """Reads a chip that stands still: the copies of its lines, and the call stacks of its harts."""
 
 import functools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from itertools import chain
 
 from etdist.elf.frames import Stack
@@ -26,6 +26,10 @@ def _callers_near(_: Shire, site: int) -> tuple[int, ...]:
     return callers_at(site)
 
 
+def _workers(shire: Shire) -> int:
+    return shire.state.memory.runnable & ~shire.state.pollers
+
+
 def callers_on(engine: Engine, site: int) -> tuple[int, ...]:
     """A site's return addresses are known in the process of a shire that met it."""
     if site <= PC_MASK:
@@ -40,7 +44,7 @@ class Copies:
         self._engine = engine
         self.in_l1s = functools.cache(self._in_l1s)
         self._below_l1s = functools.cache(self._read_below_l1s)
-        self.at_home = functools.cache(self._at_home)
+        self.at_home, self.cached = functools.cache(self._at_home), functools.cache(self._cached)
 
     def _in_l1s(self, shire: int) -> dict[int, list[LineCopy]]:
         """By the place of the line."""
@@ -55,7 +59,7 @@ class Copies:
             return near[-1]
         return LineCopy("home", 0, False, self._engine.on_service(MemoryService.line, line))
 
-    def cached(self, line: int) -> list[LineCopy]:
+    def _cached(self, line: int) -> list[LineCopy]:
         """The copies in all L1s and L2s."""
         in_l1s = (self.in_l1s(shire).get(line, []) for shire in range(MAX_SHIRES))
         in_l2s = (each for each in self._below_l1s(ALL_SHIRES, line) if each.level == "L2")
@@ -81,20 +85,43 @@ def value_in(copy: LineCopy, place: int, size: int) -> int:
     return int.from_bytes(copy.data[place % LINE :][:size], "little")
 
 
+_text_of = functools.lru_cache(maxsize=8)(Text)
+
+
 @functools.lru_cache(maxsize=8)
-def _rules_of(sections: Sequence[tuple[int, bytes]]) -> RuleTable:
-    return RuleTable(pack_rules(Text(sections)))
+def _rules_of(text: Text) -> RuleTable:
+    return RuleTable(pack_rules(text))
 
 
 class StoppedJob:
     def __init__(self, job: Job, engine: Engine, copies: Copies | None = None) -> None:
         self.job, self.engine, self.copies = job, engine, copies or Copies(engine)
-        self.regions, self.text = Regions(job), Text(job.kernel.code)
-        self._rule_at = functools.cache(lambda pc: _rules_of(job.kernel.code).at(pc))
+        self.regions, self.text = Regions(job), _text_of(job.kernel.code)
+        self._rule_at = functools.cache(lambda pc: _rules_of(self.text).at(pc))
+        self._place_of_line = functools.cache(self.regions.place_for)
+        self._reports = functools.cache(lambda shire: engine.on_shires(1 << shire, Shire.report)[0])
+
+    def harts(self) -> Iterator[HartReport]:
+        """Those that have failed or have not ended, each shire's only once it is reached.
+
+        The harts that seem to be at work come first.
+        """
+        masks = self.engine.on_shires(self.job.entry.shire_mask, _workers)
+        workers = dict(zip(self.job.shires, masks, strict=True))
+        for shire in sorted(workers, key=lambda each: not workers[each]):
+            idlers = ~workers[shire]
+            yield from sorted(
+                self._reports(shire), key=lambda h: idlers >> h.hart % HARTS_PER_SHIRE & 1
+            )
+
+    def place_for(self, hart: HartReport, address: int) -> int:
+        """Negative if the address is not memory."""
+        line = self._place_of_line(hart.hart & -HARTS_PER_SHIRE, address & -LINE)
+        return line + address % LINE if line >= 0 else line
 
     def read(self, hart: HartReport, address: int, size: int) -> int:
         """What a plain load would get, or 0 outside memory."""
-        if (place := self.regions.place_for(hart.hart, address)) < 0:
+        if (place := self.place_for(hart, address)) < 0:
             return 0
         return value_in(next(self.copies.on_the_way(hart, place & -LINE)), place, size)
 

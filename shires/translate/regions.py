@@ -77,6 +77,24 @@ class Text:
         # Only a computed jump leads here.
         return Region(dict(itertools.islice(self._sweep(pc), SHORTEST)), [pc])
 
+    def block_before(self, pc: int) -> list[tuple[int, int]]:
+        """Return the instructions that come before this one in its block."""
+        index = bisect.bisect_left(self.instructions, (pc, 0))
+        start = index
+        while (
+            0 < start < len(self.instructions) and self.instructions[start][0] not in self._leaders
+        ):
+            start -= 1
+        return self.instructions[start:index]
+
+    @functools.cached_property
+    def _leaders(self) -> set[int]:
+        leaders = {pc for region in self._regions[1] for pc in region.entries}
+        for pc, bits in self.instructions:
+            if (target := target_of(pc, bits)) is not None:
+                leaders |= {target, pc + size_of(bits)}
+        return leaders
+
     def _sweep(self, pc: int, end: int = 1 << 64) -> Iterator[tuple[int, int]]:
         while pc < end and (bits := self.fetch(pc)) is not None:
             yield pc, bits

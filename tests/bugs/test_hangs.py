@@ -22,7 +22,7 @@ def test_a_stale_poll_names_who_holds_the_new_value(hang, build, bug):
     assert report.count("polls byte 0 of the 1024-byte buffer") == 1
     assert report.count("polls byte 64 of the 1024-byte buffer") == 1
     assert "that is stale: the L1 of hart 0 holds 2" in report
-    assert "evict_va to L2 after the write and in the loop" in report
+    assert f"evict_va to L2 after the write{' and in the loop' * (bug == 3)};" in report
 
 
 def test_a_reader_that_keeps_its_copy_is_told_to_evict_it(hang):

@@ -1,5 +1,6 @@
 import functools
 import json
+import re
 import shutil
 import struct
 import subprocess
@@ -106,3 +107,25 @@ def test_an_operation_that_lands_late_keeps_the_callers_that_issued_it(launch, s
     assert sorted(locations(each.message.stack) for each in caught) == [
         [line("load"), *under(mark)[2:]] for mark in ("past p", "past q")
     ]
+
+
+@pytest.mark.parametrize("build", BUILDS)
+def test_a_fault_has_its_callers(launch, build):
+    with pytest.raises(etdist.KernelFault) as caught:
+        launch(FAULT, build)
+    assert locations(caught.value.stack) == under("only")
+    assert f"#4 {line('only')} in entry_point" in str(caught.value)
+
+
+def test_a_call_through_a_wild_pointer_names_the_call(launch):
+    with pytest.raises(etdist.KernelFault, match="#0 0x8\n") as caught:
+        launch(WILD_CALL)
+    assert locations(caught.value.stack) == [line("wild"), *under("only")[2:]]
+
+
+@pytest.mark.parametrize("build", BUILDS)
+def test_a_hang_has_its_callers(launch, build):
+    with pytest.raises(etdist.Deadlock) as caught:
+        launch(HANG, build)
+    callers = re.findall(r"#\d+ (\S+) in", str(caught.value))
+    assert callers[-3:] == under("only")[-3:]

@@ -1,0 +1,1 @@
+"""Judges harts that wait but keep running, because they count, back off, print or retry."""
