@@ -121,10 +121,6 @@ class Value:
     def max(self, other: Value | int) -> Value:
         return self.intrinsic(self._sign + "max", other)
 
-    def leading_zeros(self) -> Value:
-        defined_at_zero = self.code.constant(types.bit, 0)
-        return self.code.call(self.type, f"llvm.ctlz.{self.type.suffix}", self, defined_at_zero)
-
     def to(self, element: Type) -> Value:
         """Convert each lane to another type. An integer wraps if it does not fit."""
         source, target = self.type, element.times(self.type.lanes)

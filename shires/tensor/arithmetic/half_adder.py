@@ -10,11 +10,11 @@ from typing import NamedTuple
 
 from shires.fpu.formats import HALF, SIGN, SINGLE, Flag, Format, flag
 from shires.fpu.unit import Fpu
+from shires.ir.types import f32, i32
 from shires.ir.values import Value, where
 
 POINT = 25  # fraction bits in a term
 SPARE = POINT - SINGLE.fraction_bits
-HEADROOM = 31 - POINT
 # Zero, and an infinity or NaN, get exponents that no sum of finite numbers comes near.
 ABSENT, UNBOUNDED = -1 << 10, 1 << 24
 
@@ -74,8 +74,8 @@ class Sum:
         x, y, z = self._cut
         self.positive, self.negative = x[0] + y[0] + z[0], x[1] + y[1] + z[1]
         self.size = self.positive.max(self.negative)
-        self._zeros = (self.size | 1).leading_zeros()
-        self._normalised = (self.size << self._zeros).u32
+        # Without the first bit that does not fit a single, rounding to nearest is rounding down.
+        self._single = (self.size & ~(self.size >> SINGLE.fraction_bits + 1)).to(f32)
 
     def _both_ways(self, term: Term) -> tuple[Value, Value]:
         distance = (self.exponent - term.exponent).u32.min(31)
@@ -91,13 +91,15 @@ class Sum:
 
     def rounded(self) -> Term:
         """Return the sum as a term again. An UNBOUNDED exponent stays far out of range."""
-        size = (self._normalised >> HEADROOM & -1 << SPARE).i32
-        exponent = self.exponent + HEADROOM - self._zeros
+        bits = self._single.view(i32)
+        size = (bits & SINGLE.smallest - 1 | SINGLE.smallest) << SPARE
+        size = where(self.size.eq(0), 0, size)
+        exponent = self.exponent + (bits >> SINGLE.fraction_bits) - (SINGLE.bias + POINT)
         exponent = where(self.size.eq(0), self.exponent & -1 << 16, exponent)
         return Term(where(self.positive < 0, -size, size), exponent)
 
     def inexact(self) -> Value:
-        dropped = self._normalised & (1 << HEADROOM + SPARE) - 1
+        dropped = self.size ^ self._single.i32
         return (self.positive + self.negative | dropped).ne(0)
 
 

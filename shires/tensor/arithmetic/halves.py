@@ -9,9 +9,7 @@ from shires.ir.values import Value, where
 from shires.tensor.arithmetic import half_adder
 from shires.tensor.arithmetic.half_adder import Sum, Term
 from shires.tensor.arithmetic.product import MatrixProduct, both_nonzero, spread, update
-from shires.tensor.arithmetic.rows import COLUMNS, LINE, ROW, ROWS, Local
-
-BLOCK = 4  # rows in flight, to hide the adder's latency
+from shires.tensor.arithmetic.rows import COLUMNS, LINE, ROW, ROWS, Local, rows_in_flight
 
 
 class Factors:
@@ -53,13 +51,14 @@ def multiply_halves(control: Value, mask: Value, f: Value, scratchpad: Value) ->
     """Multiply, and return the rows left undone for an infinity, a NaN, a denormal or a residue."""
     code, product = control.code, MatrixProduct(control, scratchpad)
     a, b, left = Factors(code), Factors(code), Local(mask.like(0))
-    with code.count(0, product.rows + BLOCK - 1 & -BLOCK) as row:
+    block = rows_in_flight() // 2  # a sum takes two registers
+    with code.count(0, product.rows + block - 1 & -block) as row:
         a.store(row, half_adder.left_factors(product.a_line(row).load(ROW)))
     with code.count(0, product.steps) as step:
         b.store(step, half_adder.right_factors(product.b(step)))
 
-    with code.count(0, product.rows, BLOCK) as top:
-        places = [f.at((top + n) * LINE) for n in range(BLOCK)]
+    with code.count(0, product.rows, block) as top:
+        places = [f.at((top + n) * LINE) for n in range(block)]
         starts = [where(product.overwrites, SIGN, place.load(ROW)) for place in places]
         sums = [list(map(Local, half_adder.addend(start))) for start in starts]
         residues = [Local(start.i32.like(0)) for start in starts]
@@ -71,7 +70,7 @@ def multiply_halves(control: Value, mask: Value, f: Value, scratchpad: Value) ->
                 significand.value, exponent.value = total.rounded()
                 residues[n].value |= total.residue()
 
-        for n, lanes in enumerate(product.lanes(mask >> top, BLOCK)):
+        for n, lanes in enumerate(product.lanes(mask >> top, block)):
             term = Term(*(part.value for part in sums[n]))
             hard = (term.exponent > 0xFF) | residues[n].value.ne(0) | SINGLE.is_denormal(starts[n])
             with code.either((hard & lanes).any(), UNLIKELY) as otherwise:

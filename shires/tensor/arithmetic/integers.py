@@ -6,9 +6,7 @@ from shires.ir.function import outlined
 from shires.ir.types import i16, u16, u32
 from shires.ir.values import Value, where
 from shires.tensor.arithmetic.product import MatrixProduct, spread, update
-from shires.tensor.arithmetic.rows import COLUMNS, LINE, ROW, ROWS, Local, is_set
-
-BLOCK = 8  # rows in flight
+from shires.tensor.arithmetic.rows import COLUMNS, LINE, ROW, ROWS, Local, is_set, rows_in_flight
 
 
 def _widened(line: Value, unsigned: Value) -> list[Value]:
@@ -30,14 +28,14 @@ def multiply_integers(
 ) -> Value:
     code, product = control.code, MatrixProduct(control, scratchpad)
     a_unsigned, b_unsigned, to_registers = (is_set(control, bit) for bit in (21, 22, 23))
-    a_lines = code.variable(u32.times(2 * ROWS * COLUMNS))
-    with code.count(0, product.rows + BLOCK - 1 & -BLOCK) as row:
+    a_lines, block = code.variable(u32.times(2 * ROWS * COLUMNS)), rows_in_flight()
+    with code.count(0, product.rows + block - 1 & -block) as row:
         line = where(is_set(mask, row), product.a_line(row).load(ROW), 0)
         for parity, half in enumerate(_widened(line, a_unsigned)):
             a_lines.at((row * 2 + parity) * LINE).store(half)
 
-    with code.count(0, product.rows, BLOCK) as top:
-        starts = [tenc.at((top + n) * LINE).load(ROW) for n in range(BLOCK)]
+    with code.count(0, product.rows, block) as top:
+        starts = [tenc.at((top + n) * LINE).load(ROW) for n in range(block)]
         sums = [Local(where(product.overwrites, 0, start)) for start in starts]
 
         def accumulate(step: Value) -> None:
@@ -47,7 +45,7 @@ def multiply_integers(
                     total.value += _dot(spread(words.at((n * 2 + parity) * LINE)), b)
 
         def write(matrix: Value) -> None:
-            for n, lanes in enumerate(product.lanes(product.all_rows >> top, BLOCK)):
+            for n, lanes in enumerate(product.lanes(product.all_rows >> top, block)):
                 update(matrix.at((top + n) * LINE), lanes, sums[n].value)
 
         # A last step that goes to the registers never reaches TenC.

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 
+from noc.native import jit
 from shires.fpu.unit import Fpu, Rounding
 from shires.ir.function import IrFunction
 from shires.ir.types import Type, i32, u32
@@ -14,6 +15,11 @@ ROW = u32.times(COLUMNS)
 LINE = ROW.nbytes
 SCRATCHPAD_LINES = 48
 IGNORE_FLAGS = 8  # added to a rounding mode, lets the host do the arithmetic
+
+
+def rows_in_flight() -> int:
+    """Return how many rows' sums hide the host's latency, and still fit its registers."""
+    return 8 if "+avx512f" in jit.host()[2] else 4
 
 
 def field(control: Value, low: int, bits: int) -> Value:

@@ -12,9 +12,15 @@ from shires.ir.function import LIKELY, UNLIKELY, outlined
 from shires.ir.types import bit, f32, u32
 from shires.ir.values import Value, where
 from shires.tensor.arithmetic.product import MatrixProduct, both_nonzero, spread, update
-from shires.tensor.arithmetic.rows import COLUMNS, LINE, ROW, ROWS, SCRATCHPAD_LINES, Local
-
-BLOCK = 8  # rows in flight, to hide the multiply-add's latency
+from shires.tensor.arithmetic.rows import (
+    COLUMNS,
+    LINE,
+    ROW,
+    ROWS,
+    SCRATCHPAD_LINES,
+    Local,
+    rows_in_flight,
+)
 
 
 def _unwrapped_a(product: MatrixProduct) -> Value:
@@ -52,11 +58,11 @@ class RowBlock:
 
     def __init__(self, product: MatrixProduct, a_lines: Value, f: Value) -> None:
         self._product, self._a_lines = product, a_lines
-        self._places = [f.at(n * LINE) for n in range(BLOCK)]
+        self._places = [f.at(n * LINE) for n in range(rows_in_flight())]
 
     def _operands(self, step: Value) -> tuple[list[Value], Value]:
         words = self._a_lines.at(self._product.a_offset(step))
-        return [spread(words.at(n * LINE)) for n in range(BLOCK)], self._product.b(step)
+        return [spread(words.at(n * LINE)) for n in range(rows_in_flight())], self._product.b(step)
 
     def sums(self, *, is_exact: bool) -> list[Value]:
         """Compute the rows. `is_exact` is slower, but treats zeros and underflow as on the chip."""
@@ -92,9 +98,9 @@ def multiply_singles(control: Value, mask: Value, f: Value, scratchpad: Value) -
     code, product = control.code, MatrixProduct(control, scratchpad)
     a_lines, left = _unwrapped_a(product), Local(mask.like(0))
     needs_care = Local(_may_flush_early(product))
-    with code.count(0, product.rows, BLOCK) as top:
+    with code.count(0, product.rows, rows_in_flight()) as top:
         block = RowBlock(product, a_lines.at(top * LINE), f.at(top * LINE))
-        written = product.lanes(mask >> top, BLOCK)
+        written = product.lanes(mask >> top, rows_in_flight())
         with code.when(~needs_care.value):
             # A step that should have been skipped can only show in a sum that is zero or a NaN.
             sums = block.sums(is_exact=False)
@@ -104,7 +110,7 @@ def multiply_singles(control: Value, mask: Value, f: Value, scratchpad: Value) -
         with code.when(needs_care.value):
             sums = block.sums(is_exact=True)
             with code.either(_anywhere(written, [x.ne(x) for x in sums]), UNLIKELY) as otherwise:
-                left.value |= mask & mask.like((1 << BLOCK) - 1) << top
+                left.value |= mask & mask.like((1 << rows_in_flight()) - 1) << top
                 otherwise()
                 block.write(written, sums)
     return left.value
