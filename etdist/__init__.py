@@ -18,6 +18,7 @@ from etdist.errors import (
 if TYPE_CHECKING:
     from etdist.api.buffers import Buffer, Kernel
     from etdist.api.device import Device
+    from etdist.api.machine import Machine
     from etdist.api.program import WatchedProgram
     from etdist.api.replay import replay
     from etdist.api.streams import Event, Stream
@@ -40,6 +41,7 @@ __all__ = [
     "KernelError",
     "KernelFault",
     "KernelWarning",
+    "Machine",
     "Run",
     "Stream",
     "Tracing",
@@ -54,6 +56,7 @@ _MODULES = {
     "Event": "api.streams",
     "Gate": "report.gate.gate",
     "Kernel": "api.buffers",
+    "Machine": "api.machine",
     "Run": "driver.run",
     "Stream": "api.streams",
     "Tracing": "driver.options",

@@ -3,7 +3,7 @@
 import os
 import weakref
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any, Self, get_args
@@ -23,6 +23,7 @@ from etdist.driver.dispatcher import Dispatcher
 from etdist.driver.launch import Launch
 from etdist.driver.memory import DeviceMemory
 from etdist.driver.options import LaunchOptions
+from etdist.driver.peers import PeerCopy, give_copies
 from etdist.driver.run import Run
 from etdist.elf import Elf
 from etdist.engines.base import Engine
@@ -39,6 +40,8 @@ from shires.translate.program import Optimise
 
 class Device:
     """A simulated chip and its memory. Close it, or use it in a `with` block."""
+
+    _cards: list[Dispatcher] | None = None  # of its Machine
 
     def __init__(
         self,
@@ -60,7 +63,7 @@ class Device:
         self._engine = open_engine(engine, self.config, address, optimise, threads)
         self._cores, self._optimise = search.Cores(engine, address, threads), optimise
         memory = DeviceMemory(self.config, threads or usable_cores())
-        self._dispatcher = Dispatcher(self._engine, memory)
+        self._dispatcher = Dispatcher(self._engine, memory, self._cards)
         self._loader = Loader(self._dispatcher)
         self._watchers: list[ProgramWatcher] = []
         # Streams and queued commands hold the Device, so this comes after the last of them.
@@ -144,7 +147,16 @@ class Device:
         source_offset: int = 0,
         nbytes: int | None = None,
     ) -> None:
-        """Copy between buffers. The two parts may overlap."""
+        """Copy between buffers. The two parts may overlap, or be on two cards of a Machine."""
+        if between_cards := self._peer_copy(target, source, offset, source_offset, nbytes):
+            give_copies(self._dispatcher, [between_cards], command := Command(None))
+            try:
+                self._dispatcher.wait(command)
+            except BaseException:
+                self._dispatcher.queues.abort([command])
+                raise
+            command.result()
+            return
         read = partial(self._loader.read, source, source_offset, nbytes)
         self._dispatcher.call(lambda: self._loader.write(target, read(), offset))
 
@@ -168,7 +180,6 @@ class Device:
         run: Run = self._dispatcher.run(self._command_for(kernel, args, shires, seed, **options))
         return run
 
-    @contextmanager
     def watch(
         self,
         *,
@@ -176,22 +187,12 @@ class Device:
         timing: bool = False,
         seed: int | None = None,
         record: bool = False,
-    ) -> Iterator[WatchedProgram]:
+    ) -> AbstractContextManager[WatchedProgram]:
         """Cover every launch and copy that is given in the block, as one program.
 
         The end of the block waits for them. A long program can be saved only with `record`.
         """
-        self._loader.require_open()
-        options = self._as_watched(LaunchOptions(seed=seed, check=check, timing=timing))
-        watcher = ProgramWatcher(self._dispatcher, options, self._cores, record=record)
-        watcher.start()
-        self._watchers.append(watcher)
-        try:
-            yield watcher.program
-            watcher.wait()
-        finally:
-            self._watchers.remove(watcher)
-            watcher.stop()
+        return watch([self], LaunchOptions(seed=seed, check=check, timing=timing), record=record)
 
     def hunt(
         self,
@@ -244,6 +245,25 @@ class Device:
         launch.owner = self
         return launch
 
+    def _peer_copy(
+        self,
+        target: Buffer,
+        source: Buffer,
+        offset: int = 0,
+        source_offset: int = 0,
+        nbytes: int | None = None,
+    ) -> PeerCopy | None:
+        """None unless the buffers are on two cards of this one's Machine."""
+        to, of = (getattr(each, "owner", None) for each in (target, source))
+        if not isinstance(to, Loader) or not isinstance(of, Loader) or to is of:
+            return None
+        if not {to.dispatcher, of.dispatcher}.issubset(self._dispatcher.cards):
+            return None
+        read = partial(of.read, source, source_offset, nbytes)
+        return PeerCopy(
+            of.dispatcher, read, to.dispatcher, partial(to.write, target, offset=offset)
+        )
+
     def _as_watched(self, options: LaunchOptions) -> LaunchOptions:
         """The innermost watch's seed comes first."""
         for watcher in self._watchers[::-1]:
@@ -255,13 +275,38 @@ class Device:
         launch = launch_command(self._loader, kernel, args, options)
 
         def plan() -> Recording:
+            assert launch.act
             launch.act()
             memory = self._dispatcher.memory.copy()
             launch.make_job(memory, self._dispatcher.cycle, [])
             return Recording(memory.store.snapshot(), (Leg((launch.job,)),))
 
-        recording: Recording = self._dispatcher.run(Command(plan, launch.on_end, launch.clash))
+        recording: Recording = self._dispatcher.run(
+            Command(plan, launch.on_end, clash=launch.clash)
+        )
         return recording
+
+
+@contextmanager
+def watch(
+    devices: Sequence[Device], options: LaunchOptions, *, record: bool
+) -> Iterator[WatchedProgram]:
+    """Of the options, `check`, `timing` and `seed` count."""
+    for device in devices:
+        device._loader.require_open()
+    dispatchers, first = [each._dispatcher for each in devices], devices[0]
+    options = first._as_watched(options) if len(devices) == 1 else options
+    watcher = ProgramWatcher(dispatchers, options, first._cores, record=record)
+    watcher.start()
+    for device in devices:
+        device._watchers.append(watcher)
+    try:
+        yield watcher.program
+        watcher.wait()
+    finally:
+        for device in devices:
+            device._watchers.remove(watcher)
+        watcher.stop()
 
 
 def _checked_name(name: object) -> str:

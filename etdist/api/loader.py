@@ -23,7 +23,7 @@ class Loader:
     """`free` and `download` each run a command. The other methods are for use inside one."""
 
     def __init__(self, dispatcher: Dispatcher) -> None:
-        self._dispatcher, self.memory = dispatcher, dispatcher.memory
+        self.dispatcher, self.memory = dispatcher, dispatcher.memory
         self._store, self._layout = self.memory.store, self.memory.layout
         self._allocator = Allocator(HOST_MEMORY, self._layout.host_memory_end)
         self._buffers: set[Buffer] = set()
@@ -34,10 +34,10 @@ class Loader:
         self.is_open = True
 
     def free(self, block: MemoryBlock) -> None:
-        self._dispatcher.call(lambda: self.release(block) if self.is_open else None)
+        self.dispatcher.call(lambda: self.release(block) if self.is_open else None)
 
     def download(self, buffer: Buffer) -> Bytes:
-        return self._dispatcher.call(lambda: self.read(buffer))
+        return self.dispatcher.call(lambda: self.read(buffer))
 
     def allocate(
         self, shape: tuple[int, ...], dtype: np.dtype[Any] | None = None, name: str = ""
@@ -91,7 +91,7 @@ class Loader:
             self._place(kernel, image)
         else:
             self._parked[kernel] = image
-            if not self._dispatcher.running:  # else it waits for its first launch
+            if not self.dispatcher.running:  # else it waits for its first launch
                 self.make_resident(kernel)
         return kernel
 
@@ -176,7 +176,7 @@ class Loader:
 
     def _reclaim(self) -> None:
         self.require_open()
-        jobs = [launch.job for launch in self._dispatcher.running]
+        jobs = [launch.job for launch in self.dispatcher.running]
         for block in list(self._freed):
             if not any(
                 job.kernel.start == block.address or block.span in job.buffers for job in jobs

@@ -9,6 +9,8 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
+from etdist.api.buffers import Buffer
+from etdist.api.loader import Loader
 from etdist.api.runs import ProgramRuns
 from etdist.check.race import Race
 from etdist.driver.clock import Interval
@@ -44,7 +46,7 @@ class WatchedProgram:
         self.failed_launch: int | None = None
         self.first_launches: list[int] = []  # that had each of `races`
         self.replayed_prints: dict[int, list[tuple[int, str]]] = {}  # by launch, in a replay
-        self._last_run: Run | None = None
+        self._last_runs: dict[int, Run] = {}  # by card
         self._places: dict[object, int] = {}  # in `races`
         self._accepted: dict[object, Race] = {}
         self._warnings: dict[object, KernelWarning] = {}
@@ -62,7 +64,7 @@ class WatchedProgram:
             if launch.run.prints:
                 program.replayed_prints[number] = launch.run.prints
         recordings.append(replay.recording)
-        program._last_run = replay.last_run
+        program._last_runs[launch.card] = replay.last_run
         if ledger and not replay.is_fresh:
             program.ledger = ledger
         return program
@@ -101,10 +103,13 @@ class WatchedProgram:
         return f"<program: {len(self.runs):,} launches, {len(self.races):,} findings>"
 
     def download(self, buffer: MemoryRegion | int, dtype: DTypeLike = np.uint8) -> NDArray[Any]:
-        """A buffer as the last launch left it."""
-        if not self._last_run:
-            raise InputError("this program has no launch")
-        return self._last_run.download(buffer, dtype)
+        """A buffer as the last launch on its card left it."""
+        card = min(self._last_runs, default=0)
+        if isinstance(buffer, Buffer) and isinstance(buffer.owner, Loader):
+            card = buffer.owner.dispatcher.queues.card
+        if card not in self._last_runs:
+            raise InputError("this program has no launch" + " on that card" * bool(self._last_runs))
+        return self._last_runs[card].download(buffer, dtype)
 
     def record(self) -> Record:
         """Of the launches that have ended, even while a stream adds more."""
@@ -145,8 +150,9 @@ class WatchedProgram:
         return programs.hunt(recording, rules, self._cores, seeds, self.of, is_right, progress)
 
     def add_launch(self, launch: Launch, stream: int, interval: Interval) -> None:
-        run = self._last_run = launch.run
+        run = launch.run
         assert run
+        self._last_runs[launch.card] = run
         if not self.failure and (failure := failure_of(launch)):
             self.failure, self.failed_launch, failure.run = failure, len(self.runs), run
         name, cycles = self.ledger.name_for(run.job.kernel.elf), run.cycles if run.timing else 0

@@ -1,8 +1,9 @@
 """Joins the recordings of a program's launches with what the host wrote between them."""
 
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from operator import itemgetter
 
 from etdist.driver.commands import Command
 from etdist.driver.dispatcher import Dispatcher
@@ -128,3 +129,31 @@ class Recorder:
     def _lose(self, why: str) -> None:
         self.why_lost = why
         self._forget()
+
+
+def join_cards(recorders: Mapping[int, Recorder], cards: Sequence[int]) -> Recording:
+    """One recording of all cards, whose launches ended on `cards` in that order.
+
+    What came from another card was recorded as bytes. So the cards can take turns, a session each.
+    """
+    cards = list(cards)
+    parts = {card: recorders[card].recording() for card in sorted({*cards} or recorders)}
+    if len(recorders) == 1:
+        return next(iter(parts.values()))
+    unlisted = {card: iter(part.program) for card, part in parts.items()}
+    program = [parts[card].jobs[next(unlisted[card])] for card in cards]
+    ranks = {job: rank for rank, job in enumerate(program)}
+    sessions: list[tuple[int, list[Leg]]] = []
+    for card, part in parts.items():
+        rank = 0
+        for leg in replace(part.legs[0], writes=part.memory), *part.legs[1:]:
+            if not leg.resumes:
+                rank = max(rank, ranks.get(leg.starts[0], 0))
+                sessions.append((rank, []))
+            sessions[-1][1].append(replace(leg, card=card))
+    first, *rest = (leg for _, legs in sorted(sessions, key=itemgetter(0)) for leg in legs)
+    whole = Recording(first.writes, (replace(first, writes=NO_EXTENTS), *rest))
+    numbers = {job: number for number, job in enumerate(whole.jobs)}
+    return replace(
+        whole, number=numbers[program[-1]], program=tuple(map(numbers.__getitem__, program))
+    )

@@ -99,7 +99,7 @@ class ProgramRuns(Sequence[Any]):
         number = range(len(self))[index]
         if isinstance(number, range):
             return [self[each] for each in number]
-        if run := self._kept(number):
+        if run := self.kept(number):
             return run
         [last] = self._last.values()
         races = [self.merged_races[each] for each in self._races[number]]
@@ -107,9 +107,10 @@ class ProgramRuns(Sequence[Any]):
         return RunSummary(row, races, lambda: self.whole(number), mhz)
 
     def whole(self, number: int) -> Run:
-        return self._kept(number) or self._replay(number)
+        return self.kept(number) or self._replay(number)
 
-    def _kept(self, number: int) -> Run | None:
+    def kept(self, number: int) -> Run | None:
+        """None if only its summary is left."""
         first = self._first.runs if self._first else {}
         return first.get(number) or self._pinned.get(number) or self._last.get(number)
 

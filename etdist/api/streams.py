@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import threading
 import weakref
+from collections.abc import Callable
+from functools import partial
 from typing import Any, Generic, Self, TypeVar
 
 import numpy as np
@@ -12,6 +14,7 @@ from numpy.typing import DTypeLike, NDArray
 from etdist.api.buffers import Buffer, Kernel
 from etdist.driver.commands import Command, CommandFailure, Queue
 from etdist.driver.dispatcher import Dispatcher
+from etdist.driver.peers import give_copies
 from etdist.driver.run import Run
 from etdist.errors import InputError
 from etdist.host.values import as_bytes, check_seconds
@@ -76,6 +79,8 @@ class Stream:
 
     def copy(self, target: Buffer, source: Buffer, **part: Any) -> Event[None]:
         """As `Device.copy`."""
+        if between_cards := self._device._peer_copy(target, source, **part):
+            return self._add(Command(None), partial(give_copies, self._dispatcher, [between_cards]))
         return self._add(Command(lambda: self._device.copy(target, source, **part)))
 
     def launch(self, kernel: Kernel, *arguments: Any, **options: Any) -> Event[Run]:
@@ -86,9 +91,9 @@ class Stream:
         """Hold later commands back until another stream's event is done. Its failure is ours."""
         if not isinstance(other, Event):
             raise InputError(f"expected an event, not {type(other).__name__}")
-        if other._dispatcher is not self._dispatcher:
+        if other._dispatcher not in (self._dispatcher, *self._dispatcher.cards):
             raise InputError("this event belongs to another Device")
-        return self._add(Command(after=other._command))
+        return self._add(Command(None, after=other._command))
 
     def wait(self, timeout: float | None = None) -> None:
         """Wait for every command so far, and raise the first error since the last `wait`."""
@@ -108,19 +113,19 @@ class Stream:
         """Abort what is left, and take no more. Raise a failure that nobody has waited for."""
         report(_close({self._queue: self._dispatcher}), may_raise=True)
 
-    def _add(self, command: Command) -> Event[Any]:
+    def _add(self, command: Command, give: Callable[[Command], None] | None = None) -> Event[Any]:
         if not self._queue.is_open:
             raise InputError("this stream is closed")
         command.queue = self._queue
         with uninterrupted():
-            self._dispatcher.submit(command)
+            (give or self._dispatcher.submit)(command)
             self._unseen = command
         return Event(command, self._dispatcher)
 
 
-def close_streams(dispatcher: Dispatcher) -> list[CommandFailure]:
+def close_streams(*dispatchers: Dispatcher) -> list[CommandFailure]:
     """Gives the failures that the program has not seen."""
-    return _close({queue: its for queue, its in _queues.copy().items() if its is dispatcher})
+    return _close({queue: its for queue, its in _queues.copy().items() if its in dispatchers})
 
 
 def report(failures: list[CommandFailure], *, may_raise: bool) -> None:

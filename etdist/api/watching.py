@@ -1,15 +1,18 @@
-"""Follows a Device's commands for one `with device.watch()`, and fills in its program."""
+"""Follows the commands of one `watch` block, on one card or several, and fills in its program."""
 
 import itertools
 import time
+from array import array
+from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from weakref import WeakKeyDictionary
 
 from etdist.api.program import WatchedProgram
-from etdist.api.recorder import Recorder
+from etdist.api.recorder import Recorder, join_cards
 from etdist.check.race import Race
 from etdist.driver.clock import Interval, ProgramClock
-from etdist.driver.commands import Command, Queue, Watcher
+from etdist.driver.commands import Command, PeerStep, Queue, Watcher
 from etdist.driver.dispatcher import Dispatcher
 from etdist.driver.launch import Launch
 from etdist.driver.memory import Transfer
@@ -24,18 +27,24 @@ from noc.native.interrupts import uninterrupted
 class ProgramWatcher(Watcher):
     def __init__(
         self,
-        dispatcher: Dispatcher,
+        dispatchers: Sequence[Dispatcher],
         options: LaunchOptions,
         cores: Cores,
         *,
         record: bool,
     ) -> None:
         """Of the options, `check`, `timing` and `seed` count."""
-        self._dispatcher, self._store, self._options = dispatcher, dispatcher.memory.store, options
+        self._dispatchers = {each.queues.card: each for each in dispatchers}
+        self._queues, self._options = dispatchers[0].queues, options
         self._given: dict[Command, float] = {}  # and not ended; when, on the host's clock
-        self._recorder = Recorder(dispatcher, self._given.__contains__, is_bounded=not record)
-        self.program = WatchedProgram(self._recorder.recording, cores)
-        self._clock = ProgramClock(dispatcher.memory.config) if options.timing else None
+        self._recorders = {
+            card: Recorder(each, self._given.__contains__, is_bounded=not record)
+            for card, each in self._dispatchers.items()
+        }
+        self._listeners = {card: partial(self._on_edit, card) for card in self._dispatchers}
+        self._cards = array("B")  # of each launch
+        self.program = WatchedProgram(partial(join_cards, self._recorders, self._cards), cores)
+        self._clock = ProgramClock(dispatchers[0].memory.config) if options.timing else None
         self.program.ledger.seconds = 0.0 if self._clock else None
         self._began = self._last_end = time.perf_counter()
         self._streams, self._stream_numbers = WeakKeyDictionary[Queue, int](), itertools.count(1)
@@ -54,28 +63,31 @@ class ProgramWatcher(Watcher):
 
     @uninterrupted()
     def start(self) -> None:
-        with self._dispatcher.queues.lock:
-            self._dispatcher.queues.watchers.append(self)
-            self._store.listeners += (self._on_edit,)
+        with self._queues.lock:
+            for card, dispatcher in self._dispatchers.items():
+                dispatcher.queues.watchers.append(self)
+                dispatcher.memory.store.listeners += (self._listeners[card],)
 
     def wait(self) -> None:
         """For the commands so far, and their findings. Their errors stay with their streams."""
-        with self._dispatcher.queues.lock:
+        with self._queues.lock:
             commands = list(self._given)
         for command in commands:
-            self._dispatcher.wait(command)
-        if waiting := [run for run in self._runs() if run.find_races]:
-            self._dispatcher.call(lambda: self._dispatcher.checking.flush(waiting))
+            self._dispatchers[command.card].wait(command)
+        for card, dispatcher in self._dispatchers.items():
+            if waiting := [run for run in self._runs_on(card) if run.find_races]:
+                dispatcher.call(partial(dispatcher.checking.flush, waiting))
 
     @uninterrupted()
     def stop(self) -> None:
-        if self._dispatcher.queues.is_inherited:
+        if self._queues.is_inherited:
             return
-        with self._dispatcher.queues.lock:
-            self._dispatcher.queues.watchers.remove(self)
-            others = (each for each in self._store.listeners if each != self._on_edit)
-            self._store.listeners = tuple(others)
-            self._recorder.close()
+        with self._queues.lock:
+            for card, dispatcher in self._dispatchers.items():
+                dispatcher.queues.watchers.remove(self)
+                store, ours = dispatcher.memory.store, self._listeners.pop(card)
+                store.listeners = tuple(each for each in store.listeners if each is not ours)
+                self._recorders[card].close()
 
     def given(self, command: Command) -> None:
         self._given[command] = time.perf_counter()
@@ -89,48 +101,54 @@ class ProgramWatcher(Watcher):
             self._clock.seen(command)
 
     def found(self, run: Run, races: list[Race]) -> None:
-        with self._dispatcher.queues.lock:
+        with self._queues.lock:
             if run in self._numbers:
                 self.program.add_races(self._numbers[run], run, races)
             else:
                 self._early.setdefault(run, []).extend(races)
 
     def ended(self, command: Command) -> None:
-        with self._dispatcher.queues.lock:
+        with self._queues.lock:
             if not self._is_watching:
                 return
+            recorder = self._recorders[command.card]
             if isinstance(command, Launch) and command.run:
-                self._recorder.on_run(command, command.run)
+                recorder.on_run(command, command.run)
             elif _activity_of(command) == Activity.COPY:
-                self._recorder.on_copy(command.transfers[0])
+                recorder.on_copy(command.transfers[0])
             if command in self._given:
                 self._enter(command)
-            if self._recorder.why_lost:
+            if recorder.why_lost:
                 self.program.runs.let_go()
 
     @property
     def _is_watching(self) -> bool:
         """The block may end while another thread drives the chip."""
-        return self in self._dispatcher.queues.watchers
+        return self in self._queues.watchers
 
-    def _on_edit(self, place: int, nbytes: int, data: Bytes | None) -> None:
-        with self._dispatcher.queues.lock:
+    def _on_edit(self, card: int, place: int, nbytes: int, data: Bytes | None) -> None:
+        with self._queues.lock:
             if self._is_watching:
-                self._recorder.on_edit(place, nbytes, data)
+                self._recorders[card].on_edit(place, nbytes, data)
 
-    def _runs(self) -> list[Run]:
-        with self._dispatcher.queues.lock:
-            return list(self._numbers)
+    def _runs_on(self, card: int) -> list[Run]:
+        with self._queues.lock:
+            return [run for run, number in self._numbers.items() if self._cards[number] == card]
 
     def _enter(self, command: Command) -> None:
-        interval, stream = self._interval_of(command), self._streams.get(command.queue, 0)
+        queue = command.origin or command.queue
+        interval, stream = self._interval_of(command), self._streams.get(queue, 0)
         if isinstance(command, Launch) and (run := command.run):
             self._numbers[run] = number = len(self.program.runs)
+            self._cards.append(command.card)
             self.program.add_launch(command, stream, interval)
             self.program.add_races(number, run, self._early.pop(run, []))
         elif (activity := _activity_of(command)) is not None:
             last = command.transfers[-1]
-            row = LedgerRow(activity, stream, self._name_of(last), *interval, last.nbytes)
+            nbytes = sum(
+                each.nbytes for each in command.transfers if each.is_write == last.is_write
+            )
+            row = LedgerRow(activity, stream, self._name_of(last, command.card), *interval, nbytes)
             self.program.ledger.add(row)
 
     def _interval_of(self, command: Command) -> Interval:
@@ -144,8 +162,8 @@ class ProgramWatcher(Watcher):
         start, self._last_end = began or max(given, self._last_end), time.perf_counter()
         return Interval(start - self._began, self._last_end - self._began)
 
-    def _name_of(self, transfer: Transfer) -> str:
-        for (address, nbytes), name in reversed(self._dispatcher.memory.buffers.items()):
+    def _name_of(self, transfer: Transfer, card: int) -> str:
+        for (address, nbytes), name in reversed(self._dispatchers[card].memory.buffers.items()):
             if address <= transfer.address < address + nbytes:
                 return name or "a buffer"
         return "a kernel"
@@ -155,6 +173,8 @@ def _activity_of(command: Command) -> Activity | None:
     """Say which kind of copy the command was, if it was one."""
     if isinstance(command, Launch) or not any(each.nbytes for each in command.transfers):
         return None
+    if isinstance(command, PeerStep):
+        return None if command.source is None else Activity.PEER_COPY
     if not command.transfers[-1].is_write:
         return Activity.DOWNLOAD
     return Activity.UPLOAD if command.transfers[0].is_write else Activity.COPY

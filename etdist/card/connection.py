@@ -17,7 +17,7 @@ class Connection:
     def __init__(self, accepted: socket.socket, poller: select.epoll) -> None:
         self.socket, self._poller = accepted, poller
         accepted.setblocking(False)
-        poller.register(accepted, select.EPOLLIN)
+        poller.register(accepted, select.EPOLLHUP)
         self._backlog = deque[bytes]()
         self._lock = threading.RLock()
         self._awaits_room = False
@@ -36,13 +36,14 @@ class Connection:
                     self._backlog.popleft()
             if self._awaits_room != bool(self._backlog):
                 self._awaits_room = bool(self._backlog)
-                events = select.EPOLLIN | select.EPOLLOUT * self._awaits_room
-                self._poller.modify(self.socket, events)
+                self._poller.modify(self.socket, select.EPOLLOUT * self._awaits_room)
 
     @property
     def unread(self) -> int:
         """How many responses the program has yet to pop."""
         with self._lock:
+            if self.socket.fileno() < 0:
+                return 0
             return len(self._backlog) + -(-_bytes_held(self.socket) // _bytes_for_one())
 
     @property

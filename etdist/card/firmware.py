@@ -1,20 +1,23 @@
 """The card's master firmware: it turns the host's messages into commands, and answers them."""
 
+import threading
+from collections import deque
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from functools import partial
 from struct import unpack_from
+from typing import NamedTuple
 
 import numpy as np
 
 from etdist.card import protocol
 from etdist.card.connection import Connection
 from etdist.card.kernels import Kernels
-from etdist.card.launch import CardLaunch
-from etdist.card.protocol import HEADER, STATUS, TIMED_STATUS, DmaStatus, Flag, Id, Refusal
+from etdist.card.launch import CardLaunch, cycles_of
+from etdist.card.protocol import HEADER, STATUS, TIMED_STATUS, DmaNode, DmaStatus, Flag, Id, Refusal
 from etdist.card.tools import Tools
 from etdist.driver.commands import Command, Queue
 from etdist.driver.dispatcher import Dispatcher
+from etdist.driver.peers import PeerCopy, give_copies
 from etdist.errors import Aborted
 from etdist.firmware.layout import HOST_MEMORY
 from memsys.storage.store import Bytes
@@ -23,8 +26,8 @@ from noc.router import Stop
 # A card takes about 50. Tags have 16 bits, so no host can have many more under way.
 MOST_QUEUED = 1 << 15
 UNSUPPORTED_COMMAND, NO_TAG = 0, 0xFFFF
-# The status of a command that is aborted before its turn, and the size of its response.
-ABORTED = {
+# The response to a command that is aborted before its turn.
+ABORTED: dict[int, bytes] = {
     Id.API_VERSION: protocol.VERSION.pack(2, 0, 0, 0, 0),
     Id.FIRMWARE_VERSION: protocol.VERSION.pack(4, 0, 0, 0, 0),
     Id.ECHO: protocol.STAMPED_STATUS.pack(0, 1),
@@ -34,33 +37,31 @@ ABORTED = {
 }
 
 
-@dataclass(eq=False)
-class Reply(Command):
-    """A command that the firmware answers by itself when its turn comes."""
-
-    @property
-    def needs_chip(self) -> bool:
-        return False
-
-
-# A command, and what gives the body of its response once it is done.
-Plan = tuple[Command, Callable[[], bytes]]
+class Plan(NamedTuple):
+    command: Command
+    answer: Callable[[], bytes]  # gives the body of the response, once the command is done
+    peer_copies: Sequence[PeerCopy] = ()
 
 
 class Firmware:
-    def __init__(self, dispatcher: Dispatcher, tools: Tools, cards: list["Firmware"]) -> None:
+    def __init__(
+        self, dispatcher: Dispatcher, tools: Tools, cards: list["Firmware"], patience: float
+    ) -> None:
         """It adds itself to `cards`."""
         self.number, self.cards = len(cards), cards
         cards.append(self)
-        self._dispatcher, self._tools, self._memory = dispatcher, tools, dispatcher.memory
+        self._dispatcher, self.tools, self._memory = dispatcher, tools, dispatcher.memory
         self.config = self._memory.config
         self.dram = range(HOST_MEMORY, self._memory.layout.host_memory_end)
         # The host allocates, unseen. So kernels may use all of its part.
         self._memory.buffers[self.dram.start, len(self.dram)] = ""
         self._kernels = Kernels(self._memory, self.dram, tools.files)
         self._queues = [Queue(is_stream=True, is_cards=True) for _ in range(protocol.QUEUE_COUNT)]
-        if not tools.check:
-            dispatcher.queues.watchers.remove(dispatcher.unordered)
+        self._responding, self._responded = threading.Lock(), deque[Command]()
+        self._host: Connection | None = None  # that got the last response
+        dispatcher.patience = patience
+        if not tools.is_checking:
+            dispatcher.queues.watchers.clear()  # they only follow the order of commands
 
     def holds(self, address: int, nbytes: int) -> bool:
         return self.dram.start <= address <= self.dram.stop - nbytes
@@ -71,31 +72,33 @@ class Firmware:
     def take(
         self, host: Connection, queue: int, message: bytes, buffers: list[Bytes], *, is_urgent: bool
     ) -> None:
-        """`buffers` are the host's side of a copy."""
+        """`buffers` are the host's side of a copy. A peer copy has none."""
         size, tag, kind, flags = HEADER.unpack_from(message)
-        message, is_barrier = message[:size], bool(flags & Flag.BARRIER)
-        if is_urgent != (kind in (Id.ABORT, Id.RESET)):
-            plan = None
-        elif is_urgent:
-            plan, is_barrier = self._abort(self._queues[queue], kind), True
-        elif kind == Id.LAUNCH:
-            plan = self._launch(tag, flags, message[HEADER.size :])
-        elif kind in (Id.READ, Id.WRITE):
-            plan = self._copy(kind, flags, message, buffers)
-        else:
-            plan = self._reply(kind, message[HEADER.size :].ljust(32, b"\0"))
+        message, plan = message[:size], None
+        if is_urgent and kind in (Id.ABORT, Id.RESET):
+            plan = self._abort(self._queues[queue], kind)
+        elif not is_urgent:
+            plan = self._plan(tag, kind, flags, message, buffers)
         if not plan:
-            queue_name = "an urgent" if is_urgent else "a normal"
-            self._tools.warn(
-                f"the firmware takes no command with the id {kind} on {queue_name} queue"
-            )
+            which = "an urgent" if is_urgent else "a normal"
+            self.tools.warn(f"the firmware takes no command with the id {kind} on {which} queue")
             event = partial(protocol.STAMPED_STATUS.pack, tag, UNSUPPORTED_COMMAND)
-            plan, tag, kind = (Reply(), event), NO_TAG, Id.FIRMWARE_ERROR - 1
-        command, answer = plan
-        command.queue = Queue() if is_urgent and tag == NO_TAG else self._queues[queue]
-        command.is_barrier = is_barrier
-        command.on_done = partial(self._respond, host, tag, kind, command, answer)
-        self._dispatcher.submit(command)
+            plan, tag, kind = Plan(Command(None), event), NO_TAG, Id.FIRMWARE_ERROR - 1
+
+        command = plan.command
+        # An abort is answered after all that it ends. Other urgent commands wait for nothing.
+        command.queue = Queue() if is_urgent and kind != Id.ABORT else self._queues[queue]
+        command.is_barrier = is_urgent or bool(flags & Flag.BARRIER)
+        command.on_done = partial(self._respond, host, tag, kind, plan)
+        for card in self.cards if self.tools.is_watching else ():
+            card._note_what_was_popped()
+        if plan.peer_copies:
+            give_copies(self._dispatcher, plan.peer_copies, command)
+        else:
+            self._dispatcher.submit(command)
+
+    def abort_all(self) -> None:
+        self._dispatcher.queues.abort(each for queue in self._queues for each in queue.commands)
 
     def stop(self) -> None:
         """The program has ended. A kernel that still waits has hung, and the rest is dropped."""
@@ -105,88 +108,116 @@ class Firmware:
             left = [command for queue in self._queues for command in queue.commands]
             for command in left:
                 if isinstance(command, CardLaunch):
-                    command.is_wanted = command.has_hung = command in asleep
+                    command.is_wanted = command in asleep
+            dispatcher.patience = 0
             dispatcher.queues.abort(each for each in left if each not in asleep)
-        for command in left:
-            dispatcher.wait(command)
 
-    def _respond(
-        self, host: Connection, tag: int, kind: int, command: Command, answer: Callable[[], bytes]
-    ) -> None:
-        body = ABORTED[Id(kind)] if command.interruption and kind in ABORTED else answer()
-        host.send(protocol.response(tag, kind, body))
+    def wait(self) -> None:
+        """Until every command is answered."""
+        for queue in self._queues:
+            self._dispatcher.run(Command(None, queue=queue))
 
-    def _error_of(self, command: Command) -> BaseException | None:
+    def _plan(
+        self, tag: int, kind: int, flags: int, message: bytes, buffers: list[Bytes]
+    ) -> Plan | None:
+        body = message[HEADER.size :]
         try:
-            command.result()
-        except BaseException as error:
-            return error
-        return None
+            if kind == Id.LAUNCH:
+                return self._launch(tag, flags, body)
+            if kind in (Id.READ, Id.WRITE):
+                return self._copy(kind, flags, protocol.dma_nodes(message), buffers)
+            if kind in (Id.PEER_READ, Id.PEER_WRITE):
+                return self._peer_copy(kind, protocol.dma_nodes(message))
+        except Refusal as refusal:
+            self.tools.warn(f"a {'launch' if kind == Id.LAUNCH else 'copy'} was refused: {refusal}")
+            answer = TIMED_STATUS.pack(0, 0, 0, refusal.status)
+            answer += protocol.LAUNCH_ERROR.pack(0, 0, 0) * (kind == Id.LAUNCH)
+            return Plan(Command(None), lambda: answer)
+        return self._reply(kind, body.ljust(32, b"\0"))
+
+    def _respond(self, host: Connection, tag: int, kind: int, plan: Plan) -> None:
+        is_aborted = plan.command.interruption and kind in ABORTED
+        response = protocol.response(tag, kind, ABORTED[kind] if is_aborted else plan.answer())
+        with self._responding:
+            host.send(response)
+            if self.tools.is_watching:
+                self._responded.append(plan.command)
+                self._host = host
+
+    def _note_what_was_popped(self) -> None:
+        """What the host has seen done comes before all that it gives from now on."""
+        with self._responding:
+            count = len(self._responded) - (self._host.unread if self._host else 0)
+            popped = [self._responded.popleft() for _ in range(count)]
+        for command in popped:
+            self._dispatcher.queues.poll(command)
 
     def _abort(self, queue: Queue, kind: int) -> Plan:
-        """Its answer comes after those of all that it ends."""
-        if kind == Id.ABORT:
-            self._dispatcher.queues.abort(queue.commands)
-        else:
-            self._dispatcher.queues.abort(self._dispatcher.running)
-        return Reply(), partial(STATUS.pack, 0)
+        """A reset of the compute shires ends only what runs on them."""
+        victims = queue.commands if kind == Id.ABORT else self._dispatcher.running
+        self._dispatcher.queues.abort(victims)
+        return Plan(Command(None), partial(STATUS.pack, 0))
 
     def _launch(self, tag: int, flags: int, body: bytes) -> Plan:
-        try:
-            launch = CardLaunch.of_message(
-                flags, body, self._kernels, self._tools, self._dispatcher
-            )
-        except Refusal as refusal:
-            self._tools.warn(f"a launch was refused: {refusal}")
-            answer = TIMED_STATUS.pack(0, 0, 0, refusal.status) + protocol.LAUNCH_ERROR.pack(
-                0, 0, 0
-            )
-            return Reply(), lambda: answer
+        launch = CardLaunch.of_message(flags, body, self._kernels, self.tools, self._dispatcher)
         launch.tag = tag
-        return launch, lambda: launch.answer(self._error_of(launch))
+        return Plan(launch, lambda: launch.answer(_error_of(launch)))
 
-    def _copy(self, kind: int, flags: int, message: bytes, buffers: list[Bytes]) -> Plan:
-        nodes = protocol.dma_nodes(message)
-        try:
-            if kind == Id.READ and flags & (Flag.MASTER_TRACE | Flag.COMPUTE_TRACE) and buffers:
-                command: Command = Reply(on_end=_trace_reader(flags, buffers[0]))
-            else:
-                self._check_nodes(nodes, has_other_side=len(buffers) >= len(nodes))
-                act = self._read if kind == Id.READ else self._write
-                command = Command(partial(act, [node[1] for node in nodes], buffers))
-        except Refusal as refusal:
-            self._tools.warn(f"a copy was refused: {refusal}")
-            return Reply(), partial(TIMED_STATUS.pack, 0, 0, 0, refusal.status)
-        return command, partial(self._answer_copy, command)
+    def _copy(self, kind: int, flags: int, nodes: list[DmaNode], buffers: list[Bytes]) -> Plan:
+        if kind == Id.READ and flags & (Flag.MASTER_TRACE | Flag.COMPUTE_TRACE) and buffers:
+            command = Command(_trace_reader(flags, buffers[0]))
+        else:
+            self._check_nodes(nodes, has_other_side=len(buffers) >= len(nodes))
+            parts = [(node.address, buffer) for node, buffer in zip(nodes, buffers, strict=False)]
+            command = Command(partial(self._read if kind == Id.READ else self._write, parts))
+        return Plan(command, partial(self._answer_copy, command))
 
-    def _check_nodes(self, nodes: Sequence[tuple[int, ...]], *, has_other_side: bool) -> None:
+    def _peer_copy(self, kind: int, nodes: list[DmaNode]) -> Plan:
+        """A read goes from this card to its peer, as a plain read goes to the host."""
+        peers = (n.peer < len(self.cards) and self.holds(n.elsewhere, n.nbytes) for n in nodes)
+        self._check_nodes(nodes, has_other_side=all(peers))
+        copies, command = [], Command(None)
+        for node in nodes:
+            ends = [(self, node.address), (self.cards[node.peer], node.elsewhere)]
+            (source, start), (target, place) = ends if kind == Id.PEER_READ else ends[::-1]
+            read = partial(source._memory.read, start, node.nbytes)
+            write = partial(target._write_at, place)
+            copies.append(PeerCopy(source._dispatcher, read, target._dispatcher, write))
+        return Plan(command, partial(self._answer_copy, command), copies)
+
+    def _check_nodes(self, nodes: list[DmaNode], *, has_other_side: bool) -> None:
         if not 0 < len(nodes) <= protocol.MOST_DMA_NODES:
             most = protocol.MOST_DMA_NODES
             raise Refusal(DmaStatus.BAD_SIZE, f"its list has {len(nodes)} nodes, not 1 to {most}")
-        if not has_other_side:
-            raise Refusal(DmaStatus.ERROR, "it was pushed without the driver's flag for its kind")
         for _, address, nbytes, _ in nodes:
+            if not 0 < nbytes <= protocol.LARGEST_DMA_NODE:
+                raise Refusal(DmaStatus.BAD_SIZE, f"one of its nodes has {nbytes:,} bytes")
             if not self.holds(address, nbytes):
                 where = f"{nbytes:,} bytes at {address:#x} are not in the host's part of DRAM"
                 raise Refusal(DmaStatus.BAD_ADDRESS, where)
+        if not has_other_side:
+            raise Refusal(DmaStatus.ERROR, "it was pushed without the driver's flag for its kind")
 
-    def _read(self, addresses: list[int], buffers: list[Bytes]) -> None:
-        for address, buffer in zip(addresses, buffers, strict=False):
+    def _read(self, parts: list[tuple[int, Bytes]]) -> None:
+        for address, buffer in parts:
             buffer[:] = self._memory.read(address, len(buffer))
 
-    def _write(self, addresses: list[int], buffers: list[Bytes]) -> None:
-        for address, buffer in zip(addresses, buffers, strict=False):
-            self._memory.write(address, buffer)
-            self._kernels.note_write(address, len(buffer))
+    def _write(self, parts: list[tuple[int, Bytes]]) -> None:
+        for address, buffer in parts:
+            self._write_at(address, buffer)
+
+    def _write_at(self, address: int, data: Bytes) -> None:
+        self._memory.write(address, data)
+        self._kernels.note_write(address, len(data))
 
     def _answer_copy(self, command: Command) -> bytes:
         status = DmaStatus.COMPLETE
-        if isinstance(error := self._error_of(command), Aborted):
+        if isinstance(error := _error_of(command), Aborted):
             status = DmaStatus.ABORTED
         elif error:
             status = DmaStatus.ERROR
-            self._tools.fail(error)
-        return TIMED_STATUS.pack(*self._tools.cycles_of(command, self._dispatcher.cycle), status)
+            self.tools.fail(error)
+        return TIMED_STATUS.pack(*cycles_of(command, self._dispatcher), status)
 
     def _reply(self, kind: int, body: bytes) -> Plan | None:
         """For a command that needs no chip. Missing bytes of its body are zeros."""
@@ -208,7 +239,7 @@ class Firmware:
             answer = partial(STATUS.pack, 0 if body[0] & 3 else 2)
         else:
             return None
-        return Reply(), answer
+        return Plan(Command(None), answer)
 
     def _abort_kernel(self, tag: int) -> bytes:
         running = self._dispatcher.running
@@ -224,3 +255,11 @@ def _trace_reader(flags: int, buffer: Bytes) -> Callable[[], None]:
     if len(buffer) > len(traces):
         raise Refusal(DmaStatus.BAD_SIZE, f"the firmware's trace has only {len(traces):,} bytes")
     return partial(np.copyto, buffer, np.frombuffer(traces, np.uint8, len(buffer)))
+
+
+def _error_of(command: Command) -> BaseException | None:
+    try:
+        command.result()
+    except BaseException as error:
+        return error
+    return None

@@ -7,7 +7,6 @@ from numpy.typing import NDArray
 
 from etdist.card.symbols import KernelFiles
 from etdist.driver.memory import DeviceMemory
-from etdist.elf import Elf
 from etdist.elf.instructions import sure_instructions
 from etdist.jobs.job import LoadedElf
 from memsys.addresses import place_of
@@ -72,7 +71,8 @@ class Kernels:
         """Builds with the same code may differ in their data, or in their debug information."""
         nbytes = min(kernel.elf.size, REACH)
         image = np.frombuffer(kernel.elf.image(kernel.start), np.uint8, nbytes)
-        return np.count_nonzero(self._read(kernel.start, nbytes) != image), -len(kernel.elf.data)
+        unlike = np.count_nonzero(self._read(kernel.start, nbytes) != image)
+        return int(unlike), -len(kernel.elf.data)
 
     def _from_memory(self, entry: int) -> LoadedElf:
         """Its code is the copy that brought its entry, and all that the entry is seen to reach."""
@@ -84,8 +84,7 @@ class Kernels:
         writes = reversed(self._writes.items())
         edges += next((write for write in writes if write[0] <= entry < write[1]), ())
         start, end = max(min(edges), low) & -2, min(max(edges), high)
-        code = window[start - low : end - low]
-        return LoadedElf(Elf.around(code, start, entry & -2, f"kernel@{entry:#x}"), start)
+        return self._memory.code_at(start, end - start, entry)
 
     def _read(self, address: int, nbytes: int) -> NDArray[np.uint8]:
         return self._memory.store.read(place_of(address), nbytes)

@@ -9,13 +9,14 @@ import numpy as np
 from etdist.card import protocol
 from etdist.card.kernels import Kernels
 from etdist.card.protocol import Flag, LaunchStatus, RecordType, Refusal
-from etdist.card.tools import Tools
+from etdist.card.tools import Admission, Tools
+from etdist.driver.commands import Command
 from etdist.driver.dispatcher import Dispatcher
 from etdist.driver.l3 import L3Contents
 from etdist.driver.launch import Launch
 from etdist.driver.memory import DeviceMemory
 from etdist.driver.options import Tracing
-from etdist.errors import Aborted, Deadlock, InputError, KernelFault
+from etdist.errors import Aborted, InputError, KernelError, KernelFault
 from etdist.firmware import layout, trace
 from etdist.jobs.job import LoadedElf
 from memsys.access import Cause
@@ -23,8 +24,6 @@ from memsys.addresses import LINE, PAGE, place_of
 from memsys.state import HARTS_PER_SHIRE
 from shires.inspection import HartReport
 
-# Otherwise a seeded launch would depend on when the host's next copy arrives.
-HEAD_START = 1 << 30
 USER_ECALL = 8
 INTERRUPT = 1 << 63 | 1
 RESULTS = (Cause.ERROR_RETURN, Cause.FAILING_RETURN_TYPE)
@@ -50,7 +49,7 @@ class CardLaunch(Launch):
     tracing: Tracing | None = None
     flushes_l3: bool = False
     tag: int = 0
-    place: int = 0  # among the program's launches
+    admission: Admission = field(init=False)
     is_wanted: bool = True  # until the program ends
 
     @classmethod
@@ -80,8 +79,7 @@ class CardLaunch(Launch):
             arguments=arguments,
             shire_mask=mask & ~protocol.MASTER_SHIRE,
             options=tools.plain,
-            head_start=HEAD_START,
-            entry=entry,
+            entry=entry & -2,  # as the hardware does
             exception_buffer=exception_buffer,
             tools=tools,
             dispatcher=dispatcher,
@@ -156,60 +154,43 @@ class CardLaunch(Launch):
         if self.flushes_l3:
             memory.l3 = L3Contents(memory.config)
         self.kernel = kernels.at(self.entry)
-        self.place, options = self.tools.admit(self.kernel.elf)
+        self.admission, options = self.tools.admit(self.kernel.elf.name)
         is_timed = running[0].options.timing if running else options.timing
         if self.tracing or is_timed != options.timing:
             options = replace(options, tracing=self.tracing, timing=is_timed)
         self.options = options
 
     def make_job(self, memory: DeviceMemory, cycle: int, running: Collection[Launch]) -> None:
+        """Unlike a Device, the firmware leaves a stack's buffer as it is, and takes any mask."""
         super().make_job(memory, cycle, running)
-        entry = self.job.entry
         if self.stack:
             each = self.stack.nbytes // (self.shire_mask.bit_count() * HARTS_PER_SHIRE)
-            entry = replace(entry, stack_top=sum(self.stack), stack_bytes=each)
-        if self.stack or entry.pc != self.entry:
-            self.job = replace(self.job, entry=replace(entry, pc=self.entry))
+            entry = replace(self.job.entry, stack_top=sum(self.stack), stack_bytes=each)
+            self.job = replace(self.job, entry=entry)
 
     def answer(self, error: BaseException | None) -> bytes:
-        """The body of the response. The tools hear of the launch before the program does."""
+        """The body of the response. The user hears of the launch before the program does."""
         if self.run and self.is_wanted:
-            self.tools.launched(
-                self.place, self.run, self.failure, is_aborted=bool(self.interruption)
-            )
-        elif not self.run and error and not isinstance(error, Aborted):
+            self.tools.launched(self.admission, self.run, self.failure, self.interruption)
+        if error and not isinstance(error, Aborted | KernelError):
             self.tools.fail(error)
-        first = self.job.schedule.first_cycle if self.run else self.dispatcher.cycle
-        cycles, status = self.tools.cycles_of(self, first), self._status(error)
+        cycles, status = cycles_of(self, self.dispatcher), _status_of(error)
         body = protocol.TIMED_STATUS.pack(*cycles, status)
-        if status == LaunchStatus.COMPLETED:
-            return body
-        failed = self._write_records(sum(cycles)) if self.run and self.failure else 0
-        traced = self.tracing.buffer.address if self.tracing and self.tracing.buffer else 0
-        buffers = (self.exception_buffer, traced) if self.run else (0, 0)
-        return body + protocol.LAUNCH_ERROR.pack(*buffers, failed)
-
-    def _status(self, error: BaseException | None) -> LaunchStatus:
-        if not error:
-            return LaunchStatus.COMPLETED
-        if isinstance(error, Aborted):
-            return LaunchStatus.ABORTED
-        if isinstance(error, Deadlock):
-            return LaunchStatus.HANG
-        if isinstance(error, InputError) and not self.run:
-            return LaunchStatus.BAD_ADDRESS
-        causes = [hart.cause for hart in getattr(error, "harts", ()) if hart.cause]
-        if isinstance(error, KernelFault) and any(
-            c not in NOT_TRAPS for c in causes or [error.cause]
-        ):
-            return LaunchStatus.EXCEPTION
-        return LaunchStatus.ERROR
+        if status != LaunchStatus.COMPLETED:
+            failed = self._write_records(sum(cycles)) if self.run and self.failure else 0
+            traced = self.tracing.buffer.address if self.tracing and self.tracing.buffer else 0
+            buffers = (self.exception_buffer, traced) if self.run else (0, 0)
+            body += protocol.LAUNCH_ERROR.pack(*buffers, failed)
+        # A run holds on to memory as it was, and the program may be slow to pop its response.
+        self.run = self.failure = self.interruption = self._result = self._failure = None
+        return body
 
     def _write_records(self, cycle: int) -> int:
         """Fill in the exception buffer. Gives the shires whose harts trapped or were stopped."""
         assert self.failure
         memory, shires = self.dispatcher.memory, 0
-        stopped = RecordType.HANG if isinstance(self.failure, Deadlock) else RecordType.SYSTEM_ABORT
+        has_hung = not self.interruption and not isinstance(self.failure, KernelFault)
+        stopped = RecordType.HANG if has_hung else RecordType.SYSTEM_ABORT
         for hart in self.failure.harts:
             shires |= (hart.cause not in NOT_TRAPS) << hart.hart // HARTS_PER_SHIRE
             record = _record_of(hart, stopped, cycle)
@@ -233,3 +214,24 @@ def _record_of(hart: HartReport, stopped: RecordType, cycle: int) -> bytes:
         kind = RecordType.BUS_ERROR
     fields = kind, cycle, hart.hart, hart.pc % (1 << 64), 0, value, cause, result
     return protocol.EXCEPTION_RECORD.pack(*fields, *hart.x[1:32])
+
+
+def _status_of(error: BaseException | None) -> LaunchStatus:
+    if not error:
+        return LaunchStatus.COMPLETED
+    if isinstance(error, Aborted):
+        return LaunchStatus.ABORTED
+    if isinstance(error, KernelFault):
+        causes = {hart.cause for hart in error.harts if hart.cause} or {error.cause}
+        return LaunchStatus.ERROR if causes.issubset(NOT_TRAPS) else LaunchStatus.EXCEPTION
+    return LaunchStatus.HANG if isinstance(error, KernelError) else LaunchStatus.ERROR
+
+
+def cycles_of(command: Command, dispatcher: Dispatcher) -> tuple[int, int, int]:
+    """When it came, how long it took and how long it waited. Untimed, an instruction is a cycle."""
+    run = command.run if isinstance(command, Launch) else None
+    if command.modelled and not (run and not run.timing):
+        hertz = dispatcher.memory.config.mhz * 1e6
+        given, start, end = (round(seconds * hertz) for seconds in command.modelled)
+        return given, run.cycles if run else end - start, start - given
+    return (run.job.schedule.first_cycle, run.instructions, 0) if run else (dispatcher.cycle, 0, 0)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from etdist.card import protocol
+from etdist.card import management, protocol
 from etdist.card.connection import Connection
 from etdist.card.firmware import Firmware
 from etdist.card.protocol import HEADER, LONGEST_MESSAGE
@@ -32,12 +32,14 @@ SET_THRESHOLD = _code(IN, 10, 4)
 TRACE_SIZE = _code(IN, 11, 1)
 STATE = _code(OUT, 13, 4)
 NAME = _code(OUT, 14, 0)  # with any size
+EXTRACT_TRACE = _code(IN | OUT, 12, 16)
 PEERS = _code(OUT, 15, 8)
 SIZE_BITS = 0x3FFF << 16
 
 PUSHED = struct.Struct("<QHHB3x")  # pointer, size, queue, flags
 IS_DMA, IS_MASTER_RESET, IS_URGENT, IS_CHIP_RESET, IS_PEER_DMA = 1, 2, 4, 8, 16
 READY = 1
+LONGEST_ANSWER = 1024  # that the preload library takes
 
 Answer = tuple[int, bytes]  # what the ioctl returns, and what it stores
 
@@ -61,6 +63,8 @@ class Node:
         self.connection: Connection | None = None
 
     def close(self) -> None:
+        assert self.connection
+        self.connection.close()
         self.connection = None
 
     def map(self, process: int, address: int, nbytes: int, file: int) -> None:
@@ -117,8 +121,8 @@ class Node:
         caches = config.timing["l3_bytes"], config.l2_bytes, config.l2scp_bytes
         kilobytes = [int(each) * config.shires >> 10 for each in caches]
         figures = round(config.timing["dram_gbps"] * 1000), config.mhz, (1 << config.shires) - 1
-        is_pcie, watts, banks, spare_shire, architecture = 1, 25, 4, 33, 0
-        details = is_pcie, watts, LINE, banks, spare_shire, architecture, self.number
+        is_pcie, banks, spare_shire, architecture = 1, 4, 33, 0
+        details = is_pcie, management.WATTS, LINE, banks, spare_shire, architecture, self.number
         return struct.pack("<6I7Bx", *kilobytes, *figures, *details)
 
 
@@ -162,7 +166,9 @@ class OperationsNode(Node):
         if flags & (IS_MASTER_RESET | IS_CHIP_RESET) or (is_copy and is_urgent):
             raise refused(errno.EINVAL)
         nodes = protocol.dma_nodes(message) if is_copy else []
-        if is_copy and not (nodes and all(0 < n[2] <= protocol.LARGEST_DMA_NODE for n in nodes)):
+        if is_copy and not (
+            nodes and all(0 < n.nbytes <= protocol.LARGEST_DMA_NODE for n in nodes)
+        ):
             raise refused(errno.EINVAL)
         if flags & IS_PEER_DMA:
             for address, _, nbytes, peer in nodes:
@@ -189,5 +195,25 @@ class OperationsNode(Node):
 class ManagementNode(Node):
     kind, queue_count, traces = "mgmt", 1, (0, 1, 2, 3, 4)
 
+    def __init__(self, firmware: Firmware, folder: Path, operations: OperationsNode) -> None:
+        super().__init__(firmware, folder)
+        self._operations = operations
+
+    def ioctl(self, process: int, code: int, data: bytes) -> Answer:
+        if code == EXTRACT_TRACE and data[0] in self.traces:
+            return 0, protocol.empty_trace([*protocol.FIRMWARE_TRACES][data[0]])[:LONGEST_ANSWER]
+        return super().ioctl(process, code, data)
+
     def _push(self, process: int, queue: int, flags: int, message: bytes) -> None:
-        raise refused(errno.EINVAL)
+        assert self.connection
+        if flags & (IS_DMA | IS_URGENT):
+            raise refused(errno.EINVAL)
+        operations = self._operations.connection
+        if flags & (IS_MASTER_RESET | IS_CHIP_RESET) and operations and not operations.has_hung_up:
+            raise refused(errno.EPERM)
+        self.connection.send(management.respond(self._firmware, message))
+
+
+def nodes_of(firmware: Firmware, folder: Path) -> tuple[Node, Node]:
+    operations = OperationsNode(firmware, folder)
+    return operations, ManagementNode(firmware, folder, operations)

@@ -1,6 +1,6 @@
 // Stands in for /dev/etN_ops and /dev/etN_mgmt inside a program that `etdist exec` runs.
 //
-// An open node is a socket to nodes.py, on which the card's responses arrive, so poll and close
+// An open node is a socket to server.py, on which the card's responses arrive, so poll and close
 // need no hook. Every other call is forwarded as a request that brings its own pipe for the
 // answer. That keeps no state here, so threads, fork, exec and dup all work.
 #define _GNU_SOURCE
@@ -26,7 +26,13 @@
 #include <time.h>
 #include <unistd.h>
 
-enum Request { OPEN, IOCTL, MAP, UNMAP, KERNEL_FILE };
+typedef char Name[16];
+
+struct Request {
+  enum : uint64_t { IOCTL, MAP, UNMAP, KERNEL_FILE } kind;
+  uint64_t subject, size, process;
+  Name node;
+};
 
 // A command to push, or room for a response.
 struct Message {
@@ -63,61 +69,54 @@ __attribute__((constructor)) static const char *folder(void) {
   return given ? strncpy(kept, given, sizeof kept - 1) : kept;
 }
 
-static struct sockaddr_un server_address(void) {
+static struct sockaddr_un socket_named(const char *name) {
   struct sockaddr_un address = {AF_UNIX};
-  strcat(strcpy(address.sun_path, folder()), "/socket");
+  strncat(strcat(strcpy(address.sun_path, folder()), "/"), name, sizeof(Name) - 1);
   return address;
 }
 
-static int is_node(int fd) {
-  struct sockaddr_un peer = {0}, server = server_address();
+// Says whether the descriptor is a node, and gives its name.
+static int is_node(int fd, Name name) {
+  struct sockaddr_un peer = {0}, prefix = socket_named("");
   socklen_t size = sizeof peer - 1;
-  int error = errno;
+  int error = errno, length = strlen(prefix.sun_path);
   getpeername(fd, (struct sockaddr *)&peer, &size);
   errno = error;
-  return peer.sun_family == AF_UNIX && !strcmp(peer.sun_path, server.sun_path);
-}
-
-static int connect_to_server(int flags) {
-  struct sockaddr_un address = server_address();
-  int fd = socket(AF_UNIX, SOCK_SEQPACKET | (flags & O_CLOEXEC), 0);
-  if (fd < 0) return -1;
-  if (!TEMP_FAILURE_RETRY(connect(fd, (struct sockaddr *)&address, sizeof address))) return fd;
-  close(fd);
-  return fail(ENODEV);
+  memcpy(name, peer.sun_path + length, sizeof(Name));
+  return *folder() && peer.sun_family == AF_UNIX && !memcmp(peer.sun_path, prefix.sun_path, length);
 }
 
 // The kernel reads `first` and `second` and fills `out`, so a bad pointer gives EFAULT.
-static long ask(int fd, enum Request kind, uint64_t subject, uint64_t size, int file,
-                struct iovec first, struct iovec second, struct iovec out) {
+static long ask(struct Request request, int file, struct iovec first, struct iovec second,
+                struct iovec out) {
   int answer[2];
   if (pipe2(answer, O_CLOEXEC)) return -1;
-  uint64_t head[] = {kind, getpid(), subject, size};
+  request.process = getpid();
+  struct sockaddr_un server = socket_named("requests");
   int files[] = {answer[1], file}, files_size = sizeof(int) * (1 + (file >= 0));
   _Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof files)] = {0};
-  struct iovec parts[] = {{head, sizeof head}, first, second};
-  struct msghdr message = {NULL, 0, parts, 3, control, CMSG_SPACE(files_size)};
+  struct iovec parts[] = {{&request, sizeof request}, first, second};
+  struct msghdr message = {&server, sizeof server, parts, 3, control, CMSG_SPACE(files_size)};
   *CMSG_FIRSTHDR(&message) = (struct cmsghdr){CMSG_LEN(files_size), SOL_SOCKET, SCM_RIGHTS};
   memcpy(CMSG_DATA(CMSG_FIRSTHDR(&message)), files, files_size);
 
-  long done = TEMP_FAILURE_RETRY(sendmsg(fd, &message, MSG_NOSIGNAL));
+  int sender = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+  long done = TEMP_FAILURE_RETRY(sendmsg(sender, &message, MSG_NOSIGNAL));
+  int error = errno;
+  close(sender);
+  close(answer[1]);
   int64_t result = -ENODEV;
   struct iovec targets[] = {{&result, sizeof result}, out};
-  int error = errno;
-  close(answer[1]);
   if (done >= 0 && (done = TEMP_FAILURE_RETRY(readv(answer[0], targets, 2))) < 0) error = errno;
   close(answer[0]);
   if (done < 0) return fail(error == EFAULT ? EFAULT : ENODEV);
   return result < 0 ? fail(-result) : result;
 }
 
-// For what concerns no node. It leaves errno alone.
-static void tell(enum Request kind, uint64_t subject, uint64_t size, int file) {
-  int error = errno, fd = connect_to_server(O_CLOEXEC);
-  if (fd >= 0) {
-    ask(fd, kind, subject, size, file, NOTHING, NOTHING, NOTHING);
-    close(fd);
-  }
+// It leaves errno alone.
+static void tell(struct Request request, int file) {
+  int error = errno;
+  ask(request, file, NOTHING, NOTHING, NOTHING);
   errno = error;
 }
 
@@ -138,11 +137,14 @@ static const char *listed(const char *path, char other[128]) {
   return *other ? other : path;
 }
 
+// The server's first message is 0, or why the node cannot be opened.
 static int open_node(const char *name, int flags) {
-  struct iovec text = {(char *)name, strlen(name)};
-  int fd = connect_to_server(flags);
-  if (fd < 0 || ask(fd, OPEN, 0, 0, -1, text, NOTHING, NOTHING) >= 0) return fd;
-  int error = errno;
+  struct sockaddr_un address = socket_named(name);
+  int fd = socket(AF_UNIX, SOCK_SEQPACKET | (flags & O_CLOEXEC), 0), error = ENODEV;
+  if (fd < 0) return -1;
+  if (TEMP_FAILURE_RETRY(connect(fd, (struct sockaddr *)&address, sizeof address))) error = errno;
+  else TEMP_FAILURE_RETRY(recv(fd, &error, sizeof error, 0));
+  if (!error) return fd;
   close(fd);
   return fail(error);
 }
@@ -156,7 +158,7 @@ static int noticed(int fd) {
   if (fd >= 0 && *folder() && !syscall(SYS_fstat, fd, &status) && status.st_size > sizeof head)
     pread(fd, &head, sizeof head, 0);
   if (!memcmp(head.e_ident, ELFMAG, SELFMAG) && head.e_machine == EM_RISCV)
-    tell(KERNEL_FILE, 0, 0, fd);
+    tell((struct Request){KERNEL_FILE}, fd);
   errno = error;
   return fd;
 }
@@ -225,14 +227,15 @@ static int pop(int fd, struct Message *room) {
   return size ? size : fail(ENODEV);
 }
 
-int ioctl(int fd, unsigned long request, ...) {
+int ioctl(int fd, unsigned long number, ...) {
   va_list rest;
-  va_start(rest, request);
+  va_start(rest, number);
   void *argument = va_arg(rest, void *);
   va_end(rest);
-  uint32_t code = request;
-  if (_IOC_TYPE(code) != IOCTL_TYPE || !is_node(fd))
-    return syscall(SYS_ioctl, fd, request, argument);
+  uint32_t code = number;
+  struct Request request = {IOCTL, code};
+  if (_IOC_TYPE(code) != IOCTL_TYPE || !is_node(fd, request.node))
+    return syscall(SYS_ioctl, fd, number, argument);
   if (!argument && _IOC_SIZE(code)) return fail(EFAULT);
   if (code == POP) return pop(fd, argument);
 
@@ -243,7 +246,7 @@ int ioctl(int fd, unsigned long request, ...) {
   if (code == PUSH && pushed->data) command = (struct iovec){pushed->data, pushed->size};
   if (code == EXTRACT_TRACE)
     out = (struct iovec){((struct TraceBuffer *)argument)->data, LONGEST_ANSWER};
-  return ask(fd, IOCTL, code, 0, -1, in, command, out);
+  return ask(request, -1, in, command, out);
 }
 
 // DMA buffers. Allocators call these hooks, so they must not call dlsym, which allocates.
@@ -251,16 +254,18 @@ int ioctl(int fd, unsigned long request, ...) {
 static _Atomic uintptr_t lowest_buffer = UINTPTR_MAX, highest_buffer;
 
 void *mmap(void *hint, size_t size, int protection, int flags, int fd, off_t offset) {
-  if (flags & MAP_ANONYMOUS || !is_node(fd))
+  struct Request request = {MAP};
+  if (flags & MAP_ANONYMOUS || !is_node(fd, request.node))
     return (void *)syscall(SYS_mmap, hint, size, protection, flags, fd, offset);
-  if (offset) return (void *)(intptr_t)fail(EINVAL);
+  if (offset || !size) return (void *)(intptr_t)fail(EINVAL);
   int memory = syscall(SYS_memfd_create, "etdist-dma", MFD_CLOEXEC);
   if (memory < 0) return MAP_FAILED;
   size = size + getpagesize() - 1 & -getpagesize();
   flags = flags & ~MAP_TYPE | MAP_SHARED;
   intptr_t start = ftruncate(memory, size);
   if (!start) start = syscall(SYS_mmap, hint, size, protection, flags, memory, offset);
-  int is_mapped = start != -1 && ask(fd, MAP, start, size, memory, NOTHING, NOTHING, NOTHING) >= 0;
+  request.subject = start, request.size = size;
+  int is_mapped = start != -1 && ask(request, memory, NOTHING, NOTHING, NOTHING) >= 0;
   int error = errno;
   close(memory);
   if (!is_mapped) {
@@ -278,6 +283,6 @@ void *mmap64(void *, size_t, int, int, int, off64_t) __attribute__((alias("mmap"
 
 int munmap(void *start, size_t size) {
   if ((uintptr_t)start <= highest_buffer && (uintptr_t)start + size > lowest_buffer)
-    tell(UNMAP, (uintptr_t)start, size, -1);
+    tell((struct Request){UNMAP, (uintptr_t)start, size}, -1);
   return syscall(SYS_munmap, start, size);
 }

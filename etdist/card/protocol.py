@@ -2,6 +2,7 @@
 
 from enum import IntEnum
 from struct import Struct
+from typing import NamedTuple
 
 from etdist.firmware import trace
 
@@ -22,7 +23,7 @@ FIRMWARE_TRACES = {
 }
 
 HEADER = Struct("<4H")  # size, tag, id, flags
-DMA_NODE = Struct("<Q8xQIH2x")  # the address elsewhere, the address here, size, peer card
+DMA_NODE = Struct("<Q8xQIH2x")
 LAUNCH = Struct("<4Q")  # entry, arguments, exception buffer, shires
 LAUNCH_TRACE = Struct("<QI4x2Q2I")  # buffer, size, shires, harts, events, filters
 LAUNCH_STACK = Struct("<2I")  # offset and size, in pages
@@ -108,9 +109,16 @@ def response(tag: int, command_id: int, body: bytes) -> bytes:
     return HEADER.pack(len(body), tag, command_id + 1, 0) + body
 
 
-def dma_nodes(message: bytes) -> list[tuple[int, int, int, int]]:
+class DmaNode(NamedTuple):
+    elsewhere: int  # the address in the host, or on the peer
+    address: int
+    nbytes: int
+    peer: int
+
+
+def dma_nodes(message: bytes) -> list[DmaNode]:
     body = message[HEADER.size :]
-    return list(DMA_NODE.iter_unpack(body[: len(body) - len(body) % DMA_NODE.size]))
+    return list(map(DmaNode._make, DMA_NODE.iter_unpack(body[: len(body) & -DMA_NODE.size])))
 
 
 def empty_trace(name: str) -> bytes:

@@ -6,86 +6,97 @@ import re
 import resource
 import select
 import socket
-from collections.abc import Sequence
-from contextlib import closing, suppress
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, suppress
 from enum import IntEnum
+from functools import partial
 from pathlib import Path
-from struct import Struct, iter_unpack
+from struct import Struct
 
 from etdist.card.connection import Connection
 from etdist.card.nodes import Node, refused
 from etdist.card.symbols import KernelFiles
 
-HEAD = Struct("4Q")  # the kind of request, the process, a subject and a size
-RESULT = Struct("q")
+HEAD = Struct("4Q16s")  # the kind of request, a subject, a size, the process and a node's name
+RESULT, NUMBER = Struct("q"), Struct("i")
 LONGEST_REQUEST = HEAD.size + (1 << 17)
-FILES_ROOM = socket.CMSG_SPACE(8)
+FILES_ROOM = socket.CMSG_SPACE(2 * NUMBER.size)
 DRIVER_VERSION = "0.20.0\n"
 
 
 class Request(IntEnum):
-    OPEN = 0
-    IOCTL = 1
-    MAP = 2
-    UNMAP = 3
-    KERNEL_FILE = 4
+    IOCTL = 0
+    MAP = 1
+    UNMAP = 2
+    KERNEL_FILE = 3
 
 
 class Server:
+    """Requests have a socket of their own. On a node's, they would wake a program's epoll."""
+
     def __init__(self, folder: Path, nodes: Sequence[Node], files: KernelFiles) -> None:
-        self._nodes, self._files = {node.name: node for node in nodes}, files
+        self._nodes, self._files = {node.name.encode(): node for node in nodes}, files
         _lay_out(folder, nodes)
         # Each of the program's DMA buffers takes a descriptor here.
         most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
         resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
-        self._listener = socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET)
-        self._listener.bind(str(folder / "socket"))
-        self._listener.listen()
-        self._poller = select.epoll()
-        self._poller.register(self._listener, select.EPOLLIN)
-        self._connections: dict[int, Connection] = {}
-        self._opened: dict[Connection, Node] = {}
+        self._sockets, self._poller = ExitStack(), select.epoll()
+        self._handlers: dict[int, Callable[[], object]] = {}
         self._room = memoryview(bytearray(LONGEST_REQUEST))
+        self._bind(folder / "requests", socket.SOCK_DGRAM, self._take_request)
+        for node in nodes:
+            self._bind(
+                folder / node.name, socket.SOCK_SEQPACKET, partial(self._open, node)
+            ).listen()
 
     def serve(self, line: socket.socket) -> None:
         """Until the line closes."""
         self._poller.register(line, select.EPOLLIN)
-        with closing(self._listener), closing(self._poller):
+        with self._poller, self._sockets:
             while line.fileno() not in (ready := dict(self._poller.poll())):
-                for descriptor, events in ready.items():
-                    self._attend(descriptor, events)
-            for connection in list(self._connections.values()):
-                self._drop(connection)
+                for descriptor in ready:
+                    if handler := self._handlers.get(descriptor):
+                        handler()
+            for node in self._nodes.values():
+                self._close(node)
 
-    def _attend(self, descriptor: int, events: int) -> None:
-        if descriptor == self._listener.fileno():
-            connection = Connection(self._listener.accept()[0], self._poller)
-            self._connections[connection.socket.fileno()] = connection
-        elif descriptor not in self._connections:
+    def _bind(
+        self, path: Path, kind: int, handler: Callable[[socket.socket], object]
+    ) -> socket.socket:
+        bound = self._sockets.enter_context(socket.socket(socket.AF_UNIX, kind))
+        bound.bind(str(path))
+        self._poller.register(bound, select.EPOLLIN)
+        self._handlers[bound.fileno()] = partial(handler, bound)
+        return bound
+
+    def _open(self, node: Node, listener: socket.socket) -> None:
+        accepted = listener.accept()[0]
+        self._attend(node)
+        with suppress(ConnectionError):
+            accepted.send(NUMBER.pack(errno.EBUSY if node.connection else 0))
+        if node.connection:
+            accepted.close()
             return
-        elif events & select.EPOLLHUP:
-            self._drop(self._connections[descriptor])
-        elif events & select.EPOLLIN:
-            self._take_request(self._connections[descriptor])
-        else:
-            self._connections[descriptor].send_backlog()
+        node.connection = Connection(accepted, self._poller)
+        self._handlers[accepted.fileno()] = partial(self._attend, node)
 
-    def _drop(self, connection: Connection) -> None:
-        if node := self._opened.pop(connection, None):
+    def _attend(self, node: Node) -> None:
+        if node.connection and node.connection.has_hung_up:
+            self._close(node)
+        elif node.connection:
+            node.connection.send_backlog()
+
+    def _close(self, node: Node) -> None:
+        if node.connection:
+            del self._handlers[node.connection.socket.fileno()]
             node.close()
-        del self._connections[connection.socket.fileno()]
-        connection.close()
 
-    def _take_request(self, connection: Connection) -> None:
-        """What the program itself writes to a node brings no pipe, and is ignored."""
-        try:
-            size, control, _, _ = connection.socket.recvmsg_into([self._room], FILES_ROOM)
-        except (BlockingIOError, ConnectionError):
-            return
-        files = [file for _, _, data in control for (file,) in iter_unpack("i", data)]
+    def _take_request(self, requests: socket.socket) -> None:
+        size, control, _, _ = requests.recvmsg_into([self._room], FILES_ROOM)
+        files = [file for _, _, data in control for (file,) in NUMBER.iter_unpack(data)]
         if files and size >= HEAD.size:
             try:
-                result, data = self._answer(connection, bytes(self._room[:size]), files[-1])
+                result, data = self._answer(bytes(self._room[:size]), files[-1])
             except OSError as error:
                 result, data = -(error.errno or errno.EIO), b""
             with suppress(BrokenPipeError):
@@ -93,33 +104,22 @@ class Server:
         for file in files:
             os.close(file)
 
-    def _answer(self, connection: Connection, request: bytes, file: int) -> tuple[int, bytes]:
-        kind, process, subject, size = HEAD.unpack_from(request)
-        node = self._opened.get(connection)
-        if kind == Request.IOCTL and node:
-            return node.ioctl(process, subject, request[HEAD.size :])
-        if kind == Request.OPEN and not node:
-            self._open(connection, request[HEAD.size :].decode(errors="replace"))
+    def _answer(self, request: bytes, file: int) -> tuple[int, bytes]:
+        kind, subject, size, process, name = HEAD.unpack_from(request)
+        node = self._nodes.get(name.rstrip(b"\0"))
+        if kind == Request.IOCTL and node and node.connection:
             self._files.processes[process] = None
-        elif kind == Request.MAP and node:
+            return node.ioctl(process, subject, request[HEAD.size :])
+        if kind == Request.MAP and node:
             node.map(process, subject, size, file)
         elif kind == Request.UNMAP:
-            for each in self._opened.values():
+            for each in self._nodes.values():
                 each.unmap(process, subject, size)
         elif kind == Request.KERNEL_FILE:
             self._files.add_opened(Path(f"/proc/self/fd/{file}"))
         else:
-            raise refused(errno.EINVAL)
+            raise refused(errno.ENODEV)
         return 0, b""
-
-    def _open(self, connection: Connection, name: str) -> None:
-        if not (node := self._nodes.get(name)):
-            raise refused(errno.ENOENT)
-        if node.connection and not node.connection.has_hung_up:
-            raise refused(errno.EBUSY)
-        if node.connection:
-            self._drop(node.connection)
-        node.connection, self._opened[connection] = connection, node
 
 
 def _lay_out(folder: Path, nodes: Sequence[Node]) -> None:

@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 from elftools.common.exceptions import ELFError
 from elftools.elf.elffile import ELFFile
+from elftools.elf.sections import SymbolTableSection
 
 from etdist.elf import Elf
 from etdist.elf.tables import MAGIC
@@ -106,6 +107,7 @@ def _names_at(binary: ELFFile, offsets: list[int]) -> dict[int, str]:
             if 0 <= offset - segment["p_offset"] < segment["p_filesz"]
         }
         for table in [*binary.iter_sections("SHT_DYNSYM"), *binary.iter_sections("SHT_SYMTAB")]:
+            assert isinstance(table, SymbolTableSection)
             symbols = np.frombuffer(table.data(), SYMBOL)
             for symbol in symbols[np.isin(symbols["address"], [*addresses])]:
                 name = table.stringtable.get_string(int(symbol["name"]))

@@ -21,10 +21,10 @@ def remark(text: str) -> None:
     click.echo(printable(text), err=True)
 
 
-def show_prints(prints: Sequence[tuple[int, str]]) -> None:
+def show_prints(prints: Sequence[tuple[int, str]], say: Callable[[str], None] = show) -> None:
     for hart, text in prints:
         for line in text.removesuffix("\n").split("\n"):
-            show(f"[hart {hart}] {line}".removesuffix("\r"))
+            say(f"[hart {hart}] {line}".removesuffix("\r"))
 
 
 @contextlib.contextmanager

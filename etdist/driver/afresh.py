@@ -36,8 +36,9 @@ class FreshPlayback:
         """Of the options, only `timeout` and `progress` count."""
         self.legs: list[Leg] = []  # in the new order, up to the last launch that has ended
         self._recording, self._engine, self._options = recording, engine, options
-        self._store, self._began = recording.new_store(), time.perf_counter()
-        self._session = Session(engine, self._store)
+        self._stores, self._began = recording.new_stores(), time.perf_counter()
+        self._card = recording.legs[0].card
+        self._session = Session(engine, self._stores[self._card])
         self._edits: list[list[Edit]] = [[]]  # before each leg that has begun, and the next
         self._first = 0  # the session's first leg
 
@@ -54,13 +55,14 @@ class FreshPlayback:
 
     def _act_as_host(self, leg: Leg) -> None:
         if not self._session.running:
-            self._session, self._first = Session(self._engine, self._store), len(self.legs)
+            self._card, self._first = leg.card, len(self.legs)
+            self._session = Session(self._engine, self._stores[leg.card])
         private = [span for each in self._session.running for span in _private_spans(each)]
         for edit in *_edits_around(leg.writes, private), *leg.edits:
-            edit.apply(self._store)
+            edit.apply(self._stores[self._card])
             self._edits[-1].append(edit)
         for launch in self._session.follow(Leg(leg.starts), self._options) if leg.starts else ():
-            launch.replay_began = self._began
+            launch.replay_began, launch.card = self._began, self._card
             # A seeded launch in a stream rests at repeatable points, where the host can come in.
             launch.queue = Queue(is_stream=True)
 
@@ -101,7 +103,7 @@ class FreshPlayback:
             assert launch.run
             for leg in launch.run.recording.legs[len(self.legs) - self._first :]:
                 edits = tuple(self._edits[len(self.legs)])
-                self.legs.append(replace(leg, writes=NO_EXTENTS, edits=edits))
+                self.legs.append(replace(leg, writes=NO_EXTENTS, edits=edits, card=self._card))
             if launch.interruption is STOPPED_AS_RECORDED:
                 launch.interruption = None
             yield launch

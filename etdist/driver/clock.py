@@ -1,11 +1,15 @@
 """Places a program's launches and copies in modelled time, on one clock."""
 
+from collections import defaultdict
+from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
-from etdist.driver.commands import Command, Queue, Watcher
+from etdist.driver.commands import Command, PeerStep, Queue, Watcher
 from etdist.driver.launch import Launch
 from etdist.driver.memory import Transfer
+from etdist.jobs.recording import MOST_CARDS
 from noc.config import Config
 from noc.router import MOST_TEAMS
 
@@ -23,6 +27,13 @@ class _Booking(NamedTuple):
     start: float
     end: float
     units: int  # a mask
+
+
+@dataclass
+class _Phase:
+    """The commands of a queue from one barrier up to the next."""
+
+    end: float = 0
 
 
 class _Timetable:
@@ -50,7 +61,8 @@ class _Timetable:
         rivals = [each for each in bookings if each.start < end and start < each.end]
         if ends := [each.end for each in rivals if each.units & units]:
             return max(ends)
-        for moment in sorted({max(start, each.start) for each in rivals}):
+        crowd = rivals if len(rivals) >= self._most_at_once else []
+        for moment in sorted({max(start, each.start) for each in crowd}):
             ends = [each.end for each in rivals if each.start <= moment < each.end]
             if len(ends) >= self._most_at_once:
                 return min(ends)
@@ -73,29 +85,37 @@ class ProgramClock(Watcher):
         self.seconds = 0.0  # the latest end
         self.last: Interval | None = None  # of the command that has just ended, if it took time
         self._timing, self._host = config.timing, 0.0
-        self._shires, self._pcie = _Timetable(MOST_TEAMS), _Timetable(2)
-        self._given_at = WeakKeyDictionary[Command, float]()
-        self._queues = WeakKeyDictionary[Queue, None]()
+        self._shires = defaultdict[int, _Timetable](partial(_Timetable, MOST_TEAMS))  # by card
+        self._pcie = _Timetable(2 * MOST_CARDS)  # a unit for each direction of each card's link
+        self._given = WeakKeyDictionary[Command, tuple[float, _Phase, _Phase]]()
+        self._queues = WeakKeyDictionary[Queue, tuple[_Phase, _Phase]]()  # the last two of each
         self._held_until = WeakKeyDictionary[Launch, float]()  # a start that makes up for its sleep
-        self._ends = WeakKeyDictionary[Command | Queue, float]()
+        self._ends = WeakKeyDictionary[Command, float]()
 
     def given(self, command: Command) -> None:
-        self._given_at[command], self._queues[command.queue] = self._host, None
+        previous, phase = self._queues.get(command.queue) or (_Phase(), _Phase())
+        phases = self._queues[command.queue] = (
+            (phase, _Phase()) if command.is_barrier else (previous, phase)
+        )
+        self._given[command] = self._host, *phases
 
     def seen(self, command: Command) -> None:
         self._host = max(self._host, self._ends.get(command, 0))
 
     def ended(self, command: Command) -> None:
-        time = max(self._given_at.pop(command, 0), self._ends.get(command.queue, 0))
+        given, previous, phase = self._given.pop(command, None) or (0, _Phase(), _Phase())
+        time = max(given, previous.end)
         if command.after:
             time = max(time, self._ends.get(command.after, 0))
         parts = []
         for step in _steps_of(command):
-            parts.append(
-                self._run(step, time) if isinstance(step, Launch) else self._copy(step, time)
-            )
+            if isinstance(step, Launch):
+                parts.append(self._run(step, time))
+            else:
+                parts.append(self._copy(command, step, time))
             time = parts[-1].end
-        self._ends[command] = self._ends[command.queue] = time
+        self._ends[command], phase.end = time, max(phase.end, time)
+        command.modelled = given, parts[0].start if parts else time, time
         self.seconds = max(self.seconds, time)
         is_untimed = isinstance(command, Launch) and not _is_timed(command)
         self.last = Interval(parts[0].start, time) if parts and not is_untimed else None
@@ -103,22 +123,29 @@ class ProgramClock(Watcher):
     def _run(self, launch: Launch, ready: float) -> Interval:
         assert launch.run
         sleep = max(0, self._held_until.pop(launch, 0) - ready)
-        return self._shires.book(ready, sleep + launch.run.seconds, launch.shire_mask)
+        return self._shires[launch.card].book(ready, sleep + launch.run.seconds, launch.shire_mask)
 
-    def _copy(self, transfer: Transfer, ready: float) -> Interval:
-        """Each direction of the link carries one copy at a time, but their latencies overlap."""
-        latency = self._timing["pcie_ns"] / 1e9
-        rate = self._timing["pcie_in_gbps" if transfer.is_write else "pcie_out_gbps"] * 1e9
-        start, end = self._pcie.book(ready, transfer.nbytes / rate, 1 << transfer.is_write)
+    def _copy(self, command: Command, transfer: Transfer, ready: float) -> Interval:
+        """Each direction of a link carries one copy at a time, but their latencies overlap.
+
+        A copy between cards takes the way out of one and the way into the other.
+        """
+        latency, ways = self._timing["pcie_ns"] / 1e9, [(command.card, transfer.is_write)]
+        if isinstance(command, PeerStep) and command.source is not None:
+            ways.append((command.source, False))
+        rate = min(self._timing["pcie_in_gbps" if is_in else "pcie_out_gbps"] for _, is_in in ways)
+        units = sum(1 << 2 * card + is_in for card, is_in in ways)
+        start, end = self._pcie.book(ready, transfer.nbytes / (rate * 1e9), units)
         if transfer.is_write:
-            self._hold_sleepers(end + latency)
+            self._hold_sleepers(command.card, end + latency)
         return Interval(start, end + latency)
 
-    def _hold_sleepers(self, time: float) -> None:
+    def _hold_sleepers(self, card: int, time: float) -> None:
         """A launch whose harts all wait for the host goes on no sooner than a write lands."""
         for queue in filter(None, (each() for each in self._queues.keyrefs())):
             head = queue.commands[0] if queue.commands else None
-            if isinstance(head, Launch) and head.asleep_at is not None and not head.run:
+            is_ours = isinstance(head, Launch) and head.card == card and not head.run
+            if isinstance(head, Launch) and is_ours and head.asleep_at is not None:
                 self._held_until[head] = max(self._held_until.get(head, 0), time - head.asleep_at)
 
 
@@ -129,6 +156,10 @@ def _is_timed(launch: Launch) -> bool:
 def _steps_of(command: Command) -> list[Transfer | Launch]:
     """A launch comes between the upload of its arrays and their download."""
     copies = [each for each in command.transfers if each.nbytes]
+    if isinstance(command, PeerStep) and command.source is None:
+        return []  # the other half has the time of both
+    if command.queue.is_cards and copies:  # the nodes of a list have one latency between them
+        return [copies[0]._replace(nbytes=sum(each.nbytes for each in copies))]
     if not (isinstance(command, Launch) and _is_timed(command)):
         return [*copies]
     uploads = [each for each in copies if each.is_write]

@@ -71,16 +71,19 @@ class Queue:
 
 @dataclass(eq=False)
 class Command:
-    act: Callable[[], Any] = lambda: None  # while the chip stands still
+    act: Callable[[], Any] | None = lambda: None  # while the chip stands still
     on_end: Callable[[], object] = lambda: None  # comes last, whatever the outcome
     on_done: Callable[[], object] = lambda: None  # once its result is there
     # Why it must wait for a launch that is running, if it must.
     clash: Callable[[Job], str | None] = lambda _: None
-    after: Command | None = None  # all that it does is wait for this one
+    after: Command | None = None  # it waits for this one, of any card, and shares its failure
     queue: Queue = field(default_factory=Queue)
+    origin: Queue | None = None  # where the program gave it, if it waits elsewhere
     is_barrier: bool = True  # it waits for the end of all that come before it in its queue
     owner: object = None  # stays alive until the command is done
     number: int = 0  # in the order in which the program asked
+    card: int = 0
+    modelled: tuple[float, float, float] | None = None  # by a clock: when given, begun and ended
     transfers: list[Transfer] = field(default_factory=list)  # the copies that it made
     interruption: BaseException | None = None
     is_done: bool = False
@@ -94,7 +97,7 @@ class Command:
 
     @property
     def needs_chip(self) -> bool:
-        return not (self.is_skipped or self.after)
+        return bool(self.act) and not (self.is_skipped or (self.after and self.after._failure))
 
     def end_without_chip(self) -> None:
         """The outcome of one that is skipped, or only waits for another."""
@@ -103,13 +106,16 @@ class Command:
         if self.queue.failure:
             raise Aborted("an earlier command of the stream failed") from self.queue.failure.error
         if self.after:
-            self._failure = self.queue.failure = self.after._failure
+            self._failure = self.after._failure
+            self.queue.failure = None if self.queue.is_cards else self._failure
 
     def interrupt(self, error: BaseException) -> None:
         self.interruption = self.interruption or error
+        if isinstance(self.after, PeerStep):
+            self.after.interrupt(error)
 
     def fail(self, error: BaseException) -> None:
-        is_unseen = self.queue.is_stream and not isinstance(error, Aborted)
+        is_unseen = (self.origin or self.queue).is_stream and not isinstance(error, Aborted)
         cause = None if self.interruption else self.queue.failure
         self._failure = CommandFailure(error, is_unseen=is_unseen, cause=cause)
         if not self.queue.is_cards:
@@ -134,6 +140,13 @@ class Command:
         if self._failure:
             raise self._failure.take()
         return self._result
+
+
+@dataclass(eq=False, kw_only=True)
+class PeerStep(Command):
+    """One card's half of a copy between cards. It has a queue of its own."""
+
+    source: int | None = None  # the card that the bytes come from, if this half writes them
 
 
 class Watcher:

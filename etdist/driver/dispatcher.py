@@ -19,12 +19,13 @@ from etdist.driver.checking import Checking, with_census
 from etdist.driver.commands import Command, Watcher
 from etdist.driver.launch import ALONE, Launch
 from etdist.driver.memory import DeviceMemory
-from etdist.driver.queues import CommandQueues, obstacle
+from etdist.driver.queues import CommandQueues, Host, obstacle
 from etdist.driver.run import Run
 from etdist.driver.session import PROGRESS_SECONDS, Session
 from etdist.driver.unordered import UnorderedCommands
 from etdist.engines.base import Engine
 from etdist.errors import Deadlock, InputError
+from etdist.jobs.job import Job
 from etdist.report.lapses import issuing_warnings
 from noc.native.interrupts import uninterrupted
 from noc.router import Stop
@@ -33,11 +34,20 @@ T = TypeVar("T")
 # How long a sleeping chip waits for a program that is looking at it, but could still wake it.
 PATIENCE_SECONDS = 5.0
 SHORTEST_POLL_SECONDS = 0.001
+# For so many instructions, a repeatable launch keeps out commands whose timing it cannot control:
+# those of another card, and those in a card's queue.
+HEAD_START = 1 << 30
 
 
 class Dispatcher:
-    def __init__(self, engine: Engine, memory: DeviceMemory) -> None:
-        self.queues = CommandQueues()
+    def __init__(
+        self, engine: Engine, memory: DeviceMemory, cards: "list[Dispatcher] | None" = None
+    ) -> None:
+        """It adds itself to `cards`, if it is one of a machine's."""
+        self.queues: CommandQueues = CommandQueues(cards[0].queues.host if cards else Host())
+        self.cards = [] if cards is None else cards
+        if cards is not None:
+            cards.append(self)
         self._driver: threading.Thread | None = None
         # The queues' lock guards those two. The rest is the driver's.
         self._engine, self.memory = engine, memory
@@ -47,10 +57,11 @@ class Dispatcher:
         self.cycle = 0  # where the next launch's cycle counter starts
         on_found = partial(_tell_found, self.queues.watchers)
         self.checking = Checking(on_found)
-        self.unordered = UnorderedCommands(memory, self.queues.lock, on_found)
-        self.queues.watchers.append(self.unordered)
+        order = self.queues.host.order
+        self.queues.watchers += order, UnorderedCommands(memory, order, self.queues.lock, on_found)
         self._acting: Command | None = None
         self._is_reporting = self._owes_slice = False
+        self._paused_asleep = False  # its leg ended while every hart waited, and none has run since
         self._acted_at = self._reported_at = 0.0
         self._asleep_since: float | None = None
 
@@ -64,6 +75,7 @@ class Dispatcher:
         me, queues = threading.current_thread(), self.queues
         is_nested = self._driver is me
         if is_nested and self._acting:
+            assert command.act
             return command.act()  # as part of another
         self._refuse_inside_launch()
         try:
@@ -118,6 +130,14 @@ class Dispatcher:
                     if not command.is_done:
                         self.queues.await_change(min(left, PROGRESS_SECONDS))
         self.queues.poll(command)
+
+    def clash_with_peer(self, _: Job) -> str | None:
+        """Why another card's copy must wait, if it must."""
+        return "it is seeded or timed" if any(map(self._has_head_start, self.running)) else None
+
+    def _has_head_start(self, launch: Launch) -> bool:
+        is_awake = self.session.rest != Stop.HUNG and not self._paused_asleep
+        return is_awake and launch.retired < HEAD_START and self.session.is_repeatable
 
     def _refuse_inside_launch(self) -> None:
         """A launch's `progress` function may give commands, if any could come in."""
@@ -174,9 +194,8 @@ class Dispatcher:
     def _take_next(self) -> None:
         with self.queues.lock:
             session, command = self.session, self.queues.oldest_ready(self.running)
-            has_head_start = session.is_repeatable and session.rest == Stop.PAUSED
             is_due = self._owes_slice or any(
-                each.reason_to_stop or (has_head_start and each.retired < each.head_start)
+                each.reason_to_stop or (each.queue.is_cards and self._has_head_start(each))
                 for each in self.running
             )
             is_resting = bool(session.rest) and not is_due
@@ -202,27 +221,47 @@ class Dispatcher:
 
         If every hart waits, it does so only to fail the launch that the program waits for.
         """
-        command = self.queues.take_wanted()
+        if not self.running:
+            return False  # its commands wait for another card
+        wanted = list(map(self._what_holds_up, self.queues.take_wanted()))
+        ours = [each for each in self.running if each in wanted]
         if self.session.rest != Stop.HUNG:
-            return bool(command) or not self.session.is_repeatable
+            may_wake_peer = any(self._card_of(each).session.rest == Stop.HUNG for each in wanted)
+            return bool(ours) or may_wake_peer or not self.session.is_repeatable
         if self.running[0].options.is_alone:
-            command = self.running[0]
-        elif not command or self._may_be_woken():
+            ours = self.running
+        elif not ours or self._may_be_woken():
             return False
-        while command not in self.running and (found := obstacle(command, self.running)):
-            command = found.command
-        assert isinstance(command, Launch)
-        command.has_hung = True
+        ours[0].has_hung = True
         return True
 
+    def _card_of(self, command: Command) -> "Dispatcher":
+        return self.cards[command.card] if self.cards else self
+
+    def _what_holds_up(self, command: Command) -> Command:
+        """The end of its chain of obstacles: a running launch, or a command that is ready."""
+        while command not in (running := self._card_of(command).running) and (
+            found := obstacle(command, running)
+        ):
+            command = found.command
+        return command
+
+    def _is_busy(self) -> bool:
+        is_awake = bool(self.running) and self.session.rest != Stop.HUNG
+        return is_awake or bool(self.queues.oldest_ready(self.running))
+
     def _may_be_woken(self) -> bool:
+        if any(card._is_busy() for card in self.cards if card is not self):
+            self._asleep_since = None
+            return True
         self._asleep_since = self._asleep_since or time.monotonic()
-        patience = self.patience or PATIENCE_SECONDS
+        patience = PATIENCE_SECONDS if self.patience is None else self.patience
         return self.queues.may_get_more() and time.monotonic() < self._asleep_since + patience
 
     def _act(self, command: Command) -> None:
         self._acting, self.memory.transfers, result = command, command.transfers, None
         try:
+            assert command.act
             result = command.act()
             self.session.admit(self.memory.buffers)
             if isinstance(command, Launch):
@@ -243,10 +282,11 @@ class Dispatcher:
         with uninterrupted():
             self.session.add(launch)
             self.running.append(launch)
-        self._reported_at = time.monotonic()
+        self._paused_asleep, self._reported_at = False, time.monotonic()
 
     def _advance(self, *, should_pause: bool) -> None:
         self._owes_slice, self._asleep_since = False, None
+        self._paused_asleep = should_pause and self.session.rest == Stop.HUNG
         seconds = PROGRESS_SECONDS
         if should_pause or any(launch.queue.is_stream for launch in self.running):
             # Commands come in bursts, and each waits for the next look.

@@ -32,8 +32,6 @@ class Launch(Command):
     arguments: bytes | int  # the struct, or its address in device memory
     shire_mask: int
     options: LaunchOptions
-    # A repeatable launch lets no command in for so many instructions, unless every hart waits.
-    head_start: int = 0
     # The rest is set while it runs.
     job: Job = field(init=False)
     traces: trace.Parts = field(init=False)

@@ -52,7 +52,7 @@ class DeviceMemory:
     def code_at(self, address: int, nbytes: int, entry: int) -> LoadedElf:
         """A kernel that is already in memory, and has no file."""
         code = self.store.read(self._place(address, nbytes), nbytes).tobytes()
-        return LoadedElf(Elf.around(code, address, entry, f"the code at {address:#x}"), address)
+        return LoadedElf(Elf.around(code, address, entry, f"kernel@{entry:#x}"), address)
 
     def _place(self, address: int, nbytes: int) -> int:
         if not USER_DRAM <= address <= address + nbytes <= DRAM_BASE + self.config.dram_bytes:

@@ -21,15 +21,16 @@ def play_all(
 
     A launch that is stopped early leaves its log, and so is the last.
     """
-    store, began = recording.new_store(), time.perf_counter()
-    session = Session(engine, store, on_stop)
+    stores, began = recording.new_stores(), time.perf_counter()
+    session = Session(engine, store := stores[recording.legs[0].card], on_stop)
     for leg in recording.legs:
         if not session.running:
+            store = stores[leg.card]
             session = Session(engine, store, on_stop)
         for edit in leg.edits:
             edit.apply(store)
         for launch in session.follow(leg, options):
-            launch.replay_began = began
+            launch.replay_began, launch.card = began, leg.card
         try:
             ended = session.finish_leg()
         except BaseException:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from etdist.driver.commands import Command, Queue, Watcher
 from etdist.driver.launch import ALONE, Launch
+from etdist.driver.order import ProgramOrder
 from etdist.errors import Aborted, InputError
 from noc.native.interrupts import uninterrupted
 from noc.router import MOST_TEAMS
@@ -26,16 +27,25 @@ class _Wait(NamedTuple):
     thread: threading.Thread | None  # if it has no timeout
 
 
-class CommandQueues:
+class Host:
+    """The program's side, which the cards of a machine share."""
+
     def __init__(self) -> None:
-        self._process = os.getpid()
-        self._lock = threading.RLock()  # Ctrl-C can break into the `with` of a Condition
-        self._changed = threading.Condition(self._lock)
+        self.lock = threading.RLock()  # Ctrl-C can break into the `with` of a Condition
+        self.changed = threading.Condition(self.lock)
+        self.waits: list[_Wait] = []
+        # For each card, a command that the program has asked about since that card last looked.
+        self.polled: list[Command | None] = []
+        self.numbers, self.order = itertools.count(), ProgramOrder()
+
+
+class CommandQueues:
+    def __init__(self, host: Host) -> None:
+        self._process, self.host, self.card = os.getpid(), host, len(host.polled)
+        host.polled.append(None)
+        self._lock, self._changed, self._waits = host.lock, host.changed, host.waits
         self.active: dict[Queue, None] = {}  # those that have commands
         self.watchers: list[Watcher] = []
-        self._waits: list[_Wait] = []
-        self._polled: Command | None = None  # the program has asked whether it is done
-        self._numbers = itertools.count()
 
     @property
     def is_inherited(self) -> bool:
@@ -51,7 +61,7 @@ class CommandQueues:
 
     def add(self, command: Command) -> None:
         with self.lock:
-            command.number = next(self._numbers)
+            command.number, command.card = next(self.host.numbers), self.card
             command.queue.commands.append(command)
             self.active[command.queue] = None
             for watcher in self.watchers:
@@ -62,8 +72,8 @@ class CommandQueues:
         on_done = command.on_done
         command.release()
         with self.lock:
-            if self._polled is command:
-                self._polled = None
+            if command in (polled := self.host.polled):
+                polled[:] = [None if each is command else each for each in polled]
             if len(command.queue.commands) == 1:
                 self.active.pop(command.queue, None)
             command.is_done = True
@@ -83,7 +93,7 @@ class CommandQueues:
             for watcher in self.watchers if command.is_done else ():
                 watcher.seen(command)
             if not command.is_done:
-                self._polled = command
+                self.host.polled[:] = [command] * len(self.host.polled)
                 self._changed.notify_all()
             return command.is_done
 
@@ -104,12 +114,13 @@ class CommandQueues:
             with self.lock:
                 self._waits.remove(wait)
 
-    def take_wanted(self) -> Command | None:
-        """A command that the program waits for, or has asked about since the last call."""
+    def take_wanted(self) -> list[Command]:
+        """The commands that the program waits for, or has asked about since the last call."""
         with self.lock:
-            wanted, self._polled = [*(wait.command for wait in self._waits), self._polled], None
+            wanted = [*(wait.command for wait in self._waits), self.host.polled[self.card]]
+            self.host.polled[self.card] = None
             wanted += (queue.commands[0] for queue in self.active if queue.is_cards)
-            return next((each for each in wanted if each and not each.is_done), None)
+            return [each for each in wanted if each and not each.is_done]
 
     def may_get_more(self) -> bool:
         """Whether any of the program's threads could still give a command."""
@@ -137,10 +148,10 @@ def obstacle(command: Command, running: Running) -> Obstacle | None:
     """What keeps a command from starting now. These are all the rules of admission."""
     if command.is_barrier and command is not command.queue.commands[0]:
         return Obstacle(command.queue.commands[0])
-    if command.is_skipped:
+    if command.after and not command.after.is_done and not command.is_skipped:
+        return Obstacle(command.after)
+    if not command.needs_chip:
         return None
-    if command.after:
-        return None if command.after.is_done else Obstacle(command.after)
     for launch in running:
         why = ALONE if launch.options.is_alone else command.clash(launch.job)
         if why := (isinstance(command, Launch) and command.why_not_beside(launch)) or why:

@@ -3,14 +3,12 @@
 Launches that were on the chip at once are left to the checker itself, which follows their flags.
 """
 
-import itertools
 import math
 import time
 from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from threading import RLock
-from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -20,9 +18,10 @@ from etdist.check.observer import LineUse, uses_seen
 from etdist.check.race import HOST, Site
 from etdist.check.wording import action_of, describe_unordered
 from etdist.driver.checking import OnFound, play_through, spare_engine
-from etdist.driver.commands import Command, Queue, Watcher
+from etdist.driver.commands import Command, Watcher
 from etdist.driver.launch import Launch
 from etdist.driver.memory import DeviceMemory, Transfer
+from etdist.driver.order import Position, ProgramOrder
 from etdist.driver.run import Run
 from etdist.jobs.job import Span
 from memsys.addresses import LINE, address_of, byte_mask
@@ -33,19 +32,6 @@ from shires.shire import Watch
 # How many of the launches and copies that nobody has waited for are compared with later ones.
 MOST_LAUNCHES, MOST_COPIES = 64, 1024
 MOST_CONFLICTS = 32  # stretches of lines that are looked into, for each pair
-
-
-@dataclass(eq=False)
-class Position:
-    """Where a command stands in the program's order."""
-
-    number: int
-    queue: int
-    follows: dict[int, int]  # by queue, the number of the last command that it waits for
-    seen_at: float = math.inf  # the first command that was given once it was known to be done
-
-    def precedes(self, other: "Position") -> bool:
-        return self.seen_at <= other.number or other.follows.get(self.queue, -1) >= self.number
 
 
 @dataclass(eq=False)
@@ -60,41 +46,26 @@ class Effect:
 
 
 class UnorderedCommands(Watcher):
-    def __init__(self, memory: DeviceMemory, lock: "RLock", on_found: OnFound) -> None:
+    def __init__(
+        self, memory: DeviceMemory, order: ProgramOrder, lock: "RLock", on_found: OnFound
+    ) -> None:
         """`lock` is the one that is held as commands are given."""
         self._memory, self._lock, self._on_found = memory, lock, on_found
-        self._positions: WeakKeyDictionary[Command, Position] = WeakKeyDictionary()
-        self._last: WeakKeyDictionary[Queue, Position] = WeakKeyDictionary()
-        self._given = 0
+        self._positions = order.positions
         self._pending: dict[Position, Command] = {}  # oldest first
-        self._seen: deque[tuple[Position, int]] = deque()  # from the program's threads
         self._launches: deque[Effect] = deque(maxlen=MOST_LAUNCHES)
         self._copies: deque[Effect] = deque(maxlen=MOST_COPIES)
         self._born: dict[Span, float] = {}  # when each buffer was first noticed
 
     def given(self, command: Command) -> None:
-        last = self._last.get(command.queue)
-        position = Position(self._given, last.queue if last else self._given, {})
-        awaited = self._positions.get(command.after) if command.after else None
-        for earlier in filter(None, (last, awaited)):
-            for queue, number in (*earlier.follows.items(), (earlier.queue, earlier.number)):
-                if earlier.seen_at == math.inf:
-                    position.follows[queue] = max(number, position.follows.get(queue, -1))
-        self._positions[command] = self._last[command.queue] = position
-        self._given += 1
-        self._pending[position] = command
-
-    def seen(self, command: Command) -> None:
-        position = self._positions.get(command)
-        if position and position.seen_at == math.inf:
-            position.seen_at = self._given
-            self._seen.append((position, self._given))
+        self._pending[self._positions[command]] = command
 
     def ended(self, command: Command) -> None:
         position = self._positions[command]
         self._pending.pop(position, None)
         self._forget_what_is_ordered(position)
-        has_company = command.queue.is_stream or self._pending or self._launches or self._copies
+        is_streamed = (command.origin or command.queue).is_stream
+        has_company = is_streamed or self._pending or self._launches or self._copies
         if not has_company:
             self._born = {}
             return
@@ -110,11 +81,6 @@ class UnorderedCommands(Watcher):
     @uninterrupted()
     def _forget_what_is_ordered(self, ending: Position) -> None:
         """Drop the effects that come before every command that is yet to end."""
-        while self._seen:
-            position, seen_at = self._seen.popleft()
-            for effect in itertools.chain(self._launches, self._copies):
-                if effect.position.precedes(position):
-                    effect.position.seen_at = min(effect.position.seen_at, seen_at)
         oldest = min(ending.number, self._oldest_pending())
         unseen = [each.position.number for each in self._launches if each.position.seen_at > oldest]
         oldest = min([oldest, *unseen])  # a copy may be how the host heard from such a launch

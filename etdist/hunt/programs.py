@@ -15,6 +15,7 @@ from etdist.hunt.search import Cores
 from etdist.hunt.trials import PRINTS, USUAL, digest_of_changes, digest_of_prints
 from etdist.jobs.job import Span
 from etdist.jobs.recording import Recording
+from memsys.storage.store import NO_EXTENTS
 
 Digests = frozenset[tuple[int, bytes]]  # by part: a buffer's number, or PRINTS
 
@@ -58,7 +59,8 @@ class ProgramRunner:
         return Replay(plan, self._engine, options, is_fresh=True)
 
     def work(self, item: int | None, checkpoint: Callable[[], None]) -> ProgramTrial:
-        replay, before, steps = self.replay(item, None, checkpoint), self.plan.memory, []
+        replay, steps = self.replay(item, None, checkpoint), []
+        memories = {self.plan.legs[0].card: self.plan.memory}  # by card, before the next step
         launches, compared = iter(replay), self._rules.compared
         for step in self.steps:
             checkpoint()
@@ -68,9 +70,10 @@ class ProgramRunner:
                     return ProgramTrial((), str(failure), number)
                 assert launch.run
                 prints += digest_of_prints(launch.run)
+            before = memories.get(launch.card, NO_EXTENTS)
             stores = self.plan.new_store(before), replay.last_run.new_store()
-            after = stores[1].snapshot()
-            written, before = after.since(before).numbers, after
+            memories[launch.card] = stores[1].snapshot()
+            written = memories[launch.card].since(before).numbers
             digests = {PRINTS: prints}
             for part, span in enumerate(launch.job.buffers):
                 if compared is None or span in compared:

@@ -16,6 +16,7 @@ class Activity(IntEnum):
     UPLOAD = 1
     DOWNLOAD = 2
     COPY = 3  # within the card
+    PEER_COPY = 4
 
 
 class LedgerRow(NamedTuple):

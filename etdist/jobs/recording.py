@@ -1,5 +1,6 @@
 """Jobs with the memory that they found and the order that they took, so that they can run again."""
 
+from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -9,6 +10,8 @@ from etdist.jobs.edits import Edit
 from etdist.jobs.job import Job, MemoryRegion, Span
 from memsys.storage.store import NO_EXTENTS, Extents, Store
 from noc.noc import Schedule
+
+MOST_CARDS = 64  # the driver has a bit of a word for each
 
 
 @dataclass(frozen=True)
@@ -20,6 +23,7 @@ class Leg:
     writes: Extents = NO_EXTENTS  # what the host changed before it
     edits: tuple[Edit, ...] = ()  # in a program, these stand in for `writes`
     resumes: tuple[tuple[Job, int], ...] = ()  # earlier jobs that go on, and their instructions
+    card: int = 0  # the first leg of each further card has all its memory in `writes`
     # The rest tells an engine how to run it, and is not recorded.
     number: int = 0  # among the legs since the chip was idle
     is_sliced: bool = False  # it rests now and then, so that the host can come in
@@ -94,6 +98,11 @@ class Recording:
             if any(span in job.buffers for job in self.jobs):
                 return span
         return self.job.span_of(buffer)
+
+    def new_stores(self) -> defaultdict[int, Store]:
+        """By card, memory as the first leg finds it."""
+        first = {self.legs[0].card: self.new_store()}
+        return defaultdict(lambda: Store(self.job.config.dram_bytes), first)
 
     def new_store(self, memory: Extents | None = None) -> Store:
         """By default, memory as the first leg finds it. Nothing is copied until it is written."""

@@ -53,6 +53,7 @@ class _RecordingWriter:
             "resumes": [[job.entry.shire_mask, retired] for job, retired in leg.resumes],
             "edits": list(map(self._edit, leg.edits)),
             "log": leg.log,
+            "card": leg.card,
         }
 
     def _blob(self, data: bytes) -> int:

@@ -12,10 +12,10 @@ from etdist.jobs import schedules
 from etdist.jobs.edits import Edit
 from etdist.jobs.job import Job, LoadedElf, Span
 from etdist.jobs.ledger import ROW, Activity, Ledger, LedgerRow
-from etdist.jobs.recording import Leg, Recording
+from etdist.jobs.recording import MOST_CARDS, Leg, Recording
 from etdist.record.describing import EditKind
 from etdist.record.fields import counts, field, item, number, rows
-from memsys.addresses import DRAM_BASE, DRAM_PLACE, ESR_BASE, PAGE, SCP_BASE, USER_DRAM
+from memsys.addresses import DRAM_BASE, DRAM_PLACE, ESR_BASE, SCP_BASE, USER_DRAM
 from memsys.storage.store import NO_EXTENTS, Extents
 from noc.noc import Schedule
 from shires.shire import KernelEntry
@@ -72,7 +72,8 @@ class RecordingReader:
                 raise InputError(f"no launch can go on with the shires {mask:#x}")
             resumes.append((self._running.pop(mask), retired))
         edits = tuple(self._edit(*row) for row in rows(table, "edits", int, int, int, int))
-        leg = Leg(starts, table.get("log"), writes, edits, tuple(resumes))
+        card = number(table, "card", 0, MOST_CARDS - 1) if "card" in table else 0
+        leg = Leg(starts, table.get("log"), writes, edits, tuple(resumes), card)
         if not leg.jobs:
             raise InputError("it has a leg with no launch")
         if leg.log is not None:
@@ -119,7 +120,7 @@ class RecordingReader:
     def _kernel(self, table: object) -> LoadedElf:
         elf = Elf.parse(field(table, "elf", bytes), field(table, "name", str))
         kernel = LoadedElf(elf, number(table, "start", USER_DRAM, self._dram_end - elf.size))
-        if kernel.shift % PAGE:
+        if kernel.shift % 2:
             raise InputError(f"its kernel cannot lie at {kernel.start:#x}")
         return kernel
 

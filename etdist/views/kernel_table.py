@@ -11,6 +11,7 @@ COPIES = {
     Activity.UPLOAD: "to the card",
     Activity.DOWNLOAD: "from the card",
     Activity.COPY: "within the card",
+    Activity.PEER_COPY: "between cards",
 }
 
 

@@ -7,7 +7,12 @@ from etdist.host.files import replacing
 from etdist.jobs.ledger import Activity, Ledger
 from etdist.views.trace_events import Event, write_events
 
-VERBS = {Activity.UPLOAD: "write", Activity.DOWNLOAD: "download", Activity.COPY: "copy to"}
+VERBS = {
+    Activity.UPLOAD: "write",
+    Activity.DOWNLOAD: "download",
+    Activity.COPY: "copy to",
+    Activity.PEER_COPY: "copy from another card to",
+}
 
 
 def save_program_timeline(ledger: Ledger, path: Path) -> None:
