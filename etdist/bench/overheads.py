@@ -92,8 +92,20 @@ def _launches(device: Device) -> Iterator[Figure]:
     empty = _load(device, "long entry_point(void) { return 0; }")
     yield (
         "empty launch, with 4 GB resident",
-        f"{_median(lambda: device.launch(empty), 21) * 1e3:.1f} ms",
+        f"{_median(lambda: device.launch(empty), 201) * 1e3:.2f} ms",
     )
+
+
+def _many_launches(device: Device) -> Figure:
+    add, words = device.load(KERNELS / "vecadd.c"), np.arange(1 << 23, dtype=np.uint32)
+
+    def seconds_in(parts: int) -> float:
+        buffers = [[device.upload(part) for _ in "abc"] for part in np.split(words, parts)]
+        arguments = [[*each, len(words) // parts] for each in buffers]
+        return _median(lambda: [device.launch(add, each).instructions for each in arguments], 9)
+
+    ratio = seconds_in(64) / seconds_in(1)
+    return "vector add of 2^23 words in 64 launches, against one", f"{ratio:.2f}x"
 
 
 def _two_threads() -> Figure:
@@ -112,5 +124,6 @@ def _two_threads() -> Figure:
 def figures() -> Iterator[Figure]:
     yield from _starts()
     with Device() as device:
+        yield _many_launches(device)
         yield from _launches(device)
     yield _two_threads()
