@@ -33,6 +33,7 @@ class StepOrder(Struct):
 
     budget: int
     span: int
+    hold: int
 
 
 ORDER = size_of(StepOrder)
@@ -41,7 +42,7 @@ ORDER = size_of(StepOrder)
 @routine
 def _put_inbox(room: Mailroom, node: int, link: Link, is_counted: int) -> None:
     order = StepOrder(add_letter(room, node, Topic.STEP, is_counted, ORDER + link.inbox.used))
-    order.budget, order.span = link.budget, link.span
+    order.budget, order.span, order.hold = link.budget, link.span, link.hold
     copy(order.pointer + ORDER, link.inbox.data.pointer, link.inbox.used)
     link.inbox.used = 0
 
@@ -89,7 +90,7 @@ def take_step(room: Mailroom, link: Link, letter: Letter, counted_at: int) -> in
     So a step's cost includes what the actor spent on sleeping, waking and answering.
     """
     order, board = StepOrder(bytes_of(letter)), room.board
-    link.budget, link.span = order.budget, order.span
+    link.budget, link.span, link.hold = order.budget, order.span, order.hold
     link.inbox.data, link.inbox.used = Words(order.pointer + ORDER), letter.nbytes - ORDER
     began = read_clock(link.clock, THREAD_CLOCK) if letter.detail and not counted_at else counted_at
     call(link.step, link.pointer)

@@ -66,6 +66,8 @@ class Link(Struct):
     step: int  # a routine that takes this link, turns its inbox into its outbox, and reports
     budget: int  # in instructions
     span: int  # the time that the step may take; 0 unless the run is free
+    hold: int  # which harts are held back; see `stragglers`
+    held_harts: int  # those of them that could run, during the step
     inbox: Annotated[ByteBuffer, INLINE]
     outbox: Annotated[StructArray[ByteBuffer], DESTINATIONS]
     addressed: int  # a mask of the destinations that have messages

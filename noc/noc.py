@@ -14,6 +14,7 @@ from noc.native.containers import assign, contents
 from noc.native.routines import Owner
 from noc.native.structs import offset_of, pointer_to, reserve, size_of
 from noc.router import Router, Stop
+from noc.stragglers import hold_of
 
 NO_LIMIT = 1 << 62
 SHAPE_BITS = 0xFFFFFFFF
@@ -95,6 +96,9 @@ class Noc(Owner):
             self.next_slice()
         state.is_seeded, state.is_timed = schedule.seed is not None, schedule.is_timed
         schedule.seed_dice(state.dice, SERVICE)
+        if state.dice.first == 0 < state.dice.last and not schedule.is_timed:
+            state.hold = hold_of(schedule.seed or 0)  # it shrinks away with the first roll
+            state.dice.forced = state.hold != 0
         state.is_replay = schedule.log is not None
         state.compared_bits = -1 if same_memory else SHAPE_BITS
         state.log.used = state.tally.used = 0

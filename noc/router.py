@@ -24,12 +24,13 @@ from noc.tally import count_step
 
 MOST_TEAMS = 4  # the firmware has that many slots for launches
 BUDGET_BITS = 32
+NODE_BITS = 8
 
 
 class LogEvent(IntEnum):
     """A log entry is two words: the event plus its node times 256, and a value."""
 
-    START = 0  # the value is the budget, and above it the span
+    START = 0  # the hold is above the node; the value is the budget, and above it the span
     POST = 1  # the outbox's digest
     ABORT = 2  # the reason; in place of a node, it has a team's number
 
@@ -110,6 +111,8 @@ class Router(Struct):
     is_even: int  # all shires get the whole budget in this round
     dice: Annotated[Dice, INLINE]
     resting_until: Annotated[Words, NODES]
+    hold: int  # see `stragglers`
+    quiet_rounds: int
     is_counted: int
     nanoseconds: int  # spent between steps
     untaken: int  # started, but no thread has them yet
@@ -154,16 +157,16 @@ def _log(router: Router, event: int, node: int, value: int) -> None:
 
 
 @routine
-def start(router: Router, node: int, budget: int, span: int) -> int:
+def start(router: Router, node: int, budget: int, span: int, hold: int) -> int:
     link = link_of(router, node)
-    link.budget, link.span = budget, span
+    link.budget, link.span, link.hold = budget, span, hold
     move(link.inbox, router.pending[node])
     router.running |= 1 << node
     router.ready &= ~(1 << node)
     router.eager &= ~(1 << node)
     router.watching &= ~(1 << node)
     router.steps += 1
-    _log(router, LogEvent.START, node, budget | span << BUDGET_BITS)
+    _log(router, LogEvent.START, node | hold << NODE_BITS, budget | span << BUDGET_BITS)
     return node
 
 

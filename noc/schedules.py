@@ -15,7 +15,19 @@ from noc.pace import (
     slowest_time,
     startable,
 )
-from noc.router import BUDGET_BITS, LogEvent, Router, Stop, Team, link_of, post, start, team_of
+from noc.router import (
+    BUDGET_BITS,
+    NODE_BITS,
+    LogEvent,
+    Router,
+    Stop,
+    Team,
+    link_of,
+    post,
+    start,
+    team_of,
+)
+from noc.stragglers import hold_for, review_hold
 
 WAIT = -1  # for a running step to end
 OVER = -2  # nothing runs, and `router.stop` says why
@@ -65,7 +77,7 @@ def _reason_to_stop(router: Router) -> int:
 def _start(router: Router, node: int, budget: int, span: int) -> int:
     team = team_of(router, node)
     capped = max(1, min(budget, team.max_instructions - team.retired))
-    return start(router, node, 0 if router.is_aborted else capped, span)
+    return start(router, node, 0 if router.is_aborted else capped, span, hold_for(router, node))
 
 
 @inlined
@@ -123,9 +135,11 @@ def _only_computes(router: Router) -> bool:
 @routine
 def _choose_round(router: Router) -> int:
     router.rounds += 1
+    if router.hold:
+        review_hold(router)
     # Uneven rounds would then only leave cores idle.
-    router.is_even = _only_computes(router)
-    if router.is_even:
+    router.is_even = not router.hold and _only_computes(router)
+    if router.is_even or router.hold:
         return router.ready
     chosen = 0
     for node in range(NODES):
@@ -184,7 +198,7 @@ def _leave_script(router: Router) -> int:
         return WAIT
     while router.unposted:
         post(router, lowest_bit(router.unposted))
-    router.is_replay = router.is_seeded = False
+    router.is_replay = router.is_seeded = router.hold = False
     return _next_free(router)
 
 
@@ -197,8 +211,8 @@ def _next_scripted(router: Router) -> int:
             ended = _reason_to_stop(router) == Stop.FINISHED
             reason: int = Stop.FINISHED if ended else Stop.DIVERGED
             break
-        event, node = router.script.data[position] & 255, router.script.data[position] >> 8
-        value = router.script.data[position + 1]
+        head, value = router.script.data[position], router.script.data[position + 1]
+        event, node, hold = head & 255, bits(head, 8, NODE_BITS), head >> 8 + NODE_BITS
         if event == LogEvent.ABORT:
             router.subject = min(node, router.team_count - 1)
             is_false = value == Stop.FAULTED and not router.teams[router.subject].steps_at_fault
@@ -208,7 +222,7 @@ def _next_scripted(router: Router) -> int:
         if router.requested_stop and not router.is_aborted:
             return _leave_script(router)
         if event == LogEvent.START and not (router.running | router.unposted) >> node & 1:
-            return start(router, node, bits(value, 0, BUDGET_BITS), value >> BUDGET_BITS)
+            return start(router, node, bits(value, 0, BUDGET_BITS), value >> BUDGET_BITS, hold)
         if event == LogEvent.POST and router.running >> node & 1:
             return WAIT
         reason = Stop.DIVERGED

@@ -19,6 +19,7 @@ from noc.native.fibers import FLUSH_DENORMALS, new_fiber, set_float_mode, switch
 from noc.native.primitives import call, count_bits, lowest_bit, next_bit, prefetch
 from noc.native.routines import inlined, routine
 from noc.native.structs import HOST_LINE, offset_of
+from noc.stragglers import ONE_TURN, stragglers_of
 from shires.bodies import give_up_body, keep_stack_records
 from shires.esrs import take_esr_message
 from shires.firmware import end_kernel, start_kernel
@@ -181,6 +182,21 @@ def _has_run_ahead(shire: ShireState, work: int, l2_uses: int) -> bool:
 
 
 @routine
+def _hold_stragglers(shire: ShireState) -> None:
+    late = shire.memory.runnable & stragglers_of(shire.memory.index, shire.link.hold)
+    shire.link.held_harts |= late
+    shire.memory.runnable &= ~late
+
+
+@routine
+def _give_stragglers_a_turn(shire: ShireState) -> None:
+    late = shire.memory.runnable & stragglers_of(shire.memory.index, shire.link.hold)
+    while late:
+        take_turn(shire, shire.harts[lowest_bit(late)])
+        late &= late - 1 & shire.memory.runnable
+
+
+@routine
 def _run(shire: ShireState) -> int:
     link, memory, step_start = shire.link, shire.memory, shire.work
     was_alone = False
@@ -190,10 +206,14 @@ def _run(shire: ShireState) -> int:
     while not shire.is_finished:
         if not link.budget:
             return Status.IDLE  # it only takes messages, while the chip comes to a stop
+        if link.hold:
+            _hold_stragglers(shire)
         wake_spinners_if_due(shire)
+        if link.hold:
+            _hold_stragglers(shire)
         if not memory.runnable:
             shire.slice_start = shire.work
-            return status_asleep(shire)
+            return Status.BUSY if link.held_harts else status_asleep(shire)
         work = shire.work - step_start
         if work:
             if shire.work - shire.slice_start >= link.budget:
@@ -252,4 +272,9 @@ def end_step(shire: ShireState, status: int) -> None:
 @routine
 def step(shire: ShireState) -> None:
     begin_step(shire)
-    end_step(shire, _run(shire))
+    if shire.link.hold >= ONE_TURN and shire.link.budget and not shire.is_finished:
+        _give_stragglers_a_turn(shire)
+    status = _run(shire)
+    shire.memory.runnable |= shire.link.held_harts
+    shire.link.held_harts = 0
+    end_step(shire, status)

@@ -7,7 +7,8 @@ from etdist.errors import Divergence, InputError
 from etdist.host.values import MOST_WORD, whole_number
 from noc.messages import SERVICE
 from noc.noc import Schedule
-from noc.router import BUDGET_BITS, LogEvent, Stop
+from noc.router import BUDGET_BITS, NODE_BITS, LogEvent, Stop
+from noc.stragglers import GROUPS, ONE_TURN
 
 ENTRY_BYTES = 16
 # No engine takes longer steps, and a step cannot be interrupted.
@@ -56,7 +57,7 @@ def divergence(log: bytes, followed: bytes) -> Divergence:
 def columns(log: bytes) -> tuple[Column, Column, Column]:
     """Each entry's event, node and value."""
     heads, values = np.frombuffer(log, "<i8").reshape(-1, 2).T
-    return heads & 255, heads >> 8, values
+    return heads & 255, (heads >> 8) % (1 << NODE_BITS), values
 
 
 def shires_in(log: bytes) -> int:
@@ -88,11 +89,11 @@ def check_entries(log: object) -> None:
     is_abort = events == LogEvent.ABORT
     aborts = is_abort.cumsum()
     budgets = values % (1 << BUDGET_BITS)
-    is_reason = (values >= Stop.HUNG) & (values <= Stop.FAULTED) | (values >= Stop.PAUSED) & (
-        values <= Stop.FUTILE
-    )
+    is_reason = (values >= Stop.HUNG) & (values <= Stop.FUTILE) & (values != Stop.DIVERGED)
+    holds = np.frombuffer(log, "<u8")[::2] >> 8 + NODE_BITS
     is_valid = (
-        (nodes >= 0)
+        (holds < 2 * ONE_TURN)
+        & (holds % ONE_TURN <= GROUPS)
         & (nodes <= SERVICE)
         & (
             (events == LogEvent.POST)
