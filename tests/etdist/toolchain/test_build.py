@@ -112,7 +112,7 @@ def test_a_source_name_never_passes_for_a_flag(write, monkeypatch, name):
 
 
 def test_kernels_take_their_branches_for_gcc(build):
-    source = '#ifdef __clang__\n#error "needs the fork"\n#endif\nextern "C" ' + EMPTY
+    source = '#if __clang__ || __llvm__\n#error "needs the fork"\n#endif\nextern "C" ' + EMPTY
     assert build("#include <array>\n" + source, name="kernel.cpp").startswith(b"\x7fELF")
 
 
