@@ -1,4 +1,5 @@
-/* One header for C kernels: the whole SDK, and the short names that tutorials and ggml use. */
+/* One header for C kernels: the whole SDK, and the short names that tutorials and ggml use.
+ * Barriers and semaphores move no cached data. Barriers return 1 to the last arrival. */
 #pragma once
 
 #include <etdist/barrier.h>
@@ -17,8 +18,7 @@
 ETDIST_INLINE int get_relative_thread_id(uint64_t shires) { return etdist_hart_rank(shires); }
 ETDIST_INLINE int get_num_threads(uint64_t shires) { return 64 * __builtin_popcountll(shires); }
 
-/* Barriers and semaphores move no cached data. Barriers return 1 to the last arrival.
- * A minion's barrier and semaphore share credit counter 0, so they must not be in use together.
+/* A minion's barrier and semaphore share credit counter 0, so they must not be in use together.
  * The first minion's barrier shares its arrival counter with the wider ones in the same way. */
 typedef enum { ET_BARRIER_MINION, ET_BARRIER_SHIRE, ET_BARRIER_GLOBAL } et_barrier_scope_t;
 
@@ -66,19 +66,20 @@ ETDIST_INLINE void et_sem_post(et_barrier_scope_t scope)
     fcc_send(SHIRE_OWN, !get_thread_id(), FCC_0, 1u << get_minion_id() % SOC_MINIONS_PER_SHIRE);
 }
 
+/* Takes what the minion's other hart posted, waiting for it if need be. */
 ETDIST_INLINE void et_sem_wait(et_barrier_scope_t scope)
 {
     et_assert(scope == ET_BARRIER_MINION);
     fcc_consume(FCC_0);
 }
 
-/* From 1 to 16 lines, `stride` bytes apart. FENCE before, and WAIT_CACHEOPS after. */
 #define ETDIST_DEFINE_LINES_OP(name, operation, level)                                     \
     ETDIST_INLINE void name(const volatile void *start, uint64_t lines, uint64_t stride)   \
     {                                                                                      \
         operation(0, level, (uint64_t)start, lines - 1, stride, 0);                        \
     }
 
+/* From 1 to 16 lines, `stride` bytes apart. FENCE before, and WAIT_CACHEOPS after. */
 ETDIST_DEFINE_LINES_OP(flush_to_l2, flush_va, to_L2)
 ETDIST_DEFINE_LINES_OP(evict_to_l2, evict_va, to_L2)
 ETDIST_DEFINE_LINES_OP(evict_past_l2, evict_va, to_L3)
@@ -91,17 +92,19 @@ ETDIST_INLINE void evict_region_past_l2(const volatile void *start, size_t size)
         evict(to_L3, start, size - 1);
 }
 
-/* Addresses in the L2 scratchpads: one shire's, the caller's own, or striped across all. */
 #define L2SCP_BASE 0x80000000ULL
 #define L2SCP_SHIRE_LOCAL 0x7FULL
 
+/* An address in one shire's L2 scratchpad. */
 ETDIST_INLINE void *et_shire_l2scp(uint64_t shire, uint64_t offset)
 {
     return (void *)(L2SCP_BASE | ETDIST_FIELD(shire, 7, 23) | ETDIST_FIELD(offset, 23, 0));
 }
 
+/* An address in the caller's own L2 scratchpad. */
 ETDIST_INLINE void *et_shire_l2scp_local(uint64_t offset) { return et_shire_l2scp(L2SCP_SHIRE_LOCAL, offset); }
 
+/* An address in the space that is striped across all L2 scratchpads. */
 ETDIST_INLINE void *et_global_l2scp(uint64_t offset)
 {
     return (void *)(L2SCP_BASE | 1 << 30 | ETDIST_FIELD(offset, 30, 0));

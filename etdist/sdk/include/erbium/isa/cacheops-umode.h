@@ -39,7 +39,7 @@ ETDIST_INLINE void evict(const volatile void *start, uint64_t size)
 #define get_l1d_mode() cache_ops_get_l1d_mode()
 #define scp(upper_bits, lowest_bit) cache_ops_scp(upper_bits, lowest_bit)
 
-/* The rest are privileged, so the firmware does them. */
+/* These are privileged, so the firmware does them. */
 #define evict_sw(use_tmask, way, set, more_lines) cache_ops_priv_evict_sw(use_tmask, to_L2, way, set, more_lines)
 #define flush_sw(use_tmask, way, set, more_lines) cache_ops_priv_flush_sw(use_tmask, to_L2, way, set, more_lines)
 #define lock_sw(way, address) cache_ops_priv_l1_cache_lock_sw(way, address)

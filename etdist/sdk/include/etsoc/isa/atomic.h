@@ -1,9 +1,8 @@
 /* Atomics. Local ones act on the shire's L2 and global ones on L3; both go around L1.
+ * Those that modify return the old value.
  *
  *   atomic_{load,store}[_signed]_{local,global}_{8,16,32,64}
- *   atomic_{exchange,add,add_signed,and,or,compare_and_exchange}_{local,global}_{32,64}
- *
- * Those that modify return the old value. */
+ *   atomic_{exchange,add,add_signed,and,or,compare_and_exchange}_{local,global}_{32,64} */
 #pragma once
 
 #include <etdist/base.h>
