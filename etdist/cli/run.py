@@ -32,6 +32,7 @@ def command(
     engine: str,
     address: str | None,
     record: Path | None,
+    timing: bool,
     checking: Checking,
     views: Views,
     **launch_options: float | None,
@@ -73,6 +74,7 @@ def command(
                     shires=shires,
                     progress=progress,
                     check=checking.is_on,
+                    timing=timing or bool(views.report),
                     **launch_options,
                 )
         except KernelError as error:

@@ -11,6 +11,7 @@ import click
 
 from etdist.cli import options
 from etdist.cli.terminal import progress_line, remark, show
+from etdist.cli.views import point_to_report, report_option
 from etdist.errors import Error, InputError
 
 if TYPE_CHECKING:
@@ -50,6 +51,7 @@ STUDY = "naive-study"
 @click.option(
     "--plots", type=click.Path(path_type=Path), metavar="FOLDER", help="Write plots there."
 )
+@report_option
 @options.config
 @options.cluster
 @options.building
@@ -67,6 +69,7 @@ def command(
     as_csv: bool,
     as_json: bool,
     plots: Path | None,
+    report: Path | None,
     macros: tuple[str, ...],
     folders: tuple[str, ...],
     level: str | None,
@@ -89,7 +92,7 @@ def command(
           out:c:u32:{n} u64:{n} --vary n=1024..65536:x4
     """
     from etdist.bench.sweep_cases import BUILT_IN
-    from etdist.host.files import make_folder
+    from etdist.host.files import check_outputs, make_folder
     from etdist.sweep import notation, sweep
 
     if as_csv and as_json:
@@ -97,10 +100,12 @@ def command(
     grid = notation.parse_variations(variations)
     flags = options.build_flags(macros, folders, level)
     settings |= {"reference": _one_mask(reference), "compare": not no_compare}
+    inputs = [Path(kernel), *(Path(part) for word in words for part in word.split(":")[1:2])]
+    check_outputs([report] if report else [], inputs)
     if kernel == STUDY:
         if words or flags or flop or reference or tolerance is not None or grid or shires:
             raise InputError(f"{STUDY} has its own shapes and shires; sweep `naive` for others")
-        _study(plots or Path(), as_csv, as_json, settings)
+        _finish(_study(plots or Path(), as_csv, as_json, settings), report, STUDY)
         return
     if kernel in BUILT_IN and not Path(kernel).is_file():
         if words or flags or flop or reference or tolerance is not None:
@@ -121,10 +126,10 @@ def command(
     _show(result, as_csv, as_json)
     if plots and (paths := result.plot(plots, Path(kernel).name)):
         remark(f"wrote {', '.join(map(str, paths))}")
-    _fail_on(result)
+    _finish(result, report, Path(kernel).name)
 
 
-def _study(folder: Path, as_csv: bool, as_json: bool, settings: dict[str, Any]) -> None:
+def _study(folder: Path, as_csv: bool, as_json: bool, settings: dict[str, Any]) -> Sweep:
     from etdist.bench import study
     from etdist.host.files import make_folder
 
@@ -134,7 +139,7 @@ def _study(folder: Path, as_csv: bool, as_json: bool, settings: dict[str, Any]) 
     _show(result, as_csv, as_json)
     (remark if as_csv or as_json else show)("\n".join(["", *study.compare(result)]))
     remark(f"wrote {study.plot(result, folder)}")
-    _fail_on(result)
+    return result
 
 
 def _show(result: Sweep, as_csv: bool, as_json: bool) -> None:
@@ -143,7 +148,10 @@ def _show(result: Sweep, as_csv: bool, as_json: bool) -> None:
         remark(f"{result.resumed:,} of the runs were done earlier, and not repeated")
 
 
-def _fail_on(result: Sweep) -> None:
+def _finish(result: Sweep, report: Path | None, title: str) -> None:
+    if report:
+        result.report(report, title)
+        point_to_report(report)
     if result.failures:
         raise Error(f"{len(result.failures):,} of {len(result.points):,} points failed")
 

@@ -1,4 +1,4 @@
-"""The options of `run` and `replay` that show a run: --trace, --profile and --log."""
+"""The options of `run` and `replay` that show a run: --report, --trace, --profile and --log."""
 
 from __future__ import annotations
 
@@ -14,9 +14,19 @@ from etdist.errors import InputError
 
 if TYPE_CHECKING:
     from etdist.driver.run import Run
+    from etdist.record.file import Record
+
+
+class Earlier(NamedTuple):
+    """It is read before the run, which may be long, and whose own record may replace it."""
+
+    path: Path
+    record: Record
 
 
 class Views(NamedTuple):
+    report: Path | None
+    against: Earlier | None
     trace: Path | None
     trace_shires: int | None
     trace_harts: int | None
@@ -26,10 +36,28 @@ class Views(NamedTuple):
     def outputs(self) -> list[Path]:
         if (self.trace_shires or self.trace_harts) and not self.trace:
             raise InputError("--trace-shires and --trace-harts need --trace FILE")
-        return [self.trace] if self.trace else []
+        if self.against and not self.report:
+            raise InputError("--against needs --report FILE")
+        files = [path for path in (self.report, self.trace) if path]
+        if self.against:
+            from etdist.host.files import check_outputs
+
+            check_outputs(files, [self.against.path])
+        return files
+
+    @property
+    def _earlier(self) -> Record | None:
+        return self.against.record if self.against else None
+
+    @property
+    def suit_program(self) -> bool:
+        """Whether all that is asked for can be shown of a whole program."""
+        return not any(self._replace(report=None, against=None, trace=None))
 
     def require_within(self, launched: int) -> None:
         """Before the run, which may be long."""
+        if self.against and len(self.against.record.recording.subjects) > 1:
+            raise InputError(f"--against {self.against.path}: give the record of a single launch")
         if self.log or self.trace_shires:
             from etdist.views.instructions import require_harts
             from etdist.views.timeline import require_any_shire
@@ -38,6 +66,8 @@ class Views(NamedTuple):
             require_any_shire(self.trace_shires or launched, launched)
 
     def show(self, run: Run, as_json: bool) -> None:
+        if run.timing and not (self.profile or self.report or as_json):
+            remark("for what bounds it, and at which line, add --profile or --report FILE")
         if not any(self):
             return
         from etdist import views
@@ -45,16 +75,34 @@ class Views(NamedTuple):
         say = remark if as_json else show
         if self.log:
             views.log(run, self.log, say)
-        if self.profile:
+        if self.profile or self.report:
             with progress_line() as progress:
-                profile = views.profile(run, progress)
-            say(str(profile))
+                if self.report:
+                    profile = views.save_report(run, self.report, self._earlier, progress)
+                else:
+                    profile = views.profile(run, progress)
+            if shown := profile if self.profile else profile.verdict:
+                say(f"\n{shown}" if run.timing else str(shown))
+        if self.report:
+            point_to_report(self.report)
         if self.trace:
             masks = self.trace_shires or WIDEST_MASK, self.trace_harts or WIDEST_MASK
             with progress_line() as progress:
                 is_whole = views.save_timeline(run, self.trace, *masks, progress)
             advice = "" if is_whole else "; it ends early, so narrow it with --trace-harts"
             remark(f"{self.trace}: open this timeline in Perfetto{advice}")
+
+
+def point_to_report(path: Path) -> None:
+    remark(f"{path}: open this report in a browser")
+
+
+def _load(_context: click.Context, _option: click.Parameter, path: Path | None) -> Earlier | None:
+    if path is None:
+        return None
+    from etdist.record.file import load
+
+    return Earlier(path, load(path))
 
 
 def _parse_harts(_context: click.Context, _option: click.Parameter, text: str | None) -> list[int]:
@@ -67,9 +115,20 @@ def _parse_harts(_context: click.Context, _option: click.Parameter, text: str | 
     return harts
 
 
+report_option = click.option(
+    "--report", type=PATH, metavar="FILE", help="Write an HTML page on where the time goes."
+)
 view_options = gathered(
     "views",
     Views,
+    report_option,
+    click.option(
+        "--against",
+        type=PATH,
+        metavar="RECORD",
+        callback=_load,
+        help="In the report, compare with that run.",
+    ),
     click.option(
         "--trace",
         type=PATH,
@@ -85,7 +144,9 @@ view_options = gathered(
         callback=parse_mask,
         help="Trace only these harts of each shire.",
     ),
-    click.option("--profile", is_flag=True, help="List the hottest source lines."),
+    click.option(
+        "--profile", is_flag=True, help="List the hottest lines, and with --timing a verdict."
+    ),
     click.option(
         "--log",
         metavar="HARTS",

@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -39,6 +39,8 @@ class Run:
     find_races: Callable[[], list[Race]] | None = field(default=None, repr=False)
     timing: Timing | None = field(default=None, repr=False)
     stats: Stats | None = field(default=None, repr=False)
+    # A report is made of replays, which need the driver. So etdist.views supplies this.
+    save_report: ClassVar[Callable[..., object]]
 
     @property
     def races(self) -> list[Race]:
@@ -85,6 +87,12 @@ class Run:
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the record, for `etdist replay`."""
         save(self.record(), Path(path))
+
+    def report(
+        self, path: str | os.PathLike[str], against: "Run | str | os.PathLike[str] | None" = None
+    ) -> None:
+        """Write an HTML page on what bounds it. `against` is an earlier run, or its record."""
+        Run.save_report(self, path, against)
 
     def download(self, buffer: MemoryRegion | int, dtype: DTypeLike = np.uint8) -> NDArray[Any]:
         """A buffer as this run left it. A number counts the launch's buffers, from 0."""

@@ -18,7 +18,7 @@ from noc.mesh import FIRST_MEMORY_SHIRE, NODES, Hop, Mesh, Stop
 from shires.shire import Shire
 from shires.timing.shire import IN_FLIGHT, SPENT
 
-# A hart has no work if it issues less than this share of the most, and ends early.
+# A hart that is busy for under half as long as another has work only if it does this share of it.
 LITTLE_WORK = 0.1
 
 
@@ -55,12 +55,16 @@ class Timing:
         parts = f"launch {whole - kernel:,.1f} us, kernel {kernel:,.1f} us"
         return f"{self.cycles:,} cycles, {whole:,.1f} us on the chip: {parts}"
 
+    @property
+    def who_works(self) -> str:
+        verb = "has" if self.working_harts == 1 else "have"
+        return f"{self.working_harts:,} of {self.harts:,} harts {verb} work"
+
     def __str__(self) -> str:
         rates = [nbytes / self.kernel_seconds / 1e9 for nbytes in (self.l3_bytes, self.dram_bytes)]
         return (
             f"{self.headline}\n  the kernel's time: {list_shares(self.kernel_shares)}\n"
-            f"  {self.working_harts:,} of {self.harts:,} harts have work; "
-            f"L3 {rates[0]:,.1f} GB/s, DRAM {rates[1]:,.1f} GB/s"
+            f"  {self.who_works}; L3 {rates[0]:,.1f} GB/s, DRAM {rates[1]:,.1f} GB/s"
         )
 
 
@@ -103,12 +107,12 @@ def launch_cycles(job: Job) -> int:
 
 
 def _by_cause(totals: NDArray[np.int64], lags: NDArray[np.int64]) -> NDArray[np.float64]:
-    """Return a hart's stalls. Those for a register are split as its values in flight were."""
-    now, _, issued = totals[:3]
-    stalls, in_flight = totals[SPENT], totals[IN_FLIGHT]
-    share = np.clip((now - issued - stalls.sum()) / max(1, in_flight.sum()), 0, 1)
-    spent: NDArray[np.float64] = stalls + in_flight * share
-    spent[: len(lags)] += lags
+    """Return each hart's stalls. Those for a register are split as its values in flight were."""
+    now, _, issued = totals.T[:3]
+    stalls, in_flight = totals[:, SPENT], totals[:, IN_FLIGHT]
+    share = (now - issued - stalls.sum(axis=1)) / np.maximum(1, in_flight.sum(axis=1))
+    spent: NDArray[np.float64] = stalls + in_flight * share.clip(0, 1)[:, None]
+    spent[:, : lags.shape[1]] += lags
     return spent
 
 
@@ -118,12 +122,11 @@ def read_timing(job: Job, engine: Engine, began: int) -> Timing:
     chip = engine.on_service(MemoryService.times, job.shires[0])
     harts = np.add.outer(np.array(job.shires) * HARTS_PER_SHIRE, range(HARTS_PER_SHIRE)).ravel()
     totals = np.concatenate(engine.on_shires(job.entry.shire_mask, Shire.totals))
-    lags, ends = chip.spent[harts], totals[:, 0] + totals[:, 1] - began
-    waits = totals[:, SPENT] + totals[:, IN_FLIGHT]
-    work = ends - waits[:, Spent.BARRIER] - lags[:, Spent.BARRIER]
+    stalls, ends = _by_cause(totals, chip.spent[harts]), totals[:, 0] + totals[:, 1] - began
+    work = ends - stalls[:, Spent.BARRIER]
     slowest, end = work.argmax(), max(ends.max(), chip.last_done[job.shires].max() - began)
 
-    spent = _by_cause(totals[slowest], lags[slowest])
+    spent = stalls[slowest]
     spent[Spent.BARRIER] += ends.max() - ends[slowest]
     spent[Spent.L3] += end - ends.max()  # the last write-backs
     breakdown = {cause.name.lower(): int(spent[cause]) // CYCLE for cause in Spent}
@@ -136,7 +139,8 @@ def read_timing(job: Job, engine: Engine, began: int) -> Timing:
     cycles = sum(breakdown.values())
     seconds = cycles / (config.mhz * 1e6)
     issued = totals[:, 2]
-    has_work = (issued >= issued.max() * LITTLE_WORK) | (2 * work >= work.max())
+    has_work = 2 * work >= work.max()
+    has_work |= (issued >= issued.max() * LITTLE_WORK) & (work >= work.max() * LITTLE_WORK)
     from_l3, from_dram = np.split(chip.traffic.sum(axis=(0, 2)) * LINE, [FIRST_MEMORY_SHIRE])
     return Timing(
         cycles,

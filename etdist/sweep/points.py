@@ -1,5 +1,6 @@
 """One point of a sweep, and its names."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -53,6 +54,17 @@ class Point:
             "failure": self.failure,
             "breakdown": timing and timing.breakdown,
         }
+
+
+def best_of(points: Sequence[Point]) -> Point | None:
+    """Return the point with the greatest throughput, which for equal work is the fastest."""
+    has_flop = all(point.flop for point in points)
+
+    def speed(point: Point) -> tuple[float, float]:
+        assert point.timing
+        return (point.gflops if has_flop else point.gbps) or 0, -point.timing.seconds
+
+    return max((point for point in points if point.timing), key=speed, default=None)
 
 
 def name_mask(mask: int) -> str:

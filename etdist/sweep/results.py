@@ -4,18 +4,25 @@ import csv
 import io
 import json
 import os
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from pathlib import Path
 
-from etdist.sweep.points import Point, name_place
+from etdist.driver.run import Run
+from etdist.host.files import check_outputs
+from etdist.report.timing import list_shares
+from etdist.sweep.points import Point, best_of, name_place
+from etdist.views.reports import LaunchReport, write_page
 
 _FORMULA_STARTS = ("=", "+", "-", "@")
+_MOST_FAILURES = 10  # that a report has in full
 
 
 @dataclass(frozen=True)
 class Sweep:
     points: list[Point]
     resumed: int = 0  # the runs that an earlier sweep had done
+    run_again: Callable[[Point], Run] | None = field(default=None, repr=False, compare=False)
 
     @property
     def failures(self) -> list[Point]:
@@ -42,11 +49,31 @@ class Sweep:
 
         return plots.save_all(self.points, Path(folder), title)
 
-    def __str__(self) -> str:
+    def report(self, path: str | os.PathLike[str], title: str = "A sweep") -> None:
+        """Write an HTML page: the table, the plots, and what bounds the best point."""
+        from etdist.sweep import plots
+
+        check_outputs([Path(path)], [])
+        best, launches = best_of(self.points), []
+        if best and self.run_again:
+            name = f"The best: {name_place(best.parameters, best.mask)}"
+            launches.append(LaunchReport.of(name, self.run_again(best), None, None))
+        failures = [f"{name_place(e.parameters, e.mask)}: {e.failure}" for e in self.failures]
+        marks = [False, *(point is best for point in self.points)]
+        sweep = {
+            "rows": zip(self._rows(), marks, strict=True),
+            "draw": lambda: plots.draw(self.points),
+        }
+        write_page(Path(path), title, launches, failures[:_MOST_FAILURES], sweep=sweep)
+
+    def _rows(self) -> list[list[str]]:
         has_flop = any(point.flop for point in self.points)
         head = [*self.points[0].parameters, "shires", "mask", "time (us)", "speed-up"]
-        rows = [[*head, "GFLOP/s" if has_flop else "GB/s", "where the time goes"]]
-        rows += [_cells(point, has_flop) for point in self.points]
+        head += ["GFLOP/s" if has_flop else "GB/s", "the kernel's own time, and its causes"]
+        return [head, *(_cells(point, has_flop) for point in self.points)]
+
+    def __str__(self) -> str:
+        rows = self._rows()
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
         lines = ["  ".join([*map(str.rjust, row[:-1], widths), row[-1]]) for row in rows]
         if first := next((point for point in self.failures if "\n" in str(point.failure)), None):
@@ -58,13 +85,12 @@ def _cells(point: Point, has_flop: bool) -> list[str]:
     place = [*map(str, point.parameters.values()), str(point.shires), hex(point.mask)]
     if not (timing := point.timing):
         return [*place, "-", "-", "-", f"FAILED: {str(point.failure).splitlines()[0]}"]
-    causes = sorted(timing.breakdown.items(), key=lambda cause: -cause[1])[:3]
     return [
         *place,
         f"{timing.seconds * 1e6:,.1f}",
         f"{point.speedup:.2f}",
         f"{(point.gflops if has_flop else point.gbps) or 0:,.2f}",
-        ", ".join(f"{cause} {cycles / timing.cycles:.0%}" for cause, cycles in causes),
+        f"{timing.kernel_seconds * 1e6:,.1f} us: {list_shares(timing.kernel_shares, 3)}",
     ]
 
 

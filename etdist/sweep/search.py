@@ -9,6 +9,7 @@ from dataclasses import dataclass, field, replace
 from etdist import configs
 from etdist.api.cases import Case
 from etdist.api.device import Device
+from etdist.driver.run import Run
 from etdist.engines.ray_session import session
 from etdist.errors import InputError
 from etdist.host.values import check_seconds
@@ -69,7 +70,8 @@ def sweep(
         search.masks = list(dict.fromkeys([reference, *search.masks]))
     with session(address) if is_on_ray else nullcontext():
         search.visit(groups)
-    return Sweep([point for group in groups for point in group.rated(shown)], pool.recalled)
+    points = [point for group in groups for point in group.rated(shown)]
+    return Sweep(points, pool.recalled, search.run_again)
 
 
 @dataclass
@@ -119,6 +121,12 @@ class _Search:
         if not isinstance(case, Case):
             raise InputError(f"the function must return a Case, not {type(case).__name__}")
         return case
+
+    def run_again(self, point: Point) -> Run:
+        """The journal keeps no runs."""
+        group = _Group(point.parameters)
+        run: Run = self._trial(group, point.mask, self.case(group, point.mask)).run(None).run
+        return run
 
     def _batches(self, places: Iterable[tuple[_Group, int]]) -> Iterator[list[_Step]]:
         batch, nbytes = [], 0

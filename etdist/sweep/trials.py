@@ -6,7 +6,7 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from etdist.api.calls import Argument, call
+from etdist.api.calls import Argument, CallResult, call
 from etdist.api.compare import difference
 from etdist.api.device import Device
 from etdist.errors import KernelError
@@ -26,6 +26,11 @@ class SweepTrial:
     expected: Sequence[NDArray[Any]] | None
     tolerance: float | None
     keeps_outputs: bool
+
+    def run(self, threads: int | None, **options: Any) -> CallResult:
+        options |= {"shires": self.mask, "max_instructions": self.max_instructions}
+        with Device(self.config, threads=threads) as device:
+            return call(device, device.load(self.elf), self.arguments, timing=True, **options)
 
 
 @dataclass(frozen=True)
@@ -47,20 +52,12 @@ class SweepWorker:
     timeout: float | None
 
     def work(self, item: SweepTrial, checkpoint: Callable[[], None]) -> SweepOutcome:
-        with Device(item.config, threads=self.threads) as device:
-            try:
-                run, outputs = call(
-                    device,
-                    device.load(item.elf),
-                    item.arguments,
-                    shires=item.mask,
-                    timing=True,
-                    max_instructions=item.max_instructions,
-                    timeout=self.timeout,
-                    progress=lambda _: checkpoint(),
-                )
-            except KernelError as error:
-                return SweepOutcome(error.run.instructions, error=str(error))
+        try:
+            run, outputs = item.run(
+                self.threads, timeout=self.timeout, progress=lambda _: checkpoint()
+            )
+        except KernelError as error:
+            return SweepOutcome(error.run.instructions, error=str(error))
         if item.expected and (wrong := difference(outputs, item.expected, item.tolerance)):
             return SweepOutcome(run.instructions, difference=wrong)
         return SweepOutcome(

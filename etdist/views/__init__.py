@@ -2,6 +2,7 @@
 
 from etdist.views.instructions import log
 from etdist.views.profiles import Profile, profile
+from etdist.views.reports import save_report
 from etdist.views.timeline import save_timeline
 
-__all__ = ["Profile", "log", "profile", "save_timeline"]
+__all__ = ["Profile", "log", "profile", "save_report", "save_timeline"]

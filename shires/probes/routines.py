@@ -7,11 +7,21 @@ from memsys.cache.l2 import find_line
 from memsys.ports import give_way
 from memsys.state import LANES, Wait
 from noc.native.routines import inlined, routine, separate
-from shires.probes.state import MOST_SLICES, HartProbe, Mark, Probes, Reason, Touch
+from shires.calls import find_site
+from shires.probes.state import (
+    MOST_SLICES,
+    HartProbe,
+    InstructionCounts,
+    Mark,
+    Probes,
+    Reason,
+    Touch,
+)
 from shires.state import HartState
 from shires.timing.state import timer_of
 
 UNTIMED = -1
+RUNS_FOR_A_SAMPLE = 61
 
 
 @inlined
@@ -46,7 +56,6 @@ def _note_hart_switch(hart: HartState, probes: Probes) -> None:
 @inlined
 def _close_instruction(hart: HartState, probes: Probes, own: HartProbe, time: int) -> None:
     index = _halfword(hart, own.pc)
-    probes.tallies[index].time += time - own.time
     is_notable = time - own.time > probes.longest_unsliced or probes.marks[index] & Mark.SLICE != 0
     if own.is_traced and is_notable:
         if probes.slice_count < MOST_SLICES:
@@ -54,6 +63,15 @@ def _close_instruction(hart: HartState, probes: Probes, own: HartProbe, time: in
             new.hart, new.pc, new.start, new.end = hart.id, own.pc, own.time, time
             new.waited_for, new.retired = own.waited_for, own.retired
         probes.slice_count += 1
+
+
+@inlined
+def _vote_for_callers(hart: HartState, tally: InstructionCounts) -> None:
+    """This is Boyer and Moore's majority vote."""
+    if tally.runs % RUNS_FOR_A_SAMPLE == 0:
+        site = find_site(hart)
+        tally.site = tally.site if tally.lead else site
+        tally.lead += 1 if site == tally.site else -1
 
 
 @routine
@@ -77,6 +95,7 @@ def probe_instruction(hart: HartState, pc: int, now: int) -> None:
     own.address = own.line = own.waited_for = 0
     own.retired += 1
     probes.retired += 1
+    _vote_for_callers(hart, probes.tallies[index])
     probes.tallies[index].runs += 1
 
 
@@ -99,6 +118,7 @@ def probe_access(hart: HartState, touch: int, address: int, size: int) -> None:
     if not own.address:
         own.address = address
     if touch & Touch.CACHED:
+        probes.tallies[_halfword(hart, own.pc)].l1_bytes += size
         _count_misses(hart, probes, own, address & -LINE)
         _count_misses(hart, probes, own, address + size - 1 & -LINE)
     for index in range(probes.watchpoint_count):

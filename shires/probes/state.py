@@ -42,7 +42,9 @@ class InstructionCounts(Struct):
     runs: int
     l1_misses: int
     l2_misses: int
-    time: int
+    l1_bytes: int  # that it reads or writes there
+    site: int  # the callers that most samples had, if there is a majority
+    lead: int  # their lead in that vote
 
 
 class Slice(Struct):

@@ -39,7 +39,7 @@ class ProbedProgram(Program):
         self.code.probes = self.probes.pointer
         self.marks = reserve(self.code.nbytes // 2)
         self.tallies = _table(InstructionCounts, len(self.marks))
-        self.site_bills = _table(Bill, len(self.marks))
+        self.item_bills = _table(Bill, len(self.marks))
         self.slices = _table(Slice, MOST_SLICES)
         self.reset()
 
@@ -50,8 +50,8 @@ class ProbedProgram(Program):
         probes.tallies = StructArray(pointer_to(self.tallies))
         probes.slices = StructArray(pointer_to(self.slices))
         if self.bills:
-            self.site_bills[:] = 0
-            self.bills.sites = StructArray(pointer_to(self.site_bills))
+            self.item_bills[:] = 0
+            self.bills.sites = StructArray(pointer_to(self.item_bills))
 
     def mark(self, pc: int, mark: int) -> None:
         if 0 <= (offset := pc - self.code.start) < self.code.nbytes:

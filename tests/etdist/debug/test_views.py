@@ -40,7 +40,7 @@ def test_probes_do_not_change_a_run(device, problem, options):
 
 def test_profile_counts_each_level_of_miss(launch, line_of):
     lines = {line.place: line for line in views.profile(launch("stream")).lines}
-    assert lines[line_of("stream")][2:] == (200, 100, None)
+    assert lines[line_of("stream")][2:5] == (200, 100, None)
 
 
 def test_timed_profile_charges_a_wait_to_its_line(launch):
