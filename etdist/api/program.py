@@ -15,9 +15,11 @@ from etdist.api.runs import ProgramRuns
 from etdist.check.race import Race
 from etdist.driver.clock import Interval
 from etdist.driver.launch import Launch
-from etdist.driver.replay import Replay, failure_of
+from etdist.driver.options import OnProgress
+from etdist.driver.replay import Replay, failure_of, record_of
 from etdist.driver.run import Run
 from etdist.errors import InputError, KernelError, KernelWarning
+from etdist.host.files import check_outputs
 from etdist.hunt import programs, search
 from etdist.hunt.findings import Hunt
 from etdist.jobs.job import MemoryRegion
@@ -27,6 +29,7 @@ from etdist.record.file import Record, save, this_simulator
 from etdist.record.unordered import unordered_among
 from etdist.report.gate.sources import is_accepted_in_source
 from etdist.views.kernel_table import KernelTotal, format_table, total_by_kernel
+from etdist.views.program_report import ledger_of, save_program_report
 from etdist.views.program_timeline import save_program_timeline
 
 HOW_TO_REPLAY = 'program.save("bug.etrun"), then: etdist replay bug.etrun --launch {} --check'
@@ -128,6 +131,24 @@ class WatchedProgram:
     def save_timeline(self, path: str | os.PathLike[str]) -> None:
         """Write the launches and copies of each stream, for Perfetto."""
         save_program_timeline(self.ledger, Path(path))
+
+    def report(
+        self,
+        path: str | os.PathLike[str],
+        against: "WatchedProgram | Record | str | os.PathLike[str] | None" = None,
+        *,
+        title: str = "A program",
+        progress: OnProgress | None = None,
+    ) -> None:
+        """Write an HTML page on where the time goes. `against` is an earlier program."""
+        check_outputs([Path(path)], [Path(against)] if isinstance(against, str | Path) else [])
+        if isinstance(against, WatchedProgram):
+            earlier: Ledger | None = against.ledger
+        else:
+            earlier = ledger_of(record_of(against)) if against else None
+        findings = [*filter(None, [self.failure]), *self.races, *self.warnings]
+        parts = self.ledger, self.kernels, self.runs.longest, findings
+        save_program_report(Path(path), title, *parts, earlier, progress)
 
     def hunt(
         self,

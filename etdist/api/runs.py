@@ -1,5 +1,6 @@
 """The runs of a program. A long program keeps a summary of each, and few of them whole."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
@@ -78,6 +79,9 @@ class ProgramRuns(Sequence[Any]):
         self._replayed = _Window()
         self._pinned: dict[int, Run] = {}
         self._last: dict[int, Run] = {}
+        # For a report: by name, the longest launch of the timed kernels that take most time.
+        self._longest: dict[str, tuple[int, Run]] = {}
+        self._cycles = Counter[str]()
         # Of each run, the program's findings that it had. Equal tuples are one object.
         self._races: list[tuple[int, ...]] = []
         self._tuples: dict[tuple[int, ...], tuple[int, ...]] = {}
@@ -118,7 +122,25 @@ class ProgramRuns(Sequence[Any]):
         self._last = {len(self): run}
         if self._first and not self._first.is_full:
             self._first.add(len(self), run)
+        if run.timing:
+            self._keep_if_longest(self._ledger.launch(len(self)).name, run)
         self._races.append(())
+
+    def _keep_if_longest(self, name: str, run: Run) -> None:
+        self._cycles[name] += run.cycles
+        if name not in self._longest or run.cycles > self._longest[name][1].cycles:
+            self._longest[name] = len(self), run
+        if len(self._longest) > MOST_PINNED:
+            del self._longest[min(self._longest, key=self._cycles.__getitem__)]
+
+    def longest(self, name: str) -> tuple[int, Run]:
+        """Return a kernel's longest launch with its number. That may take a replay."""
+        if name in self._longest:
+            return self._longest[name]
+        rows = enumerate(map(self._ledger.launch, range(len(self))))
+        sizes = {number: (row.cycles, row.amount) for number, row in rows if row.name == name}
+        number = max(sizes, key=sizes.__getitem__)
+        return number, self.whole(number)
 
     def add_race(self, number: int, merged: int) -> None:
         if merged not in self._races[number]:

@@ -121,6 +121,8 @@ def _serve(
     check_seconds("--patience", patience or None)
     outputs = [*filter(None, [record]), *views.outputs(), *checking.outputs]
     check_outputs(outputs, inputs=symbols)
+    views.require_program()
+    launch_options["timing"] |= bool(views.report)
     asked = LaunchOptions(check=checking.is_on, **launch_options)
     selection = Selection(kernels, launches)
     output = Output(selection, checking, views, record)

@@ -78,7 +78,7 @@ class Output:
             trace = views.trace.with_stem(f"{views.trace.stem}-launch-{number}")
             self._timelines += 1
         harts = [hart for hart in views.log if hart // 64 in run.job.shires]
-        views._replace(trace=trace, profile=False, log=harts).show(run, as_json=True)
+        views._replace(report=None, trace=trace, profile=False, log=harts).show(run, as_json=True)
 
     def finish(self, name: str) -> None:
         """The program of that name has ended. Raises an error if the check has failed."""
@@ -104,6 +104,7 @@ class Output:
             remark(f"{self._views.trace}: open this timeline in Perfetto")
         if not checking.as_json:
             self._show_tables(program)
+        self._views.report_program(program, name)
         checking.fail_on(program.races)
 
     def _show_tables(self, program: WatchedProgram) -> None:

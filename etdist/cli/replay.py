@@ -86,9 +86,9 @@ def command(
     check_outputs(paths + views.outputs() + checking.outputs, inputs=[path])
     record = load(path)
     repeat = partial(replay, engine=engine, address=address, check=checking.is_on, timeout=timeout)
-    has_only_trace = not wanted and not any(views._replace(trace=None))
-    if record.recording.program and launch is None and has_only_trace:
-        _replay_program(path, partial(repeat, record), checking, views.trace)
+    if record.recording.program and launch is None and not wanted and views.suit_program:
+        views.require_program()
+        _replay_program(path, partial(repeat, record), checking, views)
         return
     record = pick_launch(record, launch)
     views.require_within(record.recording.job.entry.shire_mask)
@@ -111,7 +111,7 @@ def command(
 
 
 def _replay_program(
-    path: Path, repeat: Callable[..., WatchedProgram], checking: Checking, trace: Path | None
+    path: Path, repeat: Callable[..., WatchedProgram], checking: Checking, views: Views
 ) -> None:
     try:
         with progress_line() as progress:
@@ -123,7 +123,8 @@ def _replay_program(
         error.add_note(f"that was launch {program.failed_launch:,} of the program")
     _point_findings_to(path, program)
     show_program(program, checking)
-    if trace:
+    views.report_program(program, path.name)
+    if trace := views.trace:
         program.save_timeline(trace)
         remark(f"{trace}: open this timeline in Perfetto; for one launch's harts, add --launch N")
     if program.failure:

@@ -1,4 +1,4 @@
-"""The options of `run` and `replay` that show a run: --report, --trace, --profile and --log."""
+"""The options that show a run: --report, --trace, --profile and --log."""
 
 from __future__ import annotations
 
@@ -13,6 +13,7 @@ from etdist.cli.terminal import progress_line, remark, show
 from etdist.errors import InputError
 
 if TYPE_CHECKING:
+    from etdist.api.program import WatchedProgram
     from etdist.driver.run import Run
     from etdist.record.file import Record
 
@@ -64,6 +65,19 @@ class Views(NamedTuple):
 
             require_harts(self.log, launched)
             require_any_shire(self.trace_shires or launched, launched)
+
+    def require_program(self) -> None:
+        """Before the run too."""
+        if self.against:
+            from etdist.views.program_report import ledger_of
+
+            ledger_of(self.against.record)
+
+    def report_program(self, program: WatchedProgram, title: str) -> None:
+        if self.report:
+            with progress_line() as progress:
+                program.report(self.report, self._earlier, title=title, progress=progress)
+            point_to_report(self.report)
 
     def show(self, run: Run, as_json: bool) -> None:
         if run.timing and not (self.profile or self.report or as_json):

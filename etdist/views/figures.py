@@ -17,6 +17,7 @@ from matplotlib.ticker import MaxNLocator
 from etdist.errors import printable
 from etdist.jobs.ledger import Activity, Ledger
 from etdist.report.timing import Timing
+from etdist.views.kernel_table import COPIES
 from etdist.views.limits import DRAM, L1, L2, L3
 from etdist.views.profiles import Profile
 from memsys.state import HARTS_PER_SHIRE
@@ -135,7 +136,7 @@ def program_timeline(ledger: Ledger) -> Figure:
     tracks = defaultdict[tuple[bool, str], list[list[float]]](list)
     for row in sorted(ledger, key=lambda row: row.start):
         is_copy = row.activity != Activity.LAUNCH
-        name = f"{Activity(row.activity).name.lower()}s" if is_copy else row.name
+        name = f"copies {COPIES[Activity(row.activity)]}" if is_copy else row.name
         _add_bar(tracks[is_copy, name], row.start * 1e3, row.end * 1e3, detail)
     ranked = sorted(tracks, key=lambda key: -sum(end - start for start, end in tracks[key]))
     shown = {key: tracks[key] for key in sorted(ranked[:MOST_TRACKS], key=lambda key: key[0])}

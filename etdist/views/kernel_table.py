@@ -52,10 +52,10 @@ def format_table(ledger: Ledger, totals: list[KernelTotal]) -> str:
     for total in totals:
         counts = "".join(f"{vars(total)[head]:>16,}" for head in heads)
         lines.append(f"{vars(total)[measure] / whole:>6.1%}{counts}  {total.name}")
-    return printable("\n".join([*lines, *_summary(ledger)]))
+    return printable("\n".join([*lines, *summary_of(ledger)]))
 
 
-def _summary(ledger: Ledger) -> list[str]:
+def summary_of(ledger: Ledger) -> list[str]:
     nbytes = Counter[int]()
     for row in ledger:
         nbytes[row.activity] += row.amount

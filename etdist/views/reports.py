@@ -16,7 +16,6 @@ from etdist.views.costs import run_of, timed
 from etdist.views.profiles import Profile, profile
 
 TEMPLATE = Path(__file__).with_name("report.html")
-MOST_KERNELS = 5  # of a program, that are looked into
 MEANINGS = {
     "issue": "instructions, in their own issue slots",
     "sibling": "slots that the minion's other hart takes",
