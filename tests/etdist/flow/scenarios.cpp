@@ -113,6 +113,44 @@ SCENARIO(scan)
     }
 }
 
+SCENARIO(multicast)
+{
+    Group group = args.group(0);
+    Port<uint32_t> values(chip, 2);
+    chip.start();
+    for (uint32_t round = 0, hash = 0; round < 3; round++) {
+        if (me() == 70)
+            values.emit(round + 1, group, 1);
+        if (group.has_me())
+            values.wait_at(1, [&](uint32_t value) { report(args, hash = mix(hash, value)); });
+    }
+}
+
+SCENARIO(broadcast)
+{
+    Group group = args.group(0);
+    Broadcast<uint32_t> values(chip, group);
+    chip.start();
+    for (uint32_t round = 0, hash = 0; group.has_me() && round < 3; round++) {
+        uint32_t value = me() + round;
+        values.broadcast(value);
+        report(args, hash = mix(hash, value));
+    }
+}
+
+/* Each column is a group, so all of them have members in every shire. */
+SCENARIO(all_reduce)
+{
+    Grid threads{all_harts(), args.p[0]};
+    AllReduce<Text> texts(chip, threads.column(threads.my_column()));
+    chip.start();
+    for (uint32_t round = 0; round < 2; round++) {
+        Text text{me() + round, 31};
+        texts.all_reduce(text, join);
+        report(args, text.hash);
+    }
+}
+
 SCENARIO(inbox)
 {
     Group senders = args.group(0);
@@ -211,4 +249,4 @@ SCENARIO(pool)
     visits.save(args.out);
 }
 
-ENTRY_POINT(buffer, tiles, semaphore, port, reduce, scan, inbox, threads, misuse, chain, pool)
+ENTRY_POINT(buffer, tiles, semaphore, port, reduce, scan, multicast, broadcast, all_reduce, inbox, threads, misuse, chain, pool)

@@ -1,5 +1,6 @@
 import functools
 import re
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -102,6 +103,42 @@ def test_scan_keeps_the_members_order(play, group):
     harts = members(*group)
     out, _ = play("scan", *group, seed=3)
     assert out[harts].tolist() == [mixed(h + 2 for h in harts[:i]) for i in range(len(harts))]
+
+
+@each_seed
+@pytest.mark.parametrize("group", [(0, HARTS, 1), (60, 100, 1), (1, 96, 2), (62, 34, 2)], ids=str)
+def test_a_port_reaches_whole_shires_and_parts_of_them(play, group, seed):
+    out, _ = play("multicast", *group, seed=seed)
+    assert np.flatnonzero(out).tolist() == members(*group)
+    assert set(out[members(*group)]) == {mixed([1, 2, 3])}
+
+
+@pytest.mark.parametrize("group", [*GROUPS, (5, 3, 64), (60, 2, 130)], ids=str)
+def test_a_broadcast_gives_every_member_the_first_ones_value(play, group):
+    out, _ = play("broadcast", *group, seed=group[1])
+    assert set(out[members(*group)]) == {mixed(range(group[0], group[0] + 3))}
+
+
+def test_a_broadcast_goes_on_from_shire_to_shire(play, chip):
+    group = 3, 60, 29
+    out, _ = play("broadcast", *group, on=chip, shires=0xFFFF_FF7F, seed=1)
+    assert set(out[members(*group)]) == {mixed([3, 4, 5])}
+
+
+@pytest.mark.parametrize("columns", [1, 3, 96])
+def test_all_reduce_gives_every_member_the_whole_in_order(play, columns):
+    out, _ = play("all_reduce", columns, seed=columns)
+    wholes = [mixed(range(column + 1, HARTS + 1, columns)) for column in range(columns)]
+    assert out[:HARTS].tolist() == wholes * (HARTS // columns)
+
+
+def test_one_float_reaches_all_harts_in_about_the_time_of_a_barrier(chip):
+    kernel = chip.load(Path(__file__).with_name("one_float.cc"))
+    nothing, barrier, broadcast, emit = (
+        chip.launch(kernel, [way], timing=True).cycles for way in range(4)
+    )
+    assert broadcast - nothing < 2 * (barrier - nothing)
+    assert emit - nothing < 3 * (barrier - nothing)
 
 
 @each_seed

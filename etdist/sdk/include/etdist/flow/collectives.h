@@ -1,4 +1,4 @@
-/* Reduce and scan over a group. Both keep the members' order, so `op` need only be associative.
+/* Collectives over a group. They keep the members' order, so `op` need only be associative.
  * Harts may name different groups, all of one size. */
 #pragma once
 
@@ -14,7 +14,7 @@ constexpr uint32_t levels(uint32_t members) { return members > 1 ? 32 - __builti
 
 inline uint32_t member_index(Group group)
 {
-    require(group.has_me(), "flow: only the group's members may reduce or scan\n");
+    require(group.has_me(), "flow: only the group's members may take part in a collective\n");
     return group.my_index();
 }
 
@@ -33,7 +33,7 @@ template <class T> class Reduction {
     Group group;
     Via via;
     Per per;
-    Port<T> port;
+    detail::Mailboxes<T> port;
 
     /* How many send to the first of so many members. */
     uint32_t fan_in(uint32_t members) const
@@ -67,9 +67,88 @@ public:
     }
 };
 
+/* The group's first member in each shire is its relay there. The value goes down a tree of relays,
+ * and the other members read it from their own shire's. */
+template <class T> class Broadcast {
+    static constexpr uint32_t FAN_OUT = 6; /* which reaches 32 shires in two hops */
+
+    Group group;
+    detail::Slots<T> values;
+    detail::Slots<detail::Counter> announced, published, taken; /* all at a relay */
+    uint32_t relays, place = 0, readers = 0; /* this hart's relay, and how many read its value */
+    Rank source = 0;
+    bool is_relay = false;
+    uint64_t rounds = 0;
+
+    /* The index of a relay in the group, or the group's size if there are not so many. */
+    uint32_t index_of(uint32_t relay) const
+    {
+        if (relay >= relays)
+            return group.size;
+        if (!relay || group.stride > HARTS_PER_SHIRE)
+            return relay;
+        return detail::divide_up(relay * HARTS_PER_SHIRE - group.first % HARTS_PER_SHIRE, group.stride);
+    }
+
+    uint32_t relay_of(uint32_t index) const
+    {
+        return group.stride > HARTS_PER_SHIRE ? index : group[index] / HARTS_PER_SHIRE - group.first / HARTS_PER_SHIRE;
+    }
+
+    uint32_t first_child(uint32_t relay) const { return relay * FAN_OUT + 1 < relays ? relay * FAN_OUT + 1 : relays; }
+
+public:
+    Broadcast(Chip &chip, Group group, Per per = Per::hart)
+        : group(group), values(chip, per), announced(chip, per), published(chip, per), taken(chip, per),
+          relays(relay_of(group.size - 1) + 1)
+    {
+        if (!group.has_me())
+            return;
+        place = relay_of(group.my_index());
+        is_relay = group[index_of(place)] == me();
+        source = group[index_of(is_relay && place ? (place - 1) / FAN_OUT : place)];
+        readers = index_of(place + 1) - index_of(place) - 1 + first_child(place + 1) - first_child(place);
+    }
+
+    /* Every member's `value` becomes the first member's. */
+    void broadcast(T &value)
+    {
+        bool is_first = !detail::member_index(group);
+        rounds++;
+        if (!is_first) {
+            (is_relay ? announced.at(me()) : published.at(source))->await(rounds);
+            detail::copy_value(value, *values.at(source));
+            detail::hand_over(*values.at(source));
+            taken.at(source)->post(1);
+        }
+        if (is_relay && readers) {
+            taken.at(me())->await((rounds - 1) * readers);
+            detail::deliver(*values.at(me()), value);
+            for (uint32_t child = first_child(place); child < first_child(place + 1); child++)
+                announced.at(group[index_of(child)])->post(1);
+            published.at(me())->post(1);
+        }
+    }
+};
+
+template <class T> class AllReduce {
+    Reduction<T> up;
+    Broadcast<T> down;
+
+public:
+    AllReduce(Chip &chip, Group group, Via via = Via::tree, Per per = Per::hart) : up(chip, group, via, per), down(chip, group, per) {}
+
+    /* Every member's `value` becomes the merge of them all. */
+    template <class Op> void all_reduce(T &value, Op op)
+    {
+        up.reduce(value, op);
+        down.broadcast(value);
+    }
+};
+
 template <class T> class Scan {
     Group group;
-    Port<T> port;
+    detail::Mailboxes<T> port;
 
 public:
     Scan(Chip &chip, Group group, Per per = Per::hart) : group(group), port(chip, detail::levels(group.size), per) {}
