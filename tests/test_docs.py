@@ -11,6 +11,7 @@ import pytest
 
 import etdist
 from etdist.examples.problem import KERNELS
+from tests.etdist.ops.reference import save_tiny_model
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -66,6 +67,7 @@ def test_python_examples_run(page, monkeypatch):
     monkeypatch.setattr("etdist.debug.server.serve", lambda run, port: None)  # it waits for GDB
     save_files(page)
     shutil.copytree(KERNELS, "kernels")  # as `etdist demo --copy` does
+    save_tiny_model(Path("tiny-model"))
     Path("adds_one.c").write_text(ADDS_ONE)
     with etdist.Device("small") as dev:
         total = dev.alloc(4)
@@ -73,6 +75,8 @@ def test_python_examples_run(page, monkeypatch):
         names |= {"kernel": dev.load("adds_one.c"), "args": struct.pack("<Q", total.address)}
         for block in blocks(page, "python"):
             quicker = block.replace("seeds=100", "seeds=2").replace("[256, 512]", "[32]")
+            quicker = quicker.replace("HuggingFaceTB/SmolLM2-135M-Instruct", "tiny-model")
+            quicker = re.sub(r"Machine\((cards=\d+)\)", r'Machine(\1, config="small")', quicker)
             exec(compile(quicker, page.name, "exec"), names)
         with closing(names["dev"]):
             for test in [names[name] for name in names if name.startswith("test_")]:

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from etdist.api.buffers import Buffer
+from etdist.api.buffers import Buffer, DeviceArray, DevicePointer
 from etdist.api.conversions import bits_of, check_memory
 from etdist.api.initializers import RAW, match, require_every_field
 from etdist.elf import Elf
@@ -37,6 +37,7 @@ class Packed(NamedTuple):
     data: bytes
     buffers: list[Buffer]
     arrays: list[ArrayArgument]
+    pointers: Sequence[DevicePointer] = ()
 
 
 def pack(args: object, elf: Elf) -> Packed:
@@ -50,24 +51,33 @@ def pack(args: object, elf: Elf) -> Packed:
 
     whole = whole or Field("", 0, _type_from(args, "args", elf)[0])
     data, buffers, arrays = bytearray(whole.type.size), [], []
+    pointers: list[DevicePointer] = []
     for field, value in match(whole, args, convert):
         if isinstance(value, Buffer):
             buffers.append(value)
+            value = value.address
+        elif isinstance(value, DevicePointer):
+            buffers.append(value.buffer)
+            pointers.append(value)
             value = value.address
         elif isinstance(value, ArrayArgument):
             arrays.append(value)
             value = 0
         _store(data, field, value)
-    return Packed(bytes(data), buffers, arrays)
+    return Packed(bytes(data), buffers, arrays, pointers)
 
 
-def convert(field: Field, item: Any) -> tuple[Field, int | bytes | Buffer | ArrayArgument]:
+def convert(
+    field: Field, item: Any
+) -> tuple[Field, int | bytes | Buffer | DevicePointer | ArrayArgument]:
     """The field, and what it is to hold. Raises InputError if the item does not suit it."""
     if field.has_parts:
         return field, item
     if isinstance(item, int | float):
         return field, bits_of(field, item)
-    if isinstance(item, Buffer):
+    if isinstance(item, DeviceArray):
+        item = item.pointer()
+    if isinstance(item, Buffer | DevicePointer):
         check_memory(field, item.dtype)
         return field, item
     if isinstance(item, ctypes._SimpleCData):
@@ -120,7 +130,7 @@ def _type_from(item: Any, name: str, elf: Elf) -> tuple[Type, int]:
     """For an ELF with no types: the type that C would give this item, and its alignment."""
     if isinstance(item, list | tuple):
         return _struct_from(item, name, elf)
-    if item is None or isinstance(item, Buffer | np.ndarray):
+    if item is None or isinstance(item, Buffer | DeviceArray | DevicePointer | np.ndarray):
         return _ANY_POINTER, _ANY_POINTER.size
     if isinstance(item, np.generic) and item.dtype.kind in _KINDS and item.itemsize <= 8:
         return Scalar(item.dtype.name, item.itemsize, _KINDS[item.dtype.kind]), item.itemsize

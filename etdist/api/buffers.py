@@ -47,6 +47,25 @@ class Buffer(MemoryBlock):
         return np.asarray(array, dtype)
 
 
+@dataclass(frozen=True)
+class DevicePointer:
+    """An address as a launch's argument. The launch holds on to `keeper`, which keeps it valid."""
+
+    address: int
+    dtype: np.dtype[Any]
+    buffer: Buffer  # of the same Device
+    keeper: object
+
+
+class DeviceArray:
+    """The base of arrays that manage their own memory, as those of `etdist.ops` do."""
+
+    __slots__ = ()
+
+    def pointer(self) -> DevicePointer:
+        raise NotImplementedError
+
+
 @dataclass(frozen=True, eq=False)
 class Kernel(MemoryBlock):
     """A loaded ELF. Its variables keep their values from one launch to the next."""

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 from numpy import float16, float32, float64, int8, int32, uint32, uint64
 from numpy.typing import NDArray
 
-from etdist.api.calls import Output, Scratch
+from etdist.api.calls import Argument, Output, Scratch
 from etdist.api.cases import Case
 from etdist.examples.problem import example
 
@@ -117,11 +118,11 @@ def q8_matmul(rows: int, depth: int, batch: int) -> Case:
     blocks["weights"] = _words(*blocks["weights"].shape).astype(int8)
     weights = blocks["weights"] * blocks["scale"][..., None].astype(float32)
     activations = _normal(batch, depth, seed=2)
-    sizes = map(uint32, (rows, depth, batch))
+    operands = _operands(Output((batch, rows), float32), activations, blocks, None, None, None)
     return example(
         f"Q8_0 matmul, {rows} x {depth}, batch {batch}",
-        "q8_matmul.c",
-        [blocks, activations, Output((batch, rows), float32), *sizes],
+        "linear.c",
+        [*operands, *map(uint32, (batch, rows, depth)), float32(0)],
         _product(activations, weights.reshape(rows, depth).T),
         FP32_TOLERANCE,
     )
@@ -134,11 +135,13 @@ def attention(heads: int, queries: int, keys: int, splits: int) -> Case:
     k, v = _normal(2, heads, keys, head_size).astype(float16)
     scores = scale * _product(q, k.swapaxes(1, 2))
     weights = np.exp(scores - scores.max(axis=2, keepdims=True))
-    sizes = map(uint32, (heads, queries, keys, splits))
+    operands = _operands(Output(q.shape, float32), q, k, v, None, None)
+    sizes = heads, 1, queries, keys, head_size, 0, 0, HARTS_PER_SHIRE // 2 // splits, splits
+    is_causal, in_fp16 = False, 1
     return example(
         f"attention, {heads} heads, {queries} x {keys} tokens",
         "attention.c",
-        [q, k, v, Output(q.shape, float32), *sizes, float32(scale)],
+        [*operands, *map(uint32, (*sizes, is_causal, in_fp16)), float32(scale)],
         _product(weights / weights.sum(axis=2, keepdims=True), v),
         FP16_TOLERANCE,
     )
@@ -175,6 +178,22 @@ def relay(harts: int, stages: int) -> Case:
     expected = np.roll(words, HARTS_PER_SHIRE * (stages - 1), axis=0) + uint32(stages)
     arguments = words, Output(words.shape, uint32), Scratch(4), uint32(stages)
     return example(f"8 MB through {stages} remote L2SCPs", "relay.c", arguments, expected)
+
+
+def _operands(*arrays: NDArray[Any] | Output | None) -> Iterator[Argument]:
+    """The fields of the `array` that the kernels of `etdist.ops` take, for each of these."""
+    # These bring in the simulator, which `etdist demo --help` does without.
+    from etdist.ops.dtypes import BLOCK, as_dtype, q8_0
+    from etdist.ops.layout import dense
+    from etdist.ops.strided import rows_of
+
+    for each in arrays:
+        dtype = as_dtype(float32 if each is None else each.dtype)
+        shape = () if each is None else each.shape
+        if dtype is q8_0:
+            shape = (*shape[:-1], shape[-1] * BLOCK)
+        code, step, axes = rows_of(shape, dense(shape).strides, dtype)
+        yield from (0 if each is None else each, code, step, *axes)
 
 
 def _words(*shape: int) -> NDArray[Any]:
