@@ -34,7 +34,7 @@ class _HostArray:
     def upload(self, loader: Loader) -> int:
         with _lock:
             _waiting.discard(self)
-        self._buffer = self._buffer or loader.upload(self._given, name=self.name)
+        self._buffer = self._buffer or loader.upload(self._given, self._array, self.name)
         return self._buffer.address
 
     def copy_back(self, loader: Loader) -> bool:

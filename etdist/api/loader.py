@@ -14,6 +14,7 @@ from etdist.errors import InputError
 from etdist.firmware.layout import HOST_MEMORY
 from etdist.host.values import MOST_WORD, as_dtype, whole_number
 from etdist.jobs.job import Job, LoadedElf
+from etdist.jobs.labels import Label
 from memsys.addresses import LINE, PAGE, place_of
 from memsys.storage.pool import host_pool
 from memsys.storage.store import Bytes
@@ -48,7 +49,7 @@ class Loader:
         address, _ = self._allocate_with_gap(nbytes, PAGE if nbytes >= PAGE else LINE)
         buffer = Buffer(address, nbytes, self, dtype, shape, name)
         self._buffers.add(buffer)
-        self.memory.buffers[buffer.span] = name
+        self.memory.buffers[buffer.span] = Label(name, dtype, shape)
         self.memory.blank_buffers.add(buffer.span)
         self._store.clear(place_of(address), nbytes + -nbytes % LINE)
         return buffer

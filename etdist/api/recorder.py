@@ -84,7 +84,8 @@ class Recorder:
             self._jobs += len(leg.starts)
             self._nbytes += len(leg.log or b"")
             for job in leg.starts:
-                self._nbytes += len(job.l3 or b"") + BUFFER_BYTES * len(job.buffers)
+                self._nbytes += len(job.l3 or b"") + len(job.arguments)
+                self._nbytes += BUFFER_BYTES * len(job.buffers)
         if self._covers(launch):
             self._program.append(self._first_job + run.recording.number)
         self._count(0)

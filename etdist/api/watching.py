@@ -163,9 +163,9 @@ class ProgramWatcher(Watcher):
         return Interval(start - self._began, self._last_end - self._began)
 
     def _name_of(self, transfer: Transfer, card: int) -> str:
-        for (address, nbytes), name in reversed(self._dispatchers[card].memory.buffers.items()):
+        for (address, nbytes), label in reversed(self._dispatchers[card].memory.buffers.items()):
             if address <= transfer.address < address + nbytes:
-                return name or "a buffer"
+                return label.name or "a buffer"
         return "a kernel"
 
 

@@ -20,6 +20,7 @@ from etdist.driver.dispatcher import Dispatcher
 from etdist.driver.peers import PeerCopy, give_copies
 from etdist.errors import Aborted
 from etdist.firmware.layout import HOST_MEMORY
+from etdist.jobs.labels import Label
 from memsys.storage.store import Bytes
 from noc.router import Stop
 
@@ -54,7 +55,7 @@ class Firmware:
         self.config = self._memory.config
         self.dram = range(HOST_MEMORY, self._memory.layout.host_memory_end)
         # The host allocates, unseen. So kernels may use all of its part.
-        self._memory.buffers[self.dram.start, len(self.dram)] = ""
+        self._memory.buffers[self.dram.start, len(self.dram)] = Label()
         self._kernels = Kernels(self._memory, self.dram, tools.files)
         self._queues = [Queue(is_stream=True, is_cards=True) for _ in range(protocol.QUEUE_COUNT)]
         self._responding, self._responded = threading.Lock(), deque[Command]()

@@ -14,7 +14,7 @@ from etdist.cli.replay import is_record, keep_program, keep_record, refuse_with_
 from etdist.cli.terminal import progress_line, show
 
 if TYPE_CHECKING:
-    from etdist.hunt.findings import Hunt
+    from etdist.hunt.findings import Files, Hunt
 
 
 @click.command("hunt")
@@ -59,7 +59,8 @@ def command(
     """
     from etdist.hunt.findings import ProgramFailure
 
-    tried, names = range(seed, seed + seeds), dict[int, str]()
+    tried = range(seed, seed + seeds)
+    files: Files = {}
     if is_record(target.path):
         refuse_with_record(
             target.path, "seeds", "seed", "shrink", "engine", "address", "timeout", "record"
@@ -67,8 +68,8 @@ def command(
         target.arguments([record])
         hunt = _hunt_record(target.path, tried, shrink, engine, address, launch_options["timeout"])
     else:
-        hunt, names = _hunt_kernel(target, tried, shrink, engine, address, record, launch_options)
-    show(hunt.report(names))
+        hunt, files = _hunt_kernel(target, tried, shrink, engine, address, record, launch_options)
+    show(hunt.report(files))
     if isinstance(failure := hunt.failure, ProgramFailure):
         show(keep_program(failure.program, failure.launch, record, target.path.name))
     elif failure:
@@ -105,9 +106,11 @@ def _hunt_kernel(
     address: str | None,
     record: Path | None,
     launch_options: dict[str, Any],
-) -> tuple[Hunt, dict[int, str]]:
-    """With names for the outputs, by their buffers' numbers."""
+) -> tuple[Hunt, Files]:
+    import numpy as np
+
     from etdist.api.calls import placed
+    from etdist.jobs.labels import Label
 
     arguments = target.arguments([record], saves=False)
     with (
@@ -127,6 +130,10 @@ def _hunt_kernel(
         )
     if not hunt.failure:
         return hunt, {}
-    numbers = [hunt.failure.run.job.number_of(buffer) for buffer in buffers]
-    paths = zip(numbers, arguments.outputs, strict=True)
-    return hunt, {number: f"{path} (buffer {number})" for number, path in paths}
+    files = {}
+    for (buffer, output), path in zip(outputs, arguments.outputs, strict=True):
+        job, label = hunt.failure.run.job, Label(str(path), np.dtype(output.dtype), output.shape)
+        if label.is_plain:
+            label = job.label_of(buffer.span)._replace(name=label.name)
+        files[job.number_of(buffer)] = label
+    return hunt, files

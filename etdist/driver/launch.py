@@ -14,8 +14,9 @@ from etdist.driver.run import Run
 from etdist.errors import Aborted, InputError, KernelError
 from etdist.firmware import layout, trace
 from etdist.jobs.job import Job, LoadedElf
+from etdist.jobs.labels import KEPT_ARGUMENT_BYTES
 from etdist.report.timing import launch_cycles
-from memsys.addresses import place_of
+from memsys.addresses import DRAM_BASE, place_of
 from memsys.storage.store import Store
 from memsys.timing.costs import CYCLE
 from noc.noc import Schedule
@@ -107,8 +108,17 @@ class Launch(Command):
             dict(memory.buffers),
             frozenset(memory.blank_buffers),
             plan.l3 if options.replay else l3,
+            self._first_arguments(memory),
             is_counted=bool(options.stats),
         )
+
+    def _first_arguments(self, memory: DeviceMemory) -> bytes:
+        if isinstance(self.arguments, bytes):
+            return self.arguments[:KEPT_ARGUMENT_BYTES]
+        if not 0 <= self.arguments - DRAM_BASE <= memory.config.dram_bytes - KEPT_ARGUMENT_BYTES:
+            return b""
+        content = memory.store.read(place_of(self.arguments), KEPT_ARGUMENT_BYTES)
+        return content.tobytes().rstrip(b"\0")
 
     def _prepare_l3(self, memory: DeviceMemory, *, is_timed: bool, is_chip_idle: bool) -> bytes:
         if is_timed:

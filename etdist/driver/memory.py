@@ -8,6 +8,7 @@ from etdist.errors import InputError
 from etdist.firmware.layout import Layout
 from etdist.jobs.edits import ReportingStore
 from etdist.jobs.job import LoadedElf, Span
+from etdist.jobs.labels import Label
 from memsys.addresses import DRAM_BASE, USER_DRAM, place_of
 from memsys.storage.store import Bytes
 from noc.config import Config
@@ -25,8 +26,7 @@ class DeviceMemory:
     def __init__(self, config: Config, threads: int = 1) -> None:
         self.config, self.layout = config, Layout(config)
         self.store = ReportingStore(config.dram_bytes, threads)
-        # What kernels may use, oldest first, and the name of each, which may be empty.
-        self.buffers: dict[Span, str] = {}
+        self.buffers: dict[Span, Label] = {}  # what kernels may use, oldest first
         self.blank_buffers: set[Span] = set()  # made since the last launch, and not written
         self.l3 = L3Contents(config)
         self.transfers: list[Transfer] = []  # of the command that is acting

@@ -21,6 +21,7 @@ from etdist.firmware import trace
 from etdist.firmware.layout import Layout, trace_memory
 from etdist.jobs import schedules
 from etdist.jobs.job import Span
+from etdist.jobs.labels import Label
 from etdist.jobs.recording import Leg, Recording
 from etdist.report import failures
 from etdist.report.lapses import describe_lapses
@@ -94,7 +95,7 @@ class Session:
         starts = (*self._leg.starts, launch.job)
         self._leg = replace(self._leg, starts=starts, log=replay.log if replay else self._leg.log)
 
-    def admit(self, buffers: dict[Span, str]) -> None:
+    def admit(self, buffers: dict[Span, Label]) -> None:
         """Let running kernels use the buffers that were made after their start."""
         for launch in self.running:
             launch.job.buffers.update(buffers)

@@ -78,6 +78,11 @@ class Field:
         width = f" of {len(self.bits)} bits" if self.bits else ""
         return f"field {self.name} is {self.type.name}{width}"
 
+    @property
+    def argument_name(self) -> str:
+        """Its name in a report, if it is a part of a kernel's arguments."""
+        return f"args{self.name}" if self.name.startswith("[") else self.name
+
     @cached_property
     def has_parts(self) -> bool:
         """Whether it is a struct or an array. A 128-bit number counts as two 64-bit halves."""

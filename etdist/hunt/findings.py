@@ -1,17 +1,19 @@
 """What a hunt found, and its report."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-import numpy as np
-
 from etdist.driver.run import Run
 from etdist.errors import printable
+from etdist.hunt.differences import counted, describe_difference
 from etdist.hunt.judge import Verdict
 from etdist.hunt.trials import PRINTS
+from etdist.jobs.job import Job
+from etdist.jobs.labels import Label
 
 MOST_OUTCOMES, MOST_SEEDS = 8, 5
+Files = Mapping[int, Label]  # the outputs of a command line, by their buffers' numbers
 
 
 @dataclass
@@ -22,21 +24,36 @@ class Outcome:
     error: str  # the first run's message, if they raised one
     differences: set[int]  # from the usual order: the numbers of buffers, and -1 for the prints
     seeds: list[int | None] = field(default_factory=list)
-    names: Sequence[str] = ()  # that the program gave its buffers
+    job: Job | None = field(default=None, repr=False)  # it names the buffers
     # In a program, the launch that fails or first differs, and the words for it.
     launch: int | None = None
     place: str = ""
 
-    def name_of(self, part: int, names: Mapping[int, str]) -> str:
+    def name_of(self, part: int, files: Files) -> str:
         if part == PRINTS:
             return "the prints"
-        own = self.names[part] if part < len(self.names) else ""
-        return names.get(part, f"{own!r} (buffer {part})" if own else f"buffer {part}")
+        if part in files:
+            return f"{files[part].name} (buffer {part})"
+        own = self._label_of(part).name
+        return f"{own!r} (buffer {part})" if own else f"buffer {part}"
 
-    def describe(self, names: Mapping[int, str]) -> str:
+    def _label_of(self, part: int) -> Label:
+        job = self.job
+        return job.label_of(job.span_of(part)) if job and part < len(job.buffers) else Label()
+
+    def details(self, run: Run, usual: Run, files: Files) -> Iterator[str]:
+        """A line for each part that differs."""
+        for part in sorted(self.differences):
+            if part == PRINTS:
+                yield "the prints differ from the usual order's"
+            elif ((ours := run.download(part)) != (theirs := usual.download(part))).any():
+                label = files.get(part) or self._label_of(part)
+                yield f"{self.name_of(part, files)} {describe_difference(ours, theirs, label)}"
+
+    def describe(self, files: Files) -> str:
         if self.error:
             return f"{self.place}: " * bool(self.place) + self.error.splitlines()[0]
-        parts = ", ".join(self.name_of(part, names) for part in sorted(self.differences))
+        parts = ", ".join(self.name_of(part, files) for part in sorted(self.differences))
         parts += f", first after {self.place}" * bool(self.place)
         match self.verdict, parts:
             case Verdict.WRONG, _ if self.place:
@@ -65,28 +82,16 @@ class Failure:
     def shires(self) -> int:
         return self.run.job.entry.shire_mask
 
-    def describe(self, names: Mapping[int, str]) -> list[str]:
+    def describe(self, files: Files) -> list[str]:
         head = (
             f"smallest failure: shires {self.shires:#x}, "
-            f"{_counted(self.forced, 'forced choice')} (at first {self.forced_at_first:,})"
+            f"{counted(self.forced, 'forced choice')} (at first {self.forced_at_first:,})"
         )
         lines = self.outcome.error.splitlines()
         if self.outcome.verdict == Verdict.WRONG:
-            lines.append(self.outcome.describe(names))
-        lines += [self._difference(part, names) for part in sorted(self.outcome.differences)]
+            lines.append(self.outcome.describe(files))
+        lines += self.outcome.details(self.run, self.usual, files)
         return [head + "; not fully shrunk" * (not self.is_minimal), *(f"  {x}" for x in lines)]
-
-    def _difference(self, part: int, names: Mapping[int, str]) -> str:
-        if part == PRINTS:
-            return "the prints differ from the usual order's"
-        ours, usual = self.run.download(part), self.usual.download(part)
-        differs = ours != usual
-        first = int(differs.argmax())
-        return (
-            f"{self.outcome.name_of(part, names)} differs in "
-            f"{_counted(int(np.count_nonzero(differs)), 'byte')}; "
-            f"byte {first:,} is {ours[first]:#04x}, and {usual[first]:#04x} in the usual order"
-        )
 
 
 @dataclass
@@ -95,6 +100,7 @@ class ProgramFailure:
 
     program: Any  # a WatchedProgram, which can be saved
     outcome: Outcome
+    pair: tuple[Run, Run] | None = None  # the launch that first differs, and the usual order's
 
     @property
     def launch(self) -> int | None:
@@ -108,10 +114,12 @@ class ProgramFailure:
         run: Run = runs.whole(len(runs) - 1 if self.launch is None else self.launch)
         return run
 
-    def describe(self, names: Mapping[int, str]) -> list[str]:
+    def describe(self, files: Files) -> list[str]:
         seed, details = self.outcome.seeds[0], self.outcome.error.splitlines()[1:]
+        if self.pair:
+            details += [f"  {line}" for line in self.outcome.details(*self.pair, files)]
         order = "the usual order" if seed is None else f"seed {seed}"
-        return [f"earliest failure, with {order}:", f"  {self.outcome.describe(names)}", *details]
+        return [f"earliest failure, with {order}:", f"  {self.outcome.describe(files)}", *details]
 
 
 @dataclass
@@ -119,26 +127,21 @@ class Hunt:
     outcomes: list[Outcome]  # the usual order's first, then the most common
     failure: Failure | ProgramFailure | None
 
-    def report(self, names: Mapping[int, str]) -> str:
-        """`names` are for buffers, by number."""
+    def report(self, files: Files) -> str:
         runs = sum(len(outcome.seeds) for outcome in self.outcomes)
         lines = [
-            f"the usual order and {_counted(runs - 1, 'seed')}: "
-            f"{_counted(len(self.outcomes), 'outcome')}"
+            f"the usual order and {counted(runs - 1, 'seed')}: "
+            f"{counted(len(self.outcomes), 'outcome')}"
         ]
         for outcome in self.outcomes[:MOST_OUTCOMES]:
             seeds = ["usual" if seed is None else str(seed) for seed in outcome.seeds]
             shown = ", ".join(seeds[:MOST_SEEDS] + ["..."] * (len(seeds) > MOST_SEEDS))
-            lines.append(f"{len(seeds):>7,}  {outcome.describe(names)}  (seeds: {shown})")
+            lines.append(f"{len(seeds):>7,}  {outcome.describe(files)}  (seeds: {shown})")
         if rest := self.outcomes[MOST_OUTCOMES:]:
             lines.append(f"{sum(len(each.seeds) for each in rest):>7,}  other outcomes")
         if self.failure:
-            lines += self.failure.describe(names)
+            lines += self.failure.describe(files)
         return printable("\n".join(lines))
 
     def __str__(self) -> str:
         return self.report({})
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"

@@ -21,7 +21,7 @@ class Verdict(IntEnum):
 class Judge:
     def __init__(self, runner: Runner, is_right: Predicate | None) -> None:
         self._runner, self._is_right = runner, is_right
-        self.names = list(runner.job.buffers.values())
+        self.job = runner.job
         self._answers: dict[tuple[int, TrialOutput], bool] = {}
 
     def verdict(self, trial: Trial, usual: Trial, run: Run | None = None) -> Verdict:

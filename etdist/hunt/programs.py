@@ -1,6 +1,7 @@
 """Runs a recorded program under many seeds, and finds the launch at which they first differ."""
 
 import itertools
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
@@ -8,6 +9,7 @@ from typing import Any, NamedTuple
 
 from etdist.driver.options import LaunchOptions
 from etdist.driver.replay import Replay, failure_of
+from etdist.driver.run import Run
 from etdist.engines.local import LocalEngine
 from etdist.hunt.findings import Hunt, Outcome, ProgramFailure
 from etdist.hunt.judge import Verdict
@@ -57,6 +59,11 @@ class ProgramRunner:
         plan = replace(plan, program=plan.subjects[: None if last is None else last + 1])
         options = LaunchOptions(timeout=self._rules.timeout, progress=lambda _: checkpoint())
         return Replay(plan, self._engine, options, is_fresh=True)
+
+    def run_of(self, seed: int | None, last: int | None) -> Run:
+        replay = self.replay(seed, last)
+        deque(replay, 0)
+        return replay.last_run
 
     def work(self, item: int | None, checkpoint: Callable[[], None]) -> ProgramTrial:
         replay, steps = self.replay(item, None, checkpoint), []
@@ -122,7 +129,10 @@ def hunt(
         if not worst.verdict:
             return Hunt(listed, None)
         seed, last = worst.seeds[0], worst.launch if worst.error else None
-        return Hunt(listed, ProgramFailure(as_program(runner.replay(seed, last)), worst))
+        pair = None
+        if worst.differences:
+            pair = runner.run_of(seed, worst.launch), runner.run_of(None, worst.launch)
+        return Hunt(listed, ProgramFailure(as_program(runner.replay(seed, last)), worst, pair))
 
 
 def _compare(runner: ProgramRunner, trial: ProgramTrial, usual: ProgramTrial) -> Outcome:
@@ -140,4 +150,4 @@ def _placed(outcome: Outcome, plan: Recording, step: range) -> Outcome:
     place = f"launch {step[0]:,} ({job.kernel.elf.name})"
     if len(step) > 1:
         place = f"launches {step[0]:,} to {step[-1]:,}, which share the chip"
-    return replace(outcome, launch=step[-1], place=place, names=list(job.buffers.values()))
+    return replace(outcome, launch=step[-1], place=place, job=job)

@@ -96,7 +96,7 @@ def hunt(
 
 
 def _outcome(judge: Judge, case: TrialPair) -> Outcome:
-    return Outcome(judge.verdict(*case), case.trial.message, differences(*case), names=judge.names)
+    return Outcome(judge.verdict(*case), case.trial.message, differences(*case), job=judge.job)
 
 
 def _group(

@@ -13,6 +13,7 @@ from etdist.elf.frames import Frame, Stack
 from etdist.errors import InputError
 from etdist.host.values import bits_of, whole_number
 from etdist.jobs.l3 import runs_of, unpack_runs
+from etdist.jobs.labels import Label, PointerArgument, pointers_in
 from memsys.addresses import LINE
 from memsys.ports import PC_MASK
 from memsys.state import HARTS_PER_SHIRE
@@ -78,9 +79,10 @@ class Job:
     entry: KernelEntry
     schedule: Schedule  # without a log
     max_instructions: int | None = None
-    buffers: dict[Span, str] = field(default_factory=dict)  # oldest first, with their names
+    buffers: dict[Span, Label] = field(default_factory=dict)  # oldest first
     new_buffers: frozenset[Span] = frozenset()  # those allocated blank since the last launch
     l3: bytes | None = b""  # if it is timed, the packed runs of lines that enter the L3 before it
+    arguments: bytes = b""  # their start, which gives names to what they point to
     watch: Watch | None = None
     is_counted: bool = False  # for statistics
 
@@ -108,6 +110,19 @@ class Job:
             (entry.arguments, 8 * LINE),
         ]
         return np.concatenate([runs, runs_of(touched)])
+
+    @cached_property
+    def pointers(self) -> list[PointerArgument]:
+        return list(pointers_in(self.arguments, self.kernel.elf))
+
+    def label_of(self, span: Span) -> Label:
+        """What the program left out comes from the argument that points to the buffer."""
+        label = self.buffers[span]
+        if not (pointer := next((each for each in self.pointers if each.address == span[0]), None)):
+            return label
+        if label.is_plain:
+            label = Label(label.name, pointer.dtype)
+        return label._replace(name=label.name or pointer.name)
 
     def span_of(self, buffer: MemoryRegion | int) -> Span:
         """Find one of its buffers. A number counts them, from 0."""

@@ -154,8 +154,24 @@ class Regions:
             for start, nbytes in self._buffers[max(after - 1, 0) : after + 1]
         ]
         distance, start, nbytes = min(distances, default=(END, 0, 0))
-        if distance <= layout.WIDEST_GAP:
-            name = self._job.buffers[start, nbytes]
-            buffer = f"the {nbytes}-byte buffer " + (repr(name) if name else f"at {start:#_x}")
-            return f"byte {address - start} of {buffer}"
-        return "memory in no buffer"
+        if distance > layout.WIDEST_GAP:
+            return "memory in no buffer"
+        return self._describe_near((start, nbytes), address)
+
+    def _describe_near(self, span: Span, address: int) -> str:
+        (start, nbytes), job = span, self._job
+        name, offset, label = job.label_of(span).name, address - start, job.buffers[span]
+        buffer = f"the {nbytes}-byte buffer " + (repr(name) if name else f"at {start:#_x}")
+        text = f"byte {offset} of {buffer}"
+        # A card's own program gets all its memory as one buffer.
+        is_whole = nbytes == layout.Layout(job.config).host_memory_end - layout.HOST_MEMORY
+        inner = [each for each in job.pointers if start < each.address <= address < start + nbytes]
+        if inner:  # the program has put several arrays into one buffer
+            pointer = max(inner, key=lambda each: each.address)
+            nearby = f"byte {address - pointer.address} from the pointer {pointer.name!r}"
+            return f"{nearby}, {text}" if label.name else nearby
+        if is_whole:
+            return "DRAM"
+        if name and not label.is_plain and 0 <= offset < nbytes:
+            return f"{name}{label.element(offset)}, {text}"
+        return text

@@ -7,6 +7,7 @@ from typing import Any
 
 from etdist.jobs.edits import Edit
 from etdist.jobs.job import Job, Span
+from etdist.jobs.labels import NUMBER_KINDS, Label
 from etdist.jobs.ledger import Ledger
 from etdist.jobs.recording import Leg, Recording
 from etdist.record.fields import as_unicode
@@ -45,7 +46,7 @@ class _RecordingWriter:
     def __init__(self) -> None:
         self.kernels: dict[tuple[str, bytes, int], int] = {}
         self.blobs: dict[bytes, int] = {}
-        self._buffers: dict[Span, str] = {}  # of the last job
+        self._buffers: dict[Span, Label] = {}  # of the last job
 
     def leg(self, leg: Leg) -> dict[str, Any]:
         return {
@@ -82,15 +83,22 @@ class _RecordingWriter:
             },
             **self._buffer_changes(job.buffers),
             "new_buffers": [span for span in job.buffers if span in job.new_buffers],
+            "arguments": job.arguments,
             "l3": None if job.l3 is None else self._blob(job.l3),
         }
 
-    def _buffer_changes(self, buffers: dict[Span, str]) -> dict[str, Any]:
+    def _buffer_changes(self, buffers: dict[Span, Label]) -> dict[str, Any]:
         """A buffer that was freed and then made again comes last, as its number says."""
         earlier, self._buffers = self._buffers, buffers
         ahead = iter(earlier.items())
         kept = dict(itertools.takewhile(lambda buffer: buffer in ahead, buffers.items()))
+        made = {span: label for span, label in buffers.items() if span not in kept}
         return {
             "freed": [span for span in earlier if span not in kept],
-            "made": [[*span, as_unicode(buffers[span])] for span in buffers if span not in kept],
+            "made": [[*span, as_unicode(label.name)] for span, label in made.items()],
+            "types": [
+                [address, dtype.str, list(shape)]
+                for (address, _), (_, dtype, shape) in made.items()
+                if dtype is not None and dtype.kind in NUMBER_KINDS
+            ],
         }

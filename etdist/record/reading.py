@@ -7,10 +7,11 @@ from etdist import configs
 from etdist.elf import Elf
 from etdist.errors import InputError
 from etdist.firmware.layout import HOST_MEMORY, Layout, spanned_harts
-from etdist.host.values import MOST_WORD, whole_number
+from etdist.host.values import MOST_WORD, as_dtype, as_shape, whole_number
 from etdist.jobs import schedules
 from etdist.jobs.edits import Edit
 from etdist.jobs.job import Job, LoadedElf, Span
+from etdist.jobs.labels import Label
 from etdist.jobs.ledger import ROW, Activity, Ledger, LedgerRow
 from etdist.jobs.recording import MOST_CARDS, Leg, Recording
 from etdist.record.describing import EditKind
@@ -50,7 +51,7 @@ class RecordingReader:
         self._header, self._config, self._blobs = header, config, blobs
         self._dram_end = DRAM_BASE + config.dram_bytes
         self._kernels = list(map(self._kernel, field(header, "kernels", list)))
-        self._buffers: dict[Span, str] = {}  # of the last job
+        self._buffers: dict[Span, Label] = {}  # of the last job
         self._running: dict[int, Job] = {}  # in the last leg, by shire mask
 
     def read(self, memories: dict[int, Extents]) -> Recording:
@@ -99,19 +100,22 @@ class RecordingReader:
         limit = table.get("max_instructions")
         if limit is not None:
             limit = whole_number("max_instructions", limit, 1, MOST_WORD)
-        self._change_buffers(rows(table, "freed", int, int), rows(table, "made", int, int, str))
+        self._change_buffers(rows(table, "freed", int, int), _made_buffers(table))
         new_buffers = frozenset(rows(table, "new_buffers", int, int))
         if not new_buffers <= self._buffers.keys():
             raise InputError("one of its new buffers is no buffer")
         l3 = None if table.get("l3") is None else item(self._blobs, table["l3"], "blob")
-        return Job(self._config, kernel, entry, schedule, limit, self._buffers, new_buffers, l3)
+        arguments = field(table, "arguments", bytes) if "arguments" in table else b""
+        return Job(
+            self._config, kernel, entry, schedule, limit, self._buffers, new_buffers, l3, arguments
+        )
 
-    def _change_buffers(self, freed: list[Span], made: list[tuple[int, int, str]]) -> None:
+    def _change_buffers(self, freed: list[Span], made: dict[Span, Label]) -> None:
         if not freed and not made:
             return
         gone, free, end = set(freed), HOST_MEMORY, Layout(self._config).host_memory_end
-        self._buffers = {span: name for span, name in self._buffers.items() if span not in gone}
-        self._buffers |= {(address, nbytes): name for address, nbytes, name in made}
+        self._buffers = {span: each for span, each in self._buffers.items() if span not in gone}
+        self._buffers |= made
         for address, nbytes in sorted(self._buffers):
             if not free <= address <= address + nbytes <= end:
                 raise InputError(f"no buffer can have {nbytes:,} bytes at {address:#x}")
@@ -138,6 +142,22 @@ class RecordingReader:
             stack_top=top,
             stack_bytes=each,
         )
+
+
+def _made_buffers(table: dict[str, Any]) -> dict[Span, Label]:
+    types = {
+        address: rest for address, *rest in rows({"types": [], **table}, "types", int, str, list)
+    }
+    made = {}
+    for address, nbytes, name in rows(table, "made", int, int, str):
+        label = Label(name)
+        if address in types:
+            code, sizes = types[address]
+            label = Label(name, dtype := as_dtype(code), as_shape(sizes, has_dtype=True))
+            if math.prod(label.shape) * dtype.itemsize != nbytes:
+                raise InputError(f"the type of the buffer at {address:#x} does not fit its size")
+        made[address, nbytes] = label
+    return made
 
 
 def _schedule(table: dict[str, Any]) -> Schedule:

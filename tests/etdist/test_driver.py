@@ -16,6 +16,7 @@ from etdist.engines import runtime
 from etdist.engines.opening import open_engine
 from etdist.examples.problem import KERNELS
 from etdist.firmware.layout import HOST_MEMORY
+from etdist.jobs.labels import Label
 from etdist.toolchain import compile_kernel
 
 CODE, ARGUMENTS, DATA = (HOST_MEMORY + (n << 20) for n in (1, 2, 3))
@@ -24,7 +25,7 @@ CODE, ARGUMENTS, DATA = (HOST_MEMORY + (n << 20) for n in (1, 2, 3))
 def test_code_and_arguments_may_already_be_in_memory():
     runtime.load()
     memory = DeviceMemory(configs.load("tiny"))
-    memory.buffers[ARGUMENTS, 2 << 20] = ""
+    memory.buffers[ARGUMENTS, 2 << 20] = Label()
     elf = Elf.parse(compile_kernel([KERNELS / "vecadd.c"]), "vecadd")
     words = np.arange(256, dtype=np.uint32)
     struct_bytes = struct.pack("<4Q", DATA, DATA, DATA + 1024, 256)

@@ -1,0 +1,56 @@
+"""Says how two contents of a buffer differ, in the buffer's own type."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from etdist.jobs.labels import NUMBER_KINDS, Label
+from memsys.storage.store import Bytes
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def describe_difference(ours: Bytes, usual: Bytes, label: Label) -> str:
+    """The words that follow the buffer's name. The contents must differ."""
+    differs, dtype = ours != usual, label.dtype
+    first = int(differs.argmax())
+    whole = ours.size - ours.size % dtype.itemsize if dtype is not None else 0
+    if dtype is None or first >= whole or not (number := _number_at(dtype, first)):
+        values = f"{ours[first]:#04x}, and {usual[first]:#04x} in the usual order"
+        return f"differs in {counted(int(differs.sum()), 'byte')}; byte {first:,} is {values}"
+    changed = np.flatnonzero(differs[:whole].reshape(-1, dtype.itemsize).any(axis=1))
+    pair = [each[:whole].view(dtype)[changed] for each in (ours, usual)]
+    field, kind = number
+    mine, theirs = (each[field] if field else each for each in pair)
+
+    def example(index: int) -> str:
+        element = label.element(int(changed[index]) * dtype.itemsize) + f".{field}" * bool(field)
+        values = [str(each[index]) for each in (mine, theirs)]
+        if values[0] == values[1]:  # two kinds of NaN, or of true
+            values = [f"0x{each[index].tobytes()[::-1].hex()}" for each in (mine, theirs)]
+        return f"{element} is {values[0]}, and {values[1]} in the usual order"
+
+    elements = counted(whole // dtype.itemsize, "struct" if field else f"{dtype.name} element")
+    text = f"differs in {changed.size:,} of {elements}; {example(0)}"
+    if kind == "f" and (furthest := _furthest(mine, theirs)):
+        text += f"; the furthest off is {example(furthest).replace(' is ', ', which is ', 1)}"
+    return text
+
+
+def _number_at(dtype: np.dtype[Any], offset: int) -> tuple[str, str] | None:
+    """The name of the struct's field that has this byte, if any, and its kind of number."""
+    for name, (number, start, *_) in (dtype.fields or {"": (dtype, 0)}).items():
+        if 0 <= offset % dtype.itemsize - start < number.itemsize and number.kind in NUMBER_KINDS:
+            return name, number.kind
+    return None
+
+
+def _furthest(ours: NDArray[Any], usual: NDArray[Any]) -> int:
+    """This tells rounding from a wrong answer. A NaN counts as furthest."""
+    with np.errstate(all="ignore"):
+        distances = np.abs(ours.astype(np.float64) - usual)
+    is_same = (ours == usual) | np.isnan(ours) & np.isnan(usual)
+    return int(np.where(is_same, 0, distances).argmax())
