@@ -23,6 +23,7 @@ from noc.noc import Schedule
 from noc.router import MOST_TEAMS, Stop
 
 ALONE = "a launch with stats or replay has the chip to itself"
+ALL_TRACING = Tracing()
 
 
 @dataclass(eq=False, kw_only=True)
@@ -83,7 +84,7 @@ class Launch(Command):
             entry = replace(entry, arguments=self.arguments)
         if options.stack:
             entry = layout.with_stack(entry, options.stack.address, options.stack.nbytes)
-        tracing = options.tracing or Tracing()
+        tracing = options.tracing or ALL_TRACING
         self.traces = firmware.own_parts(self.shire_mask & tracing.shires, tracing.harts)
         if tracing.buffer:
             span = tracing.buffer.address, tracing.buffer.nbytes

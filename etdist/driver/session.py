@@ -27,7 +27,9 @@ from etdist.report import failures
 from etdist.report.lapses import describe_lapses
 from etdist.report.stats import Stats
 from etdist.report.timing import launch_cycles, read_timing
+from memsys.addresses import EXTENT, LINE, place_of
 from memsys.service import MemoryService
+from memsys.state import MAX_HARTS
 from memsys.storage.store import NO_EXTENTS, Extents, Store
 from memsys.timing.costs import CYCLE, NEVER
 from noc.noc import Noc
@@ -38,6 +40,9 @@ PROGRESS_SECONDS = 0.1
 MOST_RESTARTS = 5
 # A pause undoes the fetches in flight, so each node gets some steps first.
 LEAST_STEPS = 3
+CONTROL_EXTENTS = frozenset(
+    place_of(trace.CONTROL_BLOCKS + hart * LINE) // EXTENT for hart in range(MAX_HARTS)
+)
 NOT_BEGUN = Progress(Stop.NONE, 0, 0, [], False)
 
 # Is called as a launch ends. If it was stopped, its caches are still as they were.
@@ -318,5 +323,11 @@ class Session:
         has_own_trace = Layout(run.job.config).end_trace(store, launch.traces)
         if run.recording.is_shared or has_own_trace:
             changes = [store.snapshot().since(self._first_memory)]
-        run.changes, run.prints = changes, trace.read_prints(launch.traces, *trace_memory(store))
-        run.seconds_on_host = launch.seconds
+        if any(map(_may_have_traced, changes)):
+            run.prints = trace.read_prints(launch.traces, *trace_memory(store))
+        run.changes, run.seconds_on_host = changes, launch.seconds
+
+
+def _may_have_traced(changes: Extents) -> bool:
+    """A hart that traces moves the offset in its control block."""
+    return not CONTROL_EXTENTS.isdisjoint(changes.numbers.tolist())
