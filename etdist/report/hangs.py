@@ -2,14 +2,16 @@
 
 import itertools
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from etdist.check.cycles import memory_operand
 from etdist.check.polls import find_polls
+from etdist.elf.frames import Stack
 from etdist.report.stopped import StoppedJob
 from etdist.report.waits.courses import Course, course_of
 from etdist.report.waits.loops import waiting_loop
-from etdist.report.waits.words import PolledWord, Read, deciding_reads
+from etdist.report.waits.proof import is_blocked
+from etdist.report.waits.words import MOST_WORDS, PolledWord, Read, deciding_reads
 from memsys.addresses import LINE
 from memsys.state import HARTS_PER_SHIRE, Wait
 from shires.inspection import HartReport
@@ -17,6 +19,7 @@ from shires.shire import Shire
 
 MOST_GROUPS = 12
 WORD = 4
+NEARBY = 16  # halfwords
 
 
 def name_harts(harts: Iterable[int]) -> str:
@@ -29,6 +32,15 @@ def name_harts(harts: Iterable[int]) -> str:
     return f"{len(numbers)} harts ({', '.join(names[:4])}{', ...' * (len(names) > 4)})"
 
 
+def _grouped(
+    harts: list[HartReport], key: Callable[[HartReport], object]
+) -> list[list[HartReport]]:
+    groups = defaultdict(list)
+    for hart in harts:
+        groups[key(hart)].append(hart)
+    return list(groups.values())
+
+
 class Picture:
     def __init__(self, stopped: StoppedJob, *, has_hung: bool) -> None:
         self._stopped, self._job, self._engine = stopped, stopped.job, stopped.engine
@@ -37,16 +49,32 @@ class Picture:
     def _locate(self, pc: int) -> str:
         return self._job.kernel.stack_at(pc).brief
 
+    def _stack(self, hart: HartReport) -> Stack:
+        """A loop's jumps often have no line of their own, so they take a neighbour's."""
+        kernel, pc = self._job.kernel, hart.pc
+        nearby = (pc + 2 * step for step in sorted(range(-NEARBY, NEARBY), key=abs))
+        lined = (each for each in nearby if kernel.stack_at(each)[0].line)
+        return kernel.stack_at(next(lined, pc), self._stopped.callers(hart))
+
+    def _place(self, hart: HartReport) -> object:
+        """Harts that go round one loop are in one place, wherever in it they have stopped."""
+        if not is_blocked(hart) and (loop := waiting_loop(self._stopped, hart)):
+            return loop.head, loop.callers
+        barrier = hart.barrier and hart.barrier[:3]
+        return self._stack(hart).key, hart.waits_for, barrier, hart.polled_at
+
+    def _groups(self, reports: list[HartReport]) -> Iterator[list[HartReport]]:
+        for group in _grouped(reports, self._place):
+            by_word = _grouped(group, lambda hart: not is_blocked(hart) and hart.polled)
+            yield from by_word if len(by_word) <= MOST_WORDS else [group]
+
     def lines(self, reports: list[HartReport]) -> Iterator[str]:
-        groups = defaultdict(list)
-        for each in reports:
-            barrier = each.barrier and each.barrier[:3]
-            groups[self._stopped.stack(each).key, each.waits_for, barrier, each.polled_at].append(
-                each
-            )
-        for group in list(groups.values())[:MOST_GROUPS]:
-            first, *details = self._wait(group[0])
-            who, stack = name_harts(each.hart for each in group), self._stopped.stack(group[0])
+        groups = list(self._groups(reports))
+        for group in groups[:MOST_GROUPS]:
+            first, *details = self._wait(hart := group[0])
+            who, stack = name_harts(each.hart for each in group), self._stack(hart)
+            if details and not is_blocked(hart) and any(e.polled != hart.polled for e in group):
+                details.append(f"that is for hart {hart.hart}; others poll other words")
             yield f"  {who} at {stack.location}: {first}"
             yield from (f"      {detail}" for detail in (*stack.lines(), *details))
         if len(groups) > MOST_GROUPS:
@@ -80,8 +108,11 @@ class Picture:
         elif hart.waits_for == Wait.INTERRUPT:
             yield "stalled for an interrupt, which no kernel gets"
         elif (course := course_of(self._stopped, hart)) or waiting_loop(self._stopped, hart):
-            yield "running, in a waiting loop"
-            yield from self._polled(hart, course)
+            polled = list(self._polled(hart, course))
+            yield "running, in " + (
+                "a loop with no way out" if course and not polled else "a waiting loop"
+            )
+            yield from polled
         else:
             yield "running"
 

@@ -132,7 +132,7 @@ def test_a_loop_that_prints_gets_a_warning_and_goes_on(device, tmp_path, monkeyp
     assert "polls byte 0 of the 4-byte buffer 'flag'" in str(caught[0].message)
 
 
-@pytest.mark.parametrize("kernel", ["gives_up", "ping_pong", "lock_is_handed_on"])
+@pytest.mark.parametrize("kernel", ["ping_pong", "lock_is_handed_on"])
 def test_work_between_waits_is_progress(launch, kernel, monkeypatch):
     progressed, gauge = [], lookout.ProgressGauge.has_progressed
     monkeypatch.setattr(
@@ -155,3 +155,18 @@ def test_an_older_copy_is_not_called_newer(launch, kernel, value):
 def test_the_cure_names_only_the_evict_that_is_missing(launch, bug, where):
     assert f"missing: evict_va to L3 {where};" in hang(launch, "one_evict_is_missing", bug)
     assert launch(SOURCE, "one_evict_is_missing", 0, check=False).is_right
+
+
+def test_a_value_that_may_be_older_or_newer_is_given_as_such(launch):
+    report = hang(launch, "local_flag_across_shires")
+    assert "L3 holds 1, which would end the loop" in report and "nobody writes" not in report
+
+
+def test_harts_that_wait_for_different_words_are_told_apart(launch):
+    report = hang(launch, "crossed_locks")
+    assert re.findall(r"  hart (\d).*?polls byte (\d+)", report, re.S) == [("0", "64"), ("1", "0")]
+
+
+def test_a_wait_that_would_give_up_after_years_gets_the_warning(launch, monkeypatch):
+    monkeypatch.setattr(lookout, "STALL_SECONDS", 0.2)
+    assert "polls byte 0" in stalled(lambda: launch(SOURCE, "never_gets_to_give_up", check=False))

@@ -205,3 +205,26 @@ KERNEL(one_evict_is_missing)
         expect(1, 1);
     }
 }
+
+KERNEL(local_flag_across_shires)
+{
+    if (hart == 64) (void)atomic(OR_L, FLAG(0), 0);
+    chip_barrier();
+    if (hart == 0) atomic(SWAP_L, FLAG(0), 1);
+    if (hart == 64)
+        while (!atomic(OR_L, FLAG(0), 0)) {}
+}
+
+/* Two harts take two locks in opposite orders, through the same code. */
+KERNEL(crossed_locks)
+{
+    if (hart < 2) atomic(SWAP_G, FLAG(hart), 1);
+    shire_barrier();
+    for (uint32_t state = hart; hart < 2 && atomic(SWAP_G, FLAG(!hart), 1);)
+        delay(random_number(&state));
+}
+
+KERNEL(never_gets_to_give_up)
+{
+    for (uint64_t tries = 0; hart == 0 && !global(FLAG(0)) && tries < 1ul << 50; tries++) {}
+}

@@ -17,6 +17,7 @@ from shires.translate.regions import Text, csr_of
 
 TENSOR_WORK = (Csr.TENSOR_LOAD, Csr.TENSOR_FMA, Csr.TENSOR_STORE, Csr.TENSOR_REDUCE)
 CALLER_SAVED = {1, *range(5, 8), *range(10, 18), *range(28, 32)}
+LONGEST_POLL = 24  # instructions
 
 Graph = dict[int, list[int]]  # from each pc to those that may follow it
 
@@ -57,6 +58,15 @@ def _is_work(bits: int) -> bool:
     return computes or csr_of(bits) in TENSOR_WORK
 
 
+def _only_polls(steps: list[LoopStep], flow: ValueFlow, graph: Graph) -> bool:
+    """Whether a counted loop is a short wait for a word, which gives up after some tries."""
+    counters = flow.counters()
+    if len(steps) > LONGEST_POLL or any(each.origins & counters for _, each in flow.addresses):
+        return False
+    exits = (test for step, test in flow.tests if not graph.keys() >= set(graph[step.pc]))
+    return any(test.loads and not test.origins & counters for test in exits)
+
+
 @functools.lru_cache(maxsize=1024)
 def _uncounted_loop(text: Text, pc: int) -> list[LoopStep] | None:
     """It is empty if only counted loops lie around this pc, and None if the innermost does work."""
@@ -72,6 +82,8 @@ def _uncounted_loop(text: Text, pc: int) -> list[LoopStep] | None:
         counters = flow.counters()
         tests = {step.pc for step, test in flow.tests if test.origins & counters}
         if not (counted := {each for each in tests if not graph.keys() >= set(graph[each])}):
+            break
+        if _only_polls(steps, flow, graph):
             break
         # Without its exits a counted loop is gone, and the loops inside it remain.
         graph = {each: targets for each, targets in graph.items() if each not in counted}

@@ -71,7 +71,25 @@ class PolledWord:
             yield f"that is stale: {self._holder(copy)} holds {number(self._value(copy))}"
         if newer:
             yield f"missing: {self._cure(newer[0])}"
-        elif has_hung and (awaited := self._awaited()) is not None:
+        elif has_hung and self._course:
+            yield from self._why_not()
+
+    def _why_not(self) -> Iterator[str]:
+        """Say what would end the loop. A copy that holds 0 has most likely never been written."""
+        seen, limit = self._value(self._way[0]), 1 << 8 * self._read.size
+        copies = [*self._way, *self._stopped.copies.cached(self._line)]
+        held = {self._value(each): each for each in copies}
+        enders = [value for value in held if value != seen and self._ends_loop(value)]
+        if any(enders):
+            holder, value = self._holder(held[max(enders)]), number(max(enders))
+            yield f"{holder} holds {value}, which would end the loop, but may be the older value"
+            if self._read.scope == Scope.LOCAL and self._place >= DRAM_PLACE:
+                yield "a local atomic sees only its own shire's writes; others' need global atomics"
+        elif enders:
+            return
+        elif all(self._ends_loop((seen + step) % limit) for step in (1, 2, -1)):
+            yield "any other value would end the loop, but nobody writes one"
+        elif (awaited := self._awaited()) is not None:
             yield f"the loop would end at {number(awaited)}, but nobody writes {number(awaited)}"
 
     def newer(self) -> list[LineCopy]:
@@ -106,16 +124,12 @@ class PolledWord:
 
     def _awaited(self) -> int | None:
         """The least value that would do, of those near the numbers that the loop works with."""
-        if not self._course:
-            return None
+        assert self._course
         constants = (expand(self._stopped.text.fetch(pc) or 0)[1] for pc in self._course.ways)
         numbers = {abs(operands.get("imm", 0)) for operands in constants}
         numbers |= {*self._hart.x, *(read.value or 0 for read in self._course.reads)}
         tried = {each + step for each in numbers for step in (0, 1) if each < 1 << 32}
-        held = map(self._value, [*self._way, *self._stopped.copies.cached(self._line)])
-        fitting = (
-            each for each in sorted(tried.difference(held)) if each < 1 << 8 * self._read.size
-        )
+        fitting = (each for each in sorted(tried) if each < 1 << 8 * self._read.size)
         return next(filter(self._ends_loop, fitting), None)
 
     def _cure(self, source: LineCopy) -> str:
