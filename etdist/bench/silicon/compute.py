@@ -1,9 +1,7 @@
 """Rates of instructions and of tensor multiplies."""
 
-from collections.abc import Iterator
-
 from etdist.api.calls import Scratch
-from etdist.bench.silicon.rig import KB, Figure, Rig
+from etdist.bench.silicon.rig import KB, ONE_SHIRE, Benchmark, Rig
 from memsys.addresses import LINE
 from memsys.state import MAX_HARTS
 
@@ -29,32 +27,56 @@ RATES = {
     "global atomic": 0.002,
 }
 TYPES = {"fp32": 0, "fp16": 1, "int8": 3}
-MULTIPLIES = {
+MULTIPLY_CYCLES = {
     "A and B resident": (546, 546, 318),
     "B through TenB": (529, 529, 270),
     "mmbench": (529, 529, 280),
 }
 
 
-def instructions(rig: Rig) -> Iterator[Figure]:
-    def pass_cycles(number: int, passes: int, threads: int = 2, shires: int | None = 1) -> float:
-        cycles = rig.probe(
-            "rates", Scratch(MAX_HARTS * LINE), number, threads, passes, shires=shires
-        )
-        return float(cycles.mean() / passes)
-
-    for number, (name, measured) in enumerate(RATES.items()):
-        cycles = (
-            pass_cycles(number, 2, shires=None) if "global" in name else pass_cycles(number, 50)
-        )
-        yield Figure(name, "per cycle", measured, 64 / cycles)
-    yield Figure("addi, hart 0 only", "per cycle", 0.62, 64 / pass_cycles(0, 50, threads=1))
-    model = rig.per_ns(MAX_HARTS * 8 * 32, pass_cycles(len(RATES), 200))
-    yield Figure("flw.ps, 8 in a loop", "GB/s", 6200, model)
+def _pass_cycles(
+    rig: Rig, number: int, passes: int, threads: int = 2, shires: int | None = 1
+) -> float:
+    lines = Scratch(MAX_HARTS * LINE)
+    return float(rig.probe("rates", lines, number, threads, passes, shires=shires).mean() / passes)
 
 
-def multiplies(rig: Rig) -> Iterator[Figure]:
-    for operands, (name, measurements) in enumerate(MULTIPLIES.items()):
-        for (kind, number), measured in zip(TYPES.items(), measurements, strict=True):
-            cycles = rig.probe("multiply", Scratch(32 * KB), number, operands, 128, shires=1)
-            yield Figure(f"{kind}, {name}", "cycles", measured, cycles.mean() / 128)
+def _rate(number: int, name: str) -> Benchmark:
+    passes, shires, sample = (2, None, "") if "global" in name else (50, 1, ONE_SHIRE)
+
+    def run(rig: Rig) -> float:
+        return 64 / _pass_cycles(rig, number, passes, shires=shires)
+
+    return Benchmark(name, "per cycle", RATES[name], run, sample)
+
+
+def _multiply(operands: int, name: str, kind: str, measured: float) -> Benchmark:
+    def run(rig: Rig) -> float:
+        cycles = rig.probe("multiply", Scratch(32 * KB), TYPES[kind], operands, 128, shires=1)
+        return float(cycles.mean() / 128)
+
+    return Benchmark(f"{kind}, {name}", "cycles", measured, run, ONE_SHIRE * (name == "mmbench"))
+
+
+INSTRUCTIONS = [
+    *(_rate(number, name) for number, name in enumerate(RATES)),
+    Benchmark(
+        "addi, hart 0 only",
+        "per cycle",
+        0.62,
+        lambda rig: 64 / _pass_cycles(rig, 0, 50, 1),
+        ONE_SHIRE,
+    ),
+    Benchmark(
+        "flw.ps, 8 in a loop",
+        "GB/s",
+        6200,
+        lambda rig: rig.per_ns(MAX_HARTS * 8 * 32, _pass_cycles(rig, len(RATES), 200)),
+        ONE_SHIRE,
+    ),
+]
+MULTIPLIES = [
+    _multiply(operands, name, kind, measured)
+    for operands, (name, cycles) in enumerate(MULTIPLY_CYCLES.items())
+    for kind, measured in zip(TYPES, cycles, strict=True)
+]

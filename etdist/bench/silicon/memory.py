@@ -1,99 +1,207 @@
 """The latency and bandwidth of each level of the memory system."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from etdist.api.calls import Argument, Scratch
-from etdist.bench.silicon.rig import KB, MB, MINIONS, SHIRES, Figure, Rig
+from etdist.bench.silicon.rig import (
+    KB,
+    MB,
+    MINIONS,
+    ONE_SHIRE,
+    SHIRES,
+    Benchmark,
+    Rig,
+    set_a_third_aside,
+)
 from memsys.access import Level
 from memsys.addresses import LINE, SCP_BASE, SCP_BITS
-from noc.mesh import FIRST_MEMORY_SHIRE
 
-HOMES_SPAN = 32 * LINE
-
-
-@contextmanager
-def line_at_home(rig: Rig, home: int) -> Iterator[int]:
-    """Give the address of a cache line whose L3 home is that shire, in a buffer of 1 MB."""
-    buffer = rig.device.upload(bytes(MB))
-    try:
-        yield buffer.address + (home * LINE - buffer.address) % HOMES_SPAN
-    finally:
-        buffer.free()
+HOMES_SPAN = SHIRES * LINE
 
 
-def latencies(rig: Rig) -> Iterator[Figure]:
-    def chase(name: str, measured: float, ring: int, *shape: int, hart: int = 0) -> Figure:
+def _chase(
+    name: str, measured: float, home: int, *shape: int, hart: int = 0, is_in_dram: bool = True
+) -> Benchmark:
+    """The ring starts at a line whose home is that shire."""
+
+    def run(rig: Rig) -> float:
+        buffer = rig.device.upload(bytes(MB))
+        in_dram = buffer.address + (home * LINE - buffer.address) % HOMES_SPAN
+        ring = in_dram if is_in_dram else SCP_BASE + (home << SCP_BITS)
         cycles = rig.probe("chase", ring, hart, *shape, shires=1)
-        return Figure(name, "cycles", measured, cycles[0] / 64)
+        buffer.free()
+        return float(cycles[0] / 64)
 
-    with line_at_home(rig, 0) as ring:
-        yield chase("L1", 5, ring, 4, LINE, Level.L1)
-        yield chase("L2 read buffer", 36.5, ring, 16, LINE, Level.L1)
-        yield chase("L2", 47.5, ring, 256, LINE, Level.L2)
-        yield chase("L2, hart 1", 50.5, ring, 256, LINE, Level.L2, hart=1)
-    yield chase("own scratchpad", 47, SCP_BASE, 256, LINE, Level.L2)
-    for home in (13, 31):
-        hops, ring = rig.hops(0, home), SCP_BASE + (home << SCP_BITS)
-        yield chase(f"remote scratchpad, {hops} hops", 100 + 12 * hops, ring, 64, LINE, Level.L2)
-        to_l3, to_dram = 110 + 12 * hops, 91 + 12 * rig.hops(home, FIRST_MEMORY_SHIRE + home % 8)
-        with line_at_home(rig, home) as ring:
-            yield chase(f"L3, {hops} hops", to_l3, ring, 64, HOMES_SPAN, Level.L3)
-            yield chase(f"DRAM, {hops} hops", to_l3 + to_dram, ring, 64, HOMES_SPAN, Level.MEMORY)
+    return Benchmark(name, "cycles", measured, run)
 
 
-def _stream(
-    rig: Rig,
-    memory: Argument,
-    slice_bytes: int,
-    operations: int,
-    *,
-    warm_ups: int = 0,
-    distance: int = 0,
-    minions: int = 32,
-    rows: int = 16,
-    step: int = KB,
-    stores: bool = False,
-    shires: int | None = 1,
-) -> float:
-    """Run stream.c, and give the cycles that the slowest minion took for each operation."""
-    shape = distance, slice_bytes, minions, rows, step, warm_ups, operations, int(stores)
-    return float(rig.probe("stream", memory, *shape, shires=shires).max() / operations)
+def _far(home: int, hops: int, hops_to_dram: int) -> list[Benchmark]:
+    to_l3, to_dram = 110 + 12 * hops, 91 + 12 * hops_to_dram
+    remote = f"remote scratchpad, {hops} hops"
+    return [
+        _chase(remote, 100 + 12 * hops, home, 64, LINE, Level.L2, is_in_dram=False),
+        _chase(f"L3, {hops} hops", to_l3, home, 64, HOMES_SPAN, Level.L3),
+        _chase(f"DRAM, {hops} hops", to_l3 + to_dram, home, 64, HOMES_SPAN, Level.MEMORY),
+    ]
 
 
-def bandwidths(rig: Rig) -> Iterator[Figure]:
-    """Traffic that stays inside a shire is measured on one shire, and counted 32 times."""
-
-    def figure(name: str, measured: float, nbytes: int, cycles: float) -> Figure:
-        return Figure(name, "GB/s", measured, rig.per_ns(MINIONS * nbytes, cycles))
-
-    yield figure("L2", 2450, KB, _stream(rig, Scratch(MB), 8 * KB, 128, warm_ups=8))
-    yield figure("own scratchpad", 2460, KB, _stream(rig, 0, 64 * KB, 128))
-    cycles = _stream(rig, 0, 64 * KB, 128, minions=8)
-    yield figure("own scratchpad, one neighbourhood", 966, KB // 4, cycles)
-    for stride, measured in (LINE, 1126), (4 * LINE, 614):
-        cycles = _stream(rig, 0, 64 * KB, 512, rows=1, step=stride)
-        yield figure(f"own scratchpad, single lines {stride} B apart", measured, LINE, cycles)
-    cycles = _stream(rig, 0, 64 * KB, 128, step=512, stores=True)
-    yield figure("own scratchpad, stores", 1231, 512, cycles)
-
-    cycles = _stream(rig, 0, 16 * KB, 48, distance=SHIRES // 2, shires=None)
-    yield figure("remote scratchpad", 960, KB, cycles)
-    cycles = _stream(rig, np.zeros(24 * MB, np.uint8), 24 * KB, 96, shires=None)
-    yield figure("L3", 980, KB, cycles)
-    yield figure("DRAM", 76, KB, _stream(rig, Scratch(256 * MB), 256 * KB, 32, shires=None))
-    stores = Scratch(80 * MB)  # the first half fills the L3
-    cycles = _stream(rig, stores, 80 * KB, 80, warm_ups=80, step=512, stores=True, shires=None)
-    yield figure("DRAM, stores", 76, 512, cycles)
+LATENCIES = [
+    _chase("L1", 5, 0, 4, LINE, Level.L1),
+    _chase("L2 read buffer", 36.5, 0, 16, LINE, Level.L1),
+    _chase("L2", 47.5, 0, 256, LINE, Level.L2),
+    _chase("L2, hart 1", 50.5, 0, 256, LINE, Level.L2, hart=1),
+    _chase("own scratchpad", 47, 0, 256, LINE, Level.L2, is_in_dram=False),
+    *_far(13, 4, 4),
+    *_far(31, 10, 2),
+]
 
 
-def tensor_loads(rig: Rig) -> Iterator[Figure]:
-    """Time loads from the scratchpad, and from the L3, where an upload leaves its data."""
-    for rows, measured in (16, 160), (8, 81), (4, 45):
-        cycles = _stream(rig, 0, 64 * KB, 128, minions=1, rows=rows)
-        yield Figure(f"{rows} lines of the scratchpad", "cycles", measured, cycles)
-    for rows, measured in (16, 730), (8, 320), (4, 144), (1, 73):
-        cycles = _stream(rig, np.zeros(MB, np.uint8), MB, 128, minions=1, rows=rows)
-        yield Figure(f"{rows} lines of an uploaded buffer", "cycles", measured, cycles)
+class Stream(NamedTuple):
+    """The arguments of stream.c."""
+
+    memory: Argument = 0
+    slice_bytes: int = 32 * KB
+    minions: int = 32
+    rows: int = 16
+    stride: int = LINE
+    step: int = KB
+    banks: int = 1
+    warm_ups: int = 0
+    operations: int = 128
+    stores: bool = False
+
+    def cycles(self, rig: Rig, partners: Mapping[int, int]) -> NDArray[Any]:
+        """For each operation, of each shire's slowest minion. The keys are the shires that run."""
+        table = np.array([partners.get(shire, 0) for shire in range(SHIRES)], np.uint8)
+        mask = sum(1 << shire for shire in partners)
+        cycles = rig.probe("stream", table, *self[:-1], int(self.stores), shires=mask)
+        return np.asarray(cycles.reshape(len(partners), -1).max(axis=1) / self.operations)
+
+    @property
+    def shire_bytes(self) -> int:
+        """What one operation of each minion moves."""
+        return self.minions * self.rows * (32 if self.stores else LINE)
+
+
+def _in_shire(name: str, measured: float, stream: Stream) -> Benchmark:
+    def run(rig: Rig) -> float:
+        return rig.per_ns(SHIRES * stream.shire_bytes, stream.cycles(rig, {0: 0})[0])
+
+    return Benchmark(name, "GB/s", measured, run, ONE_SHIRE)
+
+
+def _on_chip(name: str, measured: float, stream: Stream, sample: str = "") -> Benchmark:
+    def run(rig: Rig) -> float:
+        opposite = {shire: shire ^ SHIRES // 2 for shire in range(SHIRES)}
+        return rig.per_ns(SHIRES * stream.shire_bytes, stream.cycles(rig, opposite).max())
+
+    return Benchmark(name, "GB/s", measured, run, sample)
+
+
+_STORES = Stream(step=512, stores=True)
+_SINGLE_LINES = Stream(rows=1, operations=512)
+BANDWIDTHS = [
+    _in_shire("L2", 2450, Stream(Scratch(MB), 8 * KB, warm_ups=8)),
+    _in_shire("own scratchpad", 2460, Stream()),
+    _in_shire("own scratchpad, one neighbourhood", 966, Stream(minions=8)),
+    _in_shire("own scratchpad, single lines 64 B apart", 1126, _SINGLE_LINES._replace(step=64)),
+    _in_shire("own scratchpad, single lines 256 B apart", 614, _SINGLE_LINES._replace(step=256)),
+    _in_shire("own scratchpad, stores", 1231, _STORES),
+    _on_chip("remote scratchpad", 960, Stream(operations=48)),
+    _on_chip("L3", 980, Stream(Scratch(24 * MB), 24 * KB, warm_ups=24, operations=96)),
+    _on_chip(
+        "DRAM", 76, Stream(Scratch(MINIONS * 256 * KB), 256 * KB, operations=32), "32 of 256 MB"
+    ),
+    _on_chip(
+        "DRAM, stores",
+        76,
+        _STORES._replace(memory=Scratch(80 * MB), slice_bytes=80 * KB, warm_ups=80, operations=80),
+        "40 MB, after 40 MB",
+    ),
+]
+
+
+def _tensor_load(rows: int, measured: float) -> Benchmark:
+    def run(rig: Rig) -> float:
+        return float(Stream(minions=1, rows=rows).cycles(rig, {0: 0})[0])
+
+    return Benchmark(f"{rows} lines of the scratchpad", "cycles", measured, run)
+
+
+TENSOR_LOADS = [_tensor_load(16, 160), _tensor_load(8, 81), _tensor_load(4, 45)]
+
+
+def _strided(
+    stride: int, minions: int, measured: float, banks: int = 1, *, l2: bool = False
+) -> Benchmark:
+    stream = Stream(minions=minions, stride=stride, step=16 * stride, banks=banks)
+    if l2:
+        stream = stream._replace(memory=Scratch(MB), slice_bytes=8 * KB, warm_ups=8)
+
+    def run(rig: Rig) -> float:
+        return float(stream.shire_bytes / stream.cycles(rig, {0: 0})[0])
+
+    name = f"{'L2, ' * l2}{stride} B, {minions} minions{f' in {banks} banks' * (banks > 1)}"
+    return Benchmark(name, "B/cycle", measured, run, ONE_SHIRE)
+
+
+STRIDES = set_a_third_aside(
+    [
+        _strided(64, 16, 99.84),
+        _strided(64, 24, 128.0),
+        _strided(256, 8, 37.2),
+        _strided(256, 16, 63.98),
+        _strided(256, 32, 63.99),
+        _strided(KB, 8, 32.0),
+        _strided(KB, 32, 32.0),
+        _strided(256, 8, 51.17, banks=4),
+        _strided(256, 32, 128.0, banks=4),
+        _strided(KB, 32, 128.0, banks=4),
+        _strided(256, 32, 64.0, l2=True),
+    ]
+)
+
+# Data flows from the first shire of each pair to the second.
+FLOWS = {
+    "2 up a column": [(17, 25), (14, 9)],
+    "3 up a column": [(17, 25), (14, 9), (22, 2)],
+    "5 up a column": [(17, 25), (14, 9), (22, 2), (30, 24), (6, 11)],
+    "5 apart": [(4, 3), (9, 25), (29, 5), (10, 19), (18, 26)],
+    "4 apart": [(13, 8), (21, 28), (17, 11), (14, 19)],
+    "2 along a row": [(10, 19), (17, 11)],
+    "3 along a row": [(10, 19), (17, 11), (1, 27)],
+    "5 along a row": [(10, 19), (17, 11), (1, 27), (16, 23), (8, 31)],
+}
+
+
+def _flows(name: str, measured: float, *, stores: bool = False) -> Benchmark:
+    stream = _STORES if stores else Stream()
+    partners = dict(FLOWS[name]) if stores else {end: start for start, end in FLOWS[name]}
+
+    def run(rig: Rig) -> float:
+        return sum(rig.per_ns(stream.shire_bytes, each) for each in stream.cycles(rig, partners))
+
+    return Benchmark(f"{'stores' if stores else 'loads'}, {name}", "GB/s", measured, run)
+
+
+LINKS = set_a_third_aside(
+    [
+        _flows("2 up a column", 85.5),
+        _flows("5 up a column", 96.0),
+        _flows("5 apart", 233.2),
+        _flows("4 apart", 152.0),
+        _flows("2 along a row", 84.7),
+        _flows("3 along a row", 119.4),
+        _flows("5 along a row", 171.5),
+        _flows("2 up a column", 85.1, stores=True),
+        _flows("3 up a column", 122.8, stores=True),
+        _flows("5 up a column", 187.9, stores=True),
+        _flows("5 apart", 225.4, stores=True),
+        _flows("4 apart", 160.1, stores=True),
+        _flows("5 along a row", 96.0, stores=True),
+    ]
+)

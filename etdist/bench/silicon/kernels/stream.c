@@ -3,8 +3,11 @@
 
 typedef struct {
     result *results;
-    uint64_t memory; /* 0 for the L2 scratchpad of the shire that is `distance` further on */
-    uint64_t distance, slice, minions, rows, step, warm_ups, operations, stores;
+    const uint8_t *partners; /* for each shire, whose L2 scratchpad it uses */
+    uint64_t memory;         /* 0 for that scratchpad */
+    uint64_t slice, minions, rows, stride, step;
+    uint64_t banks; /* how many of the shire cache's banks the minions start in */
+    uint64_t warm_ups, operations, stores;
 } arguments;
 
 static inline __attribute__((always_inline)) uint64_t stream(arguments a, uint64_t base, uint64_t offset, uint64_t count)
@@ -14,7 +17,7 @@ static inline __attribute__((always_inline)) uint64_t stream(arguments a, uint64
             tensor_store(0, 0, 1, a.rows - 1, base + offset, 0, 32);
         } else {
             tensor_wait(n % 2);
-            tensor_load(0, 0, n % 2 * TILE, 0, 0, base + offset, 0, a.rows - 1, LINE_BYTES, n % 2);
+            tensor_load(0, 0, n % 2 * TILE, 0, 0, base + offset, 0, a.rows - 1, a.stride, n % 2);
         }
         offset = offset + a.step < a.slice ? offset + a.step : 0;
     }
@@ -29,7 +32,8 @@ int64_t entry_point(const arguments *args, environment *env)
     arguments a = *args;
     uint64_t minion = get_minion_id() % MINIONS_PER_SHIRE, offset = 0;
     uint64_t base = a.memory ? a.memory + get_minion_id() * a.slice
-                             : scratchpad_of((get_shire_id() + a.distance) % 32) + minion * a.slice;
+                             : scratchpad_of(a.partners[get_shire_id()]) + minion * a.slice;
+    base += minion % a.banks * LINE_BYTES;
     if (get_thread_id())
         return 0;
     if (minion < a.minions)

@@ -1,12 +1,11 @@
 /* Hart 0 of some minions repeats one way of meeting. Minion 0 and `other` are the usual pair. */
 #include "probe.h"
 
-enum { TRANSFER, RING, TREE, CREDIT, POLLED_CREDIT, SHIRE_BARRIER, CHIP_BARRIER, FLAG, ATOMIC, HOT_LINE };
-enum { SAME_HOME = 32 * WORDS_PER_LINE }; /* words from one flag to the other */
+enum { TRANSFER, RING, TREE, CREDIT, POLLED_CREDIT, SHIRE_BARRIER, CHIP_BARRIER, HOT_LINE, SHIRE_RING };
 
 typedef struct {
     result *results;
-    uint32_t *flags;
+    uint32_t *counter;
     uint64_t kind, other, registers, rounds;
 } arguments;
 
@@ -37,15 +36,6 @@ static inline void bounce_credit(bool sends_first, uint64_t partner, bool polls)
         fcc_send(partner / 32, 0, FCC_0, 1ULL << partner % 32);
 }
 
-static inline void bounce_flag(bool sends_first, uint32_t *flags, uint32_t round)
-{
-    if (sends_first)
-        atomic_store_global_32(flags, round);
-    while (atomic_load_global_32(flags + sends_first * SAME_HOME) != round) {}
-    if (!sends_first)
-        atomic_store_global_32(flags + SAME_HOME, round);
-}
-
 /* The first round only brings the harts together. */
 #define TIME(kind, takes_part, code)                           \
     case kind:                                                 \
@@ -74,9 +64,8 @@ int64_t entry_point(const arguments *args, environment *env)
         TIME(POLLED_CREDIT, is_in_pair, bounce_credit(!me, partner, true));
         TIME(SHIRE_BARRIER, true, meet_in_shire());
         TIME(CHIP_BARRIER, true, meet_in_chip(env));
-        TIME(FLAG, is_in_pair, bounce_flag(!me, a.flags, round));
-        TIME(ATOMIC, !partner, asm volatile("mv zero, %0" : : "r"(atomic_add_global_32(a.flags, 1))));
-        TIME(HOT_LINE, true, atomic_add_global_32(a.flags, 1));
+        TIME(HOT_LINE, true, atomic_add_global_32(a.counter, 1));
+        TIME(SHIRE_RING, true, pass_on(a.registers, me / a.other % 2, me + a.other & 1023, me - a.other & 1023));
     }
     tensor_wait(TENSOR_REDUCE_WAIT);
     FENCE

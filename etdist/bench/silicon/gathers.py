@@ -1,0 +1,120 @@
+"""Gathers, scatters and atomics on tables of each size, from the L1's to far beyond the L3's."""
+
+import numpy as np
+
+from etdist.api.calls import Scratch
+from etdist.bench.silicon.rig import KB, MB, ONE_SHIRE, Benchmark, Rig, set_a_third_aside
+from memsys.addresses import LINE
+
+# In the order of gather.c, with how many of each a visit to a tile makes.
+OPERATIONS = {
+    "amoaddg.w": 64,
+    "amoaddl.w": 64,
+    "famoaddg.pi": 8,
+    "famoaddl.pi": 8,
+    "fgw.ps": 8,
+    "fgwg.ps": 8,
+    "fgwl.ps": 8,
+    "flw": 64,
+    "flw hit": 64,
+    "fsc32w.ps": 8,
+    "fscw.ps": 8,
+    "fscwg.ps": 8,
+    "fscwl.ps": 8,
+    "fsw": 64,
+    "update": 8,
+}
+_LANE = np.arange(64)
+# The bytes of a tile, and the offsets of a visit's lanes in it.
+PATTERNS = {
+    "unit": (256, 4 * _LANE),
+    "stride 4": (KB, 16 * _LANE),
+    "line": (512, 8 * _LANE),
+    "word": (512, _LANE // 8 * LINE),
+    "random": (4 * KB, np.random.RandomState(0).permutation(64) * LINE),
+}
+# How many minions take part, and how many harts of each.
+TEAMS = {
+    "chip": (1024, 2),
+    "harts 0": (1024, 1),
+    "shire": (32, 2),
+    "minion": (1, 2),
+    "hart": (1, 1),
+}
+
+
+def _walk(
+    operation: str, table_bytes: int, pattern: str, team: str, measured: float, sharers: int = 1
+) -> Benchmark:
+    """The figure is the median of the harts' cycles for each operation."""
+    (minions, threads), (tile_bytes, offsets) = TEAMS[team], PATTERNS[pattern]
+    is_global = operation.split(".")[0].endswith("g")
+    stays_in_shire = not is_global and 32 * threads * table_bytes // sharers <= 256 * KB
+    sample = ONE_SHIRE * (stays_in_shire and minions > 32)
+    minions = 32 if sample else minions
+    passes = 1 if minions > 32 else 8
+    tile_bits = min(tile_bytes, table_bytes).bit_length() - 1
+
+    def run(rig: Rig) -> float:
+        tables = Scratch(minions * threads // sharers * table_bytes)
+        shape = table_bytes, tile_bits, sharers, minions, threads, passes
+        lanes, number = (offsets % table_bytes).astype(np.int32), list(OPERATIONS).index(operation)
+        cycles = rig.probe(
+            "gather", lanes, tables, number, *shape, shires=None if minions > 32 else 1
+        )
+        return float(np.median(cycles) / (8 * passes * OPERATIONS[operation]))
+
+    size = f"{table_bytes / KB:g} KB" + " shared" * (sharers > 1)
+    return Benchmark(f"{operation}, {size}, {pattern}, {team}", "cycles", measured, run, sample)
+
+
+GATHERS = set_a_third_aside(
+    [
+        _walk("amoaddg.w", 8 * MB, "random", "chip", 448.6, sharers=2048),
+        _walk("amoaddl.w", 256 * KB, "random", "chip", 95.88, sharers=64),
+        _walk("famoaddg.pi", 8 * MB, "random", "chip", 3580, sharers=2048),
+        _walk("famoaddg.pi", 512, "word", "chip", 7260),
+        _walk("famoaddl.pi", 512, "word", "chip", 931.4),
+        _walk("famoaddl.pi", 256 * KB, "random", "chip", 774.8, sharers=64),
+        _walk("fgw.ps", 16 * KB, "random", "chip", 1166),
+        _walk("fgw.ps", 256 * KB, "random", "harts 0", 4120),
+        _walk("fgw.ps", 256 * KB, "random", "chip", 8232),
+        _walk("fgw.ps", 4 * KB, "line", "chip", 106.0),
+        _walk("fgw.ps", 4 * KB, "random", "chip", 359.3),
+        _walk("fgw.ps", 4 * KB, "stride 4", "chip", 99.42),
+        _walk("fgw.ps", 4 * KB, "unit", "chip", 63.83),
+        _walk("fgw.ps", 512, "random", "chip", 21.78),
+        _walk("fgwg.ps", 256 * KB, "random", "chip", 8419),
+        _walk("fgwg.ps", 4 * KB, "random", "chip", 1520),
+        _walk("fgwl.ps", 4 * KB, "random", "chip", 502.2),
+        _walk("fgwl.ps", 4 * KB, "unit", "chip", 469.6),
+        _walk("flw", 4 * KB, "random", "chip", 44.72),
+        _walk("flw hit", 512, "random", "chip", 3.082),
+        _walk("fsc32w.ps", 4 * KB, "unit", "chip", 31.57),
+        _walk("fsc32w.ps", 512, "unit", "chip", 5.345),
+        _walk("fscw.ps", 16 * KB, "random", "chip", 1200),
+        _walk("fscw.ps", 256 * KB, "random", "chip", 24_599),
+        _walk("fscw.ps", 4 * KB, "line", "chip", 109.5),
+        _walk("fscw.ps", 4 * KB, "random", "chip", 417.6),
+        _walk("fscw.ps", 4 * KB, "unit", "chip", 65.31),
+        _walk("fscwg.ps", 256 * KB, "random", "chip", 19_694),
+        _walk("fscwg.ps", 4 * KB, "random", "chip", 2177),
+        _walk("fscwl.ps", 4 * KB, "random", "chip", 680.2),
+        _walk("fsw", 4 * KB, "random", "chip", 52.04),
+        _walk("update", 256 * KB, "random", "chip", 24_533),
+        _walk("update", 4 * KB, "random", "chip", 539.0),
+        _walk("update", 512, "random", "chip", 70.52),
+        _walk("famoaddg.pi", 8 * MB, "random", "hart", 1297),
+        _walk("famoaddg.pi", 8 * MB, "random", "shire", 2530, sharers=64),
+        _walk("famoaddl.pi", 256 * KB, "random", "hart", 370.3),
+        _walk("fgw.ps", 256 * KB, "random", "shire", 1302),
+        _walk("fgw.ps", 4 * KB, "line", "hart", 53.09),
+        _walk("fgw.ps", 4 * KB, "random", "hart", 176.0),
+        _walk("fgw.ps", 4 * KB, "unit", "hart", 32.70),
+        _walk("fgwg.ps", 4 * KB, "random", "hart", 1259),
+        _walk("fgwg.ps", 4 * KB, "random", "shire", 1716),
+        _walk("fgwl.ps", 4 * KB, "random", "hart", 360.0),
+        _walk("fgwl.ps", 4 * KB, "random", "minion", 699.1),
+        _walk("fscw.ps", 256 * KB, "random", "shire", 1322),
+    ]
+)
