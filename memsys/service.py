@@ -18,7 +18,6 @@ from memsys.storage.pool import host_pool
 from memsys.storage.store import Extents
 from memsys.timing.bills import Bills
 from memsys.timing.chip import ChipStart, ChipTimes, TimedChip
-from memsys.timing.l3 import LineRuns
 from memsys.timing.weave import Weave, end_round, take_note
 from noc.config import Config
 from noc.messages import SERVICE, Kind, Link, after, close_link, first_in, is_in, kind_of, seal
@@ -79,9 +78,9 @@ class MemoryService(Owner):
     def times(self, shire: int) -> ChipTimes:
         return self._chip.times(shire)
 
-    def take_l3(self) -> LineRuns:
-        """The lines that timed launches have left, once the last has ended."""
-        return self._chip.l3.take_runs()
+    def take_l3(self) -> bytes:
+        """The packed tags that timed launches have left, once the last has ended."""
+        return self._chip.l3.pack()
 
     def line(self, place: int) -> bytes:
         return borrow(at_home(self._home, place), LINE).tobytes()

@@ -34,6 +34,8 @@ class _Phase:
     """The commands of a queue from one barrier up to the next."""
 
     end: float = 0
+    upload_end: float = 0  # of its latest copy into the card
+    unhindered_bytes: int = 0  # those of that copy, if it met no other
 
 
 class _Timetable:
@@ -112,7 +114,7 @@ class ProgramClock(Watcher):
             if isinstance(step, Launch):
                 parts.append(self._run(step, time))
             else:
-                parts.append(self._copy(command, step, time))
+                parts.append(self._copy(command, phase, step, time))
             time = parts[-1].end
         self._ends[command], phase.end = time, max(phase.end, time)
         command.modelled = given, parts[0].start if parts else time, time
@@ -125,7 +127,7 @@ class ProgramClock(Watcher):
         sleep = max(0, self._held_until.pop(launch, 0) - ready)
         return self._shires[launch.card].book(ready, sleep + launch.run.seconds, launch.shire_mask)
 
-    def _copy(self, command: Command, transfer: Transfer, ready: float) -> Interval:
+    def _copy(self, command: Command, phase: _Phase, transfer: Transfer, ready: float) -> Interval:
         """Each direction of a link carries one copy at a time, but their latencies overlap.
 
         A copy between cards takes the way out of one and the way into the other.
@@ -135,8 +137,14 @@ class ProgramClock(Watcher):
             ways.append((command.source, False))
         rate = min(self._timing["pcie_in_gbps" if is_in else "pcie_out_gbps"] for _, is_in in ways)
         units = sum(1 << 2 * card + is_in for card, is_in in ways)
-        start, end = self._pcie.book(ready, transfer.nbytes / (rate * 1e9), units)
+        nanoseconds, is_hindered = transfer.nbytes / rate, ready < phase.upload_end
+        if transfer.is_write and is_hindered:
+            # Two from one queue slow each other. This one makes up for both.
+            shared = transfer.nbytes + min(transfer.nbytes, phase.unhindered_bytes)
+            nanoseconds += shared * max(0, 1 / self._timing["pcie_shared_in_gbps"] - 1 / rate)
+        start, end = self._pcie.book(ready, nanoseconds / 1e9, units)
         if transfer.is_write:
+            phase.upload_end, phase.unhindered_bytes = end, 0 if is_hindered else transfer.nbytes
             self._hold_sleepers(command.card, end + latency)
         return Interval(start, end + latency)
 

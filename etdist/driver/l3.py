@@ -1,32 +1,41 @@
 """What the L3 holds between launches, for the next timed one. The data itself is in the store."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Set
 
 import numpy as np
 
 from etdist.jobs.job import Span
-from etdist.jobs.l3 import MOST_WRITES, pack_runs, runs_of
+from etdist.jobs.l3 import MOST_WRITES, FoundL3, pack_l3, runs_at, runs_of
 from memsys.addresses import LINE
-from memsys.timing.l3 import NO_RUNS, L3Tags, LineRuns, lines_in_l3
+from memsys.timing.l3 import NO_RUNS, Change, L3Tags, LineRuns, lines_in_l3
 from noc.config import Config
 
 
 class L3Contents:
     def __init__(self, config: Config) -> None:
         self._config = config
-        self.left = NO_RUNS  # by the last timed launch
-        self._entered: dict[Span, None] = {}  # since that began, oldest first
+        self._found = FoundL3(b"", NO_RUNS)  # by the last timed launch, or as that left it
+        self._entered: dict[Span, Change] = {}  # since that began, oldest first
+        self._buffers: frozenset[Span] = frozenset()  # those that may have lines in `_found`
 
     def copy(self) -> "L3Contents":
         other = L3Contents(self._config)
-        other.left, other._entered = self.left, dict(self._entered)
+        vars(other).update(vars(self), _entered=dict(self._entered))
         return other
 
-    def enter(self, span: Span) -> None:
-        self._entered.pop(span, None)
-        self._entered[span] = None
+    def leave(self, tags: bytes) -> None:
+        """The last of the timed launches has ended."""
+        self._found = FoundL3(tags, NO_RUNS)
+
+    def enter(self, span: Span, change: Change = Change.ENTER_DIRTY) -> None:
+        """What the host writes stops in the L3, and the launch that pushes it out pays."""
+        self._entered[span] = max(change, self._entered.pop(span, change))
         if len(self._entered) == MOST_WRITES:
-            self._take_entered()
+            self._add(self._entered_runs())
+
+    def _entered_runs(self) -> LineRuns:
+        addresses, sizes = np.array(list(self._entered), np.int64).reshape(-1, 2).T
+        return runs_at(addresses, sizes, np.fromiter(self._entered.values(), np.int64))
 
     def enter_arguments(self, arguments: bytes, buffers: Collection[Span]) -> None:
         """An untimed launch keeps no tags, so it is taken to use the buffers that it is handed.
@@ -37,22 +46,25 @@ class L3Contents:
         most_bytes = lines_in_l3(self._config) * LINE
         for span in buffers:
             if span[0] in words and span[1] <= most_bytes:
-                self.enter(span)
+                self.enter(span, Change.ENTER)
 
-    def for_job(self, written: Collection[Span], *, is_chip_idle: bool) -> bytes:
-        """A job's `l3`. Lines count only in buffers that exist, and that have been `written`."""
-        left, entered = self.left, self._take_entered()
-        runs = _within(np.concatenate([left, entered]) if is_chip_idle else entered, written)
-        return pack_runs(runs)
+    def for_job(self, buffers: Set[Span], blank: Set[Span], *, is_chip_idle: bool) -> bytes:
+        """A job's `l3`. Only buffers that exist, and are not `blank`, keep their lines."""
+        written = buffers - blank
+        gone = runs_of(sorted(self._buffers - written), Change.DROP)
+        entered = _within(self._entered_runs(), written) if self._entered else NO_RUNS
+        changes, self._buffers = np.concatenate([gone, entered]), frozenset(buffers)
+        self._add(changes)
+        return pack_l3(self._found if is_chip_idle else FoundL3(b"", changes))
 
-    def _take_entered(self) -> LineRuns:
-        entered, self._entered = runs_of(self._entered), {}
-        self.left = np.concatenate([self.left, entered])
-        if len(entered) == MOST_WRITES or len(self.left) > lines_in_l3(self._config):
+    def _add(self, changes: LineRuns) -> None:
+        self._found = FoundL3(self._found.tags, np.concatenate([self._found.changes, changes]))
+        self._entered = {}
+        if len(self._found.changes) >= MOST_WRITES:
             tags = L3Tags(self._config)
-            tags.enter(self.left)
-            self.left = tags.take_runs()
-        return entered
+            tags.load(self._found.tags)
+            tags.change(self._found.changes)
+            self.leave(tags.pack())
 
 
 def _within(runs: LineRuns, spans: Collection[Span]) -> LineRuns:

@@ -124,8 +124,8 @@ class Launch(Command):
     def _prepare_l3(self, memory: DeviceMemory, *, is_timed: bool, is_chip_idle: bool) -> bytes:
         if is_timed:
             self.l3 = memory.l3
-            written = memory.buffers.keys() - memory.blank_buffers
-            return memory.l3.for_job(written, is_chip_idle=is_chip_idle)
+            buffers, blank = memory.buffers.keys(), memory.blank_buffers
+            return memory.l3.for_job(buffers, blank, is_chip_idle=is_chip_idle)
         if isinstance(self.arguments, bytes):
             memory.l3.enter_arguments(self.arguments, memory.buffers)
         return b""

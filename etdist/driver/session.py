@@ -286,7 +286,7 @@ class Session:
             return 0, False
         if ended_shires == self.busy:
             if l3 := self.running[0].l3:
-                l3.left = self._engine.on_service(MemoryService.take_l3)
+                l3.leave(self._engine.on_service(MemoryService.take_l3))
             return 0, False
         ended = self._engine.on_shires(ended_shires, Shire.times)
         others = self._engine.on_shires(self.busy & ~ended_shires, Shire.times)

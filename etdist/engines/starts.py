@@ -109,8 +109,9 @@ def chip_start(leg: Leg, time: LegTime) -> ChipStart | None:
     if not leg.leader.schedule.is_timed:
         return None
     starting = sum(job.entry.shire_mask for job in leg.starts)
-    entering = np.concatenate([NO_RUNS, *(job.entering_l3 for job in leg.starts)])
-    return ChipStart(leg.shire_mask, starting, time.start, entering)
+    found = [job.found_l3 for job in leg.starts]
+    changes = np.concatenate([NO_RUNS, *(each.changes for each in found)])
+    return ChipStart(leg.shire_mask, starting, time.start, found[0].tags if found else b"", changes)
 
 
 @functools.lru_cache(maxsize=256)

@@ -12,12 +12,12 @@ from etdist.elf import Elf
 from etdist.elf.frames import Frame, Stack
 from etdist.errors import InputError
 from etdist.host.values import bits_of, whole_number
-from etdist.jobs.l3 import runs_of, unpack_runs
+from etdist.jobs.l3 import FoundL3, runs_at, runs_of, unpack_l3
 from etdist.jobs.labels import Label, PointerArgument, pointers_in
 from memsys.addresses import LINE
 from memsys.ports import PC_MASK
 from memsys.state import HARTS_PER_SHIRE
-from memsys.timing.l3 import LineRuns
+from memsys.timing.l3 import Change
 from noc.config import Config
 from noc.noc import Schedule
 from shires.shire import KernelEntry, Watch
@@ -81,7 +81,7 @@ class Job:
     max_instructions: int | None = None
     buffers: dict[Span, Label] = field(default_factory=dict)  # oldest first
     new_buffers: frozenset[Span] = frozenset()  # those allocated blank since the last launch
-    l3: bytes | None = b""  # if it is timed, the packed runs of lines that enter the L3 before it
+    l3: bytes | None = b""  # if it is timed, the L3 that it finds, packed
     arguments: bytes = b""  # their start, which gives names to what they point to
     watch: Watch | None = None
     is_counted: bool = False  # for statistics
@@ -95,21 +95,18 @@ class Job:
         return bits_of(self.entry.shire_mask)
 
     @property
-    def entering_l3(self) -> LineRuns:
+    def found_l3(self) -> FoundL3:
         """What `l3` says, and then what the firmware touches: stacks, code and arguments."""
         if self.l3:
-            runs = unpack_runs(self.l3, self.config)
+            tags, runs = unpack_l3(self.l3, self.config)
         else:  # an old record, whose buffers are taken to have just been uploaded
-            runs = runs_of(span for span in self.buffers if span not in self.new_buffers)
+            uploads = (span for span in self.buffers if span not in self.new_buffers)
+            tags, runs = b"", runs_of(uploads, Change.ENTER_DIRTY)
         entry = self.entry
         harts = np.add.outer(np.array(self.shires) * HARTS_PER_SHIRE, range(HARTS_PER_SHIRE))
-        tops = (entry.stack_top - entry.stack_bytes * harts.ravel()).tolist()
-        touched = [
-            *((top - 4 * LINE, 4 * LINE) for top in tops),
-            (self.kernel.start, self.kernel.elf.size),
-            (entry.arguments, 8 * LINE),
-        ]
-        return np.concatenate([runs, runs_of(touched)])
+        tops = runs_at(entry.stack_top - entry.stack_bytes * harts.ravel() - 4 * LINE, 4 * LINE)
+        touched = runs_of([(self.kernel.start, self.kernel.elf.size), (entry.arguments, 8 * LINE)])
+        return FoundL3(tags, np.concatenate([runs, tops, touched]))
 
     @cached_property
     def pointers(self) -> list[PointerArgument]:

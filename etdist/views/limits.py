@@ -82,7 +82,8 @@ def find_limits(config: Config, timing: Timing, instructions: list[Instruction])
 
     minions, ghz, nanoseconds = timing.harts // 2, config.mhz / 1e3, timing.kernel_seconds * 1e9
     slots = minions * ghz
-    slice_peak = BANKS * LINE * ghz / (config.timing["bank_cycles"] or 1)
+    l2_line = max(config.timing["bank_cycles"] / BANKS, config.timing["ram_cycles"]) or 1 / BANKS
+    l3_line = (config.timing["home_read_cycles"] or 1) / BANKS
     tensor_flop = rate(lambda each: flop_of(each) * bool(each.multiplying))
     tensor_share = rate(lambda each: each.multiplying / CYCLE) / slots
     # What the tensor units would do if they never paused, which depends on types and shapes.
@@ -97,8 +98,8 @@ def find_limits(config: Config, timing: Timing, instructions: list[Instruction])
         Limit(TENSOR, tensor_flop, tensor_peak, "GFLOP/s"),
         Limit(L1, rate(lambda each: each.l1_bytes), 4 * LANES * slots, "GB/s"),
         Limit(MISSES, rate(lambda each: each.l1_misses * LINE), miss_peak, "GB/s"),
-        Limit(L2, rate(lambda each: each.lines * LINE), minions / 32 * slice_peak, "GB/s"),
-        Limit(L3, timing.l3_bytes / nanoseconds, HOMES * slice_peak, "GB/s"),
+        Limit(L2, rate(lambda each: each.lines * LINE), slots / 32 * LINE / l2_line, "GB/s"),
+        Limit(L3, timing.l3_bytes / nanoseconds, HOMES * LINE * ghz / l3_line, "GB/s"),
         Limit(MESH, busiest_link, config.timing["link_gbps"], "GB/s on its busiest link"),
         Limit(DRAM, timing.dram_bytes / nanoseconds, config.timing["dram_gbps"], "GB/s"),
     ]

@@ -29,8 +29,8 @@ from etdist.views.limits import (
 )
 from memsys.addresses import LINE
 from memsys.state import LANES
+from memsys.timing.banks import SUB_BANKS
 from memsys.timing.bills import SAMPLES
-from memsys.timing.requester import SUB_BANKS
 from noc.config import Config
 
 MEMORY = ("l1_miss", "l2", "l3", "dram", "mesh")

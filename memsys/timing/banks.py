@@ -1,61 +1,66 @@
-"""A bank of a shire cache. Harts that want a line at about the same time share one read of it."""
+"""The queues of a shire cache. A request joins them all at once, and waits for the longest.
+
+Times are true ones.
+"""
 
 from typing import Annotated
 
-from memsys.timing.calendar import PAGE, PAGE_BITS, PAGES, Calendar, book, end_of, look_ahead
-from noc.native.primitives import find_in_sixteen, prefetch, put_in_sixteen
-from noc.native.routines import inlined, separate
-from noc.native.structs import INLINE, Counts, Struct
+from memsys.state import BANKS
+from memsys.timing.calendar import Calendar, book
+from memsys.timing.costs import CYCLE, Costs
+from noc.native.primitives import bits
+from noc.native.routines import inlined
+from noc.native.structs import INLINE, Counts, Struct, StructArray
 
-PLACES = 16  # in a page of the calendar
-PLACE_BITS = PAGE_BITS - 4
-LISTED_PAGES = PAGES // 2
-
-
-class Bank(Struct):
-    calendar: Annotated[Calendar, INLINE]
-    reads: Annotated[Counts, LISTED_PAGES * PLACES]  # a ring of keys, by the time of each read
+SUB_BANKS = 4 * BANKS
+# Harts that want a line within the same moment share one read of it, through the read buffer.
+MOMENT_BITS = 14
+READ_BITS, WAIT_BITS, WAIT_UNIT = 13, 12, 4 * CYCLE
 
 
-@inlined
-def _reads_in(bank: Bank, page: int) -> int:
-    return bank.reads.pointer + (page & LISTED_PAGES - 1) * PLACES * 4
-
-
-@inlined
-def _key(line: int, page: int) -> int:
-    """It differs on each lap of the ring."""
-    return line + (page + 1) * 0x3779B1
-
-
-@separate
-def _read_later(bank: Bank, line: int, page: int, cost: int) -> int:
-    while True:
-        place = find_in_sixteen(_reads_in(bank, page), _key(line, page))
-        if place < PLACES:
-            return (page << PAGE_BITS) + (place << PLACE_BITS)
-        if end_of(bank.calendar, page) < page + 1 << PAGE_BITS:
-            start = book(bank.calendar, page << PAGE_BITS, cost)
-            put_in_sixteen(
-                _reads_in(bank, page), start >> PLACE_BITS & PLACES - 1, _key(line, page)
-            )
-            return start
-        page += 1
+class Banks(Struct):
+    rams: Annotated[Calendar, INLINE]
+    banks: Annotated[StructArray[Calendar], BANKS]
+    far_lines: Annotated[StructArray[Calendar], BANKS]
+    sub_banks: Annotated[StructArray[Calendar], SUB_BANKS]
+    # By a hash: a moment and a line, above how far into that moment its read starts.
+    reads: Annotated[Counts, 1 << READ_BITS]
 
 
 @inlined
-def share_read(bank: Bank, line: int, time: int, cost: int) -> int:
-    """When the read starts. It is booked unless the line has one, between now and its turn."""
-    page = time >> PAGE_BITS
-    reads, end = _reads_in(bank, page), end_of(bank.calendar, page)
-    look_ahead(bank.calendar, page)
-    prefetch(_reads_in(bank, page + 16))
-    if (end - (page << PAGE_BITS)) + cost > PAGE:
-        return max(time, _read_later(bank, line, page, cost))
-    place = find_in_sixteen(reads, _key(line, page))
-    # Without a branch, since the host could not predict it.
-    is_first = place == PLACES
-    start = end if is_first else (page << PAGE_BITS) + (place << PLACE_BITS)
-    bank.calendar.ends[page & PAGES - 1] = end + cost * is_first
-    put_in_sixteen(reads, start >> PLACE_BITS & PLACES - 1, _key(line, page))
-    return max(time, start)
+def book_bank(banks: Banks, line: int, time: int, cost: int) -> int:
+    return book(banks.banks[line & BANKS - 1], time, cost)
+
+
+@inlined
+def book_sub_bank(banks: Banks, line: int, time: int, cost: int) -> int:
+    return book(banks.sub_banks[line & SUB_BANKS - 1], time, cost)
+
+
+@inlined
+def _share_read(banks: Banks, costs: Costs, line: int, time: int) -> int:
+    moment = time >> MOMENT_BITS
+    mixed, began = (moment << 30 ^ line) * 0x2545F4914F6CDD1D, moment << MOMENT_BITS
+    place, key = bits(mixed, 64 - READ_BITS, READ_BITS), bits(mixed, 24, 32 - WAIT_BITS) | 1
+    if banks.reads[place] >> WAIT_BITS == key and costs.read_buffer_lines:
+        return began + bits(banks.reads[place], 0, WAIT_BITS) * WAIT_UNIT
+    start = max(book_sub_bank(banks, line, time, costs.sub_bank), book(banks.rams, time, costs.ram))
+    banks.reads[place] = key << WAIT_BITS | min((start - began) // WAIT_UNIT, (1 << WAIT_BITS) - 1)
+    return start
+
+
+@inlined
+def book_read(banks: Banks, costs: Costs, line: int, time: int) -> int:
+    """Return when a read that hits starts."""
+    return max(book_bank(banks, line, time, costs.bank), _share_read(banks, costs, line, time))
+
+
+@inlined
+def book_far_line(banks: Banks, costs: Costs, line: int, time: int, latency: int) -> int:
+    """Return when a trip beyond the shire starts.
+
+    A bank that can have n lines in flight takes one for each n-th of their latency, and the queue
+    for that delays a trip only once it is longer than the trip.
+    """
+    cost = latency * costs.far_line_share >> 16
+    return max(time, book(banks.far_lines[line & BANKS - 1], time, cost) + cost - latency)

@@ -171,6 +171,8 @@ def bill_record(
         account.result_debtor, account.result_lag = debtor, strand.imposed[1]
     if strand.events[event] != account.event_times[event]:
         account.event_debtors[event], account.event_times[event] = debtor, strand.events[event]
-    bills.sites[own >> 1].far_lines += lines_of(trip) * (trip != Trip.FOLLOW)
+    bills.sites[own >> 1].far_lines += lines_of(trip) * (
+        trip != Trip.FOLLOW and trip != Trip.REGISTERS
+    )
     if Trip.SIGNAL <= trip <= Trip.POSTED_ATOMIC and not own & 1:
         signal(bills, line_in(record), number, start - bills.start)

@@ -2,9 +2,9 @@
 
 from typing import Annotated
 
-from noc.native.primitives import is_below, prefetch
+from noc.native.primitives import bits
 from noc.native.routines import inlined, separate
-from noc.native.structs import WORD, Struct, Words
+from noc.native.structs import Counts, Struct
 
 PAGE_BITS = 11
 PAGE = 1 << PAGE_BITS  # instants
@@ -14,20 +14,15 @@ PAGES = 512
 class Calendar(Struct):
     full_from: int  # a run of pages with no room, so that a long queue is not searched
     full_until: int
-    # A ring. A page's work is packed at its start, and this is the time at which that ends.
-    ends: Annotated[Words, PAGES]
+    # A ring. A page's work is packed at its start, and this is the low half of when that ends.
+    ends: Annotated[Counts, PAGES]
 
 
 @inlined
-def end_of(calendar: Calendar, page: int) -> int:
-    end, start = calendar.ends[page & PAGES - 1], page << PAGE_BITS
-    return end if is_below(end - start - 1, PAGE) else start
-
-
-@inlined
-def look_ahead(calendar: Calendar, page: int) -> None:
-    """The ring has left the host's cache by the time that it comes round."""
-    prefetch(calendar.ends.pointer + (page + 64 & PAGES - 1) * WORD)
+def _end_of(calendar: Calendar, page: int) -> int:
+    start = page << PAGE_BITS
+    work = bits(calendar.ends[page & PAGES - 1] - start, 0, 32)
+    return start + work * (work <= PAGE)
 
 
 @separate
@@ -37,7 +32,7 @@ def _book_across_pages(calendar: Calendar, time: int, cost: int) -> int:
     while cost or start < 0:
         if calendar.full_from <= page < calendar.full_until:
             page = calendar.full_until
-        end = end_of(calendar, page)
+        end = _end_of(calendar, page)
         room = (page + 1 << PAGE_BITS) - end
         if room and start < 0:
             start = end
@@ -58,8 +53,7 @@ def _book_across_pages(calendar: Calendar, time: int, cost: int) -> int:
 def book(calendar: Calendar, time: int, cost: int) -> int:
     """When the service starts."""
     page = time >> PAGE_BITS
-    end = end_of(calendar, page)
-    look_ahead(calendar, page)
+    end = _end_of(calendar, page)
     if end + cost >= page + 1 << PAGE_BITS:
         return _book_across_pages(calendar, time, cost)
     calendar.ends[page & PAGES - 1] = end + cost

@@ -15,6 +15,8 @@ from noc.native.structs import LAYOUTS, Bytes, Counts, Struct, pointer_to, size_
 
 CYCLE = 64  # instants
 NEVER = 1 << 60
+# The floor of a shire whose harts have ended. It holds nobody back, but is still told of the rest.
+ENDED = NEVER - 1
 LINKS = 4 * MESH_SIDE * MESH_SIDE
 OUT, BACK = 0, 1
 
@@ -23,30 +25,45 @@ class Costs(Struct):
     """A field is the config's key of that name, less its unit. A rate becomes a time per line."""
 
     system_call: int
+    fetch: int
     float: int
     l1: int
     misses_in_flight: int
     l2: int
     l1_fill: int
+    miss_handler: int
     second_hart: int
     bypass: int
     atomic: int
+    ram: int
     bank: int
+    bank_write: int
     bank_merge: int
     bank_atomic: int
+    sub_bank: int
     sub_bank_miss: int
     read_buffer_lines: int
     read_buffer_saves: int
+    bank_far_lines: int
+    far_line_share: int  # 65536 over `bank_far_lines`, since division is slow
+    far_write: int
     cache_op: int
     writes_in_flight: int
     hop: int
     link: int
     remote_scratchpad: int
     l3: int
+    home_read: int
+    home_write: int
     home_atomic: int
+    home_reply: int
+    home_miss_lines: int
+    jam_percent: int
+    starved: int
     dram: int
     dram_open_row_saves: int
     dram_row_conflict: int
+    dram_row_cycle: int
     dram_refresh_period: int
     dram_refresh: int
     dram_line: int
@@ -56,6 +73,7 @@ class Costs(Struct):
     tensor_b_in_scratchpad: int
     tensor_int8_b_line: int
     tensor_store: int
+    store_port: int
     tensor_transpose: int
     tensor_interleave: int
     credit: int
@@ -67,11 +85,14 @@ class Costs(Struct):
     register: int
     crossbar: int
     remote_transfer: int
+    register_port: int
+    register_link: int
     hops: Annotated[Bytes, NODES * NODES]
     routes: Annotated[Counts, NODES * NODES * 2]  # by asker, home and direction
 
 
 CONTROLLERS = 16
+DRAM_BANKS = 8 * CONTROLLERS
 
 
 def in_instants(config: Config) -> dict[str, int]:
@@ -84,6 +105,8 @@ def in_instants(config: Config) -> dict[str, int]:
         elif isinstance(value, int):
             values[key] = value
     values["link"] = round(LINE / timing["link_gbps"] * per_ns)
+    values["register_link"] = round(LINE / 2 / timing["register_link_gbps"] * per_ns)
+    values["far_line_share"] = (1 << 16) // max(1, timing["bank_far_lines"])
     values["dram_line"] = round(CONTROLLERS * LINE / timing["dram_gbps"] * per_ns)
     return values
 

@@ -7,7 +7,7 @@ the next. A round visits spans in order, but may start before the last one ended
 from typing import Annotated
 
 from memsys.state import BANKS
-from memsys.timing.costs import CONTROLLERS, LINKS
+from memsys.timing.costs import CONTROLLERS, DRAM_BANKS, LINKS
 from memsys.timing.records import HOMES
 from noc.native.primitives import add_to_lanes, bits, fill
 from noc.native.routines import inlined, routine, separate
@@ -19,9 +19,10 @@ SPANS = 4096
 MOST_WORK = 1 << 30
 
 FIRST_CONTROLLER = LINKS
-FIRST_BANK = FIRST_CONTROLLER + CONTROLLERS
-FIRST_ATOMIC_UNIT = FIRST_BANK + (HOMES + 1) * BANKS
-QUEUES = FIRST_ATOMIC_UNIT + HOMES + 1 + 15 & -16
+FIRST_DRAM_BANK = FIRST_CONTROLLER + CONTROLLERS
+FIRST_BANK = FIRST_DRAM_BANK + DRAM_BANKS
+FIRST_ATOMIC_PORT = FIRST_BANK + (HOMES + 1) * BANKS
+QUEUES = FIRST_ATOMIC_PORT + HOMES + 1 + 15 & -16
 
 
 class Span(Struct):
@@ -38,6 +39,7 @@ class Queues(Struct):
     number: int
     newest: int
     peak: int  # the most work that has changed in this span, since it was last carried on
+    served: Annotated[Words, QUEUES]  # all the work that each has had, except for the links
     numbers: Annotated[Words, SPANS]  # of what the ring holds, plus 1
     peaks: Annotated[Words, SPANS]
 
@@ -83,6 +85,7 @@ def join(queues: Queues, queue: int, cost: int) -> int:
     """Returns the work ahead of it, from the start of the span."""
     ahead = min(queues.span.work[queue], MOST_WORK)
     queues.span.work[queue] = ahead + cost
+    queues.served[queue] += cost
     queues.peak = max(queues.peak, ahead + cost)
     return ahead
 

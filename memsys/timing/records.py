@@ -25,13 +25,16 @@ class Trip(IntEnum):
 
     READ = 0
     SAMPLED_READ = 1
-    FOLLOW = 2  # a line that is already on its way to the L2
-    WRITE = 3
-    SIGNAL = 4  # a write that others may be waiting for
-    ATOMIC = 5
-    POSTED_ATOMIC = 6
-    TO_DRAM = 7
-    WAIT = 8
+    FILL = 2  # a read into a line of the scratchpad that other harts fill too
+    FOLLOW = 3  # a line that may still be on its way to the L2
+    WRITE = 4
+    SIGNAL = 5  # a write that others may be waiting for
+    GLOBAL_STORE = 6  # the same for part of a line, whose rest the home must have
+    ATOMIC = 7
+    POSTED_ATOMIC = 8
+    TO_DRAM = 9
+    REGISTERS = 10  # in place of a line, it has their count above the shire that sends them
+    WAIT = 11
 
 
 class Note(IntEnum):
@@ -40,6 +43,7 @@ class Note(IntEnum):
     # From a shire. The tag goes on with the hart, and the subject counts the payload's records.
     LOG = 0
     # From a shire: its earliest hart's time. The subject is the others' floor that it waits for.
+    # The tag goes on with whether its harts are in a convoy, and could have logged more.
     FLOOR = 1
     IN_FLIGHT = 2  # the earliest time at which it may have woken another shire
     # From the weave.
@@ -49,35 +53,38 @@ class Note(IntEnum):
     # Between shires, ahead of the message that they date.
     CREDIT = 6
     TRANSFER = 7
+    STARVED = 8  # from the weave: the subject is a sub-bank that pollers keep busy until then
 
 
 class TimingRecord(Struct):
     """An entry of a hart's log, in its own time."""
 
     head: int  # from the low end: trip 4 bits, slot 6, event 5, and the time
-    subject: int  # a line's number, and then how long the hart thinks it takes
+    subject: int  # a line's number, how long the hart thinks it takes, and its place
 
 
 RECORD = size_of(TimingRecord)
-LINE_BITS = 30
+LINE_BITS, DURATION_BITS, PLACE_BITS = 30, 27, 7
+# A *place* says where a line goes. For a read or a follower, it is a way of the L2 plus 1, or 0.
+# For a fill, it is one of these targets, plus as many again if the fills may flood their bank.
+TARGETS = 64
 
 
 class LineQueue(IntEnum):
     """Each has some slots for lines in flight. Those that stall a hart when full come first."""
 
     MISS = 0
-    SHARED_MISS = 1  # the sibling misses too, so a slot is taken for twice as long
-    BYPASS = 2
-    WRITE = 3
-    LOAD = 4
-    TENB = 5
-    BACKGROUND = 6
-    EVICTION = 7
+    BYPASS = 1
+    WRITE = 2
+    LOAD = 3
+    TENB = 4
+    EVICTION = 5
+    BACKGROUND = 6  # cache operations and fills of the scratchpad
 
 
 QUEUES = len(LineQueue)
-SLOTS_EACH = 8
-SLOTS = QUEUES * SLOTS_EACH
+SLOTS_EACH, BACKGROUND_SLOTS = 8, 16
+SLOTS = LineQueue.BACKGROUND * SLOTS_EACH + BACKGROUND_SLOTS
 
 # What a request counts towards: the tensor unit's events, 0 to 16, and these.
 FENCE = 17
@@ -106,10 +113,17 @@ CAUSES, WOVEN_CAUSES = len(Spent), Spent.BARRIER + 1
 
 @inlined
 def write_record(
-    record: TimingRecord, trip: int, slot: int, event: int, line: int, time: int, done: int
+    record: TimingRecord,
+    trip: int,
+    slot: int,
+    event: int,
+    line: int,
+    time: int,
+    done: int,
+    place: int,
 ) -> None:
     record.head = trip | slot << 4 | event << 10 | time << 15
-    record.subject = line | done - time << LINE_BITS
+    record.subject = line | (done - time | place << DURATION_BITS) << LINE_BITS
 
 
 @inlined
@@ -139,7 +153,12 @@ def line_in(record: TimingRecord) -> int:
 
 @inlined
 def duration_of(record: TimingRecord) -> int:
-    return record.subject >> LINE_BITS
+    return bits(record.subject, LINE_BITS, DURATION_BITS)
+
+
+@inlined
+def place_in(record: TimingRecord) -> int:
+    return bits(record.subject, LINE_BITS + DURATION_BITS, PLACE_BITS)
 
 
 @inlined
@@ -149,14 +168,9 @@ def holds_hart(slot: int) -> bool:
 
 
 @inlined
-def slot_free_at(slot: int, start: int, done: int) -> int:
-    return done + (done - start) * (slot // SLOTS_EACH == LineQueue.SHARED_MISS)
-
-
-@inlined
 def is_sampled(line: int) -> bool:
-    """By a hash, so that no stride hides from it, and all readers of a line agree."""
-    return bits(line * 0x9E3779B9, 0, 32) < (1 << 32) // SAMPLE
+    """By a hash of its set in the L3, so that no stride hides from it, and all readers agree."""
+    return bits(bits(line, 0, 17) * 0x9E3779B9, 0, 32) < (1 << 32) // SAMPLE
 
 
 @inlined

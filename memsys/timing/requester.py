@@ -3,8 +3,7 @@
 from typing import Annotated
 
 from memsys.state import BANKS
-from memsys.timing.banks import Bank
-from memsys.timing.calendar import Calendar
+from memsys.timing.banks import Banks
 from memsys.timing.costs import Costs
 from memsys.timing.records import (
     CAUSES,
@@ -23,11 +22,11 @@ from memsys.timing.tags import TagSet
 from noc.messages import SERVICE, Kind, Link, send
 from noc.native.primitives import copy
 from noc.native.routines import inlined, routine, separate
-from noc.native.structs import Bytes, Struct, StructArray, Words
+from noc.native.structs import INLINE, Bytes, Struct, StructArray, Words
 
 SIGNAL_SETS = 64
+SET_GROUPS = 2048  # the sets of a larger L2 share them
 MOST_UNSENT = 32
-SUB_BANKS = 4 * BANKS
 
 
 class ShireCache(Struct):
@@ -37,6 +36,7 @@ class ShireCache(Struct):
     set_mask: int
     last_signal: int
     far_reads: int
+    blind_follows: int  # in this step: reads of lines whose arrival only the weave can tell
     last_meeting: int  # of harts, or of a crowd of tensor loads at one sub-bank
     # While reads hardly wait at the banks, most passes book none and assume the last mean wait.
     skips_banks: int
@@ -44,12 +44,13 @@ class ShireCache(Struct):
     bank_waits: int
     mean_bank_wait: int
     rivals: int  # the harts at work, for each bank
+    doubt: int  # by how much the weave has lately moved a hart's time, in one round
+    starved_until: int  # by other shires' atomics
+    starved_sub_bank: int
+    used_sets: Annotated[Words, SET_GROUPS // 64]  # a bit for each that has had a line
     uses: Annotated[Words, BANKS]  # counts of the accesses that each read buffer has not served
-    signals: Annotated[
-        StructArray[TagSet], SIGNAL_SETS
-    ]  # lines of its L2SCP that were lately written
-    banks: Annotated[StructArray[Bank], BANKS]
-    sub_banks: Annotated[StructArray[Calendar], SUB_BANKS]
+    signals: Annotated[StructArray[TagSet], SIGNAL_SETS]  # lines of its L2SCP, lately written
+    banks: Annotated[Banks, INLINE]
 
 
 class Requester(Struct):
@@ -62,6 +63,7 @@ class Requester(Struct):
     sent: int
     woven: int
     is_calm: int
+    lag_per_record: int  # in the last round
     far_events: int  # a mask of those that the weave may delay
     left_shire: int  # a mask of the events that have, since their last wait
     charged_until: int
@@ -89,13 +91,20 @@ def send_log(me: Requester) -> None:
 
 
 @inlined
-def log(me: Requester, trip: int, slot: int, event: int, line: int, time: int, done: int) -> None:
-    write_record(me.unsent[me.logged - me.sent], trip, slot, event, line, time, done)
+def log_into(
+    me: Requester, place: int, trip: int, slot: int, event: int, line: int, time: int, done: int
+) -> None:
+    write_record(me.unsent[me.logged - me.sent], trip, slot, event, line, time, done, place)
     me.logged += 1
     me.far_events |= 1 << event
     me.left_shire |= 1 << event
     if me.logged - me.sent == MOST_UNSENT:
         send_log(me)
+
+
+@inlined
+def log(me: Requester, trip: int, slot: int, event: int, line: int, time: int, done: int) -> None:
+    log_into(me, 0, trip, slot, event, line, time, done)
 
 
 @inlined

@@ -4,8 +4,8 @@ Times are the requester's own, and a line is a place divided by 64.
 """
 
 from memsys.state import BANKS
-from memsys.timing.banks import share_read
-from memsys.timing.calendar import PAGE_BITS, book
+from memsys.timing.banks import book_bank, book_far_line, book_read, book_sub_bank
+from memsys.timing.calendar import PAGE_BITS
 from memsys.timing.costs import CYCLE, over_mesh
 from memsys.timing.records import (
     UNAWAITED,
@@ -18,12 +18,13 @@ from memsys.timing.records import (
     is_sampled,
 )
 from memsys.timing.requester import (
+    SET_GROUPS,
     SIGNAL_SETS,
-    SUB_BANKS,
     Requester,
     ShireCache,
     extend_event,
     log,
+    log_into,
     take_slot,
 )
 from memsys.timing.tags import (
@@ -38,11 +39,14 @@ from memsys.timing.tags import (
     stamp,
     way_of,
 )
+from noc.native.primitives import lowest_bit
 from noc.native.routines import inlined, routine, separate
 
 # A hit this soon after a fill may yet have to wait for it, if the line came from DRAM.
 JUST_FILLED = 64 * CYCLE
 SHORT_QUEUE, LONG_QUEUE = 4 * CYCLE, 128 * CYCLE
+SWAMPED, LONGEST_FILL = 64 * CYCLE, 16384 * CYCLE
+IS_A_BOUND = 1  # the low bit of a fill's time
 ENOUGH_READS, SKIPPED_PASSES = 1024, 7
 
 
@@ -52,13 +56,24 @@ def set_of(cache: ShireCache, line: int) -> TagSet:
 
 
 @inlined
+def take_used_group(cache: ShireCache) -> int:
+    """Return the first of a group of sets that have had lines, and forget it. Else MISSING."""
+    for word in range(SET_GROUPS // 64):
+        if cache.used_sets[word]:
+            group = 64 * word + lowest_bit(cache.used_sets[word])
+            cache.used_sets[word] &= cache.used_sets[word] - 1
+            return group
+    return MISSING
+
+
+@inlined
 def is_own_scratchpad(cache: ShireCache, line: int) -> bool:
     return not is_in_dram(line) and home_node(line) == cache.link.node
 
 
 @inlined
 def occupy_bank(me: Requester, line: int, time: int, cost: int) -> int:
-    return book(me.cache.banks[line & BANKS - 1].calendar, time + me.lag, cost) - me.lag
+    return book_bank(me.cache.banks, line, time + me.lag, cost) - me.lag
 
 
 @inlined
@@ -71,6 +86,14 @@ def beyond_shire(cache: ShireCache, line: int) -> int:
     costs = cache.costs
     at_home = costs.l3 if is_in_dram(line) else costs.remote_scratchpad
     return at_home + over_mesh(costs, cache.link.node, home_node(line))
+
+
+@inlined
+def leave_shire(me: Requester, line: int, time: int, extra: int) -> int:
+    """When its bank has room for another line in flight, which takes `extra` more than a read."""
+    cache = me.cache
+    latency = cache.costs.l2 + beyond_shire(cache, line) + extra
+    return book_far_line(cache.banks, cache.costs, line, time + me.lag, latency) - me.lag
 
 
 @inlined
@@ -98,13 +121,14 @@ def _date_of(cache: ShireCache, line: int) -> int:
 
 
 @routine
-def write_home(me: Requester, trip: int, line: int, time: int, event: int) -> None:
-    """A posted write. It holds a slot only while something beyond the shire is busy."""
-    cache = me.cache
+def write_home(me: Requester, trip: int, line: int, time: int, event: int) -> int:
+    """When a posted write sets out. It holds a slot only while the chip beyond is busy."""
+    cache, time = me.cache, leave_shire(me, line, time, me.cache.costs.far_write)
     done = time + cache.costs.l2 + beyond_shire(cache, line)
     slot = take_slot(me, LineQueue.WRITE, cache.costs.writes_in_flight)
     log(me, trip, slot, event, line, time, time)
     extend_event(me, event, done)
+    return time
 
 
 @inlined
@@ -115,7 +139,8 @@ def _use(cache: ShireCache, line: int, way: int) -> None:
 
 @inlined
 def _make_room(me: Requester, line: int, time: int) -> int:
-    way = oldest(set_of(me.cache, line))
+    way, group = oldest(set_of(me.cache, line)), line & me.cache.set_mask & SET_GROUPS - 1
+    me.cache.used_sets[group >> 6] |= 1 << (group & 63)
     victim = replace(set_of(me.cache, line), way, line)
     if victim != MISSING:
         write_home(me, Trip.WRITE, victim, time, UNAWAITED)
@@ -131,14 +156,11 @@ def _count_wait(cache: ShireCache, time: int, start: int) -> int:
 
 @inlined
 def _read_bank(me: Requester, line: int, time: int) -> int:
-    cache, bank = me.cache, me.cache.banks[line & BANKS - 1]
+    cache = me.cache
     if cache.skips_banks:
         return time + cache.mean_bank_wait
-    if not cache.costs.read_buffer_lines:
-        return _count_wait(cache, time, at_bank(me, line, time))
-    return _count_wait(
-        cache, time, share_read(bank, line, time + me.lag, cache.costs.bank) - me.lag
-    )
+    start = book_read(cache.banks, cache.costs, line, time + me.lag) - me.lag
+    return _count_wait(cache, time, start)
 
 
 @inlined
@@ -167,40 +189,58 @@ def _follow(me: Requester, line: int, way: int, time: int, done: int, slot: int,
     since = ways.times[way] - me.lag
     if ways.tags[way] & DIRTY:
         return _after_writer(me, done, since)
-    # Harts take turns, so the one that filled it may well have asked after this one.
-    done = max(done, min(since, done + beyond_shire(me.cache, line)))
-    ways.times[way] = min(since, done) + me.lag
-    me.left_shire |= 1 << event
-    if not me.is_calm:
-        log(me, Trip.FOLLOW, slot, event, line, time, done)
+    has_left = me.left_shire >> event & 1
+    if not ways.times[way] & IS_A_BOUND:
+        # Harts take turns, so the one that filled it may well have asked after this one.
+        done = max(done, min(since, done + beyond_shire(me.cache, line)))
+        ways.times[way] = min(since, done) + me.lag & ~IS_A_BOUND
+        has_left |= since + JUST_FILLED >= done
+    else:
+        me.cache.blind_follows += 1
+    if not me.is_calm or ways.times[way] & IS_A_BOUND:
+        # Only the weave knows for sure which hart was first, and when the line came.
+        log_into(me, way + 1, Trip.FOLLOW, slot, event, line, time, done)
+    me.left_shire = me.left_shire & ~(1 << event) | has_left << event
     return done
 
 
 @inlined
-def _at_sub_bank(me: Requester, line: int, time: int, slot: int) -> int:
-    if me.cache.skips_banks:
-        return time + me.cache.mean_bank_wait
-    cache, time = me.cache, time + me.lag
-    start = book(cache.sub_banks[line & SUB_BANKS - 1], time, cache.costs.sub_bank_miss)
+def _miss_at_bank(me: Requester, line: int, time: int, slot: int) -> int:
+    cache = me.cache
+    if cache.skips_banks:
+        return time + cache.mean_bank_wait
+    if is_in_dram(line):
+        start = book_sub_bank(cache.banks, line, time + me.lag, cache.costs.sub_bank_miss) - me.lag
+    else:
+        start = at_bank(me, line, time)
+    start = max(start, leave_shire(me, line, time, 0))
     if start - time > LONG_QUEUE and not holds_hart(slot):
-        cache.last_meeting = time
-    return _count_wait(cache, time, start) - me.lag
+        cache.last_meeting = time + me.lag
+    return _count_wait(cache, time, start)
+
+
+@inlined
+def _time_of_fill(me: Requester, done: int) -> int:
+    """A hart in long queues cannot guess the true time, and gives the latest that it may be."""
+    if me.lag_per_record < SWAMPED:
+        return done + me.lag & ~IS_A_BOUND
+    unknown = 2 * (me.logged - me.woven) * me.lag_per_record
+    return done + me.lag + unknown + LONGEST_FILL | IS_A_BOUND
 
 
 @separate
 def _read_beyond(me: Requester, line: int, time: int, slot: int, event: int) -> int:
     cache = me.cache
-    latency = cache.costs.l2 + beyond_shire(cache, line)
+    done = _miss_at_bank(me, line, time, slot) + cache.costs.l2 + beyond_shire(cache, line)
+    way = MISSING
     if is_in_dram(line):
-        way, done = _make_room(me, line, time), _at_sub_bank(me, line, time, slot) + latency
+        way = _make_room(me, line, time)
         _use(cache, line, way)
-        set_of(cache, line).times[way] = done + me.lag
-    else:
-        done = at_bank(me, line, time) + latency
+        set_of(cache, line).times[way] = _time_of_fill(me, done)
     cache.far_reads += 1
     me.left_shire |= 1 << event
     if not me.is_calm or is_sampled(line):
-        log(me, Trip.READ + me.is_calm, slot, event, line, time, done)
+        log_into(me, way + 1, Trip.READ + me.is_calm, slot, event, line, time, done)
     return done
 
 
@@ -217,7 +257,7 @@ def read(me: Requester, line: int, time: int, slot: int, event: int) -> int:
     if way == MISSING:
         return _read_beyond(me, line, time, slot, event)
     done = _read_hit(me, line, way, time)
-    if set_of(cache, line).times[way] + JUST_FILLED < done + me.lag:
+    if set_of(cache, line).times[way] + JUST_FILLED + cache.doubt < done + me.lag:
         return done
     return _follow(me, line, way, time, done, slot, event)
 
@@ -225,7 +265,7 @@ def read(me: Requester, line: int, time: int, slot: int, event: int) -> int:
 @routine
 def write(me: Requester, line: int, time: int, event: int) -> int:
     """When the shire cache has it. Readers can wait only for a write that is awaited itself."""
-    cache, time = me.cache, at_bank(me, line, time)
+    cache, time = me.cache, occupy_bank(me, line, time, me.cache.costs.bank_write)
     done, is_signal = time + cache.costs.l2, event != UNAWAITED
     if is_in_dram(line):
         ways = set_of(cache, line)

@@ -13,15 +13,14 @@ from memsys.timing.records import (
     duration_of,
     event_of,
     holds_hart,
-    slot_free_at,
     slot_of,
     time_of,
     trip_of,
 )
 from memsys.timing.uncore import CAUSE_MASK, marked
 from noc.messages import Message, payload_of
-from noc.native.primitives import prefetch
-from noc.native.routines import inlined
+from noc.native.primitives import copy, prefetch
+from noc.native.routines import inlined, routine
 from noc.native.structs import HOST_LINE, Struct, Words
 
 
@@ -63,6 +62,20 @@ def next_part(strand: Strand) -> TimingRecord:
     return TimingRecord(payload_of(part))
 
 
+@routine
+def keep_rest(strand: Strand, part: Message) -> None:
+    """Copy the records that have yet to be replayed into this part, which outlasts the inbox."""
+    target, record = payload_of(part), strand.record
+    while True:
+        copy(target, record.pointer, strand.end - record.pointer)
+        target += strand.end - record.pointer
+        if not strand.next_part.pointer:
+            break
+        record = next_part(strand)
+    part.subject, part.detail = (target - payload_of(part)) // RECORD, 0
+    strand.next_part = strand.last_part = part
+
+
 @inlined
 def warm(strand: Strand) -> None:
     for offset in range(0, 4 * HOST_LINE, HOST_LINE):
@@ -100,11 +113,9 @@ def start_of(strand: Strand, record: TimingRecord) -> int:
 
 
 @inlined
-def complete(
-    strand: Strand, record: TimingRecord, start: int, done: int, acknowledged: int
-) -> None:
+def complete(strand: Strand, record: TimingRecord, done: int, acknowledged: int) -> None:
     event = event_of(record)
-    strand.slots[slot_of(record)] = marked(slot_free_at(slot_of(record), start, done), done)
+    strand.slots[slot_of(record)] = done
     if event != RESULT:
         strand.events[event] = max(strand.events[event], marked(acknowledged, done))
         return

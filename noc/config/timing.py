@@ -12,6 +12,7 @@ _RANGES = {
     "_in_flight": (True, 1, 8),
     "_slots": (True, 1, 1000),
     "_lines": (True, 0, 1024),
+    "_percent": (True, 0, 100),
     "_bytes": (True, 256, 1 << 24),
     "_gbps": (False, 1, 100_000),
     "_period_ns": (False, 100, 1_000_000),

@@ -163,11 +163,17 @@ def land_load(hart: HartState, control: int, x31: int, rows: int) -> None:
     _read_rows(hart, address, stride, counted_rows(control, rows), target, first, SCRATCHPAD_LINES)
 
 
+@inlined
+def first_target(control: int) -> int:
+    """Return the line of the L2 scratchpad at which a load into it starts."""
+    return bits(control, 48, 15) << 2 | bits(control, 4, 2)
+
+
 @routine
 def land_scratchpad_load(hart: HartState, control: int, x31: int, rows: int) -> None:
     port, memory = hart.port, hart.port.memory
     address, stride, count = line_address(control), line_address(x31), bits(control, 0, 4) + 1
-    first = bits(control, 48, 15) << 2 | bits(control, 4, 2)
+    first = first_target(control)
     _fetch_rows(hart, address, stride, counted_rows(control, rows))
     for n in range(count):
         if rows >> n & 1:

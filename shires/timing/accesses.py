@@ -8,6 +8,7 @@ from memsys.atomics import read_word
 from memsys.cache.l1 import MISSING, find_slot
 from memsys.ports import give_way
 from memsys.state import LANES
+from memsys.timing.costs import CYCLE, NEVER
 from memsys.timing.records import (
     FENCE,
     RESULT,
@@ -16,7 +17,6 @@ from memsys.timing.records import (
     LineQueue,
     Spent,
     Trip,
-    slot_free_at,
 )
 from memsys.timing.requester import (
     Requester,
@@ -26,7 +26,6 @@ from memsys.timing.requester import (
     has_left_shire,
     log,
     stall,
-    take_slot,
 )
 from memsys.timing.shire_cache import (
     at_bank,
@@ -39,7 +38,8 @@ from memsys.timing.shire_cache import (
 from noc.native.primitives import is_below
 from noc.native.routines import inlined, routine, separate
 from shires.state import HartState
-from shires.timing.state import note_in_flight, settle_time, timer_of
+from shires.timing.pollers import await_pollers
+from shires.timing.state import PASSING_WAY, Timer, note_in_flight, settle_time, timer_of
 
 BYPASS_SLOT = LineQueue.BYPASS * SLOTS_EACH
 
@@ -76,16 +76,29 @@ def _charge_trip(me: Requester, done: int, event: int) -> None:
 
 
 @inlined
-def fill_l1(hart: HartState, way: int, address: int, time: int, slot: int, event: int) -> int:
+def fill_l1(
+    hart: HartState, way: int, address: int, line: int, time: int, slot: int, event: int
+) -> int:
     timer = timer_of(hart)
     me, costs = timer.me, timer.me.cache.costs
-    done = read(me, hart.port.l1.places[way] >> 6, time, slot, event)
+    done = read(me, line, time, slot, event)
     if timer.dirty[way]:
         write(me, line_of(hart, timer.lines[way]), time, UNAWAITED)
+    me.slots[slot] = done + costs.miss_handler
     done += costs.l1_fill + (me.index & 1) * costs.second_hart
     timer.lines[way], timer.arrivals[way], timer.dirty[way] = address & -LINE, done, False
-    me.slots[slot] = slot_free_at(slot, time, done)
     return done
+
+
+@inlined
+def _take_handler(timer: Timer) -> int:
+    """A miss that finds the sibling holding half of the handlers stays within the other half."""
+    count, crowded = timer.me.cache.costs.misses_in_flight, timer.crowded + timer.crowding
+    usable = max(1, count >> 1) if crowded >= CYCLE else count
+    turn = timer.me.next_slots[LineQueue.MISS] + 1
+    turn -= usable * ((turn == usable) | (turn == count))
+    timer.crowded, timer.me.next_slots[LineQueue.MISS] = crowded & CYCLE - 1, turn
+    return LineQueue.MISS * SLOTS_EACH + turn
 
 
 @inlined
@@ -93,9 +106,10 @@ def _through_l1(hart: HartState, way: int, address: int, use: int) -> int:
     timer = timer_of(hart)
     me = timer.me
     if timer.lines[way] != address & -LINE:
-        slot = take_slot(me, timer.miss_queue, me.cache.costs.misses_in_flight)
-        event = FENCE if use else RESULT
-        done = fill_l1(hart, way, address, _begin_trip(me, slot), slot, event)
+        line = line_of(hart, address) if way == PASSING_WAY else hart.port.l1.places[way] >> 6
+        await_pollers(hart, line)
+        slot, event = _take_handler(timer), FENCE if use else RESULT
+        done = fill_l1(hart, way, address, line, _begin_trip(me, slot), slot, event)
         timer.missing += done - me.now
         extend_event(me, FENCE, done)
         _charge_trip(me, done, event)
@@ -104,9 +118,11 @@ def _through_l1(hart: HartState, way: int, address: int, use: int) -> int:
 
 
 @separate
-def _in_any_way(hart: HartState, address: int, use: int) -> int:
+def _in_any_way(hart: HartState, address: int, use: int, is_lane: bool) -> int:
     way = find_slot(hart.port.l1, address)
-    return 0 if way == MISSING else _through_l1(hart, way, address, use)
+    if way == MISSING and not is_lane:
+        return 0  # a system register, or lanes that the mask leaves out
+    return _through_l1(hart, PASSING_WAY if way == MISSING else way, address, use)
 
 
 @separate
@@ -114,8 +130,8 @@ def time_plain(hart: HartState, address: int, size: int, use: int, hint: int) ->
     """Time a load or store that has just happened, and so has its place in the L1 already."""
     if is_below(address - hart.port.l1.lines[hint >> 3], LINE - size + 1):
         return _through_l1(hart, hint >> 3, address, use)
-    done = _in_any_way(hart, address, use)
-    return max(done, _in_any_way(hart, address + size - 1, use))
+    done = _in_any_way(hart, address, use, False)
+    return max(done, _in_any_way(hart, address + size - 1, use, False))
 
 
 @routine
@@ -136,9 +152,8 @@ def _merge(me: Requester, line: int, time: int, use: int) -> int:
     """Charge a bank for changing part of a line, on top of the plain read and write."""
     costs = me.cache.costs
     in_all = costs.bank_merge if use == AccessKind.STORE else costs.bank_atomic
-    return occupy_bank(
-        me, line, time, max(0, in_all - costs.bank * (1 + (use == AccessKind.ATOMIC)))
-    )
+    plain = costs.bank_write + costs.bank * (use == AccessKind.ATOMIC)
+    return occupy_bank(me, line, time, max(0, in_all - plain))
 
 
 @routine
@@ -149,6 +164,8 @@ def time_bypass(hart: HartState, scope: int, address: int, use: int) -> int:
     if line < 0:
         return me.now
     is_near, is_posted = scope == Scope.LOCAL or is_own_scratchpad(me.cache, line), use & 1
+    if is_near:
+        await_pollers(hart, line)
     time = take_bypass(me)
     if use == AccessKind.ATOMIC:
         # What it returns depends on who was first, so it waits for the harts that are behind.
@@ -166,7 +183,7 @@ def time_bypass(hart: HartState, scope: int, address: int, use: int) -> int:
             done = write(me, line, _merge(me, line, done - costs.l2, use), FENCE)
     else:
         done = at_bank(me, line, time) + costs.l2 + beyond_shire(me.cache, line)
-        trip = Trip.SIGNAL + use - AccessKind.STORE if use else Trip.READ
+        trip = Trip.GLOBAL_STORE + use - AccessKind.STORE if use else Trip.READ
         log(me, trip, BYPASS_SLOT, event, line, time, done + costs.bypass + extra)
     if use and not is_near:
         note_in_flight(hart)
@@ -174,17 +191,34 @@ def time_bypass(hart: HartState, scope: int, address: int, use: int) -> int:
     return end_bypass(me, done + costs.bypass + extra)
 
 
+@inlined
+def _with_sibling(timer: Timer, done: int, share: int) -> int:
+    """Stretch a wait by the sibling's turn in the replay queue, whose eight entries they share."""
+    extra = (done - timer.me.now) * share // CYCLE
+    timer.missing += extra
+    return done + extra
+
+
 @routine
 def time_lanes(hart: HartState, scope: int, base: int, mask: int, use: int) -> int:
     """Time a gather, a scatter or a packed atomic, whose offsets are in `hart.offsets`."""
-    done = 0
+    timer, first, done, previous = timer_of(hart), NEVER, 0, MISSING
     for lane in range(LANES):
         if mask >> lane & 1:
             address = base + read_word(hart.offsets.pointer + 4 * lane, 4)
             if scope == Scope.PLAIN:
-                done = max(done, _in_any_way(hart, address, use))
+                if address & -LINE != previous:
+                    arrival, previous = _in_any_way(hart, address, use, True), address & -LINE
+                    first, done = min(first, arrival), max(done, arrival)
             else:
                 done = time_bypass(hart, scope, address, use)
+                timer.missing += done - timer.me.now
+                # The loads of the two harts overlap in part.
+                share = timer.crowding if use else timer.crowding * 3 // 8
+                done = end_bypass(timer.me, _with_sibling(timer, done, share))
+    # If every lane waits for a line, the replay queue is full.
+    if mask == (1 << LANES) - 1 and timer.me.now < first < NEVER:
+        stall(timer.me, _with_sibling(timer, first, timer.crowding), timer.me.trip_cause)
     return done
 
 

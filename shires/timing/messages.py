@@ -17,7 +17,8 @@ def take_timing_message(shire: ShireTimer, message: Message) -> None:
     if note == Note.LAG:
         timer = shire.timers[rest & HARTS_PER_SHIRE - 1]
         me = timer.me
-        timer.lag_per_record = (time - me.lag) // message.subject * (message.subject >= ENOUGH)
+        me.lag_per_record = (time - me.lag) // message.subject * (message.subject >= ENOUGH)
+        shire.cache.doubt = max(time - me.lag, shire.cache.doubt * 63 >> 6)
         me.lag, me.is_calm = time, rest >= HARTS_PER_SHIRE
         me.woven += message.subject
         shire.likely_times[me.index] = likely_time(timer)
@@ -25,6 +26,8 @@ def take_timing_message(shire: ShireTimer, message: Message) -> None:
         shire.others = time
     elif note == Note.WRITTEN:
         date_scratchpad_line(shire.cache, message.subject, time)
+    elif note == Note.STARVED:
+        shire.cache.starved_sub_bank, shire.cache.starved_until = message.subject, time
     elif note == Note.CREDIT:
         date_credits(shire, rest, message.subject, time)
     else:

@@ -1,7 +1,6 @@
-"""How a minion's two harts share its issue slot, judged by what each did in its last turn."""
+"""How a minion's two harts share its issue slot and miss handlers, judged by their last turns."""
 
 from memsys.timing.costs import CYCLE
-from memsys.timing.records import LineQueue
 from noc.native.routines import inlined
 from shires.timing.state import Timer, true_time
 
@@ -12,9 +11,7 @@ SHORTEST_MEASURE = 128 * CYCLE
 def share_minion(timer: Timer, sibling: Timer, is_sibling_active: bool) -> None:
     is_alone = not is_sibling_active and true_time(sibling) <= true_time(timer)
     timer.pace = CYCLE if is_alone else CYCLE + sibling.share
-    timer.miss_queue = (
-        LineQueue.MISS if is_alone or sibling.misses_rarely else LineQueue.SHARED_MISS
-    )
+    timer.crowding = 0 if is_alone else sibling.holding
 
 
 @inlined
@@ -23,6 +20,7 @@ def measure_share(timer: Timer) -> None:
     elapsed, busy = true_time(timer) - timer.true_mark, timer.me.now - timer.me.waited
     if elapsed >= SHORTEST_MEASURE:
         timer.share = min(max((busy - timer.busy_mark) * CYCLE // elapsed, 0), CYCLE)
-        timer.misses_rarely = 2 * timer.missing < timer.me.now - timer.own_mark
+        lagged = (elapsed - timer.me.now + timer.own_mark) * (timer.missing != 0)
+        timer.holding = min((timer.missing + lagged) * CYCLE // elapsed, CYCLE)
         timer.true_mark, timer.own_mark = true_time(timer), timer.me.now
         timer.busy_mark, timer.missing = busy, 0

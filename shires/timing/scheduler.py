@@ -4,7 +4,7 @@ The *floor* is the time of the earliest hart that is not waiting for another.
 """
 
 from memsys.state import BANKS, EVERY_HART_MASK, HARTS_PER_SHIRE, Wait
-from memsys.timing.costs import CYCLE, NEVER
+from memsys.timing.costs import CYCLE, ENDED, NEVER
 from memsys.timing.records import Note, send_note
 from memsys.timing.requester import send_log
 from memsys.timing.shire_cache import plan_banks
@@ -32,8 +32,7 @@ FULL_OUTBOX = 256 << 10
 FEWEST_READS, MOST_READS = 2048, 65536
 # Each pass starts at another hart, since whoever books a bank first gets it.
 ROTATION = 23
-# The floor of a shire whose harts have ended. It holds nobody back, but is still told of the rest.
-ENDED = NEVER - 1
+CONVOY = 256  # reads
 
 
 @inlined
@@ -79,7 +78,7 @@ def _pass(shire: ShireState, clock: ShireTimer, floor: int) -> int:
     edge = floor + turn
     clock.splits_loads = turn <= SHORT_TURN
     plan_banks(clock.cache, turn == LONGEST_TURN)
-    window = min(max(quiet, NARROWEST_WINDOW), WIDEST_WINDOW)
+    window = min(max(quiet >> 1, NARROWEST_WINDOW), WIDEST_WINDOW)
     wanted, remaining, index = NEVER, shire.memory.runnable, clock.passes * ROTATION
     clock.passes += 1
     clock.cache.rivals = max(1, count_bits(remaining) // BANKS)
@@ -103,15 +102,21 @@ def _pass(shire: ShireState, clock: ShireTimer, floor: int) -> int:
 
 
 @inlined
-def _report(shire: ShireState, clock: ShireTimer, floor: int, wanted: int) -> None:
+def _report(shire: ShireState, clock: ShireTimer, floor: int, wanted: int, is_cut: bool) -> None:
     while clock.with_unsent:
         send_log(clock.timers[lowest_bit(clock.with_unsent)].me)
         clock.with_unsent &= clock.with_unsent - 1
-    send_note(shire.link, SERVICE, Note.FLOOR, wanted, floor)
+    send_note(shire.link, SERVICE, Note.FLOOR | is_cut << 4, wanted, floor)
     if clock.in_flight < NEVER:
         send_note(shire.link, SERVICE, Note.IN_FLIGHT, 0, clock.in_flight)
     if floor == NEVER:
         clock.others = 0  # nobody will tell it while it sleeps
+
+
+@inlined
+def _is_in_convoy(clock: ShireTimer) -> bool:
+    """Tell whether its harts wait for the same lines, behind each other's long queues."""
+    return clock.cache.blind_follows >= CONVOY
 
 
 @inlined
@@ -127,9 +132,9 @@ def _await_write_back(shire: ShireState, clock: ShireTimer) -> None:
     """Harts run ahead of their true time. The other shires must not see the end that early."""
     end = end_time(clock)
     if _count_unsettled(clock):
-        _report(shire, clock, ENDED, NEVER)
+        _report(shire, clock, ENDED, NEVER, False)
     elif clock.others < end:
-        _report(shire, clock, ENDED, end)
+        _report(shire, clock, ENDED, end, False)
     else:
         end_kernel(shire)
 
@@ -141,14 +146,14 @@ def _end(shire: ShireState, clock: ShireTimer) -> int:
         time_kernel_end(shire)
         _after_turn(shire, clock, 0)
         clock.has_ended = True
-    _report(shire, clock, NEVER, NEVER)
+    _report(shire, clock, NEVER, NEVER, False)
     return Status.FINISHED if clock.has_ended else Status.IDLE
 
 
 @routine
 def _run(shire: ShireState, clock: ShireTimer) -> int:
     start, wanted = shire.work, 0
-    reads = clock.cache.far_reads
+    reads, clock.cache.blind_follows = clock.cache.far_reads, 0
     most_reads = reads + min(max(reads, FEWEST_READS), MOST_READS)
     while not wanted and not shire.is_finished and shire.ended != EVERY_HART_MASK:
         if not shire.link.budget:
@@ -156,9 +161,10 @@ def _run(shire: ShireState, clock: ShireTimer) -> int:
         wake_spinners_if_due(shire)
         is_full = shire.link.outbox_bytes > FULL_OUTBOX or clock.cache.far_reads > most_reads
         if shire.work - start >= shire.link.budget or is_full:
-            _report(shire, clock, floor_of(shire, clock), NEVER)
+            _report(shire, clock, floor_of(shire, clock), NEVER, _is_in_convoy(clock))
             # A busy shire may run on before it hears from the weave.
-            return Status.BUSY if clock.in_flight == NEVER else Status.EAGER
+            may_go_on = clock.in_flight == NEVER and not _is_in_convoy(clock)
+            return Status.BUSY if may_go_on else Status.EAGER
         wanted = _pass(shire, clock, floor_of(shire, clock))
     if shire.ended == EVERY_HART_MASK and not shire.is_finished:
         _await_write_back(shire, clock)
@@ -166,7 +172,7 @@ def _run(shire: ShireState, clock: ShireTimer) -> int:
             return Status.IDLE
     if shire.is_finished:
         return _end(shire, clock)
-    _report(shire, clock, floor_of(shire, clock), wanted)
+    _report(shire, clock, floor_of(shire, clock), wanted, wanted < NEVER and _is_in_convoy(clock))
     return Status.WATCHING if shire.spinners else Status.IDLE
 
 

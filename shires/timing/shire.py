@@ -10,7 +10,8 @@ from memsys.state import HARTS_PER_SHIRE, WAYS
 from memsys.timing.costs import CYCLE, NEVER, Costs, costs_of
 from memsys.timing.records import CAUSES, Spent
 from memsys.timing.requester import stall
-from memsys.timing.tags import TagSet
+from memsys.timing.shire_cache import take_used_group
+from memsys.timing.tags import MISSING, TagSet
 from noc.config import Config
 from noc.native.primitives import fill
 from noc.native.routines import routine
@@ -20,6 +21,10 @@ from shires.timing.scheduler import floor_of
 from shires.timing.state import ShireTimer, Timer, likely_time
 from shires.timing.system import end_time
 
+FIRST_DOUBT = 4096 * CYCLE  # until the weave has answered
+# Harts have not met as they start, so their first turns are as long as after this much quiet.
+FIRST_QUIET = 4096 * CYCLE
+CLEARED_BYTES, SET_BYTES = offset_of(ShireTimer, "true_credit_times"), size_of(TagSet)
 # A hart's row of totals has its own time, its lag, its time in issuing, and then two groups.
 SPENT, IN_FLIGHT = slice(3, 3 + CAUSES), slice(3 + CAUSES, 3 + 2 * CAUSES)
 _TOTALS = np.array(
@@ -43,13 +48,27 @@ class ShireTimes(NamedTuple):
 
 
 @routine
-def _open(shire: ShireState, clock: ShireTimer, time: int) -> None:
+def _open(
+    shire: ShireState,
+    clock: ShireTimer,
+    costs: Costs,
+    sets: StructArray[TagSet],
+    mask: int,
+    time: int,
+) -> None:
     """A hart that starts late lags by that time from the first."""
-    shire.timer, clock.cache.rivals, clock.cache.last_meeting = clock.pointer, 1, time
+    cache = clock.cache
+    if take_used_group(cache) != MISSING:  # a launch that has ended leaves the L2 empty
+        fill(sets.pointer, 0, (mask + 1) * SET_BYTES)
+    fill(clock.pointer, 0, CLEARED_BYTES)
+    cache.costs, cache.link = costs, shire.link
+    cache.sets, cache.set_mask = sets, mask
+    shire.timer, cache.rivals, cache.last_meeting = clock.pointer, 1, time - FIRST_QUIET
+    cache.doubt = FIRST_DOUBT
     for index in range(HARTS_PER_SHIRE):
         hart, timer = shire.harts[index], clock.timers[index]
         hart.timer, timer.me.cache, timer.me.index = timer.pointer, clock.cache, index
-        timer.share = timer.pace = CYCLE
+        timer.share = timer.pace = timer.holding = CYCLE
         timer.me.lag = timer.true_mark = clock.likely_times[index] = time
         fill(hart.hints.pointer, 0, HINTS)  # an earlier launch must leave no trace
 
@@ -67,20 +86,17 @@ def _resume(shire: ShireState, clock: ShireTimer, time: int) -> None:
 
 class TimedShire:
     def __init__(self, config: Config, shire: ShireState) -> None:
-        self._sets, self._shire = config.l2_bytes // (WAYS * LINE), shire
-        self._costs = costs_of(config)
-        self._memory = reserve(size_of(ShireTimer) + self._sets * size_of(TagSet), huge_pages=True)
-        self.clock = ShireTimer(pointer_to(self._memory))
+        sets, self._shire = config.l2_bytes // (WAYS * LINE), shire
+        self._memory = reserve(size_of(ShireTimer) + sets * SET_BYTES, huge_pages=True)
+        self.clock, self._costs = ShireTimer(pointer_to(self._memory)), costs_of(config)
+        tags = StructArray[TagSet](self.clock.pointer + size_of(ShireTimer))
+        self._parts = Costs(pointer_to(self._costs)), tags, sets - 1
+        words, first = HARTS_PER_SHIRE * size_of(Timer) // WORD, offset_of(ShireTimer, "timers")
+        timers = np.frombuffer(self._memory, np.int64, words, first)
+        self._timers = timers.reshape(HARTS_PER_SHIRE, -1)
 
     def begin(self, time: int) -> None:
-        self._memory[:] = 0
-        clock, cache = self.clock, self.clock.cache
-        cache.costs, cache.link = Costs(pointer_to(self._costs)), self._shire.link
-        cache.sets, cache.set_mask = (
-            StructArray(clock.pointer + size_of(ShireTimer)),
-            self._sets - 1,
-        )
-        _open(self._shire, clock, time)
+        _open(self._shire, self.clock, *self._parts, time)
 
     def resume(self, time: int) -> None:
         _resume(self._shire, self.clock, time)
@@ -91,6 +107,4 @@ class TimedShire:
 
     def totals(self) -> NDArray[np.int64]:
         """Return a row for each hart."""
-        words, first = HARTS_PER_SHIRE * size_of(Timer) // WORD, offset_of(ShireTimer, "timers")
-        timers = np.frombuffer(self._memory, np.int64, words, first)
-        return timers.reshape(HARTS_PER_SHIRE, -1)[:, _TOTALS]
+        return self._timers.take(_TOTALS, axis=1)

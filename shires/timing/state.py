@@ -3,18 +3,21 @@
 from typing import Annotated
 
 from memsys.ports import give_way
-from memsys.state import HARTS_PER_SHIRE, L1_SLOTS
+from memsys.state import HARTS_PER_SHIRE, L1_SLOTS, WAYS
 from memsys.timing.calendar import Calendar
-from memsys.timing.records import QUEUES
+from memsys.timing.records import QUEUES, TARGETS
 from memsys.timing.requester import Requester, ShireCache
+from memsys.timing.tags import TagSet
 from noc.native.routines import inlined, routine
-from noc.native.structs import INLINE, Struct, StructArray, Words
+from noc.native.structs import INLINE, Counts, Struct, StructArray, Words
 from shires.state import BARRIERS, MINIONS_PER_SHIRE, REGISTERS, HartState
 
 FIRST_FLOAT, FIRST_MASK = REGISTERS, 2 * REGISTERS
 SCOREBOARD = FIRST_MASK + 8
 CREDITS_DATED = 64
 NEIGHBOURHOOD = 8  # minions
+PASSING_WAY = L1_SLOTS  # for a line that one lane of a gather brings in, and another pushes out
+MICROCACHE_LINES, FETCHED_PLACES, CODE_LINES = 16, 64, 512
 ALL_MINIONS = 34 * MINIONS_PER_SHIRE
 
 
@@ -23,30 +26,34 @@ class Timer(Struct):
 
     me: Annotated[Requester, INLINE]
     pace: int  # the time that an issue slot takes it, with its sibling competing
-    miss_queue: int
+    crowding: int  # the part of a cycle in which its sibling holds a miss handler
+    crowded: int  # the sum of that over its misses. One in each whole cycle finds a handler taken
     missing: int  # how long its misses have held handlers, since `own_mark`
     ready: Annotated[Words, SCOREBOARD]  # when each register may be used
     # The L1 as it was before the access that is being timed. The first two go by the same hints.
-    lines: Annotated[Words, L1_SLOTS]
-    arrivals: Annotated[Words, L1_SLOTS]
-    dirty: Annotated[Words, L1_SLOTS]
+    lines: Annotated[Words, PASSING_WAY + 1]
+    arrivals: Annotated[Words, PASSING_WAY + 1]
+    dirty: Annotated[Words, PASSING_WAY + 1]
     share: int  # the part of a cycle in which it lately was not waiting
     true_mark: int  # when that was measured, and how long it had been busy by then
     own_mark: int
     busy_mark: int
-    misses_rarely: int
+    holding: int  # the part of a cycle in which it lately held a miss handler
     load_lead: int  # how far a load that it has paused is ahead of it
-    lag_per_record: int  # in the last round
     must_settle: int
     must_be_first: int
     multiplier_free: int
     multiplying: int  # how long it has kept the tensor unit at work
     store_unit_free: int
     admissions: Annotated[Words, QUEUES]  # when each unit will take another operation
+    cache_ops_free: int  # when their unit can send its next request
     transfer_start: int
+    last_fetch: int
+    fetches: int
+    microcache: Annotated[Counts, MICROCACHE_LINES]  # a ring of lines of code
+    fetched: Annotated[Counts, FETCHED_PLACES]  # the same lines, by their low bits
     credits_given: Annotated[Words, 2]
     credits_taken: Annotated[Words, 2]
-    true_credit_times: Annotated[Words, 2 * CREDITS_DATED]
 
 
 class ShireTimer(Struct):
@@ -61,9 +68,15 @@ class ShireTimer(Struct):
     last_joins: Annotated[Words, BARRIERS]
     timers: Annotated[StructArray[Timer], HARTS_PER_SHIRE]
     cache: Annotated[ShireCache, INLINE]
+    code: Annotated[Counts, CODE_LINES]  # the instruction cache, and when each line truly came
+    code_times: Annotated[Words, CODE_LINES]
+    # Lines of the scratchpad that were lately filled. A true time's low bits say by which hart.
+    targets: Annotated[StructArray[TagSet], TARGETS // WAYS]
     barriers: Annotated[Calendar, INLINE]
     crossbar: Annotated[Calendar, INLINE]
     store_ports: Annotated[StructArray[Calendar], MINIONS_PER_SHIRE // NEIGHBOURHOOD]
+    # The rest is always written before it is read.
+    true_credit_times: Annotated[Words, HARTS_PER_SHIRE * 2 * CREDITS_DATED]
     # By partner and then by minion, the true time at which the partner began their transfer.
     partner_starts: Annotated[Words, ALL_MINIONS * MINIONS_PER_SHIRE]
 
@@ -82,7 +95,7 @@ def true_time(timer: Timer) -> int:
 def likely_time(timer: Timer) -> int:
     """The true time, with a guess at what the weave has yet to add."""
     unwoven = timer.me.logged - timer.me.woven
-    return true_time(timer) + timer.load_lead + unwoven * timer.lag_per_record
+    return true_time(timer) + timer.load_lead + unwoven * timer.me.lag_per_record
 
 
 @inlined

@@ -2,8 +2,8 @@
 
 from memsys.timing.calendar import book
 from memsys.timing.costs import Costs, over_mesh
-from memsys.timing.records import Note, Spent, send_note
-from memsys.timing.requester import charge, stall
+from memsys.timing.records import RESULT, SLOTS_EACH, LineQueue, Note, Spent, Trip, send_note
+from memsys.timing.requester import charge, has_left_shire, log, stall
 from noc.mesh import FIRST_MEMORY_SHIRE
 from noc.messages import MAX_SHIRES
 from noc.native.primitives import bits, count_bits, lowest_bit
@@ -23,6 +23,7 @@ from shires.timing.state import (
 )
 
 TRANSFER_EVENT = 9
+TRANSFER_SLOT = LineQueue.BYPASS * SLOTS_EACH + 2
 
 
 @inlined
@@ -44,6 +45,11 @@ def time_register_access(hart: HartState, shire: int, is_read: bool) -> None:
         stall(me, done, Spent.BARRIER)
 
 
+@inlined
+def _place_of_credit(timer: Timer, counter: int, count: int) -> int:
+    return (2 * timer.me.index + counter) * CREDITS_DATED + (count & CREDITS_DATED - 1)
+
+
 @routine
 def date_credits(shire: ShireTimer, target: int, minions: int, time: int) -> None:
     """Note when credits arrive. `target` is the thread times 2, plus the counter."""
@@ -51,8 +57,8 @@ def date_credits(shire: ShireTimer, target: int, minions: int, time: int) -> Non
     while minions:
         timer = shire.timers[2 * lowest_bit(minions) + (target >> 1)]
         minions &= minions - 1
-        position = timer.credits_given[counter] & CREDITS_DATED - 1
-        timer.true_credit_times[counter * CREDITS_DATED + position] = time
+        place = _place_of_credit(timer, counter, timer.credits_given[counter])
+        shire.true_credit_times[place] = time
         timer.credits_given[counter] += 1
 
 
@@ -69,17 +75,18 @@ def time_giving_credits(hart: HartState, shire: int, target: int, minions: int) 
 
 
 @inlined
-def _await_credit(timer: Timer, counter: int) -> None:
-    position = counter * CREDITS_DATED + (timer.credits_taken[counter] & CREDITS_DATED - 1)
+def _await_credit(hart: HartState, counter: int) -> None:
+    timer, times = timer_of(hart), ShireTimer(hart.shire.timer).true_credit_times
+    place = _place_of_credit(timer, counter, timer.credits_taken[counter])
     if 0 < timer.credits_given[counter] - timer.credits_taken[counter] <= CREDITS_DATED:
-        stall(timer.me, timer.true_credit_times[position] - timer.me.lag, Spent.BARRIER)
+        stall(timer.me, times[place] - timer.me.lag, Spent.BARRIER)
 
 
 @routine
 def time_taking_credit(hart: HartState, value: int) -> None:
     counter = value & 1
     settle_time(hart)
-    _await_credit(timer_of(hart), counter)
+    _await_credit(hart, counter)
     timer_of(hart).credits_taken[counter] += 1
 
 
@@ -88,7 +95,7 @@ def time_seeing_credits(hart: HartState, value: int) -> None:
     for counter in range(2):
         if bits(value, 16 * counter, 16):
             settle_time(hart)
-            _await_credit(timer_of(hart), counter)
+            _await_credit(hart, counter)
 
 
 @routine
@@ -156,3 +163,8 @@ def time_transfer_end(hart: HartState) -> None:
     charge(timer.me, done, Spent.BARRIER)
     if partner >> 5 != minion >> 5:
         note_in_flight(hart)
+        # Single registers cannot fill their channel, so they are spared a round of the weave.
+        if count > 1 and not hart.minion.is_sending:
+            subject, start = count * MAX_SHIRES + (partner >> 5), start - timer.me.lag
+            log(timer.me, Trip.REGISTERS, TRANSFER_SLOT, RESULT, subject, start, done)
+            has_left_shire(timer.me, RESULT)

@@ -4,10 +4,10 @@ from memsys.cache.l1 import slot_count
 from memsys.state import HARTS_PER_SHIRE, WAYS
 from memsys.timing.costs import CYCLE
 from memsys.timing.records import FENCE, SLOTS_EACH, UNAWAITED, LineQueue, Spent, Trip
-from memsys.timing.requester import Requester, await_event, log, take_slot
-from memsys.timing.shire_cache import at_bank, write
-from memsys.timing.tags import DIRTY, NUMBER
-from noc.native.routines import routine
+from memsys.timing.requester import SET_GROUPS, Requester, await_event, log, take_slot
+from memsys.timing.shire_cache import leave_shire, take_used_group, write
+from memsys.timing.tags import DIRTY, MISSING, NUMBER
+from noc.native.routines import inlined, routine
 from shires.firmware import SystemCall
 from shires.state import HartState, ShireState
 from shires.tensor.queue import EVENT_MASK, TensorEvent
@@ -37,17 +37,25 @@ def _evict_l1(hart: HartState) -> None:
         timer.lines[way] = timer.dirty[way] = 0
 
 
+@inlined
+def _write_set_back(me: Requester, index: int, time: int) -> None:
+    tags = me.cache.sets[index].tags
+    for way in range(WAYS):
+        if tags[way] & DIRTY:
+            line, slot = tags[way] & NUMBER, take_slot(me, LineQueue.EVICTION, SLOTS_EACH)
+            start = leave_shire(me, line, time, me.cache.costs.far_write)
+            log(me, Trip.WRITE, slot, FENCE, line, start, start)
+            me.events[FENCE] = max(me.events[FENCE], start)
+        tags[way] = 0
+
+
 @routine
 def _write_l2_back(me: Requester, time: int) -> None:
-    for index in range(me.cache.set_mask + 1):
-        tags = me.cache.sets[index].tags
-        for way in range(WAYS):
-            if tags[way] & DIRTY:
-                line, slot = tags[way] & NUMBER, take_slot(me, LineQueue.EVICTION, SLOTS_EACH)
-                start = at_bank(me, line, time)
-                log(me, Trip.WRITE, slot, FENCE, line, start, start)
-                me.events[FENCE] = max(me.events[FENCE], start)
-            tags[way] = 0
+    group = take_used_group(me.cache)
+    while group != MISSING:
+        for index in range(group, me.cache.set_mask + 1, SET_GROUPS):
+            _write_set_back(me, index, time)
+        group = take_used_group(me.cache)
 
 
 @routine

@@ -2,17 +2,20 @@
 
 from memsys.addresses import LINE
 from memsys.ports import give_way
-from memsys.timing.records import SLOTS_EACH, LineQueue, Trip
-from memsys.timing.requester import depend_on, extend_event, first_free_slot, log, take_slot
-from memsys.timing.shire_cache import at_bank, beyond_shire, read, set_of
+from memsys.state import HARTS_PER_SHIRE, WAYS
+from memsys.timing.records import SLOTS_EACH, TARGETS, LineQueue, Trip
+from memsys.timing.requester import depend_on, extend_event, first_free_slot, log, log_into
+from memsys.timing.shire_cache import beyond_shire, leave_shire, read, set_of
+from memsys.timing.tags import enter
 from noc.native.primitives import bits, lowest_bit, prefetch
 from noc.native.routines import inlined, routine, separate
 from shires.state import HartState
 from shires.tensor.queue import TensorEvent
-from shires.tensor.rows import TRANSPOSE8, interleaved_lines, is_tenb, line_address
+from shires.tensor.rows import TRANSPOSE8, first_target, interleaved_lines, is_tenb, line_address
 from shires.timing.accesses import line_of
-from shires.timing.state import ShireTimer, timer_of
-from shires.timing.units import enter_unit, rows_of
+from shires.timing.pollers import await_pollers
+from shires.timing.state import ShireTimer, timer_of, true_time
+from shires.timing.units import enter_background, enter_unit, may_flood, rows_of, send_request
 
 
 @inlined
@@ -49,8 +52,9 @@ def _load_lines(hart: HartState, control: int, x31: int, lines: int, start: int)
         lines &= lines - 1
         if line >= 0:
             prefetch(set_of(me.cache, line + 4 * line_address(x31) // LINE).pointer)
+            await_pollers(hart, line)
             slot = first_free_slot(me, queue, costs.tensor_lines_in_flight)
-            time = max(start, me.slots[slot])
+            time = max(max(start, me.now), me.slots[slot])
             if time > timer.me.deadline and ShireTimer(hart.shire.timer).splits_loads:
                 _pause_load(hart, time)
             me.slots[slot] = time + costs.l2 if is_shared else read(me, line, time, slot, event)
@@ -91,17 +95,33 @@ def time_load(hart: HartState, control: int, x31: int) -> None:
     extend_event(me, _load_event(control, x31), done)
 
 
+@inlined
+def _shared_target(hart: HartState, line: int) -> int:
+    """Return a number for a line that another hart has filled since harts last met, or else -1."""
+    timer, index, sets = timer_of(hart), line & TARGETS // WAYS - 1, TARGETS // WAYS
+    ways, cache = ShireTimer(hart.shire.timer).targets[index], timer.me.cache
+    way = enter(ways, line, cache.far_reads)
+    if ways.times[way] <= max(0, cache.last_meeting):
+        ways.times[way] = (true_time(timer) & -HARTS_PER_SHIRE) + HARTS_PER_SHIRE + timer.me.index
+    return -1 if ways.times[way] & HARTS_PER_SHIRE - 1 == timer.me.index else way * sets + index
+
+
 @routine
 def time_scratchpad_load(hart: HartState, control: int, x31: int) -> None:
     me, rows = timer_of(hart).me, rows_of(hart, control)
-    costs, event = me.cache.costs, TensorEvent.SCRATCHPAD_LOAD + (x31 & 1)
-    enter_unit(hart, LineQueue.BACKGROUND)
+    event, first = TensorEvent.SCRATCHPAD_LOAD + (x31 & 1), first_target(control)
+    enter_background(hart)
     while rows:
-        line = line_of(hart, line_address(control) + lowest_bit(rows) * line_address(x31))
-        rows &= rows - 1
+        row, rows = lowest_bit(rows), rows & rows - 1
+        line = line_of(hart, line_address(control) + row * line_address(x31))
         if line >= 0:
-            slot = take_slot(me, LineQueue.BACKGROUND, costs.tensor_lines_in_flight)
-            time = max(me.now, me.slots[slot])
-            me.slots[slot] = at_bank(me, line, time) + costs.l2 + beyond_shire(me.cache, line)
-            log(me, Trip.READ, slot, event, line, time, me.slots[slot])
-            extend_event(me, event, me.slots[slot])
+            slot, target = send_request(hart), _shared_target(hart, first + row)
+            time, latency = me.slots[slot], me.cache.costs.l2 + beyond_shire(me.cache, line)
+            if target < 0:
+                done = leave_shire(me, line, time, 0) + latency
+                log(me, Trip.READ, slot, event, line, time, done)
+            else:
+                done, place = time + latency, target + TARGETS * may_flood(hart)
+                log_into(me, place, Trip.FILL, slot, event, line, time, done)
+            me.slots[slot], me.cache.far_reads = done, me.cache.far_reads + 1
+            extend_event(me, event, done)

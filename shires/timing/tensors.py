@@ -78,7 +78,7 @@ def time_store(hart: HartState, control: int, x31: int) -> None:
     timer, nbytes = timer_of(hart), store_row_bytes(control)
     me, cache = timer.me, timer.me.cache
     port = ShireTimer(hart.shire.timer).store_ports[me.index // 2 // NEIGHBOURHOOD]
-    each = max(1, nbytes // REGISTER_BYTES) * cache.costs.tensor_store
+    registers, costs = max(1, nbytes // REGISTER_BYTES), cache.costs
     stall(me, timer.store_unit_free, Spent.L2)
     time = me.now
     if not is_from_scratchpad(control):
@@ -88,13 +88,14 @@ def time_store(hart: HartState, control: int, x31: int) -> None:
         address = (signed(control, 48) & -16) + n * (signed(x31, 48) & -16) & -nbytes
         line = line_of(hart, address)
         if line >= 0:
-            time = book(port, time + me.lag, each) - me.lag
-            occupy_bank(me, line, time, cache.costs.bank * nbytes // LINE)
+            is_own = is_own_scratchpad(cache, line)
+            at_bank = occupy_bank(me, line, time, costs.bank_write if is_own else costs.bank)
+            time = max(at_bank, book(port, time + me.lag, registers * costs.store_port) - me.lag)
             # The piece that ends a line is taken to complete it.
-            if not is_own_scratchpad(cache, line) and not address + nbytes & LINE - 1:
+            if not is_own and not address + nbytes & LINE - 1:
                 clean(set_of(cache, line), line, False)
-                write_home(me, Trip.WRITE, line, time, UNAWAITED)
-            time += each
-    timer.store_unit_free, me.events[TensorEvent.STORE] = time, time + cache.costs.l2
+                time = write_home(me, Trip.WRITE, line, time, UNAWAITED)
+            time += registers * costs.tensor_store
+    timer.store_unit_free, me.events[TensorEvent.STORE] = time, time + costs.l2
     if not is_from_scratchpad(control):
         _hold_floats(timer, time)

@@ -7,26 +7,31 @@ from typing import Any
 
 from memsys.access import Atomic, Scope
 from memsys.addresses import LINE
+from memsys.state import LANES
 from memsys.timing.costs import CYCLE, in_instants
 from memsys.timing.records import FENCE
 from noc.config import Config
 from noc.native.routines import entry_of
 from noc.native.structs import WORD, offset_of
 from shires.csrs.table import rule_of
+from shires.hints import strays
 from shires.ir.function import LIKELY, UNLIKELY, IrFunction
-from shires.ir.types import Type, i64, u8, u64
+from shires.ir.types import Type, i64, u8, u32, u64
 from shires.ir.values import Value
 from shires.isa import decode
 from shires.isa.costs import Cost
-from shires.timing import accesses, system
+from shires.timing import accesses, fetch, system
 from shires.timing.accesses import AccessKind
-from shires.timing.state import FIRST_FLOAT, FIRST_MASK, Timer, end_timed_turn
+from shires.timing.state import FETCHED_PLACES, FIRST_FLOAT, FIRST_MASK, Timer, end_timed_turn
 from shires.translate.csrs import CsrEmitter, arguments_for
 from shires.translate.effects import effects_of
 from shires.translate.emitter import MASKS, TranslationOptions
 from shires.translate.hart import HartEmitter
 from shires.translate.memory import MemoryEmitter, hint_for
 from shires.translate.registers import Register, Registers
+
+# A turn may end inside a block after this many, since their misses can take longer than any turn.
+MOST_ACCESSES = 32
 
 
 def costs_in_code(chip: Config) -> dict[str, int]:
@@ -63,6 +68,7 @@ class TimedHart(HartEmitter):
         self._now = code.variable(i64)
         self.adopt_time()
         self.arrival: Value | None = None  # when what the current instruction loads is there
+        self.goes_lane_by_lane = False
 
     @property
     def now(self) -> Value:
@@ -79,7 +85,8 @@ class TimedHart(HartEmitter):
     def begin_block(self, clock: Value) -> None:
         super().begin_block(clock)
         self.pace = self.timer("pace").load(i64)
-        self._slots = self._stalls = 0
+        self._slots = self._stalls = self._accesses = 0
+        self._line = -1  # of code, that the hart is known to have
         # For the registers that this block has met, the count of slots by which they are ready.
         self._ready_by: dict[int, float] = {}
 
@@ -91,6 +98,10 @@ class TimedHart(HartEmitter):
         slots, stall, latency = self.figures_of(decoded.instruction.cost)
         read, written = _registers_of(bits, decoded.operands)
         self.pc = pc
+        self._fetch(pc)
+        if decoded.instruction.access:
+            self.goes_lane_by_lane = decoded.instruction.cost is Cost.LANE_BY_LANE
+            self._count_accesses(LANES if self.goes_lane_by_lane else 1)
         if any(FIRST_FLOAT <= each < FIRST_MASK for each in read | written):
             self.await_floats()
         for register in sorted(read | written):
@@ -104,6 +115,22 @@ class TimedHart(HartEmitter):
         self.now += self.pace * slots if slots > 1 else self.pace
         if stall:
             self.now += stall
+
+    def _fetch(self, pc: int) -> None:
+        line = pc // LINE & 0xFFFF_FFFF
+        if line != self._line:
+            self._line, held = line, self.timer("fetched").at(line % FETCHED_PLACES * u32.nbytes)
+            with self.code.when(held.load(u32).ne(line), UNLIKELY):
+                self.publish_time()
+                self.call_lean(fetch.time_fetch, pc)
+                self.adopt_time()
+
+    def _count_accesses(self, count: int) -> None:
+        if self._accesses >= MOST_ACCESSES:
+            self._accesses = 0
+            self.publish_time()
+            self.end_turn_if_due()
+        self._accesses += count
 
     def figures_of(self, cost: Cost) -> tuple[int, int, int]:
         """Return the slots, the stall and the latency."""
@@ -203,11 +230,13 @@ class TimedMemory(MemoryEmitter):
         self._time_plain(self._h.x[rs1] + imm, value.type.nbytes, AccessKind.STORE)
 
     def gather(self, scope: Scope, size: int, base: Value, offsets: Value) -> Value:
+        self._h.publish_time()
         value = super().gather(scope, size, base, offsets)
         self._time_lanes(scope, base, offsets, AccessKind.LOAD)
         return value
 
     def scatter(self, scope: Scope, size: int, base: Value, offsets: Value, data: Value) -> None:
+        self._h.publish_time()
         super().scatter(scope, size, base, offsets, data)
         self._time_lanes(scope, base, offsets, AccessKind.STORE)
 
@@ -255,7 +284,7 @@ class TimedMemory(MemoryEmitter):
         hint = hint_for(h, address)
 
         def slowly() -> None:
-            arrival.store(h.call_lean(accesses.time_plain, address, size, use, hint))
+            arrival.store(h.call_in_spin(accesses.time_plain, address, size, use, hint))
             h.adopt_time()
 
         if h.options.is_optimised:
@@ -271,6 +300,24 @@ class TimedMemory(MemoryEmitter):
         h.arrival = arrival.load(i64)
 
     def _time_lanes(self, scope: Scope, base: Value, offsets: Value, use: AccessKind) -> None:
-        h = self._h
-        h.field("offsets").store(offsets)
-        h.arrival = h.time(accesses.time_lanes, scope, base, h.m[0].view(u8), use)
+        h, arrival = self._h, self._h.code.variable(i64)
+        if not h.goes_lane_by_lane and scope == Scope.PLAIN:
+            self._time_plain(base, 1, use)  # it stays in one block, and is one access
+            return
+
+        def slowly() -> None:
+            h.field("offsets").store(offsets)
+            arrival.store(h.time(accesses.time_lanes, scope, base, h.m[0].view(u8), use))
+
+        if scope == Scope.PLAIN and use == AccessKind.LOAD and h.options.is_optimised:
+            line = base + offsets.lane(0).i32.i64 & -LINE
+            hint, within = hint_for(h, line), offsets.i32.i64 + (base - line)
+            arrival.store(h.timer("arrivals").at(hint).load(i64))
+            hits = ~(strays(within, 1) & h.m[0]).any() & (arrival.load(i64) <= h.now)
+            for tags in h.timer("lines"), h.field("port.own_l1.read_tags"):
+                hits &= tags.at(hint).load(i64).eq(line)
+            with h.code.when(~hits, UNLIKELY):
+                slowly()
+        else:
+            slowly()
+        h.arrival = arrival.load(i64)

@@ -52,11 +52,13 @@ def _walk(
     stays_in_shire = not is_global and 32 * threads * table_bytes // sharers <= 256 * KB
     sample = ONE_SHIRE * (stays_in_shire and minions > 32)
     minions = 32 if sample else minions
-    passes = 1 if minions > 32 else 8
+    passes = 1 if minions > 32 else 8 if table_bytes > KB else 128
     tile_bits = min(tile_bytes, table_bytes).bit_length() - 1
 
     def run(rig: Rig) -> float:
-        tables = Scratch(minions * threads // sharers * table_bytes)
+        nbytes = minions * threads // sharers * table_bytes
+        # An upload leaves them in the L3 if they fit, as the card's long run does.
+        tables = np.zeros(nbytes, np.uint8) if nbytes <= 32 * MB else Scratch(nbytes)
         shape = table_bytes, tile_bits, sharers, minions, threads, passes
         lanes, number = (offsets % table_bytes).astype(np.int32), list(OPERATIONS).index(operation)
         cycles = rig.probe(

@@ -1,7 +1,7 @@
 """The latency and bandwidth of each level of the memory system."""
 
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -71,50 +71,51 @@ class Stream(NamedTuple):
     step: int = KB
     banks: int = 1
     warm_ups: int = 0
-    operations: int = 128
+    cycles: int = 60_000
+    operations: int = 0
     stores: bool = False
 
-    def cycles(self, rig: Rig, partners: Mapping[int, int]) -> NDArray[Any]:
-        """For each operation, of each shire's slowest minion. The keys are the shires that run."""
+    def rates(self, rig: Rig, partners: Mapping[int, int]) -> NDArray[np.float64]:
+        """Give the bytes that each minion moves in a cycle. The keys are the shires that run."""
         table = np.array([partners.get(shire, 0) for shire in range(SHIRES)], np.uint8)
         mask = sum(1 << shire for shire in partners)
-        cycles = rig.probe("stream", table, *self[:-1], int(self.stores), shires=mask)
-        return np.asarray(cycles.reshape(len(partners), -1).max(axis=1) / self.operations)
-
-    @property
-    def shire_bytes(self) -> int:
-        """What one operation of each minion moves."""
-        return self.minions * self.rows * (32 if self.stores else LINE)
+        cycles = rig.probe("stream", table, *self[:-1], int(self.stores), shires=mask) / 1024
+        return self.rows * (32 if self.stores else LINE) / cycles
 
 
 def _in_shire(name: str, measured: float, stream: Stream) -> Benchmark:
     def run(rig: Rig) -> float:
-        return rig.per_ns(SHIRES * stream.shire_bytes, stream.cycles(rig, {0: 0})[0])
+        return rig.per_ns(SHIRES * stream.rates(rig, {0: 0}).sum(), 1)
 
     return Benchmark(name, "GB/s", measured, run, ONE_SHIRE)
 
 
 def _on_chip(name: str, measured: float, stream: Stream, sample: str = "") -> Benchmark:
+    """All minions do the same work, and the slowest sets the figure."""
+    stream = stream._replace(cycles=0)
+
     def run(rig: Rig) -> float:
         opposite = {shire: shire ^ SHIRES // 2 for shire in range(SHIRES)}
-        return rig.per_ns(SHIRES * stream.shire_bytes, stream.cycles(rig, opposite).max())
+        return rig.per_ns(MINIONS * stream.rates(rig, opposite).min(), 1)
 
     return Benchmark(name, "GB/s", measured, run, sample)
 
 
 _STORES = Stream(step=512, stores=True)
-_SINGLE_LINES = Stream(rows=1, operations=512)
 BANDWIDTHS = [
     _in_shire("L2", 2450, Stream(Scratch(MB), 8 * KB, warm_ups=8)),
     _in_shire("own scratchpad", 2460, Stream()),
     _in_shire("own scratchpad, one neighbourhood", 966, Stream(minions=8)),
-    _in_shire("own scratchpad, single lines 64 B apart", 1126, _SINGLE_LINES._replace(step=64)),
-    _in_shire("own scratchpad, single lines 256 B apart", 614, _SINGLE_LINES._replace(step=256)),
+    _in_shire("own scratchpad, single lines 64 B apart", 1126, Stream(rows=1, step=64)),
+    _in_shire("own scratchpad, single lines 256 B apart", 614, Stream(rows=1, step=256)),
     _in_shire("own scratchpad, stores", 1231, _STORES),
-    _on_chip("remote scratchpad", 960, Stream(operations=48)),
+    _on_chip("remote scratchpad", 960, Stream(operations=96)),
     _on_chip("L3", 980, Stream(Scratch(24 * MB), 24 * KB, warm_ups=24, operations=96)),
     _on_chip(
-        "DRAM", 76, Stream(Scratch(MINIONS * 256 * KB), 256 * KB, operations=32), "32 of 256 MB"
+        "DRAM",
+        76,
+        Stream(Scratch(MINIONS * 256 * KB), 256 * KB, operations=64),
+        "64 of 256 MB",
     ),
     _on_chip(
         "DRAM, stores",
@@ -127,7 +128,7 @@ BANDWIDTHS = [
 
 def _tensor_load(rows: int, measured: float) -> Benchmark:
     def run(rig: Rig) -> float:
-        return float(Stream(minions=1, rows=rows).cycles(rig, {0: 0})[0])
+        return float(rows * LINE / Stream(minions=1, rows=rows).rates(rig, {0: 0}).sum())
 
     return Benchmark(f"{rows} lines of the scratchpad", "cycles", measured, run)
 
@@ -143,7 +144,7 @@ def _strided(
         stream = stream._replace(memory=Scratch(MB), slice_bytes=8 * KB, warm_ups=8)
 
     def run(rig: Rig) -> float:
-        return float(stream.shire_bytes / stream.cycles(rig, {0: 0})[0])
+        return float(stream.rates(rig, {0: 0}).sum())
 
     name = f"{'L2, ' * l2}{stride} B, {minions} minions{f' in {banks} banks' * (banks > 1)}"
     return Benchmark(name, "B/cycle", measured, run, ONE_SHIRE)
@@ -183,7 +184,7 @@ def _flows(name: str, measured: float, *, stores: bool = False) -> Benchmark:
     partners = dict(FLOWS[name]) if stores else {end: start for start, end in FLOWS[name]}
 
     def run(rig: Rig) -> float:
-        return sum(rig.per_ns(stream.shire_bytes, each) for each in stream.cycles(rig, partners))
+        return rig.per_ns(stream.rates(rig, partners).sum(), 1)
 
     return Benchmark(f"{'stores' if stores else 'loads'}, {name}", "GB/s", measured, run)
 

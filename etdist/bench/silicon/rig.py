@@ -23,6 +23,7 @@ ONE_SHIRE = "1 of 32 shires"
 @dataclasses.dataclass
 class Rig:
     device: Device
+    last_kernel: str = ""
     _kernels: dict[str, Kernel] = dataclasses.field(default_factory=dict)
 
     def run(
@@ -50,6 +51,7 @@ class Rig:
         return float(count / cycles * self.device.config.mhz / 1000)
 
     def _load(self, name: str) -> Kernel:
+        self.last_kernel = name
         if name not in self._kernels:
             self._kernels[name] = self.device.load(KERNELS / f"{name}.c")
         return self._kernels[name]

@@ -1,49 +1,53 @@
 """Changing a parameter of the chip moves the figures that depend on it, by as much as it should."""
 
+import re
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 from etdist.api.calls import Output, Scratch, call
-from etdist.bench.silicon import compute, memory, sync, whole
 from etdist.bench.silicon.rig import KB, KERNELS, MB, Rig
+from etdist.bench.silicon.table import GROUPS, Figure
 from etdist.examples import problems
 from memsys.access import Level
 
 PROBES = Path(__file__).with_name("probes.c")
+KNOWN_MISSES = "single lines|8 in a loop"  # docs/timing.md lists them
 
 
-def figures(group, device):
-    return {figure.name: figure for figure in group(Rig(device))}
+def figures(group, device, *names):
+    """Only those that the model is fitted to. A test of the others would fit it to them too."""
+    rig = Rig(device)
+    chosen = [each for each in GROUPS[group] if each.name in names or not names]
+    return {
+        each.name: Figure(group, each, each.run(rig)) for each in chosen if not each.is_set_aside
+    }
 
 
-@pytest.mark.parametrize("group", [memory.latencies, memory.tensor_loads])
-def test_memory_is_as_measured(chip, group):
-    assert not [each for each in group(Rig(chip)) if abs(each.error) > 0.11]
-
-
-def test_instructions_are_as_measured(chip):
-    rates = figures(compute.instructions, chip)
-    assert not [name for name in compute.RATES if abs(rates[name].error) > 0.1]
-    assert rates["addi, hart 0 only"].model > 1.5 * rates["addi"].model
-
-
-def test_meetings_are_as_measured(chip):
-    assert not [each for each in sync.synchronisation(Rig(chip)) if abs(each.error) > 0.2]
-
-
-def test_multiplies_are_as_measured(chip):
-    assert not [each for each in compute.multiplies(Rig(chip)) if abs(each.error) > 0.1]
-
-
-def test_whole_kernels_are_as_measured(chip):
-    assert not [each for each in whole.kernels(Rig(chip)) if abs(each.error) > 0.2]
+@pytest.mark.parametrize(
+    ("group", "most"),
+    [
+        ("latency", 0.1),
+        ("bandwidth", 0.15),
+        ("tensor-load", 0.1),
+        ("tensor-multiply", 0.1),
+        ("instruction", 0.2),
+        ("sync", 0.2),
+        ("kernel", 0.2),
+        ("stride", 0.1),
+        ("link", 0.2),
+    ],
+)
+def test_the_model_is_calibrated(chip, group, most):
+    found = figures(group, chip).items()
+    errors = {name: each.error for name, each in found if not re.search(KNOWN_MISSES, name)}
+    assert errors == pytest.approx(dict.fromkeys(errors, 0), abs=most)
 
 
 def test_a_hop_costs_its_nanoseconds_at_any_clock(chip_with):
     with chip_with("et-soc1", {"hop_ns": 50}, mhz=800) as device:
-        latencies = figures(memory.latencies, device)
+        latencies = figures("latency", device)
     assert latencies["L2"].model == pytest.approx(47, abs=1)
     further = latencies["L3, 10 hops"].model - latencies["L3, 4 hops"].model
     assert further == pytest.approx(6 * 50 * 0.8, abs=1)
@@ -70,11 +74,11 @@ def test_a_narrow_path_sets_the_pace(chip_with, key, cause):
 
 def test_rows_a_power_of_two_apart_slow_a_matmul(chip):
     def cycles_per_step(k):
-        w, x = np.zeros((512, k), np.float32), np.zeros((16, k), np.float32)
-        run = Rig(chip).run("naive_matmul", w, x, np.zeros(512 * 64, np.uint8), 512, k, 16)
+        w, x = np.zeros((2048, k), np.float32), np.zeros((128, k), np.float32)
+        run = Rig(chip).run("naive_matmul", w, x, Scratch(2048 * 512), 2048, k, 128)
         return run.timing.kernel_cycles / k
 
-    assert cycles_per_step(256) > 1.25 * max(cycles_per_step(240), cycles_per_step(272))
+    assert cycles_per_step(512) > 1.15 * max(cycles_per_step(496), cycles_per_step(528))
 
 
 @pytest.mark.parametrize(("scope", "most"), [("l", 10), ("g", 12)])

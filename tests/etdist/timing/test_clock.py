@@ -96,6 +96,16 @@ def test_copies_share_the_link_only_in_one_direction():
     assert copy_on(clock, Queue(), is_write=False).start == approx(DOWNLOAD - LATENCY)
 
 
+@pytest.mark.parametrize("count", [2, 5])
+def test_uploads_that_overlap_in_one_queue_halve_their_rate(count):
+    clock, queue = ProgramClock(configs.load()), Queue(is_cards=True)
+    for _ in range(count):
+        command = Command(queue=queue, is_barrier=False, transfers=[Transfer(0, MB, True)])
+        clock.given(command)
+        clock.ended(command)
+    assert clock.seconds == approx(count * MB / 6.1e9 + LATENCY)
+
+
 def test_the_clock_forgets_old_commands_but_not_that_the_link_was_busy():
     clock, sizes = ProgramClock(configs.load()), []
     for count in range(1, 4 * MOST_BOOKINGS):

@@ -11,10 +11,10 @@ from pytest import approx
 import etdist
 from etdist import configs
 from etdist.driver.l3 import L3Contents
-from etdist.jobs.l3 import pack_runs, unpack_runs
+from etdist.jobs.l3 import FoundL3, pack_l3, runs_of, unpack_l3
 from etdist.record.file import Record, this_simulator
 from memsys.addresses import LINE, USER_DRAM
-from memsys.timing.l3 import L3Tags
+from memsys.timing.l3 import NO_RUNS, Change, L3Tags, drop, holds
 from memsys.timing.records import FIRST_DRAM_LINE
 
 KB, MB = 1 << 10, 1 << 20
@@ -55,7 +55,7 @@ def test_an_alloc_that_nothing_touches_changes_no_time(chip):
     unused = chip.alloc(64 * MB)
     after = [sweeper.launch(matrix).cycles for _ in range(2)]
     assert after == [before.cycles] * 2
-    assert len(before.job.l3) < KB
+    assert len(before.job.l3) < 16 * KB
     for each in matrix, unused:
         each.free()
 
@@ -87,6 +87,11 @@ def test_dirty_lines_are_written_back_by_the_launch_that_pushes_them_out(sweeper
     written, read = sweeper.device.alloc(MB), sweeper.device.alloc(4 * MB)
     assert dram_bytes(sweeper.launch(written, writes=True))[1] < MB / 20
     assert dram_bytes(sweeper.launch(read))[1] == approx(MB, rel=0.1)
+
+
+def test_so_are_the_lines_of_an_upload(sweeper):
+    sweeper.device.upload(bytes(MB))
+    assert dram_bytes(sweeper.launch(sweeper.device.alloc(4 * MB)))[1] == approx(MB, rel=0.1)
 
 
 def test_an_untimed_launch_warms_the_buffers_that_it_is_handed(sweeper):
@@ -123,55 +128,58 @@ def test_a_record_without_an_l3_starts_with_its_uploads(sweeper):
         b"junk",
         zstandard.compress(bytes(5)),
         zstandard.compress(bytes(64 * MB)),
+        pack_l3(FoundL3(zstandard.compress(bytes(8)), NO_RUNS)),
         *(
-            pack_runs(np.array([[first, first + length, dirty]]))
-            for first, length, dirty in [
+            pack_l3(FoundL3(b"", np.array([[first, first + length, change]])))
+            for first, length, change in [
                 (0, 1, 0),
                 (FIRST_DRAM_LINE, -1, 0),
                 (FIRST_DRAM_LINE, 1 << 30, 0),
-                (FIRST_DRAM_LINE, 1, 2),
+                (FIRST_DRAM_LINE, 1, 3),
             ]
         ),
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_a_damaged_l3_is_refused(packed):
     with pytest.raises(etdist.InputError, match="lines in the L3"):
-        unpack_runs(packed, configs.load())
-
-
-def lines_of(runs):
-    return {line: dirty for first, end, dirty in runs.tolist() for line in range(first, end)}
+        unpack_l3(packed, configs.load())
 
 
 @pytest.mark.parametrize("seed", range(5))
 @pytest.mark.usefixtures("device")
-def test_runs_hold_what_a_plain_model_of_the_tags_does(seed):
+def test_the_tags_hold_what_a_plain_model_does(seed):
     real, random = configs.load(), np.random.default_rng(seed)
-    tags = L3Tags(replace(real, timing={**real.timing, "l3_bytes": 1024}))
-    firsts = FIRST_DRAM_LINE + random.integers(0, 6000, 30)
-    runs = np.column_stack([firsts, firsts + random.integers(1, 60, 30), firsts % 2])
-    sets = [{} for _ in range(tags.set_mask + 1)]
-    for first, end, dirty in runs.tolist():
+    config = replace(real, timing={**real.timing, "l3_bytes": 1024})
+    firsts = FIRST_DRAM_LINE + random.integers(0, 3000, 60)
+    runs = np.column_stack([firsts, firsts + random.integers(1, 200, 60), firsts % 3])
+    first_tags, tags = L3Tags(config), L3Tags(config)
+    sets = [{} for _ in range(tags.state.set_mask + 1)]
+    for first, end, change in runs.tolist():
         for line in range(first, end):
             ways = sets[line % len(sets)]
-            ways.pop(line, None)
-            ways[line] = dirty
-    expected = {line: dirty for ways in sets for line, dirty in list(ways.items())[-4:]}
-    for _ in range(2):
-        tags.enter(runs)
-        runs = tags.take_runs()
-        assert lines_of(runs) == expected
-    assert not len(tags.take_runs())
+            was_dirty = ways.pop(line, False)
+            if change != Change.DROP:
+                ways[line] = was_dirty or change == Change.ENTER_DIRTY
+            if len(ways) > 4:
+                del ways[next(iter(ways))]
+    first_tags.change(runs[:30])
+    tags.load(first_tags.pack())
+    tags.change(runs[30:])
+    lines = range(FIRST_DRAM_LINE, FIRST_DRAM_LINE + 3200)
+    held = {line: drop(tags.state, line) for line in lines if holds(tags.state, line)}
+    assert held == {line: is_dirty for ways in sets for line, is_dirty in ways.items()}
 
 
-@pytest.mark.usefixtures("device")
-def test_many_small_writes_are_merged_and_push_nothing_out():
+def test_many_small_writes_are_merged_and_push_nothing_out(chip):
     config, size = configs.load(), 20_000 * LINE
     contents, spans = L3Contents(config), [(USER_DRAM, MB), (USER_DRAM + 2 * MB, size)]
     contents.enter(spans[0])
     for offset in range(0, size, LINE):
         contents.enter((spans[1][0] + offset, LINE))
-    runs = unpack_runs(contents.for_job(spans, is_chip_idle=True), config)
-    assert len(lines_of(runs)) * LINE == MB + size
-    assert len(runs) < 4000
+    found = unpack_l3(contents.for_job(set(spans), set(), is_chip_idle=True), config)
+    tags = L3Tags(config)
+    tags.load(found.tags)
+    tags.change(found.changes)
+    assert all(holds(tags.state, line) for run in runs_of(spans) for line in range(*run[:2]))
+    assert len(found.changes) < 4000

@@ -20,12 +20,17 @@ typedef struct {
                  : "=r"(left), "+r"(tile)                                                        \
                  : "0"(count), "r"(tiles - 1), "r"(a.tile_bits), "r"(base), "r"(1UL)             \
                  : "t0", "t1", "t2", "memory")
-#define WALK(number, bias, code)                                   \
-    case number:                                                   \
-        base += bias;                                              \
-        LOOP(1, code, "", warm_ups);                               \
-        start = clock();                                           \
-        LOOP(8, code, REPEAT(4, "csrr t0, hpmcounter3"), a.passes); \
+/* The card's harts all go on to one deadline, so here none stops while most are still measured. */
+#define WALK(number, bias, code)                                                \
+    case number:                                                                \
+        base += bias;                                                           \
+        LOOP(1, code, "", warm_ups);                                            \
+        _Pragma("nounroll") for (uint64_t round = 0; round < rounds; round++) { \
+            uint64_t start = clock();                                           \
+            LOOP(8, code, REPEAT(4, "csrr t0, hpmcounter3"), a.passes);         \
+            if (!round)                                                         \
+                report(a.results, start);                                       \
+        }                                                                       \
         break
 #define PACKED(number, name) WALK(number, 0, EACH(name " f1\\n, f\\n(t1)"))
 #define ATOMIC(number, name) WALK(number, 0, EACH("fbci.pi f1\\n, 1") EACH(name " f1\\n, f\\n(t1)"))
@@ -36,7 +41,8 @@ int64_t entry_point(const arguments *args)
     if (get_thread_id() >= a.threads || get_minion_id() >= a.minions)
         return 0;
     uint64_t rank = get_minion_id() * a.threads + get_thread_id(), tiles = a.table_bytes >> a.tile_bits;
-    uint64_t base = a.tables + rank / a.sharers * a.table_bytes, start = 0, left;
+    uint64_t base = a.tables + rank / a.sharers * a.table_bytes, left;
+    uint64_t rounds = a.minions > MINIONS_PER_SHIRE ? 2 : 1;
     uint64_t tile = (a.sharers > 1 ? rank % a.sharers * tiles / a.sharers : rank) - 1;
     /* A table that outgrows the caches needs only enough visits to fill them. */
     uint64_t warm_ups = min(divide_up(tiles, a.sharers), a.minions * a.threads * a.table_bytes / a.sharers >> 26 ? 4 : 64);
@@ -59,6 +65,5 @@ int64_t entry_point(const arguments *args)
         WALK(14, 0, EACH("fgw.ps f10, f\\n(t1)\n fmv.x.w x0, f10\n nop\n fadd.ps f11, f10, f12\n"
                          "fmv.x.w x0, f11\n nop\n fscw.ps f11, f\\n(t1)"));
     }
-    report(a.results, start);
     return 0;
 }

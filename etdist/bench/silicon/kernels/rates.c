@@ -19,16 +19,9 @@ typedef struct {
         break
 #define RATE(number, code) LOOP(number, COPIES(8, code) READ_CLOCK)
 
-int64_t entry_point(const arguments *args)
+static __attribute__((noinline)) void repeat(uint64_t operation, volatile char *line, uint64_t passes)
 {
-    arguments a = *args;
-    volatile char *line = a.lines + get_hart_id() * LINE_BYTES;
-    if (get_thread_id() >= a.threads)
-        return 0;
-    *line = 0;
-    FENCE
-    uint64_t passes = a.passes, start = clock();
-    switch (a.operation) {
+    switch (operation) {
         RATE(0, "addi x\\n, %1, 1");
         RATE(1, "fmadd.ps f\\n, f0, f1, f2");
         RATE(2, "flw.ps f\\n, 0(%1)");
@@ -49,6 +42,21 @@ int64_t entry_point(const arguments *args)
         RATE(17, "amoaddg.w x\\n, %1, (%1)");
         LOOP(18, COPIES(1, "flw.ps f\\n, 0(%1)"));
     }
-    report(a.results, start);
+}
+
+int64_t entry_point(const arguments *args)
+{
+    arguments a = *args;
+    volatile char *line = a.lines + get_hart_id() * LINE_BYTES;
+    if (get_thread_id() >= a.threads)
+        return 0;
+    *line = 0;
+    FENCE
+    /* A first pass fetches the code, as the card's long runs have. */
+    for (int round = 0; round < 2; round++) {
+        uint64_t start = clock();
+        repeat(a.operation, line, round ? a.passes : 1);
+        report(a.results, start);
+    }
     return 0;
 }

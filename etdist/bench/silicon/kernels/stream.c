@@ -1,4 +1,6 @@
-/* Hart 0 of some minions goes round a private slice with tensor loads, two at a time, or stores. */
+/* Hart 0 of some minions goes round a private slice with tensor loads, two at a time, or stores.
+ * It goes on, eight at a time, for at least so many cycles and operations, and reports the cycles
+ * for each 1024 of them. */
 #include "probe.h"
 
 typedef struct {
@@ -7,7 +9,7 @@ typedef struct {
     uint64_t memory;         /* 0 for that scratchpad */
     uint64_t slice, minions, rows, stride, step;
     uint64_t banks; /* how many of the shire cache's banks the minions start in */
-    uint64_t warm_ups, operations, stores;
+    uint64_t warm_ups, cycles, operations, stores;
 } arguments;
 
 static inline __attribute__((always_inline)) uint64_t stream(arguments a, uint64_t base, uint64_t offset, uint64_t count)
@@ -21,9 +23,8 @@ static inline __attribute__((always_inline)) uint64_t stream(arguments a, uint64
         }
         offset = offset + a.step < a.slice ? offset + a.step : 0;
     }
-    tensor_wait(0);
-    tensor_wait(1);
-    tensor_wait(TENSOR_STORE_WAIT);
+    if (a.stores)
+        tensor_wait(TENSOR_STORE_WAIT);
     return offset;
 }
 
@@ -38,11 +39,16 @@ int64_t entry_point(const arguments *args, environment *env)
         return 0;
     if (minion < a.minions)
         offset = stream(a, base, 0, a.warm_ups);
+    tensor_wait(0);
+    tensor_wait(1);
     meet_in_chip(env);
     if (minion < a.minions) {
-        uint64_t start = clock();
-        stream(a, base, offset, a.operations);
-        report(a.results, start);
+        uint64_t start = clock(), operations = 0;
+        for (; operations < a.operations || clock() - start < a.cycles; operations += 8)
+            offset = stream(a, base, offset, 8);
+        tensor_wait(0);
+        tensor_wait(1);
+        a.results[get_hart_id()].cycles = (clock() - start) * 1024 / operations;
     }
     return 0;
 }
