@@ -8,6 +8,8 @@ LINE = 64
 PAGE = 4096
 EXTENT = 1 << 16
 ALL_BYTES = -1  # a byte mask that covers a whole line
+# This is far from any address that exists, so that the test for a hit needs no valid bit.
+NO_LINE = 0x5EAD_0000_DEAD_0001
 
 SCP_BASE = 0x8000_0000
 STRIPED_SCP_BASE = 0xC000_0000

@@ -4,6 +4,7 @@ from memsys.addresses import DRAM_PLACE
 from memsys.cache.bypass import take_reply
 from memsys.cache.l1 import write_back_l1
 from memsys.cache.l2 import empty_l2
+from memsys.census import close_census, open_census
 from memsys.lapses import forget_spans
 from memsys.ports import port_of
 from memsys.state import BANKS, COALESCING_ENTRIES, EVERY_HART_MASK, ShireMemory
@@ -30,7 +31,7 @@ def open_memory(memory: ShireMemory, link: Link, pool: ExtentPool) -> None:
     open_home(memory.home, link, pool, 0)
     open_table(memory.pages, DRAM_PLACE + memory.geometry.dram_bytes >> 12, VIEW_PAGE_BYTES)
     open_table(memory.watched, DRAM_PLACE + memory.geometry.dram_bytes >> 12, WORD)
-    open_table(memory.census, DRAM_PLACE + memory.geometry.dram_bytes >> 6, 4)
+    open_census(memory.census, DRAM_PLACE + memory.geometry.dram_bytes >> 6)
 
 
 @routine
@@ -38,7 +39,7 @@ def close_memory(memory: ShireMemory) -> None:
     close_home(memory.home)
     close_table(memory.pages)
     close_table(memory.watched)
-    close_table(memory.census)
+    close_census(memory.census)
     release(memory.delayed_writes)
 
 

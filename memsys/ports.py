@@ -1,8 +1,8 @@
 """How a hart waits, is woken and fails. Each hart has its own stack, so waiting is a call."""
 
 from memsys.access import Cause
-from memsys.addresses import ABSENT, locate
-from memsys.state import NOT_JUST_POLLS, POLLED_WORDS, POLLS, Port, ShireMemory, Wait
+from memsys.addresses import ABSENT, NO_LINE, locate
+from memsys.state import NOT_JUST_POLLS, POLLED_WORDS, POLLS, WAYS, Port, ShireMemory, Wait
 from noc.native.fibers import switch
 from noc.native.primitives import call, is_below
 from noc.native.routines import inlined, routine, separate
@@ -24,6 +24,14 @@ def port_of(memory: ShireMemory, index: int) -> Port:
 def site_of(port: Port) -> int:
     """Return the hart's pc, with a hash of its callers above it. See `shires.calls`."""
     return call(port.memory.find_site, port.pointer)
+
+
+@inlined
+def forget_hits(port: Port) -> None:
+    """Make the hart's next access to each line in its L1 call the runtime."""
+    l1 = port.l1
+    for slot in range((l1.set_mask + 1) * WAYS):
+        l1.read_tags[slot] = l1.write_tags[slot] = NO_LINE
 
 
 @inlined

@@ -4,6 +4,7 @@ from enum import IntEnum
 from typing import Annotated
 
 from memsys.addresses import LINE, PAGE, Geometry
+from memsys.census import Census
 from memsys.storage.home import Home
 from noc.dice import Dice
 from noc.messages import MAX_SHIRES, NODES, Link
@@ -168,8 +169,7 @@ class ShireMemory(Struct):
 
     is_observed: int
     takes_census: int
-    is_poll: Bytes  # for each byte of code, whether it starts a load that waits for a change
-    census: Annotated[Table, INLINE]
+    roles: Bytes  # for each halfword of code, that of the access which starts there
     watched: Annotated[Table, INLINE]
 
     body: int  # the L1s and then the L2's slots lie just after this pointer
@@ -196,3 +196,4 @@ class ShireMemory(Struct):
     unacked_atomic_homes: int
     delayed_writes: Annotated[ByteBuffer, INLINE]  # WRITE messages that the seed keeps back
     delayed_pages: int  # a Bloom filter of the pages that those touch
+    census: Annotated[Census, INLINE]

@@ -111,7 +111,9 @@ def store(hart: HartState, address: int, clock: int, site: int) -> None:
 @routine
 def load_masked(hart: HartState, address: int, clock: int, site: int, mask: int) -> int:
     size = site & 255
-    if mask == ALL_LANES or (mask and (size < REGISTER_BYTES or _fits_line(address, size))):
+    # An observer must not hear of the lanes that are masked.
+    is_whole = _fits_line(address, size) and not hart.port.memory.is_observed
+    if mask == ALL_LANES or (mask and (size < REGISTER_BYTES or is_whole)):
         return load(hart, address, clock, site)
     _record_site(hart, clock, site)
     for lane in range(LANES):

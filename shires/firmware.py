@@ -7,7 +7,7 @@ from memsys.addresses import DRAM_SHIFT, is_dram, shire_exists
 from memsys.cache.l1 import flush_slot, reset_l1, slot_count
 from memsys.cache.l2 import flush_bank
 from memsys.lifecycle import evict_everything, reset_memory
-from memsys.observation import FENCE, Observed, tell
+from memsys.observation import FENCE, Observed, tell, tell_of_end
 from memsys.ports import end_hart
 from memsys.state import BANKS, EVERY_HART_MASK, HARTS_PER_SHIRE, POLLS, WAYS, Port, Wait
 from memsys.transport.requests import await_writes, fence
@@ -37,7 +37,16 @@ from shires.l1_control import (
     unlock_way,
 )
 from shires.stacks import may_have_overflowed
-from shires.state import MINIONS_PER_SHIRE, NOBODY, SP, HartState, L1Mode, Minion, ShireState
+from shires.state import (
+    MINIONS_PER_SHIRE,
+    NOBODY,
+    SP,
+    FloatNotes,
+    HartState,
+    L1Mode,
+    Minion,
+    ShireState,
+)
 from shires.tensor.issue import wait_for
 from shires.tensor.queue import TensorEvent, land_everything
 from shires.tensor.transfers import await_transfer
@@ -49,6 +58,7 @@ HART_RESET_START = offset_of(HartState, "f")
 HART_RESET_BYTES = size_of(HartState) - HART_RESET_START
 SHIRE_RESET_START = offset_of(ShireState, "barriers")
 SHIRE_RESET_BYTES = size_of(ShireState) - SHIRE_RESET_START
+FLOAT_NOTES_BYTES = size_of(FloatNotes)
 MINION_RESET_BYTES = offset_of(Minion, "scratchpad")
 TENSOR_DATA_BYTES = offset_of(Minion, "to_store") - MINION_RESET_BYTES
 STACK_TOP = 0x80_0580_0000  # unless the launch brings stacks of its own
@@ -68,6 +78,10 @@ class SystemCall(IntEnum):
     EVICT_L1_AND_L2 = 11
     SET_L1_MODE = 301
     FLUSH_L3 = 302
+
+
+# A mask of those that write back whatever lines a cache holds.
+SWEEPS = sum(1 << each for each in SystemCall if each.name.startswith(("EVICT", "FLUSH_WAYS")))
 
 
 class ReturnType(IntEnum):
@@ -103,6 +117,8 @@ def _start_hart(shire: ShireState, index: int) -> None:
     port.may_be_ahead = shire.link.span != 0
     port.kept_poll = port.polls_since_kept = port.l1_misses = 0
     reset_l1(port.own_l1, 2, False, shire.memory.is_observed != 0)
+    if shire.memory.is_observed:
+        fill(hart.float_notes.pointer, 0, FLOAT_NOTES_BYTES)
 
 
 @routine
@@ -129,7 +145,7 @@ def start_kernel(shire: ShireState) -> None:
 def end_kernel(shire: ShireState) -> None:
     shire.is_finished = True
     shire.link.has_lapses |= may_have_overflowed(shire)
-    tell(shire.harts[0].port, Observed.ENDED, 0, 0, 0, 0)
+    tell_of_end(shire.memory)
     # The firmware's stacks hold only dead frames now, and are cleared before the next launch.
     launch, index = shire.launch, shire.memory.index
     is_dead = launch.stack_top == STACK_TOP and not shire.link.faults  # a report reads the frames
@@ -167,6 +183,7 @@ def _operate_on_bank(hart: HartState, shire: int, bank: int, operation: int) -> 
     shire = hart.port.memory.index if shire == OWN_SHIRE else shire
     if operation == BankOperation.FLUSH_L3 or operation == BankOperation.EVICT_L3:
         return 0  # the L3 and DRAM are one memory here
+    tell(hart.port, Observed.SWEPT, shire, 0, 0, 0)
     is_flush = operation == BankOperation.FLUSH_L2
     if not is_flush and operation != BankOperation.EVICT_L2 and operation != DRAIN_OPCODE:
         return FAILURE
@@ -206,6 +223,8 @@ def _set_l1_mode(hart: HartState, is_split: bool, has_scratchpad: bool) -> int:
 def system_call(hart: HartState, number: int, first: int, second: int, third: int) -> int:
     port = hart.port
     tell(port, Observed.WAITED, 0, 0, 0, FENCE)  # a trap waits for the hart's stores
+    if (number < 64 and SWEEPS >> number & 1) or number == SystemCall.SET_L1_MODE:
+        tell(port, Observed.SWEPT, port.memory.index, 0, 0, 0)
     if number == SystemCall.RETURN:
         _return(hart, first, second)
     elif number == SystemCall.BANK_OPERATION:

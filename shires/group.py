@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from memsys.cache.l2 import detach_from_image
+from memsys.census import clear_census
 from memsys.lifecycle import take_image
 from memsys.observation import watch_lines
 from memsys.storage.home import Home, drop_changes, take_changes
@@ -53,10 +54,10 @@ def _begin(shire: ShireState, launch: LaunchState) -> None:
     memory.is_seeded = launch.is_seeded
     seed_dice(memory.dice, launch.seed, memory.index, 0, EVERY_ROLL * launch.is_seeded)
     if memory.is_observed:
-        clear_table(memory.census)
+        clear_census(memory.census)
         clear_table(memory.watched)
     memory.is_observed, memory.takes_census = launch.is_observed, launch.takes_census
-    memory.is_poll = launch.is_poll
+    memory.roles = launch.roles
     watch_lines(memory, launch.watched, launch.watched_count)
 
 
@@ -107,7 +108,7 @@ def plain_launch(entry: KernelEntry, schedule: Schedule, time: LegTime) -> Launc
         is_seeded=schedule.seed is not None,
         is_observed=False,
         takes_census=False,
-        is_poll=0,
+        roles=0,
         watched=0,
         watched_count=0,
         entry=entry.pc,
@@ -153,20 +154,19 @@ class ShireGroup:
         edges: NDArray[np.int64],
     ) -> None:
         """At each of the `edges`, memory that the kernel may use starts or ends."""
-        mask, is_poll = entry.shire_mask & self.mask, None
+        mask, roles = entry.shire_mask & self.mask, None
         launch = plain_launch(entry, schedule, image.time)
         launch.code = program.code
         launch.step = entry_of(timed_step if schedule.is_timed else step).pointer
         if watch:
-            is_poll = np.zeros(program.code.nbytes, np.uint8)
-            is_poll[np.array(watch.polls, np.int64) - program.code.start] = 1
+            roles = np.frombuffer(watch.roles, np.uint8)
             launch.is_observed, launch.takes_census = True, watch.lines is None
-            launch.is_poll = Bytes(pointer_to(is_poll))
+            launch.roles = Bytes(pointer_to(roles))
             if watch.lines is not None:
                 places = watch.lines[:, 0].copy()
                 launch.watched, launch.watched_count = Words(pointer_to(places)), len(places)
         self._enter_leg(mask, launch, image, edges)
-        self._watches[mask & -mask] = is_poll
+        self._watches[mask & -mask] = roles
         for shire in self.within(mask):
             shire.program = program
             if schedule.windows:

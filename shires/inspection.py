@@ -3,8 +3,7 @@
 from typing import NamedTuple
 
 from memsys.access import Cause
-from memsys.addresses import LINE, SCP_BITS
-from memsys.cache.l1 import NO_LINE
+from memsys.addresses import LINE, NO_LINE, SCP_BITS
 from memsys.cache.l2_sets import DIRTY, NO_WAY, PARTIAL, bytes_of, find_any, set_of
 from memsys.ports import PC_MASK
 from memsys.state import HARTS_PER_SHIRE, L1, L1_SLOTS, TICKS, WAYS, Lapse, ShireMemory, Wait

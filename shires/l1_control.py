@@ -1,9 +1,9 @@
 """A minion's L1 as a whole: its modes, and operations by set and way."""
 
 from memsys.access import Level
-from memsys.addresses import LINE, locate
+from memsys.addresses import LINE, NO_LINE, locate
 from memsys.cache.cache_ops import push_down
-from memsys.cache.l1 import MISSING, NO_LINE, evict_l1, find_slot, first_slot, reset_l1, zero_line
+from memsys.cache.l1 import MISSING, evict_l1, find_slot, first_slot, reset_l1, zero_line
 from memsys.lapses import note_lapse
 from memsys.state import L1, NOT_JUST_POLLS, WAYS, Lapse, Port
 from noc.native.primitives import bits, count_bits, fill, lowest_bit

@@ -1,20 +1,19 @@
 """A shire as engines see it."""
 
 import functools
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
 from memsys.addresses import LINE
+from memsys.census import PackedCensus, pack_census, packed_bytes
 from memsys.lifecycle import close_memory, open_memory
 from memsys.state import FRAMES, HARTS_PER_SHIRE, WAYS, Frame, Wait
 from memsys.storage.pool import host_pool
 from noc.config import Config
 from noc.dice import DiceCount
 from noc.messages import close_link
-from noc.native.containers import LEAF, clear_table, contents, copy_leaves
 from noc.native.routines import Owner, entry_of
 from noc.native.structs import StructArray, pointer_to, reserve, size_of
 from shires.bodies import Bodies, keep_stack_records
@@ -62,7 +61,7 @@ class LegTime:
 class Watch:
     """What an observer wants: a census if there are no `lines`, else all that happens to them."""
 
-    polls: Sequence[int]  # the pcs of the loads with which the kernel waits
+    roles: bytes  # for each halfword of code; see `memsys.observation.Act`
     lines: NDArray[np.int64] | None = None  # each row starts with a place
 
 
@@ -132,14 +131,12 @@ class Shire(Owner):
         joins = [] if self.state.is_fresh else [self.state.clash[0], self.state.clash[1]]
         return tuple(barrier_use(self.state, join)._replace(arrived=0) for join in joins if join)
 
-    def take_census(self) -> tuple[NDArray[np.int64], NDArray[np.uint32]]:
-        """The numbers of the leaves in use, and their entries."""
+    def take_census(self) -> NDArray[np.uint8]:
+        """Return a `PackedCensus`."""
         census = self._memory.census
-        numbers = contents(census.present).view(np.int64).copy()
-        entries = np.empty((len(numbers), LEAF), np.uint32)
-        copy_leaves(census, pointer_to(entries))
-        clear_table(census)
-        return numbers, entries
+        packed = np.empty(packed_bytes(census), np.uint8)
+        pack_census(census, self.link.node, PackedCensus(pointer_to(packed)))
+        return packed
 
     def totals(self) -> NDArray[np.int64]:
         return self.timed.totals()

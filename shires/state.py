@@ -17,6 +17,7 @@ BARRIERS = 32
 QUEUE = 8
 HINTS = 128
 TURN_ENDS = 256
+SPILL_SLOTS = 32
 NOBODY = -1
 RA, SP, FP = 1, 2, 8
 RETURNS = 256
@@ -112,6 +113,26 @@ class Stack(Struct):
     lines: Annotated[Words, FOLLOWED_STACK_LINES // 64]  # a bit for each that it has stored to
 
 
+class FloatNotes(Struct):
+    """What a checked launch knows of a hart's float registers. See `float_checks`."""
+
+    # A `Note` for each register. Each slot has one too, and then two lanes of what was spilled.
+    registers: Annotated[Words, REGISTERS + 2 * SPILL_SLOTS]
+    # For each kind of tensor operation: the latest one, and masks of the registers not yet awaited.
+    sites: Annotated[Words, 4]
+    turns: Annotated[Words, 4]
+    written: Annotated[Words, 4]
+    lent: Annotated[Words, 4]
+    issued: int  # counts those turns
+    overwritten_at: int
+    reported: int  # a bit for a hash of each pc
+    # The rest are masks of registers.
+    lost_scalars: int  # the tensor unit overwrote these
+    lost_vectors: int
+    may_be_results: int  # a scalar move may well want what the unit has left there
+    alarms: int  # their next use calls the runtime
+
+
 class HartState(Struct):
     port: Annotated[Port, INLINE]
     hints: Annotated[Bytes, HINTS]  # for a hash of a line, 8 times the L1 slot that it last had
@@ -123,6 +144,7 @@ class HartState(Struct):
     lanes: Annotated[Bytes, REGISTER_BYTES]  # routines pass loaded and stored data here
     offsets: Annotated[Bytes, REGISTER_BYTES]
     queue: Annotated[StructArray[QueuedOperation], QUEUE]
+    float_notes: Annotated[FloatNotes, INLINE]
     end_states: Annotated[Words, TURN_ENDS]  # the digests that some earlier turns ended with
     end_clocks: Annotated[Words, TURN_ENDS]
     returns: Annotated[Words, RETURNS]  # while it is observed, ra and fp of each sp's last call
@@ -171,7 +193,7 @@ class LaunchState(Struct):
     is_seeded: int
     is_observed: int
     takes_census: int
-    is_poll: Bytes
+    roles: Bytes
     watched: Words  # places
     watched_count: int
     entry: int

@@ -1,126 +1,256 @@
-"""Adds up the shires' counts of how each line was used, and picks the lines to watch."""
+"""Adds up the shires' censuses, and finds the lines that can hold a race."""
 
 from collections.abc import Sequence
+from typing import Annotated
 
 import numpy as np
 from numpy.typing import NDArray
 
+from etdist.check.blanks import blanks_of
 from etdist.jobs.recording import Recording
-from etdist.jobs.regions import StackArea, blanks_of, edges_of
-from memsys.addresses import LINE, place_of
-from memsys.observation import HART_BITS, Use
-from noc.native.containers import LEAF, ByteBuffer, contents, push, release
-from noc.native.primitives import count_bits
-from noc.native.routines import routine
-from noc.native.structs import Counts, Struct, Words, pointer_to, size_of
+from etdist.jobs.regions import StackArea, edges_of
+from memsys.addresses import DRAM_PLACE, LINE, place_of
+from memsys.census import (
+    ANY_WRITE,
+    HART_BITS,
+    HARTS,
+    LEAF_BYTES,
+    PACKED_BYTES,
+    USE_BYTES,
+    Entry,
+    LineUse,
+    PackedCensus,
+    Use,
+    merge_use,
+    use_of_loads,
+)
+from memsys.observation import Path
+from noc.native.containers import (
+    LEAF,
+    ByteBuffer,
+    Table,
+    close_table,
+    contents,
+    enter,
+    extend,
+    find,
+    length,
+    open_table,
+    release,
+)
+from noc.native.primitives import bits, count_bits, scramble
+from noc.native.routines import inlined, routine
+from noc.native.structs import INLINE, WORD, Counts, Struct, Words, dtype_of, pointer_to, size_of
 
-Census = tuple[NDArray[np.int64], NDArray[np.uint32]]  # the numbers of leaves, and their entries
+Census = NDArray[np.uint8]  # a shire's `PackedCensus`
 
-ANY_WRITE = Use.WRITTEN | Use.WRITTEN_ATOMICALLY
 PATHS = 15 * Use.FIRST_PATH
-FLAG_MASKS = np.array(
-    [sum(0xFF << 8 * n for n in range(8) if polled >> n & 1) for polled in range(256)], np.uint64
-).view(np.int64)
+WEIGHT_BITS = 16
 
 
-class Stacks(Struct):
-    """A `regions.StackArea`, with places for its addresses."""
+class SuspectRun(Struct):
+    """Neighbouring lines that were used in the same way. The first fields are a `Suspect`."""
 
-    start: int
-    end: int
-    top: int
-    each: int
-
-
-@routine
-def _add(totals: int, rows: Words, counts: int, leaves: int) -> None:
-    for leaf in range(leaves):
-        total, count = Counts(totals + rows[leaf] * LEAF * 4), Counts(counts + leaf * LEAF * 4)
-        for n in range(LEAF):
-            both = total[n] & count[n] & Use.TOUCHED
-            total[n] |= count[n] & ~HART_BITS | Use.SHARED if both else count[n]
+    place: int
+    flags: int
+    heard: int
+    outside: int
+    blank: int
+    stack_owner: int
+    count: int
+    signature: int
+    weight: int  # about how many harts use each line
 
 
-@routine
+SUSPECT_FIELDS = 6
+SUSPECT_RUN, RUN_BYTES = dtype_of(SuspectRun), size_of(SuspectRun)
+
+
+class Totals(Struct):
+    """The low bits of each total's signature count its weight."""
+
+    uses: Annotated[Table, INLINE]
+    picked: Annotated[ByteBuffer, INLINE]
+    # At each of these sorted places, being inside flips.
+    edges: Words
+    edge_count: int
+    blanks: Words
+    blank_count: int
+    # A `regions.StackArea`, with places for its addresses.
+    stacks_start: int
+    stacks_end: int
+    stacks_top: int
+    stack_bytes: int
+
+
+@inlined
+def _flips_up_to(flips: Words, count: int, place: int) -> int:
+    low, high = 0, count
+    while low < high:
+        middle = low + high >> 1
+        if flips[middle] <= place:
+            low = middle + 1
+        else:
+            high = middle
+    return low
+
+
+@inlined
+def _stack_owner(totals: Totals, place: int) -> int:
+    is_stack = totals.stacks_start <= place < totals.stacks_end
+    return (totals.stacks_top - 1 - place) // totals.stack_bytes if is_stack else -1
+
+
+@inlined
 def _may_race(use: int) -> bool:
-    """Atomics that nobody reads, however many, are no race and order nothing."""
-    is_written = use & Use.WRITTEN or (use & Use.WRITTEN_ATOMICALLY and use & Use.READ)
-    has_two_paths = count_bits(use & PATHS) > 1 and use & ANY_WRITE
-    return bool((is_written and use & Use.SHARED) or has_two_paths)
+    """Writes that go round the caches can share a line, as long as each byte has one writer."""
+    if not use & ANY_WRITE or count_bits(use & PATHS) > 1:
+        return use & ANY_WRITE != 0
+    is_one_l2 = use & (Use.FIRST_PATH << Path.L2) and not use & Use.SHARED_BY_SHIRES
+    if is_one_l2 or use & (Use.FIRST_PATH << Path.HOME):
+        is_rewritten = use & Use.OVERWRITTEN and use & Use.STORED
+        return bool(use & Use.SHARED and (use & Use.READ or is_rewritten))
+    return use & Use.SHARED != 0
+
+
+@inlined
+def _add(totals: Totals, line: int, use: int, written: int, signature: int) -> None:
+    weighted = scramble(signature) << WEIGHT_BITS | (HARTS if use & Use.SHARED else 1)
+    merge_use(LineUse(enter(totals.uses, line)), use, written, weighted)
+
+
+@inlined
+def _use_in(census: PackedCensus, number: int) -> LineUse:
+    return LineUse(census.pointer + PACKED_BYTES + number * USE_BYTES)
+
+
+@inlined
+def _is_private(totals: Totals, use: LineUse) -> bool:
+    """Tell whether it is a hart's use of its own stack, with nothing amiss."""
+    is_amiss = use.use & (Use.SHARED | Use.READ_UNWRITTEN) or count_bits(use.use & PATHS) > 1
+    return not is_amiss and _stack_owner(totals, use.line * LINE) == use.use & HART_BITS
 
 
 @routine
-def _reads_blank(use: int) -> bool:
-    """A shared line that is read before its write may be racing, which is another finding."""
-    if use & ANY_WRITE:
-        return use & (Use.READ_FIRST | Use.SHARED) == Use.READ_FIRST
-    return use & Use.READ != 0
+def _add_uses(totals: Totals, census: PackedCensus) -> None:
+    for number in range(census.use_count):
+        use = _use_in(census, number)
+        if not _is_private(totals, use):
+            _add(totals, use.line, use.use, use.written, use.signature)
 
 
 @routine
-def _pick(
-    picked: ByteBuffer,
-    leaves: Words,
-    count: int,
-    uses: Counts,
-    edges: Words,
-    blanks: Words,
-    stacks: Stacks,
-) -> None:
-    """`edges` and `blanks` are sorted places at which being inside flips."""
-    edge = blank = 0
-    for n in range(count * LEAF):
-        if not uses[n]:
+def _add_loads(totals: Totals, census: PackedCensus) -> None:
+    """Loads matter only where someone writes, or where there is nothing to read."""
+    numbers = Words(_use_in(census, census.use_count).pointer)
+    for leaf in range(census.leaf_count):
+        first = numbers[leaf] * LEAF
+        entries = Counts(numbers.pointer + census.leaf_count * WORD + leaf * LEAF_BYTES)
+        edge = _flips_up_to(totals.edges, totals.edge_count, first * LINE)
+        blank = _flips_up_to(totals.blanks, totals.blank_count, first * LINE)
+        end = min(totals.edges[edge], totals.blanks[blank])
+        if edge & ~blank & 1 and end >= (first + LEAF) * LINE and not find(totals.uses, first):
             continue
-        place, use = (leaves[n // LEAF] * LEAF + n % LEAF) * LINE, uses[n]
-        while edges[edge] <= place:
-            edge += 1
-        while blanks[blank] <= place:
-            blank += 1
-        inside = min(edges[edge] - place, LINE) if edge & 1 else 0
-        is_blank = blank & 1 and _reads_blank(use)
-        owner = (stacks.top - 1 - place) // stacks.each if stacks.start <= place < stacks.end else 0
-        is_intruded = use & ANY_WRITE and owner > use & HART_BITS
-        if inside < LINE or is_blank or is_intruded or _may_race(use):
-            push(picked, place)
-            push(picked, use // Use.FIRST_POLLED)
-            push(picked, -1 << inside if inside < LINE else 0)
-            push(picked, -1 if is_blank else 0)
-            push(picked, owner)
+        for n in range(LEAF):
+            if 0 < entries[n] < Entry.HAS_USE:
+                while totals.edges[edge] < (first + n + 1) * LINE:
+                    edge += 1
+                while totals.blanks[blank] <= (first + n) * LINE:
+                    blank += 1
+                total = LineUse(find(totals.uses, first + n))
+                if not edge & ~blank & 1 or (total.pointer and total.use):
+                    _add(totals, first + n, use_of_loads(entries[n], census.shire), 0, entries[n])
 
 
-def add_up(censuses: Sequence[Census]) -> Census:
-    leaves = np.unique(np.concatenate([numbers for numbers, _ in censuses]))
-    totals = np.zeros((len(leaves), LEAF), np.uint32)
-    for numbers, counts in censuses:
-        rows = np.searchsorted(leaves, numbers)
-        _add(pointer_to(totals), Words(pointer_to(rows)), pointer_to(counts), len(rows))
-    return leaves, totals
+@inlined
+def _bytes_of(words: int) -> int:
+    mask = 0
+    for word in range(16 if words else 0):
+        mask |= (words >> word & 1) * 15 << 4 * word
+    return mask
+
+
+@inlined
+def _pick(totals: Totals, place: int, total: LineUse) -> None:
+    use, owner = total.use, _stack_owner(totals, place)
+    edge = _flips_up_to(totals.edges, totals.edge_count, place)
+    inside = min(totals.edges[edge] - place, LINE) if edge & 1 else 0
+    is_blank = _flips_up_to(totals.blanks, totals.blank_count, place) & 1
+    # A hart that is alone in a stack is not its owner, whose uses were left out.
+    is_intruded = owner >= 0 and (use & Use.SHARED or owner != use & HART_BITS)
+    if not (
+        inside < LINE or is_intruded or _may_race(use) or (is_blank and use & Use.READ_UNWRITTEN)
+    ):
+        return
+    flags = _bytes_of(bits(use // Use.FIRST_FLAG, 0, 16))
+    heard = _bytes_of(use // Use.FIRST_HEARD if use & Use.MAY_SIGNAL else 0)
+    outside = -1 << inside if inside < LINE else 0
+    # Kernels keep their flags and counters in new buffers, for the zeros.
+    blank = 0 if not is_blank else ~flags if place >= DRAM_PLACE and owner < 0 else -1
+    signature = scramble(scramble(total.signature + use) + outside + 2 * blank + 4 * owner)
+    run = SuspectRun(totals.picked.data.pointer + totals.picked.used - RUN_BYTES)
+    if totals.picked.used and run.signature == signature and run.place + run.count * LINE == place:
+        run.count += 1
+        return
+    run = SuspectRun(extend(totals.picked, RUN_BYTES))
+    run.place, run.flags, run.heard, run.outside, run.blank = place, flags, heard, outside, blank
+    run.stack_owner, run.count, run.signature = owner, 1, signature
+    run.weight = bits(total.signature, 0, WEIGHT_BITS)
+
+
+@routine
+def _find_suspects(totals: Totals, lines: int, censuses: Words, count: int) -> None:
+    open_table(totals.uses, lines, USE_BYTES)
+    for n in range(count):
+        _add_uses(totals, PackedCensus(censuses[n]))
+    for n in range(count):
+        _add_loads(totals, PackedCensus(censuses[n]))
+    for leaf in range(length(totals.uses.present)):
+        first = totals.uses.present.data[leaf] * LEAF
+        for line in range(first, first + LEAF):
+            total = LineUse(find(totals.uses, line))
+            if total.use:
+                _pick(totals, line * LINE, total)
+    close_table(totals.uses)
 
 
 def plain_suspects(places: NDArray[np.int64]) -> NDArray[np.int64]:
-    """Rows as from `find_suspects`, for lines of which nothing else is known."""
-    return np.pad(places[:, None], ((0, 0), (0, 4)))
+    """Rows that are each an `observer.Suspect`, for lines of which nothing else is known."""
+    rows = np.zeros((len(places), SUSPECT_FIELDS), np.int64)
+    rows[:, 0], rows[:, -1] = places, -1
+    return rows
 
 
-def find_suspects(census: Census, recording: Recording) -> NDArray[np.int64]:
-    """Rows that are each an `observer.Suspect`."""
-    leaves, totals = census
-    empty = np.zeros(size_of(ByteBuffer), np.uint8)
+def find_suspects(censuses: Sequence[Census], recording: Recording) -> NDArray[np.void]:
+    """Return `SuspectRun`s."""
+    memory = np.zeros(size_of(Totals), np.uint8)
+    totals, stacks = Totals(pointer_to(memory)), StackArea.of(recording.job)
     edges, blanks = edges_of(recording.jobs), blanks_of(recording)
-    *addresses, each = StackArea.of(recording.job)
-    stacks = np.array([*map(place_of, addresses), each], np.int64)
-    picked = ByteBuffer(pointer_to(empty))
-    _pick(
-        picked,
-        Words(pointer_to(leaves)),
-        len(leaves),
-        Counts(pointer_to(totals)),
-        Words(pointer_to(edges)),
-        Words(pointer_to(blanks)),
-        Stacks(pointer_to(stacks)),
-    )
-    suspects = contents(picked).view(np.int64).reshape(-1, 5).copy()
-    release(picked)
-    suspects[:, 1] = FLAG_MASKS[suspects[:, 1]]
-    return suspects
+    totals.edges, totals.edge_count = Words(pointer_to(edges)), len(edges)
+    totals.blanks, totals.blank_count = Words(pointer_to(blanks)), len(blanks)
+    totals.stacks_start, totals.stacks_end, totals.stacks_top = map(place_of, stacks[:3])
+    totals.stack_bytes = stacks.each
+    pointers = np.array([pointer_to(each) for each in censuses], np.int64)
+    lines = (DRAM_PLACE + recording.job.config.dram_bytes) // LINE
+    _find_suspects(totals, lines, Words(pointer_to(pointers)), len(pointers))
+    runs = contents(totals.picked).view(SUSPECT_RUN).copy()
+    release(totals.picked)
+    return runs
+
+
+def lines_used(censuses: Sequence[Census]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+    """Return the sorted numbers of the lines, and for each the `Use` bits of all shires."""
+    numbers, uses = [], []
+    for census in censuses:
+        packed = PackedCensus(pointer_to(census))
+        ends = np.cumsum([PACKED_BYTES, packed.use_count * USE_BYTES, packed.leaf_count * WORD])
+        _, own, leaves, entries = np.split(census, ends)
+        loads = np.flatnonzero(entries.view(np.int32) > 0)
+        numbers += [leaves.view(np.int64)[loads // LEAF] * LEAF + loads % LEAF]
+        uses += [np.full(len(loads), Use.READ | Use.FIRST_PATH)]
+        numbers += [own.view(dtype_of(LineUse))["line"]]
+        uses += [own.view(dtype_of(LineUse))["use"]]
+    lines, rows = np.unique(np.concatenate(numbers), return_inverse=True)
+    totals = np.zeros(len(lines), np.int64)
+    np.bitwise_or.at(totals, rows, np.concatenate(uses))
+    return lines, totals

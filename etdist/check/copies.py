@@ -2,18 +2,18 @@
 
 from etdist.check.findings import keep, report
 from etdist.check.state import Blame, Checker, Copy, Finding, Line, Problem, Write
-from memsys.observation import COPY_BITS, Act, Observation, Path
-from noc.native.containers import enter
+from memsys.observation import COPY_BITS, Observation, Path, is_update
+from noc.native.containers import enter, find
 from noc.native.primitives import compare_lines, lowest_bit, merge_line
 from noc.native.routines import inlined, routine
-from noc.native.structs import Bytes, size_of
+from noc.native.structs import Bytes, Words, size_of
 
 WRITE_BYTES = size_of(Write)
 
 
 @inlined
 def line_at(checker: Checker, place: int) -> Line:
-    return Line(enter(checker.lines, place >> 6))
+    return Line(Words(find(checker.lines, place >> 6))[0])
 
 
 @inlined
@@ -29,12 +29,6 @@ def write_at(line: Line, index: int) -> Write:
 @inlined
 def level_of(copy: int) -> int:
     return copy & 3
-
-
-@inlined
-def shares_l1(write: Write, copy: int) -> bool:
-    """Siblings share an L1 while it is not split."""
-    return write.copy == copy and level_of(copy) == Path.L1
 
 
 @inlined
@@ -62,13 +56,13 @@ def value_in(data: int, mask: int) -> int:
 def show_write(finding: Finding, line: Line, write: Write, mask: int) -> None:
     finding.level, finding.first.mask = write.level, mask
     finding.written = value_in(line.values.pointer, mask)
-    finding.has_values = not write.access.act & Act.ATOMIC
+    finding.has_values = not is_update(write.access.act)
 
 
 @routine
 def _report_lost(checker: Checker, seen: Observation, line: Line, write: Write, lost: int) -> None:
     culprit = cached_copy(checker, seen.copy).last_write
-    if not write.blame and culprit.pc:
+    if not write.blame and culprit.pc and not line.is_ruined:
         keep(checker.now, culprit)
         finding = report(checker, Problem.LOST_WRITE, seen.place, write.access)
         show_write(finding, line, write, lost)

@@ -77,7 +77,7 @@ def _far_target(path: list[LoopStep]) -> list[int]:
     return [path[-2].pc + (upper.operands["imm"] << 12) + lower.operands.get("imm", 0)]
 
 
-def _next_places(path: list[LoopStep]) -> list[tuple[int, tuple[int, ...]]]:
+def next_places(path: list[LoopStep]) -> list[tuple[int, tuple[int, ...]]]:
     pc, bits, returns = path[-1]
     inputs, outputs, distances = effects_of(bits)
     if mnemonic_of(bits) == "ecall":
@@ -106,7 +106,7 @@ def cycles_through(text: Text, head: int) -> Iterator[list[LoopStep]]:
             if is_store(bits) and any(is_store(step.bits) for step in path):
                 break
             path.append(LoopStep(pc, bits, returns))
-            places = _next_places(path)
+            places = next_places(path)
             if len(places) != 1:
                 # A branch may come twice: to enter an inner loop, and to leave it.
                 if path.count(path[-1]) <= 2:

@@ -33,7 +33,7 @@ def report(checker: Checker, problem: int, place: int, first: Access) -> Finding
     checker.found += 1
     checker.index[slot] = finding.pointer
     finding.problem, finding.place, finding.times = problem, place, 1
-    finding.ordered_at = checker.agents[second.hart].acquired_at
+    finding.ordered_at = checker.actor.acquired_at
     keep(finding.first, first)
     keep(finding.second, second)
     return finding
@@ -46,3 +46,11 @@ def earlier(checker: Checker, hart: int, pc: int) -> Access:
     access.hart, access.pc, access.mask, access.act = hart, pc, 0, 0
     access.launch = checker.now.launch
     return access
+
+
+@inlined
+def withdraw(complaint: Finding) -> Finding:
+    """Take back one time that it was seen, if it is not null. Returns a null one."""
+    if complaint.pointer:
+        complaint.times -= 1
+    return Finding(0)

@@ -1,43 +1,14 @@
 """The lines of its buffers that a launch or a copy uses, and where two such uses conflict."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple, Self
 
-import numpy as np
-from numpy.typing import NDArray
-
-from etdist.check.census import ANY_WRITE, PATHS, Census
+from etdist.check.census import PATHS, Census, lines_used
+from etdist.check.line_sets import NO_LINES, Lines, common, lines_of, runs_of
 from etdist.jobs.job import Span
-from memsys.addresses import LINE, place_of
-from memsys.observation import Path, Use
-from noc.native.containers import LEAF
-
-# A set of lines, as the sorted numbers at which being in it flips.
-Lines = NDArray[np.int64]
-NO_LINES: Lines = np.empty(0, np.int64)
-
-
-def lines_of(spans: Iterable[Span]) -> Lines:
-    """The spans must not share a line."""
-    places = [
-        (place_of(address), place_of(address) + nbytes + LINE - 1) for address, nbytes in spans
-    ]
-    return np.sort(np.array(places, np.int64).reshape(-1) // LINE)
-
-
-def common(one: Lines, other: Lines) -> Lines:
-    if not len(one) or not len(other):
-        return NO_LINES
-    edges = np.union1d(one, other)
-    is_in = one.searchsorted(edges, "right") & other.searchsorted(edges, "right") & 1
-    return np.compress(np.diff(is_in, prepend=0) != 0, edges)
-
-
-def _as_set(numbers: NDArray[np.int64]) -> Lines:
-    """Make a set from the sorted numbers of its lines."""
-    starts = numbers[np.diff(numbers, prepend=-2) != 1]
-    lasts = numbers[np.diff(numbers, append=-2) != 1]
-    return np.stack([starts, lasts + 1], axis=1).reshape(-1)
+from memsys.addresses import LINE
+from memsys.census import ANY_WRITE, Use
+from memsys.observation import Path
 
 
 class Footprint(NamedTuple):
@@ -50,11 +21,9 @@ class Footprint(NamedTuple):
     polls: Lines = NO_LINES  # a loop waits for these, so they are signals however they are used
 
     @classmethod
-    def of_launch(cls, census: Census, buffers: Iterable[Span]) -> Self:
-        leaves, uses = census
-        rows, columns = np.nonzero(uses)
-        numbers, use = leaves[rows] * LEAF + columns, uses[rows, columns]
-        is_polled = use >= Use.FIRST_POLLED
+    def of_launch(cls, censuses: Sequence[Census], buffers: Iterable[Span]) -> Self:
+        numbers, use = lines_used(censuses)
+        is_polled = use & (Use.FIRST_HEARD - Use.FIRST_FLAG) != 0
         is_signal = is_polled | (use & PATHS == Use.FIRST_PATH << Path.HOME)
         is_read, is_written = use & Use.READ != 0, use & ANY_WRITE != 0
         kinds = (
@@ -65,7 +34,7 @@ class Footprint(NamedTuple):
             is_polled,
         )
         inside = lines_of(buffers)
-        return cls(*(common(_as_set(numbers[kind]), inside) for kind in kinds))
+        return cls(*(common(runs_of(numbers[kind]), inside) for kind in kinds))
 
     @classmethod
     def of_copy(cls, span: Span, *, is_write: bool) -> Self:

@@ -1,6 +1,6 @@
 """Tells apart the launches that share the chip. One that has ended is history to later ones."""
 
-from etdist.check.state import Access, Checker, Finding
+from etdist.check.state import Access, Agent, Barrier, Checker, Finding
 from memsys.state import HARTS_PER_SHIRE
 from noc.messages import MAX_SHIRES
 from noc.native.containers import length, push
@@ -27,14 +27,17 @@ def has_ended(checker: Checker, access: Access) -> bool:
 def _start_shire(checker: Checker, shire: int) -> None:
     checker.launches[shire], checker.first_legs[shire] = length(checker.launch_ends), checker.leg
     checker.ended &= ~(1 << shire)
+    checker.swept_at[shire], checker.misses[shire] = checker.moment, 0
     for hart in range(shire * HARTS_PER_SHIRE, (shire + 1) * HARTS_PER_SHIRE):
-        agent = checker.agents[hart]
-        agent.epoch += 1
-        agent.credits[0].count = agent.credits[1].count = agent.evict_count = 0
-        agent.loading[0] = agent.loading[1] = agent.in_use = agent.acquired_at = 0
-        agent.spin.count, agent.spin.complaint = 0, Finding(0)
-    for barrier in range(shire * BARRIERS, (shire + 1) * BARRIERS):
-        checker.barriers[barrier].members = 0
+        agent = Agent(checker.agents[hart])
+        if agent.pointer:
+            agent.epoch += 1
+            agent.credits[0].count = agent.credits[1].count = 0
+            agent.loading[0] = agent.loading[1] = agent.in_use = agent.acquired_at = 0
+            agent.spin.count, agent.spin.complaint = 0, Finding(0)
+    for number in range(shire * BARRIERS, (shire + 1) * BARRIERS):
+        if checker.barriers[number]:
+            Barrier(checker.barriers[number]).members = 0
 
 
 @routine

@@ -1,24 +1,38 @@
 """Checks a read against the latest writes of its bytes."""
 
-from etdist.check.copies import shares_l1, show_write, value_in, versions_in, write_at, write_count
-from etdist.check.findings import keep, report
+from etdist.check.copies import show_write, value_in, versions_in, write_at, write_count
+from etdist.check.findings import report, withdraw
 from etdist.check.launches import has_ended, is_history
-from etdist.check.ordering import actor, is_complete, is_ordered
-from etdist.check.paths import both_atomic, is_cached_above, meeting_level, path_of
+from etdist.check.ordering import expect_wait, is_complete, is_ordered
+from etdist.check.paths import both_atomic, can_race, is_cached_above, meeting_level, path_of
 from etdist.check.state import (
-    EVICTS_KEPT,
-    READS_KEPT,
+    TENSOR_READ,
     Blame,
     Checker,
     Completion,
     Finding,
     Line,
     Problem,
+    Visitor,
     Write,
 )
-from memsys.observation import FENCE, LONG_SPIN, OBSERVATION_BYTES, Act, Observation, Path
-from noc.native.primitives import compare_lines, scramble
-from noc.native.routines import routine
+from etdist.check.visitors import is_after_all, is_older, leave_trace, sure_level
+from memsys.addresses import byte_mask
+from memsys.observation import (
+    FENCE,
+    LONG_SPIN,
+    OBSERVATION_BYTES,
+    Act,
+    Observation,
+    Path,
+    is_update,
+    uses_unwritten,
+)
+from noc.native.primitives import compare_lines, lowest_bit
+from noc.native.routines import inlined, routine
+from noc.native.structs import WORD
+
+FINE = -1
 
 
 @routine
@@ -38,18 +52,33 @@ def _unfinished_step(checker: Checker, write: Write, level: int) -> Completion:
     return Completion(0) if is_complete(checker, write.itself) else write.itself
 
 
+@inlined
+def _is_unpublished(checker: Checker, write: Write, level: int) -> bool:
+    return is_cached_above(write.access, level) and sure_level(checker, write) < level
+
+
 @routine
-def _unawaited_evict(checker: Checker, place: int, line: Line) -> Completion:
-    """One that the read needs, because the copy was stale or has become so. May be null."""
-    agent = actor(checker)
-    for back in range(min(agent.evict_count, EVICTS_KEPT)):
-        evict = agent.evicts[agent.evict_count - 1 - back & EVICTS_KEPT - 1]
-        if is_complete(checker, evict.op):
-            break
-        is_needed = evict.old & checker.now.mask or evict.version != line.version
-        if evict.place == place and is_needed:
-            return evict.op
-    return Completion(0)
+def _problem_of_ordered(checker: Checker, holder: Visitor, write: Write, lacks: int) -> int:
+    """`lacks` is a mask of the write's bytes that the read has missed."""
+    line, path = holder.line, path_of(checker.now)
+    level = meeting_level(line.place, write.access, checker.now)
+    # Data in a flag's line travels with the flag.
+    if level == Path.L1 or (line.flags and not lacks and path_of(write.access) == Path.L1):
+        return FINE
+    if write.unfenced_op:
+        return Problem.MISSING_FENCE
+    step = _unfinished_step(checker, write, level)
+    if step.pointer:
+        return Problem.UNFENCED_STORE if step.event == FENCE else Problem.MISSING_WAIT
+    is_published = not _is_unpublished(checker, write, level)
+    needs_evict = is_published and is_older(holder.evicted, write, path, level)
+    if needs_evict and not is_complete(checker, holder.evict):
+        return Problem.UNAWAITED_EVICT
+    is_stuck = path_of(write.access) == Path.TENSOR_STORE and write.level != Path.HOME
+    if lacks or (write.level < level and has_ended(checker, write.access)):
+        return Problem.COALESCING if is_stuck else Problem.STALE_READ
+    is_old = is_older(holder.age if path == Path.L1 else holder.l2.age, write, path, level)
+    return Problem.STALE_READ if is_old or not is_published else FINE
 
 
 @routine
@@ -62,15 +91,30 @@ def _report_read(
     finding.got = value_in(seen.pointer + OBSERVATION_BYTES, overlap)
     finding.has_values &= not now.act & Act.ATOMIC
     finding.needed = meeting_level(seen.place, write.access, now)
-    old = compare_lines(versions_in(checker, line, seen.copy), line.latest.pointer)
-    finding.is_on_its_way = not old & overlap
+    finding.level = sure_level(checker, write)
+    old = compare_lines(versions_in(checker, line, seen.copy), line.latest.pointer) & overlap
+    has_missed = finding.has_values and finding.got != finding.written
+    finding.is_on_its_way = not old and has_missed
+    finding.is_luck = not old and not has_missed and write.level >= finding.needed
     return finding
+
+
+@routine
+def _report_ordered(
+    checker: Checker, problem: int, seen: Observation, holder: Visitor, write: Write
+) -> None:
+    finding = _report_read(checker, problem, seen, holder.line, write)
+    finding.op_pc = write.unfenced_op
+    step = _unfinished_step(checker, write, finding.needed)
+    step = holder.evict if problem == Problem.UNAWAITED_EVICT else step
+    if step.pointer and not write.unfenced_op:
+        finding.needed, finding.op_pc = step.event, step.pc
 
 
 @routine
 def _check_spin(checker: Checker, seen: Observation, line: Line, missed: Write) -> None:
     """A stale flag is a fault only if the loop never gets anything newer. `missed` may be null."""
-    spin, mask = actor(checker).spin, checker.now.mask
+    spin, mask = checker.actor.spin, checker.now.mask
     is_atomic = checker.now.act & Act.ATOMIC  # then there are no bytes, but versions will do
     data = versions_in(checker, line, seen.copy) if is_atomic else seen.pointer + OBSERVATION_BYTES
     value = value_in(data, mask)
@@ -79,93 +123,124 @@ def _check_spin(checker: Checker, seen: Observation, line: Line, missed: Write) 
             return
         spin.place, spin.mask, spin.count = seen.place, mask, 0
     elif spin.value != value or (spin.complaint.pointer and not missed.pointer):
-        if spin.complaint.pointer:
-            spin.complaint.times -= 1
-        spin.complaint, spin.count = Finding(0), 0
+        spin.complaint, spin.count = withdraw(spin.complaint), 0
     spin.value = value
     spin.count += 1
     if missed.pointer and spin.count >= LONG_SPIN and not spin.complaint.pointer:
-        _report_read(checker, Problem.STALE_POLL, seen, line, missed)
+        _report_read(checker, Problem.STALE_POLL, seen, line, missed).is_luck = False
         spin.complaint = checker.latest
 
 
 @routine
-def _check_ordered(
-    checker: Checker, seen: Observation, line: Line, write: Write, lacks: int
-) -> None:
-    now, level = checker.now, meeting_level(seen.place, write.access, checker.now)
-    # Data in a flag's line travels with the flag.
-    if level == Path.L1 or (line.flags and not lacks and path_of(write.access) == Path.L1):
-        return
-    step = _unfinished_step(checker, write, level)
-    problem = Problem.MISSING_WAIT
-    if step.pointer and step.event == FENCE:
-        problem = Problem.UNFENCED_STORE
-    is_published = not step.pointer and write.level >= level
-    if is_published and write.access.hart != now.hart and is_cached_above(now, level):
-        step, problem = _unawaited_evict(checker, seen.place, line), Problem.UNAWAITED_EVICT
-    if write.unfenced_op:
-        problem = Problem.MISSING_FENCE
-    elif not step.pointer:
-        if not lacks and (write.level >= level or not has_ended(checker, write.access)):
-            return
-        is_stuck = path_of(write.access) == Path.TENSOR_STORE and write.level != Path.HOME
-        problem = Problem.COALESCING if is_stuck else Problem.STALE_READ
-
-    finding = _report_read(checker, problem, seen, line, write)
-    finding.op_pc = write.unfenced_op
-    if step.pointer and not write.unfenced_op:
-        finding.needed, finding.op_pc = step.event, step.pc
+def _check_seen_flag(checker: Checker, seen: Observation, line: Line, write: Write) -> None:
+    """The read has got the flag. That is luck if no cache operation ever sends it."""
+    level = meeting_level(line.place, write.access, checker.now)
+    is_luck = write.level >= level and _is_unpublished(checker, write, level)
+    if is_luck and not write.complaint.pointer and not write.blame:
+        _report_read(checker, Problem.STALE_POLL, seen, line, write)
+        write.complaint = checker.latest
 
 
 @routine
-def _remember(checker: Checker, line: Line) -> None:
-    """Later writes are checked against a few reads. One that this follows is of no more use."""
+def _check_blank(checker: Checker, line: Line) -> Finding:
+    """Returns the complaint, which may be null."""
     now = checker.now
-    chosen = line.reads[scramble(now.hart + now.pc) & READS_KEPT - 1]
-    for index in range(READS_KEPT):
-        read = line.reads[index]
-        if read.mask and read.hart == now.hart and read.epoch == now.epoch and read.act == now.act:
-            read.mask |= now.mask
-            return
-        if not read.mask or (not read.mask & ~now.mask and is_ordered(checker, read)):
-            chosen = read
-    keep(chosen, now)
+    # A struct that is copied in small pieces has some that are only padding.
+    word = byte_mask(lowest_bit(now.mask) & -WORD, WORD)
+    is_padding = line.stack_owner >= 0 and now.act & Act.COPIED and word & ~line.blank
+    if is_padding or not uses_unwritten(now.act, now.mask, line.blank):
+        line.is_doubtful |= not now.act & Act.TENSOR
+        return Finding(0)
+    report(checker, Problem.NEVER_WRITTEN, line.place, now).second.mask = now.mask & line.blank
+    return checker.latest
+
+
+@inlined
+def _lacking(checker: Checker, write: Write, old: int, different: int) -> int:
+    # Between legs every write arrives, and the host may then change the bytes.
+    has_arrived = write.access.act & Act.ATOMIC or write.access.leg < checker.now.leg
+    return write.access.mask & checker.now.mask & (old if has_arrived else old | different)
 
 
 @routine
-def check_read(checker: Checker, seen: Observation, line: Line) -> None:
-    now, data = checker.now, seen.pointer + OBSERVATION_BYTES
-    is_atomic, missed = now.act & Act.ATOMIC, Write(0)
-    if now.mask & line.blank & ~line.flags and not is_atomic:
-        report(checker, Problem.NEVER_WRITTEN, seen.place, now)
-    old = compare_lines(versions_in(checker, line, seen.copy), line.latest.pointer)
-    # Versions move as a write is posted. The bytes show one that has not arrived yet.
-    different = 0 if is_atomic else compare_lines(data, line.values.pointer)
+def _sure_twins(checker: Checker, holder: Visitor, old: int, different: int) -> int:
+    """Of the stores of one value, any will do. Return the bytes for which the read has one."""
+    line = holder.line
+    sure = line.crowded & ~different
     for index in range(write_count(line)):
         write = write_at(line, index)
-        overlap = write.access.mask & now.mask
-        # Between legs every write arrives, and the host may then change the bytes.
-        has_arrived = write.access.act & Act.ATOMIC or write.access.leg < now.leg
-        lacks = overlap & (old if has_arrived else old | different)
-        if not overlap or is_history(checker, write.access):
+        if write.access.mask & checker.now.mask & ~sure and is_ordered(checker, write.access):
+            lacks = _lacking(checker, write, old, different)
+            if _problem_of_ordered(checker, holder, write, lacks) == FINE:
+                sure |= write.access.mask
+    return sure & line.twins
+
+
+@inlined
+def _mixes_atomics(checker: Checker, line: Line, write: Write, lacks: int) -> bool:
+    level = meeting_level(line.place, write.access, checker.now)
+    is_apart = is_cached_above(write.access, level) or is_cached_above(checker.now, level)
+    return is_apart and (lacks != 0 or not is_ordered(checker, write.access))
+
+
+@routine
+def _check_updates(checker: Checker, line: Line) -> None:
+    now, trace = checker.now, line.updates.first
+    while trace.pointer:
+        update = trace.access
+        if can_race(update.act, now.act, False) and not is_ordered(checker, update):
+            line.is_doubtful = True
+            if update.mask & now.mask & ~line.flags:
+                finding = report(checker, Problem.DATA_RACE, line.place, update)
+                finding.needed = meeting_level(line.place, update, now)
+                return
+        trace = trace.next
+
+
+@routine
+def check_read(checker: Checker, seen: Observation, holder: Visitor) -> None:
+    """An atomic that writes comes here too, but its races are left to `check_write`."""
+    now, line, missed, complaint = checker.now, holder.line, Write(0), Finding(0)
+    is_read, data = not now.act & Act.WRITE, seen.pointer + OBSERVATION_BYTES
+    needs_value = is_read or is_update(now.act)
+    if line.blank and needs_value:
+        complaint = _check_blank(checker, line)
+    old = compare_lines(versions_in(checker, line, seen.copy), line.latest.pointer)
+    # Versions move as a write is posted. The bytes show one that has not arrived yet.
+    different = 0 if now.act & Act.ATOMIC else compare_lines(data, line.values.pointer)
+    sure = _sure_twins(checker, holder, old, different) if line.twins & now.mask else 0
+    for index in range(write_count(line)):
+        write = write_at(line, index)
+        overlap, lacks = write.access.mask & now.mask, _lacking(checker, write, old, different)
+        if is_history(checker, write.access) or (overlap and not overlap & ~sure):
             continue
-        if both_atomic(write.access, now):
-            level = meeting_level(seen.place, write.access, now)
-            is_apart = is_cached_above(write.access, level) or is_cached_above(now, level)
-            if is_apart and (lacks or not is_ordered(checker, write.access)):
-                report(checker, Problem.MIXED_ATOMICS, seen.place, write.access)
-                write.blame |= Blame.LOSS
-        elif overlap & line.flags:
-            missed = write if lacks else missed
+        if (
+            overlap
+            and both_atomic(write.access, now)
+            and _mixes_atomics(checker, line, write, lacks)
+        ):
+            report(checker, Problem.MIXED_ATOMICS, seen.place, write.access)
+            write.blame |= Blame.LOSS
+        elif overlap & line.flags and (is_read or now.act & Act.POLL):
+            if lacks:
+                missed = write
+            else:
+                _check_seen_flag(checker, seen, line, write)
         elif not is_ordered(checker, write.access):
-            _report_read(checker, Problem.DATA_RACE, seen, line, write)
-        elif not shares_l1(write, seen.copy):
-            # Racing writers may all have written the same, and then any of their copies will do.
-            is_wrong = overlap & different and not write.access.act & Act.ATOMIC
-            if not write.blame or (write.blame == Blame.RACE and is_wrong):
-                _check_ordered(checker, seen, line, write, lacks)
-    if not now.act & Act.WRITE:
-        _remember(checker, line)
-        if now.mask & line.flags and line.stack_owner <= now.hart:
-            _check_spin(checker, seen, line, missed)
+            line.is_doubtful = True
+            if overlap and is_read and can_race(write.access.act, now.act, False):
+                _report_read(checker, Problem.DATA_RACE, seen, line, write)
+        elif needs_value and (not write.blame or (write.blame == Blame.RACE and lacks)):
+            problem = _problem_of_ordered(checker, holder, write, lacks)
+            line.is_doubtful |= problem != FINE
+            if overlap and problem != FINE:
+                _report_ordered(checker, problem, seen, holder, write)
+    if is_read and now.mask & line.flags:
+        _check_spin(checker, seen, line, missed)
+    if is_read and now.mask & ~line.flags:
+        if not is_after_all(checker, line.updates):
+            _check_updates(checker, line)
+        trace = leave_trace(checker, holder, line.reads, now)
+        trace.complaint = complaint if complaint.pointer else trace.complaint
+        if now.act & Act.TENSOR:
+            expect_wait(checker, trace.wait, TENSOR_READ)

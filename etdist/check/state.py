@@ -3,7 +3,8 @@
 from enum import IntEnum
 from typing import Annotated
 
-from etdist.check.clocks import Blocks, Clock
+from etdist.check.arena import Arena
+from etdist.check.clocks import Clock, Nodes
 from memsys.addresses import LINE
 from memsys.state import MAX_HARTS
 from noc.messages import MAX_SHIRES, Link
@@ -12,8 +13,7 @@ from noc.native.structs import INLINE, Bytes, Struct, StructArray, Words
 from shires.state import BARRIERS, SCRATCHPAD_LINES
 
 EVENTS = 16
-READS_KEPT = 4
-EVICTS_KEPT = 16
+TENSOR_READ = 14  # as the event of any wait that may have been for a tensor load
 MOST_FINDINGS = 1024
 
 
@@ -27,19 +27,23 @@ class Problem(IntEnum):
     UNFENCED_STORE = 4
     MISSING_WAIT = 5
     UNAWAITED_EVICT = 6
-    COALESCING = 7
-    STALE_READ = 8
-    STALE_POLL = 9
-    DATA_RACE = 10
-    LOST_WRITE = 11
-    OUT_OF_BOUNDS = 12
-    NEVER_WRITTEN = 13
-    UNAWAITED_LOAD = 14
-    SCRATCHPAD_IN_USE = 15
-    MISALIGNED = 16
-    BARRIER_COUNTS = 17
-    BARRIER_REJOINED = 18
-    TRANSFER_CONFLICT = 19
+    UNAWAITED_READ = 7
+    COALESCING = 8
+    STALE_READ = 9
+    STALE_POLL = 10
+    DATA_RACE = 11
+    LOST_WRITE = 12
+    OUT_OF_BOUNDS = 13
+    NEVER_WRITTEN = 14
+    UNAWAITED_LOAD = 15
+    SCRATCHPAD_IN_USE = 16
+    MISALIGNED = 17
+    BARRIER_COUNTS = 18
+    BARRIER_REJOINED = 19
+    TRANSFER_CONFLICT = 20
+    STARVED_HOME = 21
+    FEW_ROWS = 22
+    MISUSE = 23  # of a register or a mask, which the shire has found itself
 
 
 class Blame(IntEnum):
@@ -72,12 +76,29 @@ class Write(Struct):
     """The latest write of some bytes of a line."""
 
     access: Annotated[Access, INLINE]
-    copy: int
+    moment: int
     level: int  # the furthest that it has got, before its shire ended
     blame: int
     unfenced_op: int  # the pc of a cache operation that followed it with no fence between
+    complaint: "Finding"  # withdrawn if a cache operation follows after all
     itself: Annotated[Completion, INLINE]
     cache_ops: Annotated[StructArray[Completion], 2]  # the first to the L2, and to the home
+
+
+class Trace(Struct):
+    """An earlier access that no `Write` stands for, and that a later one may race with."""
+
+    access: Annotated[Access, INLINE]
+    wait: Annotated[Completion, INLINE]  # of a tensor load
+    complaint: "Finding"  # withdrawn if it lost a race to the write that it needed
+    chain: "Chain"  # null while it is in none
+    next: "Trace"  # in that chain
+    next_own: "Trace"  # of the same visitor
+
+
+class Chain(Struct):
+    first: Trace
+    known_to: int  # the serial of a clock that is after all of them
 
 
 class Line(Struct):
@@ -86,13 +107,22 @@ class Line(Struct):
     latest: Annotated[Bytes, LINE]
     at_home: Annotated[Bytes, LINE]
     values: Annotated[Bytes, LINE]
-    clock: Annotated[Clock, INLINE]  # released by its atomics and flags
-    reads: Annotated[StructArray[Access], READS_KEPT]
+    place: int
+    clocks: Words  # a `Clock` of what each word has released, if any is a signal
     writes: Annotated[ByteBuffer, INLINE]
-    flags: int  # masks of bytes: those that the kernel polls,
-    outside: int  # those that belong to nothing,
-    blank: int  # and those that nobody has written
-    stack_owner: int
+    reads: Annotated[Chain, INLINE]  # with the stores that updates have replaced
+    updates: Annotated[Chain, INLINE]  # that later ones have replaced
+    # The next six are masks of bytes.
+    flags: int
+    heard: int  # a load of them decides something, and a write may be meant as a signal
+    outside: int  # they belong to nothing
+    blank: int  # nobody has written them
+    twins: int  # several harts have stored the same there, in no order
+    crowded: int  # too many to keep
+    stack_owner: int  # or -1
+    is_ruined: int  # by a stack overflow, from which all the rest follows
+    is_doubtful: int  # with other bytes or other values, the same accesses might race
+    has_finding: int
     version: int
 
 
@@ -101,13 +131,28 @@ class Copy(Struct):
     last_write: Annotated[Access, INLINE]
 
 
-class Evict(Struct):
-    """An evict of a line that the hart's caches held."""
+class Age(Struct):
+    """The moments at which a copy's bytes left the L2, and the home. 0 stands for no copy."""
 
-    place: int
-    version: int  # the line's, and
-    old: int  # a mask of the bytes that the copy lacked, at the time
-    op: Annotated[Completion, INLINE]
+    in_l1: int
+    in_l2: int
+
+
+class Visitor(Struct):
+    """A hart, or a shire's L2, at one line. Its copy is one that only an evict removes."""
+
+    line: Line
+    who: int
+    next: "Visitor"  # in its bucket
+    l2: "Visitor"
+    age: Annotated[Age, INLINE]
+    evicted: Annotated[Age, INLINE]  # of the copy that `evict` removes
+    evict: Annotated[Completion, INLINE]
+    traces: Trace
+    stored: int  # a mask of bytes
+    lacks: int  # a mask of the bytes that its copy spoils, unless it stores the same to them
+    last_write: Access
+    next_debtor: "Visitor"
 
 
 class Finding(Struct):
@@ -124,6 +169,7 @@ class Finding(Struct):
     written: int
     has_values: int
     is_on_its_way: int
+    is_luck: int  # a line that happened to be displaced kept it from doing harm
 
 
 class Credits(Struct):
@@ -144,6 +190,17 @@ class Spin(Struct):
     complaint: Finding  # withdrawn if the value changes after all
 
 
+class HotLine(Struct):
+    """A line that harts poll from other shires."""
+
+    place: int
+    pollers: int
+    rate: int  # of their polls
+    most_pollers: int  # at once, if those were too many
+    poll: Annotated[Access, INLINE]
+    next: "HotLine"
+
+
 class Agent(Struct):
     """A hart."""
 
@@ -156,8 +213,9 @@ class Agent(Struct):
     acquired_at: int  # a pc
     awaited: int  # a mask of the events that something needs a wait for
     waits: Annotated[StructArray[ByteBuffer], EVENTS]  # the epoch of each such wait
-    evicts: Annotated[StructArray[Evict], EVICTS_KEPT]
-    evict_count: int
+    asked: int  # a mask of the bytes that its last atomic acquires
+    polled: "HotLine"
+    poll_rate: int
     # Its minion's L1 scratchpad, as masks of lines.
     loading: Annotated[Words, 2]
     load_pcs: Annotated[Words, SCRATCHPAD_LINES]
@@ -176,9 +234,17 @@ class Barrier(Struct):
 
 class Checker(Struct):
     link: Annotated[Link, INLINE]
-    blocks: Annotated[Blocks, INLINE]
-    lines: Annotated[Table, INLINE]
+    arena: Annotated[Arena, INLINE]
+    nodes: Annotated[Nodes, INLINE]
+    lines: Annotated[Table, INLINE]  # pointers
     copies: Annotated[Table, INLINE]
+    visitors: Words  # buckets
+    bucket_mask: int
+    debtors: Visitor  # those that lack some bytes
+    hot_lines: Annotated[Words, MAX_SHIRES]  # a list for each home
+    has_every_shire: int
+    moment: int  # counts accesses
+    actor: Agent
     now: Annotated[Access, INLINE]  # what is being checked
     earlier: Annotated[Access, INLINE]  # scratch
     repeat: Annotated[Finding, INLINE]  # takes the details of a finding that is already known
@@ -189,9 +255,11 @@ class Checker(Struct):
     leg: int
     launches: Annotated[Words, MAX_SHIRES]  # each shire's latest,
     first_legs: Annotated[Words, MAX_SHIRES]  # and the leg in which that began
+    swept_at: Annotated[Words, MAX_SHIRES]  # the moment at which its caches may have been emptied
+    misses: Annotated[Words, MAX_SHIRES]  # of its L1s, once it has ended
     launch_ends: Annotated[ByteBuffer, INLINE]  # for each launch, the first leg after its end
     found: int
+    barriers: Annotated[Words, MAX_SHIRES * BARRIERS]  # these two are made on first use
+    agents: Annotated[Words, MAX_HARTS]
     index: Annotated[Words, 4 * MOST_FINDINGS]
     findings: Annotated[StructArray[Finding], MOST_FINDINGS]
-    barriers: Annotated[StructArray[Barrier], MAX_SHIRES * BARRIERS]
-    agents: Annotated[StructArray[Agent], MAX_HARTS]

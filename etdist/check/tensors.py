@@ -1,7 +1,6 @@
-"""Hazards on a minion's L1 scratchpad, and tensor addresses that are not aligned."""
+"""Hazards on a minion's L1 scratchpad, and tensor operations that the chip gets wrong."""
 
 from etdist.check.findings import earlier, report
-from etdist.check.ordering import actor
 from etdist.check.state import Checker, Problem
 from memsys.addresses import LINE
 from memsys.cache.l2 import PIECE
@@ -10,7 +9,13 @@ from noc.native.primitives import bits, lowest_bit
 from noc.native.routines import inlined, routine
 from shires.isa.csrs import Csr
 from shires.state import SCRATCHPAD_LINES
-from shires.tensor.issue import ALL_ROWS, FIRST_WITH_SCRATCHPAD, LAST_WITH_SCRATCHPAD, TRANSFORMS
+from shires.tensor.issue import (
+    ALL_ROWS,
+    FIRST_WITH_SCRATCHPAD,
+    INT8,
+    LAST_WITH_SCRATCHPAD,
+    TRANSFORMS,
+)
 from shires.tensor.queue import TensorEvent
 from shires.tensor.rows import is_from_scratchpad, is_tenb, store_row_bytes
 
@@ -29,7 +34,7 @@ def _lines(first: int, count: int, step: int, rows: int) -> int:
 @routine
 def _use(checker: Checker, lines: int, event: int) -> None:
     """Operations on registers run one at a time, so only the last can still be reading."""
-    agent = actor(checker)
+    agent = checker.actor
     for load in range(2):
         if lines & agent.loading[load]:
             line = lowest_bit(lines & agent.loading[load])
@@ -46,7 +51,7 @@ def _check_alignment(checker: Checker, address: int, stray_bits: int, alignment:
 
 @routine
 def _load(checker: Checker, control: int, x31: int, rows: int) -> None:
-    agent, count = actor(checker), bits(control, 0, 4) + 1
+    agent, count = checker.actor, bits(control, 0, 4) + 1
     transform = 0 if is_tenb(control) else bits(control, 59, 3)
     offset_bits = bits(OFFSET_BITS, 4 * transform, 2) << 4
     alignment = 1 << lowest_bit(offset_bits | LINE)
@@ -69,6 +74,15 @@ def _load(checker: Checker, control: int, x31: int, rows: int) -> None:
         lines &= lines - 1
 
 
+@inlined
+def _check_rows(checker: Checker, control: int) -> None:
+    """This is erratum 1.29, type D."""
+    rows, is_streamed = bits(control, 51, 4) + 1, bits(control, 20, 1)
+    accumulates = bits(control, 1, 3) != INT8 and bits(control, 47, 4)
+    if accumulates and (rows == 4 or (rows < 4 and is_streamed)):
+        report(checker, Problem.FEW_ROWS, rows, checker.now)
+
+
 @routine
 def check_tensor_op(checker: Checker, seen: Observation) -> None:
     csr, control, x31, lines = seen.copy, seen.detail, seen.place, 0
@@ -76,12 +90,13 @@ def check_tensor_op(checker: Checker, seen: Observation) -> None:
     if csr == Csr.TENSOR_LOAD:
         _load(checker, control, x31, seen.mask)
     elif csr == Csr.TENSOR_LOAD_L2:
-        actor(checker).scratchpad_load_event = TensorEvent.SCRATCHPAD_LOAD + (x31 & 1)
+        checker.actor.scratchpad_load_event = TensorEvent.SCRATCHPAD_LOAD + (x31 & 1)
     elif csr == Csr.TENSOR_FMA:
         lines = _lines(bits(control, 4, 6), bits(control, 51, 4) + 1, 1, seen.mask)
         if not bits(control, 20, 1):
             lines |= _lines(bits(control, 12, 6), bits(control, 47, 4) + 1, 1, ALL_ROWS)
         _use(checker, lines, TensorEvent.MULTIPLY)
+        _check_rows(checker, control)
     elif csr == Csr.TENSOR_QUANT:
         count = 0
         for n in range(TRANSFORMS):
@@ -101,7 +116,7 @@ def check_tensor_op(checker: Checker, seen: Observation) -> None:
 
 @routine
 def note_tensor_wait(checker: Checker, event: int) -> None:
-    agent = actor(checker)
+    agent = checker.actor
     if event <= TensorEvent.LOAD + 1:
         agent.loading[event] = 0
     elif event == agent.user.event or event == TensorEvent.TRANSFER:

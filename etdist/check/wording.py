@@ -5,15 +5,16 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from etdist.check.observer import LineUse
+from etdist.check.observer import SeenAccess
 from etdist.check.race import HOST, Race, Site
 from etdist.check.state import Access, Finding, Problem
 from etdist.elf.frames import Stack
 from etdist.jobs.job import Job
 from etdist.jobs.regions import Regions
 from memsys.addresses import DRAM_PLACE, LINE, address_of
-from memsys.observation import Act, Path
+from memsys.observation import Act, Path, is_update
 from noc.native.structs import pointer_to, size_of
+from shires.float_checks import Misuse
 from shires.isa.csrs import Csr
 from shires.tensor.queue import TensorEvent
 
@@ -29,6 +30,7 @@ KINDS = {
     Problem.UNFENCED_STORE: "missing fence",
     Problem.MISSING_WAIT: "missing wait",
     Problem.UNAWAITED_EVICT: "missing wait",
+    Problem.UNAWAITED_READ: "missing wait",
     Problem.COALESCING: "stuck in the coalescing buffer",
     Problem.STALE_READ: "stale read",
     Problem.STALE_POLL: "stale read",
@@ -42,6 +44,9 @@ KINDS = {
     Problem.BARRIER_COUNTS: "barrier misuse",
     Problem.BARRIER_REJOINED: "barrier misuse",
     Problem.TRANSFER_CONFLICT: "tensor transfer conflict",
+    Problem.STARVED_HOME: "starved shire",
+    Problem.FEW_ROWS: "erratum",
+    Problem.MISUSE: "float register hazard",
 }
 
 
@@ -68,7 +73,7 @@ def describe(jobs: Sequence[Job], found: bytes, callers_at: CallersAt) -> list[l
 
 
 def describe_unordered(
-    job: Job, firsts: Sequence[tuple[LineUse, Site]], seconds: Sequence[tuple[LineUse, Site]]
+    job: Job, firsts: Sequence[tuple[SeenAccess, Site]], seconds: Sequence[tuple[SeenAccess, Site]]
 ) -> list[Race]:
     """The races between two commands' uses of some lines. `job` is one of the two."""
     races: dict[object, Race] = {}
@@ -105,7 +110,8 @@ def number(value: int) -> str:
 def action_of(act: int) -> str:
     if act & Act.TENSOR:
         return "tensor store" if act & Act.WRITE else "tensor load"
-    verb = "atomic" if act & Act.ATOMIC else "write" if act & Act.WRITE else "read"
+    is_atomic = is_update(act) or (act & (Act.SWAP | Act.ADD) and not act & Act.WRITE)
+    verb = "atomic" if is_atomic else "write" if act & Act.WRITE else "read"
     return ("", "local ", "global ")[act & 3] + verb
 
 
@@ -146,6 +152,8 @@ class _Writer:
             address, subject = _subject(self.regions, finding.place, named.mask % (1 << 64))
             actions = action_of(finding.first.act), action_of(finding.second.act)
             explanation, missing = self._about_visibility() or self._about_memory()
+        elif problem == Problem.MISUSE:
+            subject, actions, explanation, missing = self._about_floats()
         else:
             subject, actions, explanation, missing = self._about_units()
         if finding.first.launch != finding.second.launch:
@@ -157,7 +165,9 @@ class _Writer:
         ]
         if sites[0] == sites[1]:
             del sites[0]
-        return Race(KINDS[problem], subject, address, sites, explanation, missing, finding.times)
+        is_erratum = problem == Problem.MISUSE and finding.needed == Misuse.MASKED_STORE
+        kind = "erratum" if is_erratum else KINDS[problem]
+        return Race(kind, subject, address, sites, explanation, missing, finding.times)
 
     def _values(self) -> str:
         finding = self.finding
@@ -172,7 +182,7 @@ class _Writer:
     def _ordering(self) -> str:
         finding = self.finding
         if self.problem == Problem.STALE_POLL:
-            return "The loop waited for this write and never saw it"
+            return "The loop waited for this write" + " and never saw it" * (not finding.is_luck)
         if finding.first.hart == finding.second.hart or not finding.ordered_at:
             return "Program order puts the write first"
         return f"The synchronisation at {self.locate(finding.ordered_at)} orders them"
@@ -185,10 +195,15 @@ class _Writer:
         before = "in the loop" if is_poll else "before the read"
         refresh = f"evict_va to {level} by the reader, then {wait}, {before} at {self.second}"
         is_reader_cached = finding.second.act & 3 < finding.needed
+        luck = " It did so only because the line happened to be displaced."
+        values = self._values() + luck * bool(finding.is_luck and self._values())
         if finding.level < finding.needed:
             where = "L1" if finding.level == Path.L1 else "L2"
+            how = (
+                "nothing sent the line on from" if finding.is_luck else "the line was left dirty in"
+            )
             return (
-                f"{lead} the line was left dirty in the writer's {where}.{self._values()}",
+                f"{lead} {how} the writer's {where}.{values}",
                 f"fence, flush_va or evict_va to {level}, {after}"
                 + f"; and {refresh}" * (is_poll and is_reader_cached),
             )
@@ -197,7 +212,8 @@ class _Writer:
                 f"{lead} the write was still on its way.{self._values()}",
                 f"evict_va to {level}, {after}",
             )
-        return f"{lead} the reader still had an old copy of the line.{self._values()}", refresh
+        how = "never evicted its" if finding.is_luck else "still had an"
+        return f"{lead} the reader {how} old copy of the line.{values}", refresh
 
     def _about_visibility(self) -> tuple[str, str] | None:
         finding, op, values = self.finding, self.locate(self.finding.op_pc), self._values()
@@ -226,6 +242,11 @@ class _Writer:
                 return (
                     f"The read can overtake the evict at {op} and be stale.{values}",
                     f"{_wait(finding.needed)} between {op} and {self.second}",
+                )
+            case Problem.UNAWAITED_READ:
+                return (
+                    "Nothing waited for the tensor load to finish, so the write can overtake it.",
+                    f"a wait (tensor_wait) for the load at {self.first}, before the write",
                 )
             case Problem.COALESCING:
                 return (
@@ -261,13 +282,7 @@ class _Writer:
                     "global atomics (amo...g), which act at L3, in both places",
                 )
             case Problem.DATA_RACE:
-                is_async = (finding.first.act | finding.second.act) & Act.TENSOR
-                return (
-                    f"Nothing orders the two accesses.{self._values()}",
-                    "a wait (tensor_wait) for the tensor operation, then " * bool(is_async)
-                    + "a barrier, credit or atomic flag between them, "
-                    + f"with the data evicted to {level}",
-                )
+                return f"Nothing orders the two accesses.{self._values()}", self._cure_for_race()
             case Problem.STACK_OVERFLOW:
                 return (
                     f"The hart has run past the end of its stack, into hart {finding.needed}'s.",
@@ -276,8 +291,59 @@ class _Writer:
             case Problem.OUT_OF_BOUNDS:
                 return "The access lies outside every buffer.", "a bounds check, or a larger buffer"
         return (
-            "Nothing has written these bytes. They are zero here, but anything on the chip.",
+            "Nothing has written these bytes. On a card they hold anything.",
             "a write before the read, or an upload",
+        )
+
+    def _cure_for_race(self) -> str:
+        first, second = self.finding.first.act, self.finding.second.act
+        is_cached = min(first & 3, second & 3) < self.finding.needed
+        if (first | second) & Act.TENSOR:
+            lead = "a wait (tensor_wait) for the tensor operation, then "
+        else:
+            lead = "" if is_cached else "a fence, then "
+        cure = f"{lead}a barrier, credit or atomic flag between them"
+        if is_cached:
+            return f"{cure}, with the data evicted to {self.level}"
+        is_counter = (first ^ second) & Act.WRITE and not (is_update(first) or is_update(second))
+        return cure + "; or, for a counter, one atomic addition" * bool(is_counter)
+
+    def _about_floats(self) -> tuple[str, tuple[str, str], str, str]:
+        register, misuse = f"f{self.finding.place}", self.finding.needed
+        match misuse:
+            case Misuse.MASKED_STORE:
+                return (
+                    "a masked store that goes round the L1",
+                    ("packed store", "packed store"),
+                    "The chip ignores the mask of fswl.ps and fswg.ps, and writes all eight lanes "
+                    "(erratum 1.8).",
+                    "a scatter (fscwl.ps or fscwg.ps), which obeys the mask; or a full mask",
+                )
+            case Misuse.CLEARED_LANES:
+                return (
+                    register,
+                    ("scalar write", "vector use"),
+                    "A scalar instruction clears lanes 1 to 7 of the register that it writes. "
+                    "Those lanes, or what came from them, are then used as part of a vector. "
+                    "A compiler that takes a vector for a float copies and spills it in this way.",
+                    "a broadcast (fbcx.ps or fbc.ps) or a packed move (fsgnj.ps) in place of the "
+                    f"scalar write at {self.first}; or one asm statement for all the vector's uses",
+                )
+            case Misuse.OVERWRITTEN:
+                return (
+                    register,
+                    ("tensor op", "read"),
+                    "The tensor unit overwrote the register while it held a value that the code "
+                    "reads later. The compiler does not know that the unit writes registers.",
+                    f"a clobber of f0 to f31 (GIVE_UP_FLOAT_REGISTERS) after {self.first} and its "
+                    "wait, so that the compiler keeps no value there",
+                )
+        return (
+            register,
+            ("tensor op", "use"),
+            "The instruction does not wait for the tensor operation, which may still be using the "
+            "register.",
+            f"{_wait(TensorEvent.MULTIPLY + misuse)} between {self.first} and {self.second}",
         )
 
     def _about_units(self) -> tuple[str, tuple[str, str], str, str]:
@@ -305,6 +371,24 @@ class _Writer:
                     (_operation(second), _operation(second)),
                     f"The chip silently rounds the {what} down to {abs(finding.needed)} bytes.",
                     f"alignment of the {what} to {abs(finding.needed)} bytes",
+                )
+            case Problem.FEW_ROWS:
+                return (
+                    f"a float FMA with {finding.place} row{'s' * (finding.place > 1)} of A",
+                    ("tensor fma", "tensor fma"),
+                    "With four rows, or up to four when B comes through TenB, the FMA can read a "
+                    "register just after writing it, and get the old value (erratum 1.29, type D).",
+                    "five rows of A, with the results of the extra ones left unused",
+                )
+            case Problem.STARVED_HOME:
+                return (
+                    self.regions.describe(finding.place),
+                    ("poll", "poll"),
+                    f"{finding.got} harts poll this line at once from other shires. Its home, "
+                    f"shire {finding.needed}, serves them first, so its own harts get no memory "
+                    "until they stop (erratum 4.1). If they wait for that shire, a card hangs.",
+                    "a wait for a credit; or a flag in each shire's own L2SCP; or a pause of "
+                    f"{12 * finding.got:,} cycles between polls",
                 )
             case Problem.TRANSFER_CONFLICT:
                 return (

@@ -4,21 +4,29 @@ To check a recording of one session, shared or not, call `races_in(recording, en
 the findings of each job, which `take_findings` puts on that job's run.
 """
 
+import hashlib
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import replace
-from functools import cache, partial
+from functools import cache, lru_cache, partial
 
-from etdist.check.census import Census, add_up, find_suspects
-from etdist.check.polls import find_polls
+import numpy as np
+from numpy.typing import NDArray
+
+from etdist.check.census import Census, find_suspects
+from etdist.check.observer import Verdict
 from etdist.check.race import Race
+from etdist.check.roles import find_roles
+from etdist.check.rounds import watch_in_rounds
 from etdist.check.wording import describe
 from etdist.driver.launch import Launch
 from etdist.driver.options import LaunchOptions, OnProgress
 from etdist.driver.playback import play_until_its_job
 from etdist.driver.run import Run
 from etdist.driver.session import OnStop
+from etdist.elf import Elf
+from etdist.engines import runtime
 from etdist.engines.base import ALL_SHIRES, Engine
 from etdist.engines.local import LocalEngine
 from etdist.jobs.job import Job
@@ -31,8 +39,21 @@ from shires.shire import Shire, Watch
 OnFound = Callable[[Run, list[Race]], object]
 
 
+@lru_cache(maxsize=256)
+def _roles_in(elf: Elf) -> bytes:
+    key = f"{hashlib.sha256(repr(elf.code).encode()).hexdigest()}-roles"
+    return runtime.cache().obtain(key, partial(find_roles, tuple(elf.code)))
+
+
 def with_census(job: Job) -> Job:
-    return replace(job, watch=Watch([poll.pc for poll in find_polls(job.kernel.code)]))
+    return replace(job, watch=Watch(_roles_in(job.kernel.elf)))
+
+
+def with_watch(recording: Recording, suspects: NDArray[np.int64]) -> Recording:
+    """The same, with these rows of `Suspect`s watched in every job."""
+    return recording.with_each(
+        lambda job: replace(job, watch=Watch(_roles_in(job.kernel.elf), suspects), is_counted=False)
+    )
 
 
 def play_through(
@@ -48,20 +69,31 @@ def play_through(
     return ended
 
 
-def races_in(
-    recording: Recording,
-    engine: Engine,
-    progress: OnProgress | None = None,
-    census: Census | None = None,
+def _races_among(
+    suspects: NDArray[np.void], recording: Recording, engine: Engine, progress: OnProgress | None
 ) -> list[list[Race]]:
-    """The findings of each job. Without a census of all of them, one is taken first."""
-    if census is None:
-        ended = play_through(recording.with_each(with_census), engine, progress)
-        unfinished = engine.on_shires(ALL_SHIRES, Shire.take_census)
-        census = add_up([*unfinished, *(each for launch in ended for each in launch.censuses)])
-    watch = Watch([], find_suspects(census, recording))
-    last = play_through(recording.with_jobs(watch=watch, is_counted=False), engine, progress)[-1]
-    return describe(recording.jobs, last.observed, cache(partial(callers_on, engine)))
+    findings: list[bytes] = []
+
+    def replay(rows: NDArray[np.int64]) -> bytes:
+        verdict: Verdict = play_through(with_watch(recording, rows), engine, progress)[-1].observed
+        findings.append(verdict.findings)
+        return verdict.doubts
+
+    watch_in_rounds(suspects, replay)
+    return describe(recording.jobs, b"".join(findings), cache(partial(callers_on, engine)))
+
+
+def races_in(
+    recording: Recording, engine: Engine, progress: OnProgress | None = None
+) -> list[list[Race]]:
+    """The findings of each job."""
+    ended = play_through(recording.with_each(with_census), engine, progress)
+    censuses: list[Census] = engine.on_shires(ALL_SHIRES, Shire.take_census)  # of the unfinished
+    while ended:
+        censuses += ended.pop().censuses
+    suspects = find_suspects(censuses, recording)
+    censuses.clear()
+    return _races_among(suspects, recording, engine, progress)
 
 
 def take_findings(run: Run, races: list[Race]) -> list[Race]:
@@ -80,10 +112,9 @@ def _check_alone(launch: Launch, run: Run, engine: Engine) -> list[Race]:
 
     if launch.interruption:
         return []
-    census, races = add_up(launch.censuses), list[Race]()
-    launch.censuses = [census]
-    if launch.observed or len(find_suspects(census, run.recording)):
-        [races] = races_in(run.recording, engine, stop_if_interrupted, census)
+    suspects, races = find_suspects(launch.censuses, run.recording), list[Race]()
+    if launch.observed.findings or len(suspects):
+        [races] = _races_among(suspects, run.recording, engine, stop_if_interrupted)
     run.seconds_on_host = launch.seconds
     return take_findings(run, races)
 

@@ -12,22 +12,22 @@ from threading import RLock
 
 import numpy as np
 
-from etdist.check.census import add_up, plain_suspects
+from etdist.check.census import plain_suspects
 from etdist.check.footprints import Footprint
-from etdist.check.observer import LineUse, uses_seen
+from etdist.check.observer import SeenAccess, accesses_seen
 from etdist.check.race import HOST, Site
 from etdist.check.wording import action_of, describe_unordered
-from etdist.driver.checking import OnFound, play_through, spare_engine
+from etdist.driver.checking import OnFound, play_through, spare_engine, with_watch
 from etdist.driver.commands import Command, Watcher
 from etdist.driver.launch import Launch
 from etdist.driver.memory import DeviceMemory, Transfer
 from etdist.driver.order import Position, ProgramOrder
 from etdist.driver.run import Run
 from etdist.jobs.job import Span
+from etdist.report.stopped import callers_on
 from memsys.addresses import LINE, address_of, byte_mask
 from memsys.observation import Act, Path
 from noc.native.interrupts import uninterrupted
-from shires.shire import Watch
 
 # How many of the launches and copies that nobody has waited for are compared with later ones.
 MOST_LAUNCHES, MOST_COPIES = 64, 1024
@@ -147,20 +147,21 @@ class UnorderedCommands(Watcher):
                         return True
         return False
 
-    def _uses(self, effect: Effect, lines: list[int]) -> list[tuple[LineUse, Site]]:
+    def _uses(self, effect: Effect, lines: list[int]) -> list[tuple[SeenAccess, Site]]:
         if isinstance(effect.source, Transfer):
             return list(_copy_uses(effect.source, lines))
         assert effect.source
-        recording, locate = effect.source.recording, effect.source.job.kernel.locate
-        watch = Watch([], plain_suspects(np.array(lines)))
+        recording, kernel = effect.source.recording, effect.source.job.kernel
         with spare_engine(recording.job.config, None) as engine:
-            uses: list[LineUse] = []
-            watched = recording.with_jobs(watch=watch, is_counted=False)
-            play_through(watched, engine, on_stop=lambda *_: uses.extend(engine.on_noc(uses_seen)))
+            uses: list[SeenAccess] = []
+            watched = with_watch(recording, plain_suspects(np.array(lines)))
+            play_through(
+                watched, engine, None, lambda *_: uses.extend(engine.on_noc(accesses_seen))
+            )
+            uses = [use for use in uses if use.launch == recording.number]
+            stacks = {use.pc: kernel.stack_at(use.pc, callers_on(engine, use.pc)) for use in uses}
         return [
-            (use, Site(action_of(use.act), use.hart, use.pc, locate(use.pc)))
-            for use in uses
-            if use.launch == recording.number
+            (use, Site.of(action_of(use.act), use.hart, use.pc, stacks[use.pc])) for use in uses
         ]
 
 
@@ -170,13 +171,13 @@ def _effects_of(command: Command, position: Position) -> Iterator[Effect]:
             footprint = Footprint.of_copy((each.address, each.nbytes), is_write=each.is_write)
             yield Effect(position, footprint, each)
     elif command.run and command.censuses:
-        footprint = Footprint.of_launch(add_up(command.censuses), command.job.buffers)
+        footprint = Footprint.of_launch(command.censuses, command.job.buffers)
         yield Effect(position, footprint, command.run, command.began)
     elif command.run:
         yield Effect(position, None)
 
 
-def _copy_uses(copy: Transfer, lines: list[int]) -> Iterator[tuple[LineUse, Site]]:
+def _copy_uses(copy: Transfer, lines: list[int]) -> Iterator[tuple[SeenAccess, Site]]:
     act = Path.HOME | (Act.WRITE if copy.is_write else Act.READ)
     action = "upload" if copy.is_write else "download"
     site = Site(action, HOST, 0, f"{copy.nbytes:,} bytes at {copy.address:#_x}")
@@ -184,4 +185,4 @@ def _copy_uses(copy: Transfer, lines: list[int]) -> Iterator[tuple[LineUse, Site
         start = max(copy.address, address_of(line))
         nbytes = min(copy.address + copy.nbytes, address_of(line) + LINE) - start
         if nbytes > 0:
-            yield LineUse(line, byte_mask(start, nbytes) % (1 << 64), act, HOST, 0, 0), site
+            yield SeenAccess(line, byte_mask(start, nbytes) % (1 << 64), act, HOST, 0, 0), site

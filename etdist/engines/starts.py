@@ -53,7 +53,12 @@ class ShireStart(NamedTuple):
             group.resume(self.entry.shire_mask, image, self.edges)
         else:
             program = self.program or _program(
-                self.code, cache or runtime.cache(), self.optimise, self.timed_chip, self.guarded
+                self.code,
+                cache or runtime.cache(),
+                self.optimise,
+                self.timed_chip,
+                self.guarded,
+                bool(self.watch),
             )
             group.begin(program, self.entry, self.schedule, self.watch, image, self.edges)
 
@@ -63,7 +68,7 @@ class NocStart(NamedTuple):
     teams: tuple[TeamStart, ...]
     is_exact: bool
     watch: Watch | None
-    dram_bytes: int
+    config: Config
     is_counted: bool
     is_sliced: bool
     number: int  # of the leg
@@ -81,7 +86,7 @@ class NocStart(NamedTuple):
             ),
             leg.is_exact,
             next((each.watch for each in leg.jobs if each.watch), None),
-            job.config.dram_bytes,
+            job.config,
             job.is_counted,
             leg.is_sliced,
             leg.number,
@@ -92,7 +97,7 @@ class NocStart(NamedTuple):
         checker = noc.observer if self.number and self.watch else None
         if self.watch:
             if not isinstance(checker, RaceChecker):
-                checker = RaceChecker(self.dram_bytes, self.watch.lines)
+                checker = RaceChecker(self.config, self.watch.lines)
             checker.begin_leg([team.shires for team in self.teams], self.resumed)
         noc.begin(
             self.schedule,
@@ -121,6 +126,7 @@ def _program(
     optimise: Optimise,
     timed_chip: Config | None,
     guarded: tuple[tuple[int, int], ...],
+    is_checked: bool,
 ) -> Program:
     """Translations are shared by all shires and Devices of a process."""
-    return Program(code, cache, optimise, timed_chip, guarded)
+    return Program(code, cache, optimise, timed_chip, guarded, is_checked)

@@ -11,10 +11,8 @@ from numpy.typing import NDArray
 from etdist.firmware import layout, trace
 from etdist.firmware.layout import spanned_harts
 from etdist.jobs.job import Job, Span
-from etdist.jobs.recording import Recording
 from memsys.addresses import (
     DRAM_BASE,
-    EXTENT,
     LINE,
     SCP_BASE,
     SCP_BITS,
@@ -92,25 +90,8 @@ def edges_of(jobs: Sequence[Job]) -> NDArray[np.int64]:
 _remembered_flips = functools.lru_cache(maxsize=32)(_flips)
 
 
-def _untouched(spans: Iterable[Span], extents: NDArray[np.int64]) -> list[Span]:
-    """The spans that lie in none of these extents."""
-    return [
-        (address, nbytes)
-        for address, nbytes in spans
-        if extents.searchsorted(place_of(address) // EXTENT)
-        == extents.searchsorted(-(-place_of(address + nbytes) // EXTENT))
-    ]
-
-
-def blanks_of(recording: Recording) -> NDArray[np.int64]:
-    """The flips of the memory that is sure not to have been written, but by its jobs."""
-    jobs = recording.jobs
-    copied = np.unique(np.concatenate([leg.writes.numbers for leg in recording.legs]))
-    written = np.union1d(copied, recording.memory.numbers)
-    scratchpads = (_scratchpad(jobs[0].config, shire) for shire in range(MAX_SHIRES))
-    spans = {*scratchpads, *(span for job in jobs for span in job.buffers)}
-    new = {span for job in jobs for span in job.new_buffers}
-    return _flips([*_untouched(new, copied), *_untouched(spans, written)])
+def scratchpads_of(config: Config) -> list[Span]:
+    return [_scratchpad(config, shire) for shire in range(MAX_SHIRES)]
 
 
 class Regions:

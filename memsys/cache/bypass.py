@@ -6,7 +6,7 @@ from memsys.atomics import combine, only_reads, read_word, write_word
 from memsys.cache.l2 import use_line
 from memsys.cache.l2_sets import DIRTY
 from memsys.lapses import check_read, check_write
-from memsys.observation import Act, Observed, Path, note_access, tell_about_line
+from memsys.observation import Act, Path, note_access, tell_of_answer
 from memsys.ports import (
     end_hart,
     note_poll,
@@ -92,10 +92,17 @@ def write_past_l1(port: Port, scope: int, address: int, source: int, size: int) 
 
 
 @inlined
-def _act(operation: int, operand: int, has_result: bool) -> int:
-    if only_reads(operation, operand):
-        return Act.ATOMIC | Act.READ
-    return Act.ATOMIC | Act.WRITE | (Act.READ if has_result else 0)
+def _note(
+    port: Port, act: int, operation: int, size: int, place: int, operand: int, met: int
+) -> None:
+    """`act` has the path, and WRITE unless the atomic is known to change nothing."""
+    if port.memory.is_observed:
+        is_load = only_reads(operation, operand)
+        is_swap = operation == Atomic.SWAP or not (is_load or act & Act.WRITE)
+        act = act & ~Act.WRITE if is_load else act
+        act |= Act.SWAP if is_swap else Act.ADD if operation == Atomic.ADD else 0
+        Words(port.line.pointer)[0] = operand
+        note_access(port, act | Act.ATOMIC | Act.READ, place, size, met, port.line.pointer)
 
 
 @routine
@@ -104,7 +111,7 @@ def _local_atomic(
 ) -> int:
     word = _in_l2(port, place, DIRTY)
     old = read_word(word, size)
-    note_access(port, Path.L2 | _act(operation, operand, True), place, size, word, 0)
+    _note(port, Path.L2 | Act.WRITE, operation, size, place, operand, word)
     write_word(word, size, combine(operation, old, operand, expected))
     port.memory.changes += read_word(word, size) != old
     return old
@@ -181,13 +188,13 @@ def start_atomic(
         await_posted_atomics(port)
         old = read_word(read_below_l2(port, place), size)
         if combine(operation, old, operand, expected) == old:
-            note_access(port, Path.HOME | Act.ATOMIC | Act.READ, place, size, 0, 0)
+            _note(port, Path.HOME, operation, size, place, operand, 0)
             note_word(port, place, size, old)
             port.replies[lane & 7] = old
             return
     port.polled_count = NOT_JUST_POLLS
     order_signal(port, 1 << home_of(memory, place))
-    note_access(port, Path.HOME | _act(operation, operand, lane != POSTED), place, size, 0, 0)
+    _note(port, Path.HOME | Act.WRITE, operation, size, place, operand, 0)
     if is_own(memory, place):
         port.replies[lane & 7] = _own_scp_atomic(port, operation, size, place, operand, expected)
     else:
@@ -210,7 +217,7 @@ def atomic(
         return 0
     await_replies(port)
     note_poll(port, address)
-    tell_about_line(port, Observed.ACQUIRE, place_or_fault(port, address, Cause.STORE_FAULT), 0, 0)
+    tell_of_answer(port, place_or_fault(port, address, Cause.STORE_FAULT))
     old = port.replies[0]
     new = combine(operation, old, signed(operand, 8 * size), signed(expected, 8 * size))
     port.last_noop_atomic = address if new == old else 0

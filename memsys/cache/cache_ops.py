@@ -5,26 +5,18 @@ from memsys.addresses import DRAM_SHIFT, is_dram
 from memsys.cache.l1 import (
     MISSING,
     access_line,
-    data_of,
     find_slot,
     flush_slot,
     read_through_l2,
     slot_count,
 )
-from memsys.cache.l2 import find_line, flush_line
+from memsys.cache.l2 import flush_line
 from memsys.cache.l2_sets import NO_WAY, find_any, set_of
 from memsys.ports import end_hart, give_way
 from memsys.state import Port
 from memsys.transport.requests import home_of
 from noc.native.primitives import is_below
 from noc.native.routines import inlined, routine
-
-
-@routine
-def nearest_copy(port: Port, address: int, place: int) -> int:
-    """Return a pointer to the line in the hart's L1 or else its L2, or 0."""
-    slot = find_slot(port.l1, address)
-    return find_line(port.memory, place) if slot == MISSING else data_of(port.l1, slot)
 
 
 @inlined

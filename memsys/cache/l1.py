@@ -5,10 +5,10 @@ so that the compiler leaves out all that concerns sharing, locks and observers.
 """
 
 from memsys.access import Cause
-from memsys.addresses import DRAM_SHIFT, LINE, is_dram
+from memsys.addresses import DRAM_SHIFT, LINE, NO_LINE, is_dram
 from memsys.cache.l2 import hit, read_line, try_to_bring_in, write_line
 from memsys.lapses import check_read, check_write, known_room_at, room_at
-from memsys.observation import Act, Path, is_watched, note_access, note_fill
+from memsys.observation import ANY_HIT, Act, Path, note_access, note_fill
 from memsys.ports import is_near_code, place_or_fault, protect_code
 from memsys.state import L1, NOT_JUST_POLLS, WAYS, Port
 from memsys.transport.view import await_line
@@ -16,8 +16,6 @@ from noc.native.primitives import copy, copy_small, digest, fill, is_below, lowe
 from noc.native.routines import inlined, routine, separate
 from noc.native.structs import WORD, Words
 
-# This is far from any address that exists, so that the test for a hit needs no valid bit.
-NO_LINE = 0x5EAD_0000_DEAD_0001
 MISSING = -1
 FEWEST_SLOTS = 2 * WAYS
 
@@ -140,7 +138,7 @@ def _install(port: Port, slot: int, address: int, place: int, source: int, is_us
     l1.places[slot] = place & -LINE
     if not is_usual:
         l1.soft_locked &= ~(1 << slot)
-        if l1.is_shared or (port.memory.is_observed and is_watched(port.memory, place)):
+        if l1.is_shared or port.memory.is_observed:
             l1.read_tags[slot] = NO_LINE
 
 
@@ -216,10 +214,15 @@ def try_to_read(port: Port, address: int, clock: int) -> int:
 
 
 @inlined
-def _note(port: Port, act: int, slot: int, address: int, nbytes: int, data: int) -> None:
-    if port.memory.is_observed:
-        place = port.l1.places[slot] | address & LINE - 1
-        note_access(port, Path.L1 | act, place, nbytes, data_of(port.l1, slot), data)
+def _note(port: Port, act: int, slot: int, address: int, nbytes: int, data: int) -> int:
+    """Return the kinds of hit on the slot that an observer need not hear of."""
+    if not port.memory.is_observed:
+        return ANY_HIT
+    l1 = port.l1
+    place = l1.places[slot] | address & LINE - 1
+    hits = note_access(port, Path.L1 | act, place, nbytes, data_of(l1, slot), data)
+    l1.read_tags[slot] = address & -LINE if hits and not l1.is_shared else NO_LINE
+    return hits
 
 
 @inlined
@@ -237,14 +240,15 @@ def write_in_line(port: Port, address: int, source: int, nbytes: int, is_usual: 
     slot = access_line(port, address, Cause.STORE_FAULT, is_usual)
     l1 = port.l1
     line = l1.places[slot]
-    if is_near_code(port.memory, address & -LINE, LINE) or room_at(port.memory, line) < LINE:
+    is_guarded = is_near_code(port.memory, address & -LINE, LINE)
+    is_guarded = is_guarded or room_at(port.memory, line) < LINE
+    if is_guarded:
         protect_code(port, address, nbytes)
         check_write(port, line | address & LINE - 1, nbytes)
-    else:
-        l1.write_tags[slot] = l1.read_tags[slot]
     l1.dirty |= 1 << slot
-    if not is_usual:
-        _note(port, Act.WRITE, slot, address, nbytes, source)
+    hits = ANY_HIT if is_usual else _note(port, Act.WRITE, slot, address, nbytes, source)
+    if hits & Act.WRITE and not is_guarded:
+        l1.write_tags[slot] = l1.read_tags[slot]
     copy_small(data_of(l1, slot) + (address & LINE - 1), source, nbytes)
     return slot
 

@@ -2,8 +2,7 @@
 
 from memsys.access import Cause, Level
 from memsys.addresses import LINE, locate
-from memsys.cache.cache_ops import nearest_copy
-from memsys.observation import Observed, tell, tell_about_line
+from memsys.observation import Observed, tell, tell_of_cache_op
 from memsys.ports import end_hart, give_way, note_poll
 from memsys.state import TICKS
 from memsys.transport.requests import await_cache_ops, await_writes
@@ -186,14 +185,13 @@ def issue_transfer(hart: HartState, control: int) -> None:
 
 
 @routine
-def _tell_cache_op(hart: HartState, control: int, x31: int, rows: int) -> None:
+def _tell_cache_op(hart: HartState, csr: int, control: int, x31: int, rows: int) -> None:
     memory = hart.port.memory
     for n in range(bits(control, 0, 4) + 1):
         address = line_address(control) + n * line_address(x31)
         place = locate(memory.geometry, memory.index, address)
         if place >= 0 and rows >> n & 1:
-            met = nearest_copy(hart.port, address, place)
-            tell_about_line(hart.port, Observed.CACHE_OP, place, met, bits(control, 58, 2))
+            tell_of_cache_op(hart.port, place, bits(control, 58, 2), csr == Csr.EVICT_VA)
 
 
 @routine
@@ -207,7 +205,7 @@ def issue_cache_op(hart: HartState, csr: int, control: int, x31: int) -> None:
         submit(hart, Unit.PREFETCH, TensorEvent.PREFETCH + (x31 & 1), csr, control, x31, rows)
     else:
         if hart.port.memory.is_observed and csr != Csr.PREFETCH_VA:
-            _tell_cache_op(hart, control, x31, rows)
+            _tell_cache_op(hart, csr, control, x31, rows)
         submit(hart, Unit.CACHE, TensorEvent.CACHE_OP, csr, control, x31, rows)
 
 

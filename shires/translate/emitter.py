@@ -28,6 +28,8 @@ class TranslationOptions(NamedTuple):
     has_transfers: bool
     timed_chip: Config | None = None
     is_probed: bool = False
+    is_checked: bool = False
+    has_tensor_work: bool = False  # on the float registers
     has_all_lanes: bool = False  # m0 is full, and the region is left as soon as it is not
 
 

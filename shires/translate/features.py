@@ -32,6 +32,11 @@ def has_transfers(text: Text) -> bool:
     return bool(_uses(text, [Csr.TENSOR_REDUCE]))
 
 
+def has_tensor_work(text: Text) -> bool:
+    """Tell whether the tensor unit may use the float registers."""
+    return bool(_uses(text, [Csr.TENSOR_FMA, Csr.TENSOR_QUANT, Csr.TENSOR_STORE]))
+
+
 def reads_flags(text: Text) -> bool:
     """Compilers save and restore the flags round a quiet comparison, which does not count."""
     reads = [(pc + 4, rd) for pc, rd in _uses(text, [Csr.FFLAGS, Csr.FCSR]) if rd]

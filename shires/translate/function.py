@@ -9,6 +9,7 @@ from shires.csrs.table import rule_of
 from shires.ir.function import LIKELY, IrFunction
 from shires.ir.types import i64, pointer
 from shires.ir.values import Value
+from shires.translate.checking import CheckedHart
 from shires.translate.effects import is_dead
 from shires.translate.emitter import Exit, TranslationOptions
 from shires.translate.hart import HartEmitter
@@ -41,6 +42,8 @@ class _Translator:
         kind: type[HartEmitter] = TimedHart if options.timed_chip else HartEmitter
         if options.is_probed:
             kind = ProbedTimedHart if options.timed_chip else ProbedHart
+        if options.is_checked:
+            kind = type("Checked", (CheckedHart, kind), {})
         self.h = kind(self.code, self.registers, options, functools.partial(is_dead, text))
         self.clock = self.code.variable(i64)
         targets = {pc: target_of(pc, bits) for pc, bits in region.instructions.items()}

@@ -55,12 +55,15 @@ class Program:
         optimise: Optimise = "hot",
         timed_chip: Config | None = None,
         guarded: Sequence[tuple[int, int]] = (),
+        is_checked: bool = False,
     ) -> None:
         """A store into a span of `guarded`, an address and a size, ends the hart."""
         self.text = Text(sorted(sections))
         self._cache, self._optimise, self._timed_chip = cache, optimise, timed_chip
         self._tracks_flags = features.reads_flags(self.text)
         self._has_transfers = features.has_transfers(self.text)
+        self._is_checked = is_checked
+        self._has_tensor_work = is_checked and features.has_tensor_work(self.text)
         costs = timed_chip and costs_in_code(timed_chip)
         self._digest = hashlib.sha256(repr((self.text.sections, costs)).encode()).hexdigest()
         self._lock = threading.Lock()
@@ -143,11 +146,14 @@ class Program:
             self._has_transfers,
             self._timed_chip,
             self.is_probed,
+            is_checked=self._is_checked,
+            has_tensor_work=self._has_tensor_work,
             has_all_lanes=is_optimised and bool(mode & 1),
         )
 
     def _key(self, region: Region, options: TranslationOptions) -> str:
         kind = f"{options.is_optimised:d}{options.is_probed:d}{options.has_all_lanes:d}"
+        kind += "c" * options.is_checked
         return (
             f"{self._digest}-{region.entries[0]:x}-{len(region.instructions)}-{options.frm}-{kind}"
         )

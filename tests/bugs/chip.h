@@ -49,11 +49,16 @@ enum { ADD_L = 0x00, ADD_G = 0x01, SWAP_L = 0x04, SWAP_G = 0x05, OR_L = 0x20, OR
                          : "memory");                                    \
         old;                                                             \
     })
+/* With no register for the result, nobody can take it for one that is returned. */
+#define post(operation, at, value) \
+    __asm__ volatile(".insn r 0x3b, 2, %2, x0, %0, %1" ::"r"(at), "r"((uint32_t)(value)), "i"(operation) : "memory")
+#define load(at) atomic(OR_G, at, 0)
+#define store(at, value) post(SWAP_G, at, value)
 #define store_byte_globally(at, value) \
     __asm__ volatile(".insn r 0x3b, 3, 0x09, x0, %0, %1" ::"r"(at), "r"(value) : "memory")
 
 /* The host counts the right answers and the wrong ones. */
-#define expect(got, wanted) atomic(ADD_G, &args->verdicts->words[(got) != (wanted)], 1)
+#define expect(got, wanted) post(ADD_G, &args->verdicts->words[(got) != (wanted)], 1)
 
 static inline void evict(unsigned level, const volatile void *at)
 {

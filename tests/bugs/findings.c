@@ -139,7 +139,7 @@ KERNEL(atomic_beside_a_store)
 KERNEL(two_bugs)
 {
     if (hart < 2)
-        *DATA(0) = 7;
+        *DATA(0) = 7 + hart;
     chip_barrier();
     if (hart == FAR)
         expect(*DATA(0), 7);

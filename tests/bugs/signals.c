@@ -90,6 +90,13 @@ static void take_items(word *count, unsigned wanted)
     }
 }
 
+static void lower_scp_flag(void)
+{
+    *SCP_FLAG = 0;
+    evict(L2, SCP_FLAG);
+    give_credit(0, 1);
+}
+
 static void count_spins(word *flag)
 {
     while (!is_raised(flag))
@@ -101,7 +108,7 @@ HAND_OVER(within_the_work_loop, raise_flag(flag), take_items(flag, args->bug / 2
 HAND_OVER(keeping_statistics, raise_flag(flag), count_spins(flag))
 HAND_OVER(byte_flag, raise_flag(flag), while (!*(volatile uint8_t *)flag) evict(L3, flag))
 HAND_OVER(through_the_firmware, raise_flag(flag), while (!*flag) evict_everything())
-HAND_OVER(in_l2scp, (*SCP_FLAG = 1, evict(L2, SCP_FLAG)), while (!*SCP_FLAG) evict(L2, SCP_FLAG); *SCP_FLAG = 0)
+HAND_OVER(in_l2scp, take_credit(1); *SCP_FLAG = 1; evict(L2, SCP_FLAG), lower_scp_flag(); while (!*SCP_FLAG) evict(L2, SCP_FLAG))
 HAND_OVER(test_first, raise_flag(flag), while (!*flag) evict(L3, flag))
 HAND_OVER(test_last, raise_flag(flag), do evict(L3, flag); while (*flag != 1))
 HAND_OVER(kept_in_a_variable, raise_flag(flag), for (uint32_t seen = *flag; !seen; seen = *flag) evict(L3, flag))

@@ -57,9 +57,7 @@ def test_json_has_the_error_and_the_prints_of_a_failed_run():
 
 
 def test_names_in_a_kernel_cannot_steer_the_terminal():
-    Path("k.c").write_text(
-        "volatile int abcdefgh;\nlong entry_point(void) { return abcdefgh = 1; }"
-    )
+    Path("k.c").write_text("volatile int abcdefgh;\nlong entry_point(void) { return ++abcdefgh; }")
     etdist("cc", "k.c", "-o", "k.elf")
     Path("k.elf").write_bytes(Path("k.elf").read_bytes().replace(b"abcdefgh", b"\x1b[2J\nbad"))
     report = etdist("run", "k.elf", "--config", "tiny", "--check").stdout

@@ -167,7 +167,8 @@ class RayEngine:
         """Start a job's shires, and give those that need Python for it, and so will answer."""
         mail, shires, slot, called = self._wired.mail, start.entry.shire_mask, serving.RESUME, 0
         if not start.resumes:
-            slot, called = self._slots.take((start.code, start.timed_chip, start.guarded), shires)
+            program = start.code, start.timed_chip, start.guarded, bool(start.watch)
+            slot, called = self._slots.take(program, shires)
         if start.watch or start.schedule.is_timed or start.schedule.windows:
             called = shires
         if called:

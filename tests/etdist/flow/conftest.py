@@ -26,7 +26,7 @@ def play(device):
         arguments = [Output(tiles.shape, np.uint32), tiles, *fields]
         options = {"shires": shires, "seed": seed, "check": True, "timeout": 20}
         run, [out] = call(on, load(on, source), arguments, **options)
-        assert not run.races, run.races[0]
+        assert not run.races, str(run.races[0])
         return out, [text for _, text in run.prints]
 
     return play

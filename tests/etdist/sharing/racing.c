@@ -15,7 +15,7 @@ int64_t entry_point(const struct arguments *args, const kernel_environment_t *en
         while (args->role != READ && !atomic_load_global_32(args->flag)) {}
         args->out[0] = data[0];
     } else {
-        data[0] = 7;
+        data[0] = 7 + (args->role == WRITE) * get_shire_id();
     }
     if (args->role == PUBLISH || args->role == SERVE) {
         FENCE

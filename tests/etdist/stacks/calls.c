@@ -39,7 +39,7 @@ CALLED static void aligned(uint32_t *target, const arguments *args)
 CALLED static void large(uint32_t *target, const arguments *args)
 {
     volatile char room[2600];
-    room[args->depth] = 1;
+    room[args->depth] = room[0] = 1;
     aligned(target, args); /* large */
     room[1] = room[0];
 }
