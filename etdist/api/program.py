@@ -147,7 +147,7 @@ class WatchedProgram:
         else:
             earlier = ledger_of(record_of(against)) if against else None
         findings = [*filter(None, [self.failure]), *self.races, *self.warnings]
-        parts = self.ledger, self.kernels, self.runs.longest, findings
+        parts = self.ledger, self.kernels, self.runs, findings
         save_program_report(Path(path), title, *parts, earlier, progress)
 
     def hunt(

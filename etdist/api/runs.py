@@ -16,6 +16,7 @@ from etdist.errors import InputError
 from etdist.jobs.ledger import Ledger, LedgerRow
 from etdist.jobs.recording import Recording
 from etdist.report.timing import Timing
+from etdist.views.program_report import MOST_GROUPS, LaunchGroup
 from memsys.addresses import EXTENT
 from memsys.storage.pool import host_pool
 from memsys.storage.store import Extents
@@ -79,9 +80,10 @@ class ProgramRuns(Sequence[Any]):
         self._replayed = _Window()
         self._pinned: dict[int, Run] = {}
         self._last: dict[int, Run] = {}
-        # For a report: by name, the longest launch of the timed kernels that take most time.
-        self._longest: dict[str, tuple[int, Run]] = {}
-        self._cycles = Counter[str]()
+        # For a report: the last launch, with its number, of the timed groups that take most time.
+        self._typical: dict[LaunchGroup, tuple[int, Run]] = {}
+        self._cycles = Counter[LaunchGroup]()
+        self.launch_cycles = 0
         # Of each run, the program's findings that it had. Equal tuples are one object.
         self._races: list[tuple[int, ...]] = []
         self._tuples: dict[tuple[int, ...], tuple[int, ...]] = {}
@@ -111,7 +113,7 @@ class ProgramRuns(Sequence[Any]):
         return RunSummary(row, races, lambda: self.whole(number), mhz)
 
     def whole(self, number: int) -> Run:
-        return self.kept(number) or self._replay(number)
+        return self.kept(number) or dict(self._typical.values()).get(number) or self._replay(number)
 
     def kept(self, number: int) -> Run | None:
         """None if only its summary is left."""
@@ -123,24 +125,15 @@ class ProgramRuns(Sequence[Any]):
         if self._first and not self._first.is_full:
             self._first.add(len(self), run)
         if run.timing:
-            self._keep_if_longest(self._ledger.launch(len(self)).name, run)
+            self.launch_cycles += run.breakdown["launch"]
+            self._keep_for_report(LaunchGroup.of(self._ledger.launch(len(self))), run)
         self._races.append(())
 
-    def _keep_if_longest(self, name: str, run: Run) -> None:
-        self._cycles[name] += run.cycles
-        if name not in self._longest or run.cycles > self._longest[name][1].cycles:
-            self._longest[name] = len(self), run
-        if len(self._longest) > MOST_PINNED:
-            del self._longest[min(self._longest, key=self._cycles.__getitem__)]
-
-    def longest(self, name: str) -> tuple[int, Run]:
-        """Return a kernel's longest launch with its number. That may take a replay."""
-        if name in self._longest:
-            return self._longest[name]
-        rows = enumerate(map(self._ledger.launch, range(len(self))))
-        sizes = {number: (row.cycles, row.amount) for number, row in rows if row.name == name}
-        number = max(sizes, key=sizes.__getitem__)
-        return number, self.whole(number)
+    def _keep_for_report(self, group: LaunchGroup, run: Run) -> None:
+        self._cycles[group] += run.cycles
+        self._typical[group] = len(self), run
+        if len(self._typical) > MOST_GROUPS:
+            del self._typical[min(self._typical, key=self._cycles.__getitem__)]
 
     def add_race(self, number: int, merged: int) -> None:
         if merged not in self._races[number]:

@@ -18,6 +18,7 @@ class Balance:
     able: int  # the harts that could do this work: one of each minion, if it needs the tensor unit
     mean_work: float  # of those that could
     most_work: float
+    busiest: int  # the harts whose work is nearer to the most than to the mean
     path: list[tuple[int, float]]  # the harts on the critical path, the longest first
     write_back: float  # the end of that path, after the last hart has returned
 
@@ -26,8 +27,9 @@ class Balance:
         work = harts.work / timing.kernel_cycles
         work = work.reshape(-1, 2).max(axis=1) if uses_tensors else work
         shares = [(int(harts.numbers[row]), share) for row, share in path.shares()]
-        means = float(work.mean()), float(work.max())
-        return cls(len(work), *means, shares, 1 - len(path.rows) / SAMPLES)
+        mean, most = float(work.mean()), float(work.max())
+        busiest = int((2 * work >= mean + most).sum())
+        return cls(len(work), mean, most, busiest, shares, 1 - len(path.rows) / SAMPLES)
 
     def lines(self, timing: Timing) -> dict[str, str]:
         """Return its sentences, by their labels."""

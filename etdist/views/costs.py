@@ -72,6 +72,7 @@ class Harts(NamedTuple):
 
     numbers: NDArray[np.int64]
     cycles: NDArray[np.int64]  # by cause
+    queued: NDArray[np.int64]  # those of them that are spent in queues of the L3 and the mesh
     samples: Samples
 
     @property
@@ -133,7 +134,8 @@ def _read_harts(engine: ProbedEngine) -> Harts:
     rows[numbers + 1] = range(len(numbers))
     awaited = rows[accounts["awaited"][numbers]]
     samples = Samples(accounts["samples"][numbers], awaited, accounts["sampled"][numbers])
-    return Harts(numbers, accounts["totals"][numbers] // CYCLE, samples)
+    queued = accounts["lags"][numbers][:, [Spent.L3, Spent.MESH]].sum(axis=1)
+    return Harts(numbers, accounts["totals"][numbers] // CYCLE, queued // CYCLE, samples)
 
 
 def _read_instructions(engine: ProbedEngine) -> Iterator[tuple[int, Instruction]]:

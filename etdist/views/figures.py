@@ -56,7 +56,7 @@ def roofline(profile: Profile, before: Profile | None) -> Figure | None:
     for colour, level in enumerate((L1, L2, L3, DRAM)):
         knee = limits.peak_gflops / limits.by_name[level].peak
         roof = [1e-6, knee, 1e9], [limits.peak_gflops * 1e-6 / knee, *[limits.peak_gflops] * 2]
-        axes.plot(*roof, color=f"C{colour}", label=level)
+        axes.plot(*roof, "--" if level == L3 else "-", color=f"C{colour}", label=level)
         for each, fill in (before and before.limits, "none"), (limits, "full"):
             if each and each.gflops and each.by_name[level].achieved:
                 places.append(each.gflops / each.by_name[level].achieved)

@@ -122,5 +122,6 @@ def profile(source: Source, progress: OnProgress | None = None) -> Profile:
     balance = Balance.of(
         timing, costs.harts, costs.path, any(map(needs_first_hart, costs.instructions))
     )
-    rules = Rules(config, timing, costs.instructions, limits, balance)
+    queued = costs.harts.queued[costs.path.rows].sum() / SAMPLES / timing.kernel_cycles
+    rules = Rules(config, timing, costs.instructions, limits, balance, float(queued))
     return Profile(lines, costs, limits, balance, None if costs.failure else rules.verdict())

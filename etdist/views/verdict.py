@@ -32,6 +32,8 @@ from memsys.state import LANES
 from memsys.timing.banks import SUB_BANKS
 from memsys.timing.bills import SAMPLES
 from noc.config import Config
+from shires.isa.csrs import Csr
+from shires.translate.regions import csr_of
 
 MEMORY = ("l1_miss", "l2", "l3", "dram", "mesh")
 STALLS = ("branch", "dependency")
@@ -105,6 +107,7 @@ class Rules:
     instructions: list[Instruction]
     limits: Limits
     balance: Balance
+    queued: float  # the critical path's share in the queues of the L3 and the mesh
 
     def verdict(self) -> Verdict:
         found = [self._memory(), self._core(), self._tensor(), self._barrier(), *self._others()]
@@ -140,7 +143,7 @@ class Rules:
         if gain < WORTH_SAYING:
             return
         if timing.working_harts < 0.75 * balance.able:
-            finding = f"Only {timing.who_works}, most of it at {place}."
+            finding = f"Only {timing.who_works}. They spend most on {place}."
             advice = "Split the work finer, so that every hart has a part."
             yield Bottleneck("idle", place, finding, advice, gain)
         else:
@@ -148,7 +151,9 @@ class Rules:
             is_awaited = waits.cycles["barrier"] > timing.harts * timing.kernel_cycles * spare / 4
             others = f"wait at {waits.stack.brief}" if is_awaited else "have ended"
             hart, share = balance.path[0]
-            who = f"Hart {hart} works" if share > 0.5 else f"A few harts, such as {hart}, work"
+            count = f"{balance.busiest:,}" if balance.busiest > 1 else "A few"
+            is_alone = balance.busiest == 1 and share > 0.5
+            who = f"Hart {hart} works" if is_alone else f"{count} harts, such as {hart}, work"
             finding = f"{who} on at {place} while the others {others}."
             finding += f" The mean hart works for {balance.mean_work:.0%} of the time."
             yield Bottleneck("imbalance", place, finding, "Share that work out evenly.", gain)
@@ -156,7 +161,7 @@ class Rules:
     def _memory(self) -> Bottleneck:
         share, worst = self._share(MEMORY) + self.balance.write_back, self._worst(MEMORY)
         place, gain = worst.stack.brief, self._gain(share, ISSUE, TENSOR)
-        waits = f"Waits for memory are {share:.0%} of the time, most of them for {place}."
+        waits = f"Waits for memory are {share:.0%} of the time, above all for {place}."
         busiest = max(LEVELS, key=self.limits.share)
         is_saturated = self.limits.share(busiest) >= SATURATED
         fetched = LINE * self._total(lambda each: each.l1_misses)
@@ -188,8 +193,15 @@ class Rules:
             keeper = {L2: "registers", DRAM: "the L3 or scratchpads"}.get(busiest, "the shire")
             advice = f"Move fewer bytes: use narrower types, or keep what is reused in {keeper}."
             return Bottleneck("bandwidth", place, finding, advice + self._only(busiest), gain)
+        if self.queued > share / 3:
+            finding = f"{waits} Harts queue at a few homes of the L3, while the rest have room."
+            advice = "Spread the addresses: pad a stride that is a power of two, or stagger harts."
+            gain = self._gain(share, ISSUE, TENSOR, MISSES, L2, L3, DRAM)
+            return Bottleneck("hot spot", place, finding, advice, gain)
         finding = f"{waits} No level is near its peak, so too few lines are in flight."
         advice = "Prefetch the lines into the L2 a few passes ahead, with prefetch_va."
+        if any(each.lines and csr_of(each.bits) == Csr.PREFETCH_VA for each in self.instructions):
+            advice = "Prefetch further ahead, or fetch fewer lines, as with narrower types."
         if not worst.l1_misses:
             advice = "Start the next transfer before waiting for this one, in a second buffer."
         gain = self._gain(share, ISSUE, TENSOR, MISSES, busiest)
@@ -208,7 +220,7 @@ class Rules:
 
     def _only(self, part: str) -> str:
         share = self.limits.share(part)
-        return f" Nothing else can give more than {1 / share:.1f}x." * (share >= SATURATED)
+        return f" Nothing else can give more than {1 / share:.1f}x." if share >= SATURATED else ""
 
     def _core(self) -> Bottleneck:
         share, place, others = self._share(CORE), self._worst(CORE).stack.brief, (TENSOR, *BELOW)
@@ -223,23 +235,23 @@ class Rules:
             theirs = [each for each in self.instructions if each.mnemonic == slow]
             place = self._worst(CORE, theirs).stack.brief
             finding = f"Each {slow} fills {slots[slow] // runs[slow]} issue slots. Together they "
-            finding += f"are {slots[slow] / slots.total():.0%} of all, most of them at {place}."
+            finding += f"are {slots[slow] / slots.total():.0%} of the slots, above all at {place}."
             advice = "Move it out of the loop, or do its job with cheaper instructions."
             gain = self._gain(share, *others)
             return Bottleneck("slow instruction", place, finding, advice, gain)
         if scalar > max(2 * packed, runs.total() / 16):
-            finding = f"Instructions take {share:.0%} of the time, and work on one float each."
+            finding = f"Instructions take {share:.0%} of the time, and work on one float each"
             advice = "Use the eight lanes of f32x8, from <etdist/simd.h>."
             gain = self._gain(share, *others, floor=share / LANES)
-            return Bottleneck("scalar", place, f"{finding} Most are at {place}.", advice, gain)
+            return Bottleneck("scalar", place, f"{finding}, above all at {place}.", advice, gain)
         if self._share(STALLS) > share / 2:
             return self._pipeline(share, slots.total())
-        if self._total(flop_of) > LANES * SATURATED * slots.total():
-            finding = f"Arithmetic takes {share:.0%} of the time, most of it at {place}."
+        if self._total(lambda e: flop_of(e) * is_vector(e)) > LANES * SATURATED * slots.total():
+            finding = f"Arithmetic takes {share:.0%} of the time, above all at {place}."
             advice = "Do less of it. A matrix product can go to the tensor unit, in fp16 or int8."
             gain = self._gain(share, *BELOW, floor=self._least_for_arithmetic())
             return Bottleneck("arithmetic", place, finding, advice + self._only(VECTOR), gain)
-        finding = f"Instructions take {share:.0%} of the time, most of it at {place}."
+        finding = f"Instructions take {share:.0%} of the time, above all at {place}."
         advice = "Run fewer: hoist what repeats, keep values in registers, or use vectors."
         gain = self._gain(share, *others, floor=self._least_for_arithmetic() * INT8_RATE)
         return Bottleneck("instructions", place, finding, advice, gain)
@@ -257,15 +269,15 @@ class Rules:
         left = self.limits.share(ISSUE) * max(0.25, 1 - LOOP_SLOTS * taken / slots)
         gain = self._gain(share, TENSOR, *BELOW, floor=left)
         if cause == "branch":
-            finding = f"Taken branches cost {own:.0%} of the time, most of it at {place}."
+            finding = f"Taken branches cost {own:.0%} of the time, above all at {place}."
             return Bottleneck(cause, place, finding, "Unroll the loop, and inline its calls.", gain)
-        finding = f"Waits for results take {own:.0%} of the time, most of them for {place}."
+        finding = f"Waits for results take {own:.0%} of the time, above all for {place}."
         advice = "Interleave independent work, such as several sums, in an unrolled loop."
         return Bottleneck(cause, place, finding, advice, gain)
 
     def _tensor(self) -> Bottleneck:
         share, place = self._share(["tensor"]), self._worst(["tensor"]).stack.brief
-        finding = f"Waits for the tensor unit are {share:.0%} of the time, most for {place}."
+        finding = f"Waits for the tensor unit are {share:.0%} of the time, above all for {place}."
         advice = "Multiply full tiles, in fp16 or int8 if the numbers allow it."
         gain = self._gain(share, ISSUE, DRAM, floor=self._least_for_arithmetic())
         return Bottleneck("tensor", place, finding, advice, gain)
@@ -279,7 +291,7 @@ class Rules:
             lambda each: each.path.total() if waiting[each.stack.key] > 0 else each.path["barrier"]
         )
         share, place = samples / SAMPLES, self._worst(["barrier"]).stack.brief
-        finding = f"Barriers and signals themselves take {share:.0%} of the time, most at {place}."
+        finding = f"Barriers and signals take {share:.0%} of the time, above all at {place}."
         advice = "Meet less often, or only within a shire."
         return Bottleneck("barrier", place, finding, advice, self._gain(share, TENSOR, DRAM))
 
@@ -292,12 +304,12 @@ class Rules:
 
 _OTHERS = {
     "fetch": (
-        "Fetching instructions takes {share:.0%} of the time, most of it at {place}.",
+        "Fetching instructions takes {share:.0%} of the time, above all at {place}.",
         "Make the hot loop's code smaller: unroll and inline less.",
     ),
     "pollers": (
         "Other shires poll a line whose home is this hart's shire, which starves its own accesses"
-        " for {share:.0%} of the time, most of it at {place}.",
+        " for {share:.0%} of the time, above all at {place}.",
         "Wait for a credit instead, or let one hart of each shire poll.",
     ),
 }

@@ -114,6 +114,14 @@ KERNEL latency(arguments a)
     }
 }
 
+/* Lines that are 2 KB apart have the same home. */
+KERNEL hot_spot(arguments a)
+{
+    uint64_t pitch = a.fixed ? 66 : 64;
+    volatile f32x8 *x = (f32x8 *)a.data + HART % 64 * 32 * pitch;
+    UNROLLED(i, 64) KEEP(x[i / 2 * pitch + i % 2]); /* hot spot */
+}
+
 KERNEL bandwidth(arguments a)
 {
     volatile f32x8 *x = (f32x8 *)a.data + HART * 512;
@@ -129,6 +137,7 @@ KERNEL banks(arguments a)
     LOOP(k, 16) {
         tensor_load(0, 0, 0, 0, 0, first + 64 * k, 0, 15, pitch, 0); /* banks */
         WAIT_TENSOR_LOAD_0
+        tensor_fma(0, 3, 0, 15, 0, 0, 0, 0, 0, 0, 0, TENSOR_FMA_OP_FP32, !k);
     }
 }
 
@@ -193,7 +202,7 @@ int64_t entry_point(const arguments *args)
     static void (*const kernels[])(arguments) = {
         idle, imbalance, barrier, atomics, scalar, branch, dependency, slow_instruction,
         instructions, stride, reuse, latency, bandwidth, banks, tensor, arithmetic, cold_start,
-        flag, transfer,
+        hot_spot, flag, transfer,
     };
     kernels[args->kind](*args);
     return 0;

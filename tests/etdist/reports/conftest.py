@@ -9,8 +9,13 @@ import etdist
 KERNELS = Path(__file__).with_name("bottlenecks.c")
 SOURCE = KERNELS.read_text()
 KINDS = re.findall(r"\w+", SOURCE.rpartition("= {")[2].partition("}")[0])
-# These start in DRAM: their bytes, and their shires.
-LARGE = {"latency": (1 << 22, 0x3), "bandwidth": (1 << 25, 0xFFFF), "banks": (1 << 27, 0xFF)}
+# The bytes of each one's data, its shires, and whether that data starts in the L3.
+SETUPS = {
+    "latency": (1 << 22, 0x3, False),
+    "bandwidth": (1 << 25, 0xFFFF, False),
+    "banks": (1 << 27, 0xFF, False),
+    "hot spot": (5 << 20, 0xFFFF, True),
+}
 
 
 @pytest.fixture(scope="session")
@@ -25,8 +30,8 @@ def launch():
     """The chip is a fresh one, so that other tests leave nothing in its L3."""
 
     def launch(kind, fixed=False):
-        nbytes, shires = LARGE.get(kind, (0, 0x3))
-        data = chip.alloc(nbytes) if nbytes else chip.upload(np.zeros(1 << 14, np.float32))
+        nbytes, shires, is_in_l3 = SETUPS.get(kind, (1 << 16, 0x3, True))
+        data = chip.upload(np.zeros(nbytes // 4, np.float32)) if is_in_l3 else chip.alloc(nbytes)
         arguments = [data, KINDS.index(kind.replace(" ", "_")), int(fixed)]
         run = chip.launch(kernel, arguments, shires, timing=True)
         data.free()

@@ -160,18 +160,21 @@ def watch_two_kernels(device, folder, **options):
     with device.watch(**options) as program:
         words = device.upload(np.zeros(1 << 14, np.uint32))
         device.launch(racy, [device.alloc(64, np.float32)], 1)
-        for count in 64, 1 << 14, 128:
+        for count in 1 << 14, 1 << 14, 128:
             device.launch(add, [words, words, device.alloc(1 << 14, np.uint32), count], 1)
     return program
 
 
-def test_a_program_has_its_table_its_timeline_and_its_longest_launches(device, empty_folder):
+def test_a_program_has_its_table_its_timeline_and_its_costliest_launches(device, empty_folder):
     program = watch_two_kernels(device, Path.cwd(), check=True, timing=True)
     program.save("p.etrun")
     assert command("replay", "p.etrun", "--check", "--report=a.html", "--against=p.etrun").exit_code
     page, [add, _] = Page.at("a.html"), program.kernels
     assert f"3 {add.instructions:,} {add.cycles:,} {add.cycles:,} 0" in page.text
-    assert f"vecadd.c, launch 2 {program.runs[2].timing.headline}" in page.text
+    assert (
+        f"vecadd.c, launch 2, the last of 2 of its size {program.runs[2].timing.headline}"
+        in page.text
+    )
     assert page.text.count(NAME) > 3 and page.stands_alone
     assert all(each in page.text for each in ("Timeline", "false sharing", "1.00x as long"))
     program.runs[0].save("one.etrun")
@@ -181,10 +184,12 @@ def test_a_program_has_its_table_its_timeline_and_its_longest_launches(device, e
 
 
 @pytest.mark.parametrize("timing", [False, True])
-def test_a_long_program_keeps_its_longest_timed_launches(device, empty_folder, monkeypatch, timing):
+def test_a_long_program_keeps_its_costliest_timed_launches(
+    device, empty_folder, monkeypatch, timing
+):
     for module in "recorder", "runs":
         monkeypatch.setattr(f"etdist.api.{module}.MOST_LAUNCHES", 1)
-    monkeypatch.setattr("etdist.views.program_report.MOST_KERNELS", 1)
+    monkeypatch.setattr("etdist.views.program_report.MOST_GROUPS", 1)
     watch_two_kernels(device, Path.cwd(), timing=timing).report("a.html")
     expected = "vecadd.c, launch 2" if timing else "vecadd.c has no verdict, because only a summary"
     assert expected in Page.at("a.html").text

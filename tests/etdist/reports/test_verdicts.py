@@ -5,7 +5,9 @@ import pytest
 
 from etdist import views
 from etdist.examples import problems
+from etdist.examples.problem import KERNELS as DEMOS
 from etdist.views import limits
+from etdist.views.program_report import judge
 
 # What the change in bottlenecks.c gives at least.
 GAINS = {
@@ -20,6 +22,7 @@ GAINS = {
     "instructions": 3,
     "stride": 6,
     "reuse": 3,
+    "hot spot": 2,
     "latency": 1.5,
     "bandwidth": 1.5,
     "banks": 1.5,
@@ -109,3 +112,24 @@ def test_the_arithmetic_of_a_matmul_is_counted(device):
     run = problems.matmul(128).solve(device, timing=True).run
     flop = views.profile(run).limits.gflops * 1e9 * run.timing.kernel_seconds
     assert flop == pytest.approx(2 * 128**3, rel=0.01)
+
+
+@pytest.mark.parametrize(
+    ("advice", "before", "after"),
+    [("Keep data", (20, 1, 64), (1, 1, 64)), ("Fuse", (1, 20, 64), (1, 1, 20 * 64))],
+)
+def test_the_advice_for_a_program_helps_within_its_bound(device, advice, before, after):
+    kernel, words = device.load(DEMOS / "vecadd.c"), device.alloc(2048, np.uint32)
+
+    def watch(copies, launches, count):
+        with device.watch(timing=True) as program:
+            for _ in range(copies):
+                device.write(words, np.zeros(count, np.uint32))
+            for _ in range(launches):
+                device.launch(kernel, [words, words, words, count], 1)
+        return program
+
+    slow = watch(*before)
+    verdict = judge(slow.ledger, slow.kernels, slow.runs.launch_cycles)
+    assert verdict["change"].startswith(advice)
+    assert 5 < slow.seconds / watch(*after).seconds < float(verdict["gain"].split()[-1][:-2])
