@@ -1,9 +1,10 @@
 """Replays a run with probes, and reads what each instruction and each hart has cost."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import closing
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -24,6 +25,7 @@ from etdist.driver.run import Run
 from etdist.elf.frames import Stack
 from etdist.engines.local import LocalEngine
 from etdist.errors import KernelError
+from etdist.jobs.recording import Recording
 from etdist.views.critical_path import CriticalPath, Samples, follow
 from memsys.state import MAX_HARTS
 from memsys.timing.bills import CAUSE_BITS, SAMPLES, Account, Issue
@@ -36,6 +38,7 @@ from shires.isa.table import InstructionSpec
 from shires.timing.billing import bill_end
 
 CAUSES = [cause.name.lower() for cause in (*Spent, *Issue)]
+BANK_TIMES = re.compile(r"(bank|sub_bank|home)_.*cycles|dram_row_")  # keys of a config
 
 
 @dataclass
@@ -102,8 +105,22 @@ def timed(run: Run, progress: OnProgress | None = None) -> Run:
     """Return the run if it was timed, and else a timed one from the same memory."""
     if run.timing:
         return run
-    plan = run.record().recording.with_schedules(is_timed=True)
-    with closing(LocalEngine(run.job.config, "hot")) as engine:
+    return _afresh(run.record().recording.with_schedules(is_timed=True), progress)
+
+
+def gain_without_conflicts(run: Run, progress: OnProgress | None) -> float:
+    """Time the run again, on a chip where one bank, link or controller is as fast as all."""
+    config = run.job.config
+    timing = {key: 0 if BANK_TIMES.match(key) else value for key, value in config.timing.items()}
+    timing |= {key: min(16 * timing[key], 100_000) for key in ("link_gbps", "dram_gbps")}
+    plan = run.record().recording.with_jobs(config=replace(config, timing=timing))
+    before, after = run.timing, _afresh(plan, progress).timing
+    assert before and after
+    return before.kernel_cycles / after.kernel_cycles
+
+
+def _afresh(plan: Recording, progress: OnProgress | None) -> Run:
+    with closing(LocalEngine(plan.job.config, "hot")) as engine:
         again = only_launch(Replay(plan, engine, LaunchOptions(progress=progress), is_fresh=True))
     assert again.run
     return again.run

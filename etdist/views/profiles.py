@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import partial
 from typing import NamedTuple
 
 from etdist.driver.options import OnProgress
@@ -11,7 +12,7 @@ from etdist.elf.frames import Stack
 from etdist.errors import printable
 from etdist.report.timing import list_shares
 from etdist.views.balance import Balance
-from etdist.views.costs import Costs, Instruction, measure
+from etdist.views.costs import Costs, Instruction, gain_without_conflicts, measure
 from etdist.views.limits import Limits, find_limits, needs_first_hart
 from etdist.views.verdict import Rules, Verdict
 from memsys.timing.bills import SAMPLES
@@ -123,5 +124,6 @@ def profile(source: Source, progress: OnProgress | None = None) -> Profile:
         timing, costs.harts, costs.path, any(map(needs_first_hart, costs.instructions))
     )
     queued = costs.harts.queued[costs.path.rows].sum() / SAMPLES / timing.kernel_cycles
-    rules = Rules(config, timing, costs.instructions, limits, balance, float(queued))
+    conflicts = partial(gain_without_conflicts, costs.run, progress)
+    rules = Rules(config, timing, costs.instructions, limits, balance, float(queued), conflicts)
     return Profile(lines, costs, limits, balance, None if costs.failure else rules.verdict())

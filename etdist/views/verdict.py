@@ -43,8 +43,9 @@ BELOW = (MISSES, *LEVELS)  # the L1
 INT8_RATE = 8  # of the tensor unit, over the vector unit's for floats
 SATURATED = 0.6  # of a peak
 WORTH_SAYING, VERY_UNEVEN = 1.2, 2.5  # as gains
+ALL_THAT_MATTERS = 0.9  # of the time
 LOOP_SLOTS = 3  # for each taken branch: itself, a counter and a pointer
-FIRST_LINES = 4  # of a hart: its arguments, its stack and the launch's environment
+FIRST_LINES = 8  # of a hart, such as its arguments, its stack and the launch's environment
 WIDTH = 100
 
 
@@ -79,12 +80,13 @@ class Verdict:
         }
         if others:
             lines["next"] = others[0].finding
-        if launch > 0.5:
-            lines["launch"] = (
-                f"The launch itself is {launch:.0%} of the time. Fuse launches, or give each more "
-                f"work: at most {1 / (1 - launch):,.1f}x."
-            )
-        return lines
+        overhead = {
+            "launch": f"The launch itself is {launch:.0%} of the time. Fuse launches, or give each "
+            f"more work: at most {1 / (1 - launch):,.1f}x."
+        }
+        if launch > ALL_THAT_MATTERS:
+            return overhead | lines
+        return lines | overhead if launch > 0.5 else lines
 
     def __str__(self) -> str:
         wrapped = (
@@ -108,6 +110,7 @@ class Rules:
     limits: Limits
     balance: Balance
     queued: float  # the critical path's share in the queues of the L3 and the mesh
+    gain_without_conflicts: Callable[[], float]  # it takes another run
 
     def verdict(self) -> Verdict:
         found = [self._memory(), self._core(), self._tensor(), self._barrier(), *self._others()]
@@ -170,17 +173,19 @@ class Rules:
             finding = f"The atomics at {place} take {share:.0%} of the time."
             advice = "Combine in each hart or shire first, and do one atomic with the result."
             return Bottleneck("atomics", place, finding, advice, gain)
-        if self._total(_lines_moved) <= FIRST_LINES * self.timing.harts and not is_saturated:
+        first_lines = FIRST_LINES * self.timing.working_harts
+        if self._total(_lines_moved) <= first_lines and not is_saturated:
             finding = f"{waits} Each hart needs only a few lines, and waits for those as it starts."
             advice = "Give each launch more work. This kernel ends before its caches are warm."
             return Bottleneck("cold start", place, finding, advice, gain)
         is_aligned = worst.stride and worst.stride % (SUB_BANKS * LINE) == 0
-        if is_aligned and self.limits.share(L2, DRAM) < SATURATED:
+        has_room = self.limits.share(L2, DRAM) < SATURATED
+        if is_aligned and has_room and self.gain_without_conflicts() >= WORTH_SAYING:
             finding = f"{waits} Its rows are {worst.stride:,} bytes apart, and so share a bank."
             advice = "Pad the rows by 64 bytes, or store the matrix in tiles."
             gain = self._gain(share, ISSUE, TENSOR, L2, L3, DRAM, floor=self._least_for_rows())
             return Bottleneck("banks", place, finding, advice, gain)
-        if worst.l1_misses and fetched > 3 * used:
+        if worst.l1_misses > first_lines and fetched > 3 * used:
             finding = f"{waits} The L1 fetches {fetched / used:.0f} bytes for each that is used."
             advice = "Walk memory in order, so that each 64-byte line is used whole."
             return Bottleneck("stride", place, finding, advice, gain)
