@@ -24,8 +24,6 @@ from etdist.jobs.labels import Label
 from memsys.storage.store import Bytes
 from noc.router import Stop
 
-# A card takes about 50. Tags have 16 bits, so no host can have many more under way.
-MOST_QUEUED = 1 << 15
 UNSUPPORTED_COMMAND, NO_TAG = 0, 0xFFFF
 # The response to a command that is aborted before its turn.
 ABORTED: dict[int, bytes] = {
@@ -67,8 +65,8 @@ class Firmware:
     def holds(self, address: int, nbytes: int) -> bool:
         return self.dram.start <= address <= self.dram.stop - nbytes
 
-    def is_full(self, queue: int) -> bool:
-        return len(self._queues[queue].commands) >= MOST_QUEUED
+    def queued(self, queue: int) -> int:
+        return len(self._queues[queue].commands)
 
     def take(
         self, host: Connection, queue: int, message: bytes, buffers: list[Bytes], *, is_urgent: bool

@@ -2,7 +2,7 @@
 //
 // An open node is a socket to server.py, on which the card's responses arrive, so poll and close
 // need no hook. Every other call is forwarded as a request that brings its own pipe for the
-// answer. That keeps no state here, so threads, fork, exec and dup all work.
+// answer. So nothing here must outlive a call, and threads, fork, exec and dup all work.
 #define _GNU_SOURCE
 #include <dirent.h>
 #include <dlfcn.h>
@@ -46,6 +46,19 @@ struct TraceBuffer {
   void *data;
 };
 
+// The server's promise to accept so many more pushes, if they keep within these bounds.
+struct Permit {
+  uint64_t pushes, lowest, highest;
+  uint32_t largest_node;
+  uint16_t queue, longest;
+};
+
+struct __attribute__((packed)) Command {
+  uint16_t size, rest[3];
+  struct __attribute__((packed)) { uint64_t host, others[2]; uint32_t size, rest; } nodes[];
+};
+
+#define IS_DMA 1
 #define IOCTL_TYPE 0xE7
 #define PUSH _IOW(IOCTL_TYPE, 6, struct Message)
 #define POP _IOWR(IOCTL_TYPE, 7, struct Message)
@@ -86,9 +99,8 @@ static int is_node(int fd, Name name) {
   return *folder() && peer.sun_family == AF_UNIX && !memcmp(peer.sun_path, prefix.sun_path, length);
 }
 
-// The kernel reads `first` and `second` and fills `out`, so a bad pointer gives EFAULT.
-static long ask(struct Request request, int file, struct iovec first, struct iovec second,
-                struct iovec out) {
+// Gives the pipe for the answer. The kernel reads the parts, so a bad pointer gives EFAULT.
+static int send_request(struct Request request, int file, struct iovec first, struct iovec second) {
   int answer[2];
   if (pipe2(answer, O_CLOEXEC)) return -1;
   request.process = getpid();
@@ -105,18 +117,31 @@ static long ask(struct Request request, int file, struct iovec first, struct iov
   int error = errno;
   close(sender);
   close(answer[1]);
+  if (done >= 0) return answer[0];
+  close(answer[0]);
+  return fail(error == EFAULT ? EFAULT : ENODEV);
+}
+
+static long take_answer(int answer, struct iovec out) {
+  if (answer < 0) return -1;
   int64_t result = -ENODEV;
   struct iovec targets[] = {{&result, sizeof result}, out};
-  if (done >= 0 && (done = TEMP_FAILURE_RETRY(readv(answer[0], targets, 2))) < 0) error = errno;
-  close(answer[0]);
-  if (done < 0) return fail(error == EFAULT ? EFAULT : ENODEV);
+  if (TEMP_FAILURE_RETRY(readv(answer, targets, 2)) < 0) result = -errno;
+  close(answer);
   return result < 0 ? fail(-result) : result;
 }
+
+static long ask(struct Request request, int file) {
+  return take_answer(send_request(request, file, NOTHING, NOTHING), NOTHING);
+}
+
+// Opening a node, or unmapping a buffer, begins a new era and so ends every permit.
+static _Atomic uint64_t era;
 
 // It leaves errno alone.
 static void tell(struct Request request, int file) {
   int error = errno;
-  ask(request, file, NOTHING, NOTHING, NOTHING);
+  ask(request, file);
   errno = error;
 }
 
@@ -142,6 +167,7 @@ static int open_node(const char *name, int flags) {
   struct sockaddr_un address = socket_named(name);
   int fd = socket(AF_UNIX, SOCK_SEQPACKET | (flags & O_CLOEXEC), 0), error = ENODEV;
   if (fd < 0) return -1;
+  era++;
   if (TEMP_FAILURE_RETRY(connect(fd, (struct sockaddr *)&address, sizeof address))) error = errno;
   else TEMP_FAILURE_RETRY(recv(fd, &error, sizeof error, 0));
   if (!error) return fd;
@@ -227,6 +253,37 @@ static int pop(int fd, struct Message *room) {
   return size ? size : fail(ENODEV);
 }
 
+static int is_within(const struct Permit *permit, const struct Message *pushed) {
+  const struct Command *command = pushed->data;
+  if (!permit->pushes || pushed->queue != permit->queue || pushed->flags & ~IS_DMA) return 0;
+  if (!command || pushed->size < sizeof *command || pushed->size > permit->longest) return 0;
+  size_t count = pushed->flags ? (pushed->size - sizeof *command) / sizeof *command->nodes : 0;
+  for (size_t n = 0; n < count; n++) {
+    uint64_t host = command->nodes[n].host, size = command->nodes[n].size;
+    if (!size || size > permit->largest_node || host < permit->lowest) return 0;
+    if (host > permit->highest || size > permit->highest - host) return 0;
+  }
+  return command->size == pushed->size && (count || !pushed->flags);
+}
+
+// The vendor's runtime pushes under a lock on which its other threads spin. So a push that the
+// server has already promised to accept does not wait for the answer.
+static int push(struct Request request, struct Message *pushed) {
+  static __thread struct Permit permit;
+  static __thread struct Holder { uint64_t era, process; Name node; } holder;
+  struct Holder now = {era, getpid()};
+  memcpy(now.node, request.node, sizeof(Name));
+  struct iovec command = {pushed->data, pushed->data ? pushed->size : 0};
+  int answer = send_request(request, -1, (struct iovec){pushed, sizeof *pushed}, command);
+  if (answer >= 0 && !memcmp(&holder, &now, sizeof now) && is_within(&permit, pushed)) {
+    permit.pushes--;
+    close(answer);
+    return pushed->size;
+  }
+  holder = now, permit.pushes = 0;
+  return take_answer(answer, (struct iovec){&permit, sizeof permit});
+}
+
 int ioctl(int fd, unsigned long number, ...) {
   va_list rest;
   va_start(rest, number);
@@ -238,20 +295,19 @@ int ioctl(int fd, unsigned long number, ...) {
     return syscall(SYS_ioctl, fd, number, argument);
   if (!argument && _IOC_SIZE(code)) return fail(EFAULT);
   if (code == POP) return pop(fd, argument);
+  if (code == PUSH) return push(request, argument);
 
-  struct iovec whole = {argument, _IOC_SIZE(code)}, command = NOTHING;
+  struct iovec whole = {argument, _IOC_SIZE(code)};
   struct iovec in = _IOC_DIR(code) & _IOC_WRITE ? whole : NOTHING;
   struct iovec out = _IOC_DIR(code) & _IOC_READ ? whole : NOTHING;
-  struct Message *pushed = argument;
-  if (code == PUSH && pushed->data) command = (struct iovec){pushed->data, pushed->size};
   if (code == EXTRACT_TRACE)
     out = (struct iovec){((struct TraceBuffer *)argument)->data, LONGEST_ANSWER};
-  return ask(request, -1, in, command, out);
+  return take_answer(send_request(request, -1, in, NOTHING), out);
 }
 
 // DMA buffers. Allocators call these hooks, so they must not call dlsym, which allocates.
 
-static _Atomic uintptr_t lowest_buffer = UINTPTR_MAX, highest_buffer;
+static _Atomic uintptr_t lowest_buffer = UINTPTR_MAX, highest_end;
 
 void *mmap(void *hint, size_t size, int protection, int flags, int fd, off_t offset) {
   struct Request request = {MAP};
@@ -265,7 +321,7 @@ void *mmap(void *hint, size_t size, int protection, int flags, int fd, off_t off
   intptr_t start = ftruncate(memory, size);
   if (!start) start = syscall(SYS_mmap, hint, size, protection, flags, memory, offset);
   request.subject = start, request.size = size;
-  int is_mapped = start != -1 && ask(request, memory, NOTHING, NOTHING, NOTHING) >= 0;
+  int is_mapped = start != -1 && ask(request, memory) >= 0;
   int error = errno;
   close(memory);
   if (!is_mapped) {
@@ -274,15 +330,17 @@ void *mmap(void *hint, size_t size, int protection, int flags, int fd, off_t off
   }
   for (uintptr_t old = lowest_buffer; start < old;)
     if (atomic_compare_exchange_weak(&lowest_buffer, &old, start)) break;
-  for (uintptr_t old = highest_buffer; start > old;)
-    if (atomic_compare_exchange_weak(&highest_buffer, &old, start)) break;
+  for (uintptr_t old = highest_end; start + size > old;)
+    if (atomic_compare_exchange_weak(&highest_end, &old, start + size)) break;
   return (void *)start;
 }
 
 void *mmap64(void *, size_t, int, int, int, off64_t) __attribute__((alias("mmap")));
 
 int munmap(void *start, size_t size) {
-  if ((uintptr_t)start <= highest_buffer && (uintptr_t)start + size > lowest_buffer)
+  if ((uintptr_t)start < highest_end && (uintptr_t)start + size > lowest_buffer) {
+    era++;
     tell((struct Request){UNMAP, (uintptr_t)start, size}, -1);
+  }
   return syscall(SYS_munmap, start, size);
 }

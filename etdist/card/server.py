@@ -21,6 +21,7 @@ HEAD = Struct("4Q16s")  # the kind of request, a subject, a size, the process an
 RESULT, NUMBER = Struct("q"), Struct("i")
 LONGEST_REQUEST = HEAD.size + (1 << 17)
 FILES_ROOM = socket.CMSG_SPACE(2 * NUMBER.size)
+MOST_REQUESTS = 1024  # more than a socket holds
 DRIVER_VERSION = "0.20.0\n"
 
 
@@ -43,7 +44,7 @@ class Server:
         self._sockets, self._poller = ExitStack(), select.epoll()
         self._handlers: dict[int, Callable[[], object]] = {}
         self._room = memoryview(bytearray(LONGEST_REQUEST))
-        self._bind(folder / "requests", socket.SOCK_DGRAM, self._take_request)
+        self._requests = self._bind(folder / "requests", socket.SOCK_DGRAM, self._take_requests)
         for node in nodes:
             self._bind(
                 folder / node.name, socket.SOCK_SEQPACKET, partial(self._open, node)
@@ -57,6 +58,7 @@ class Server:
                 for descriptor in ready:
                     if handler := self._handlers.get(descriptor):
                         handler()
+            self._take_requests(self._requests)
             for node in self._nodes.values():
                 self._close(node)
 
@@ -82,6 +84,7 @@ class Server:
 
     def _attend(self, node: Node) -> None:
         if node.connection and node.connection.has_hung_up:
+            self._take_requests(self._requests)  # its last pushes may not have waited
             self._close(node)
         elif node.connection:
             node.connection.send_backlog()
@@ -91,8 +94,14 @@ class Server:
             del self._handlers[node.connection.socket.fileno()]
             node.close()
 
+    def _take_requests(self, requests: socket.socket) -> None:
+        """All that wait, but not so many that responses are held up."""
+        with suppress(BlockingIOError):
+            for _ in range(MOST_REQUESTS):
+                self._take_request(requests)
+
     def _take_request(self, requests: socket.socket) -> None:
-        size, control, _, _ = requests.recvmsg_into([self._room], FILES_ROOM)
+        size, control, _, _ = requests.recvmsg_into([self._room], FILES_ROOM, socket.MSG_DONTWAIT)
         files = [file for _, _, data in control for (file,) in NUMBER.iter_unpack(data)]
         if files and size >= HEAD.size:
             try:

@@ -1,6 +1,7 @@
 """Every call and command, with each of its errors. test_exec.py runs this on two tiny cards."""
 
 import errno
+import itertools
 import mmap
 import os
 import select
@@ -373,3 +374,13 @@ def test_every_malformed_command_is_answered(card):
         assert select.select([card.file], [], [], 60)[0]
         card.pop()
     assert card.run(host.ADD) == 0
+
+
+def test_commands_that_are_pushed_just_before_closing_still_run():
+    with Card() as card:
+        card.load().write(WORDS, bytes(4))
+        for _ in range(30):
+            card.launch(host.ADD)
+    with Card() as card:
+        card.tags = itertools.count(1000)
+        assert card.word() == 30
