@@ -18,8 +18,11 @@ from etdist.cli import SUBCOMMANDS, main
 from tests.etdist.debug.test_gdb import run_gdb
 from tests.test_docs import PAGES, ROOT, save_files
 
-# These are only parsed: they need other machines, or take minutes and have tests of their own.
-NOT_RUN = r"^(ray|export|python3 -m venv|pytest -n) |--address|naive-study|--silicon|--overheads"
+# These are only parsed: they need other machines or programs, or take minutes and have their tests.
+NOT_RUN = (
+    r"^(ray|export|python3 -m venv|pytest -n) |--address|naive-study|--silicon|--overheads"
+    r"|llama-simple"
+)
 # CI installs the package, and `sys_emu` is not there. The rest only makes the work smaller.
 CHANGES = {
     r"^pip install \S+( '\S+')?( && |$)": "",

@@ -19,7 +19,6 @@ from etdist.driver.commands import Command, Queue
 from etdist.driver.dispatcher import Dispatcher
 from etdist.driver.peers import PeerCopy, give_copies
 from etdist.errors import Aborted
-from etdist.firmware.layout import HOST_MEMORY
 from etdist.jobs.labels import Label
 from memsys.storage.store import Bytes
 from noc.router import Stop
@@ -51,7 +50,7 @@ class Firmware:
         cards.append(self)
         self._dispatcher, self.tools, self._memory = dispatcher, tools, dispatcher.memory
         self.config = self._memory.config
-        self.dram = range(HOST_MEMORY, self._memory.layout.host_memory_end)
+        self.dram = self._memory.layout.host_memory
         # The host allocates, unseen. So kernels may use all of its part.
         self._memory.buffers[self.dram.start, len(self.dram)] = Label()
         self._kernels = Kernels(self._memory, self.dram, tools.files)

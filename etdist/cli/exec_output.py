@@ -2,6 +2,7 @@
 
 from dataclasses import asdict
 from pathlib import Path
+from weakref import WeakKeyDictionary
 
 from etdist.api.program import WatchedProgram
 from etdist.card.tools import Admission, Selection
@@ -16,6 +17,7 @@ from etdist.views.program_profile import ProgramProfile
 # A record has all of a card's memory, so a program that keeps failing could fill the disk.
 MOST_RECORDS = MOST_TIMELINES = 10
 MOST_EXPLAINED = 100
+NOT_SAVED = "this launch was not saved; run the program again with --record FILE"
 
 
 class Output:
@@ -26,8 +28,8 @@ class Output:
         self._record, self._profile = record, ProgramProfile()
         self.program: WatchedProgram | None = None  # if any tool needs one
         self._explained: set[object] = set()
-        self._commands: dict[int, str] = {}  # that replay the saved launches, by their numbers
-        self._failures = self._findings = self._timelines = 0
+        self._commands = WeakKeyDictionary[Run, str]()  # that replay the saved launches
+        self._failures = self._findings = self._timelines = self._records = 0
 
     def launched(
         self, admission: Admission, run: Run, failure: KernelError | None, was_aborted: bool
@@ -49,15 +51,17 @@ class Output:
             notes = list(getattr(failure, "__notes__", []))
             if isinstance(failure, Deadlock):
                 notes.append("if the program would still have woken it, raise --patience")
-            notes.append(f"replay: {self._keep(number, run)}")
+            notes.append(f"replay: {self._keep(run)}")
             remark("\n".join([f"{head}: {failure}", *notes]))
         elif self._failures <= MOST_EXPLAINED:
             remark(f"{head}: {str(failure).splitlines()[0]}")
 
-    def _keep(self, number: int, run: Run | None) -> str:
-        if run and number not in self._commands and len(self._commands) < MOST_RECORDS:
-            self._commands[number] = keep_record(run).removeprefix("replay: ")
-        return self._commands.get(number, f"to save it, run again with only --launches {number}")
+    def _keep(self, run: Run | None) -> str:
+        """Gives the command that replays it."""
+        if run and run not in self._commands and self._records < MOST_RECORDS:
+            self._commands[run] = keep_record(run).removeprefix("replay: ")
+            self._records += 1
+        return self._commands.get(run, NOT_SAVED) if run else NOT_SAVED
 
     def _keep_findings(self) -> None:
         """Save the launch that first had each new finding, unless all of the program is saved."""
@@ -66,7 +70,7 @@ class Output:
         found = list(zip(self.program.races, self.program.first_launches, strict=False))
         for race, number in found[self._findings :]:
             if self._checking.failing([race]):
-                race.replay = self._keep(number, self.program.runs.kept(number))
+                race.replay = self._keep(self.program.runs.kept(number))
         self._findings = len(found)
 
     def _view(self, number: int, run: Run) -> None:

@@ -35,6 +35,7 @@ class Layout:
         self._all_traces = config.shires * HARTS_PER_SHIRE * TRACE_BYTES
         self.traces = DRAM_BASE + config.dram_bytes - self._all_traces
         self.host_memory_end = self.traces - 2 * EXTENT
+        self.host_memory = range(HOST_MEMORY, self.host_memory_end)
         # Buffers leave room for kernels below them.
         self.first_buffer = min(0x80_1000_0000, HOST_MEMORY + config.dram_bytes // 32)
 

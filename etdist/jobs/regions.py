@@ -145,7 +145,7 @@ class Regions:
         buffer = f"the {nbytes}-byte buffer " + (repr(name) if name else f"at {start:#_x}")
         text = f"byte {offset} of {buffer}"
         # A card's own program gets all its memory as one buffer.
-        is_whole = nbytes == layout.Layout(job.config).host_memory_end - layout.HOST_MEMORY
+        is_whole = nbytes == len(layout.Layout(job.config).host_memory)
         inner = [each for each in job.pointers if start < each.address <= address < start + nbytes]
         if inner:  # the program has put several arrays into one buffer
             pointer = max(inner, key=lambda each: each.address)

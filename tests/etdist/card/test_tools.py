@@ -29,7 +29,9 @@ def test_a_race_is_merged_saved_and_fails_the_command(execute):
     status, output, remarks = execute("--check", *program(body))
     assert (status, output) == (1, "") and "the check has 1 finding" in remarks
     assert "kernel.c:13" in remarks and "etdist replay deeds.etrun --check" in remarks
-    assert [race.kind for race in etdist.replay("deeds.etrun", check=True).races] == ["false sharing"]
+    assert [race.kind for race in etdist.replay("deeds.etrun", check=True).races] == [
+        "false sharing"
+    ]
 
 
 def test_a_copy_races_unless_a_barrier_or_a_response_orders_it(execute):
