@@ -123,7 +123,8 @@ def profile(source: Source, progress: OnProgress | None = None) -> Profile:
     balance = Balance.of(
         timing, costs.harts, costs.path, any(map(needs_first_hart, costs.instructions))
     )
-    queued = costs.harts.queued[costs.path.rows].sum() / SAMPLES / timing.kernel_cycles
+    work = costs.harts.work
+    queued = costs.harts.queued[2 * work >= work.max()].mean() / timing.kernel_cycles
     conflicts = partial(gain_without_conflicts, costs.run, progress)
     rules = Rules(config, timing, costs.instructions, limits, balance, float(queued), conflicts)
     return Profile(lines, costs, limits, balance, None if costs.failure else rules.verdict())

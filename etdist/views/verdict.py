@@ -28,7 +28,7 @@ from etdist.views.limits import (
     slots_of,
 )
 from memsys.addresses import LINE
-from memsys.state import LANES
+from memsys.state import HARTS_PER_SHIRE, LANES
 from memsys.timing.banks import SUB_BANKS
 from memsys.timing.bills import SAMPLES
 from noc.config import Config
@@ -109,7 +109,7 @@ class Rules:
     instructions: list[Instruction]
     limits: Limits
     balance: Balance
-    queued: float  # the critical path's share in the queues of the L3 and the mesh
+    queued: float  # the share of the time that busy harts spend in queues of the L3 and mesh
     gain_without_conflicts: Callable[[], float]  # it takes another run
 
     def verdict(self) -> Verdict:
@@ -193,16 +193,16 @@ class Rules:
             finding = f"{waits} The lines are in the shire, but not in the small L1."
             advice = "Use each load for more work, such as for several rows at once."
             return Bottleneck("reuse", place, finding, advice, gain)
+        if self.queued > share / 3 and (not is_saturated or self._has_hot_link()):
+            finding = f"{waits} Harts queue at a few homes of the L3, while the rest have room."
+            advice = "Spread the addresses: pad a stride that is a power of two, or stagger harts."
+            gain = self._gain(share, ISSUE, TENSOR, MISSES, L2, L3, DRAM)
+            return Bottleneck("hot spot", place, finding, advice, gain)
         if is_saturated:
             finding = f"{self._at_peak(busiest)} {waits}"
             keeper = {L2: "registers", DRAM: "the L3 or scratchpads"}.get(busiest, "the shire")
             advice = f"Move fewer bytes: use narrower types, or keep what is reused in {keeper}."
             return Bottleneck("bandwidth", place, finding, advice + self._only(busiest), gain)
-        if self.queued > share / 3:
-            finding = f"{waits} Harts queue at a few homes of the L3, while the rest have room."
-            advice = "Spread the addresses: pad a stride that is a power of two, or stagger harts."
-            gain = self._gain(share, ISSUE, TENSOR, MISSES, L2, L3, DRAM)
-            return Bottleneck("hot spot", place, finding, advice, gain)
         finding = f"{waits} No level is near its peak, so too few lines are in flight."
         advice = "Prefetch the lines into the L2 a few passes ahead, with prefetch_va."
         if any(each.lines and csr_of(each.bits) == Csr.PREFETCH_VA for each in self.instructions):
@@ -211,6 +211,11 @@ class Rules:
             advice = "Start the next transfer before waiting for this one, in a second buffer."
         gain = self._gain(share, ISSUE, TENSOR, MISSES, busiest)
         return Bottleneck("latency", place, finding, advice, gain)
+
+    def _has_hot_link(self) -> bool:
+        """Tell whether one link carries much more than the traffic of a few shires."""
+        shires, links = self.timing.harts // HARTS_PER_SHIRE, self.timing.links.values()
+        return max(links, default=0) > self.timing.l3_bytes * max(0.25, 4 / shires)
 
     def _least_for_rows(self) -> float:
         """Return the share of the time that tensor loads would take if they met no queue."""

@@ -164,6 +164,27 @@ KERNEL arithmetic(arguments a)
         LOOP(i, 256) asm volatile(".rept 8; .irp n,0,1,2,3,4,5,6,7; fmadd.ps f\\n,f8,f9,f\\n; .endr; .endr"); /* arithmetic */
 }
 
+/* Each pass runs a little of each of 64 lines of code. The cure puts those parts side by side. */
+KERNEL fetch(arguments a)
+{
+    if (a.fixed)
+        LOOP(pass, 50) asm volatile(".rept 64; j 1f; 1:; .endr");
+    else
+        LOOP(pass, 50) asm volatile(".rept 64; j 1f; .skip 62; 1:; .endr"); /* fetch */
+}
+
+/* Shire 1 polls a word in the scratchpad through which shire 0 streams. With the cure, one hart does. */
+KERNEL pollers(arguments a)
+{
+    if (get_shire_id() == 1) {
+        if (!a.fixed || HART == 64)
+            LOOP(i, 200) KEEP((float)atomic_add_global_32(et_shire_l2scp(0, 0x40000), 0));
+    } else {
+        volatile uint64_t *mine = et_shire_l2scp(0, 0x80000 + 0x4000 * HART);
+        LOOP(i, 1024) mine[8 * (i % 256)];
+    }
+}
+
 /* The cure does the work of eight launches. */
 KERNEL cold_start(arguments a)
 {
@@ -202,7 +223,7 @@ int64_t entry_point(const arguments *args)
     static void (*const kernels[])(arguments) = {
         idle, imbalance, barrier, atomics, scalar, branch, dependency, slow_instruction,
         instructions, stride, reuse, latency, bandwidth, banks, tensor, arithmetic, cold_start,
-        hot_spot, flag, transfer,
+        hot_spot, fetch, pollers, flag, transfer,
     };
     kernels[args->kind](*args);
     return 0;

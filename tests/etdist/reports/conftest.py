@@ -14,7 +14,7 @@ SETUPS = {
     "latency": (1 << 22, 0x3, False),
     "bandwidth": (1 << 25, 0xFFFF, False),
     "banks": (1 << 27, 0xFF, False),
-    "hot spot": (5 << 20, 0xFFFF, True),
+    "hot spot": (5 << 20, 0xFF_FFFF, True),
 }
 
 

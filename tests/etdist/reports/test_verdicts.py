@@ -28,6 +28,7 @@ GAINS = {
     "banks": 1.5,
     "tensor": 1.7,
     "arithmetic": 1.7,
+    "fetch": 2,
 }
 
 
@@ -38,6 +39,13 @@ def test_the_advice_helps_but_not_beyond_its_bound(launch, line_of, kind):
     assert (first.kind, first.place) == (kind, line_of(kind))
     gain = run.timing.kernel_cycles / launch(kind, fixed=True).timing.kernel_cycles
     assert GAINS[kind] < gain < first.gain
+
+
+def test_a_starved_home_gains_by_fewer_pollers(launch):
+    run = launch("pollers")
+    first = views.profile(run).verdict.bottlenecks[0]
+    gain = run.timing.kernel_cycles / launch("pollers", fixed=True).timing.kernel_cycles
+    assert first.kind == "pollers" and 2 < gain == pytest.approx(first.gain, rel=0.2)
 
 
 def test_a_short_kernel_gains_by_more_work_in_a_launch(launch):
