@@ -70,7 +70,7 @@ def roofline(profile: Profile, before: Profile | None) -> Figure | None:
     hollow = "; hollow points are the earlier run's" * bool(before)
     axes.set_title(f"{limits.gflops:,.1f} GFLOP/s{hollow}", fontsize=10)
     axes.grid(alpha=0.3)
-    axes.legend(loc="lower right")
+    figure.legend(loc="outside lower center", ncols=4, frameon=False)
     return figure
 
 
