@@ -26,17 +26,18 @@ def describe_difference(ours: Bytes, usual: Bytes, label: Label) -> str:
     field, kind = number
     mine, theirs = (each[field] if field else each for each in pair)
 
-    def example(index: int) -> str:
+    def example(index: int) -> tuple[str, str, str]:
         element = label.element(int(changed[index]) * dtype.itemsize) + f".{field}" * bool(field)
         values = [str(each[index]) for each in (mine, theirs)]
         if values[0] == values[1]:  # two kinds of NaN, or of true
             values = [f"0x{each[index].tobytes()[::-1].hex()}" for each in (mine, theirs)]
-        return f"{element} is {values[0]}, and {values[1]} in the usual order"
+        return element, values[0], values[1]
 
     elements = counted(whole // dtype.itemsize, "struct" if field else f"{dtype.name} element")
-    text = f"differs in {changed.size:,} of {elements}; {example(0)}"
+    text = f"differs in {changed.size:,} of {elements}; "
+    text += "{} is {}, and {} in the usual order".format(*example(0))
     if kind == "f" and (furthest := _furthest(mine, theirs)):
-        text += f"; the furthest off is {example(furthest).replace(' is ', ', which is ', 1)}"
+        text += "; the furthest off is {}, with {} for {}".format(*example(furthest))
     return text
 
 

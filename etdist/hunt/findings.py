@@ -1,7 +1,9 @@
 """What a hunt found, and its report."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import Any
 
 from etdist.driver.run import Run
@@ -83,10 +85,9 @@ class Failure:
         return self.run.job.entry.shire_mask
 
     def describe(self, files: Files) -> list[str]:
-        head = (
-            f"smallest failure: shires {self.shires:#x}, "
-            f"{counted(self.forced, 'forced choice')} (at first {self.forced_at_first:,})"
-        )
+        choices = f"{counted(self.forced, 'forced choice')} (at first {self.forced_at_first:,})"
+        order = choices if self.forced_at_first else "in the usual order"
+        head = f"smallest failure: shires {self.shires:#x}, {order}"
         lines = self.outcome.error.splitlines()
         if self.outcome.verdict == Verdict.WRONG:
             lines.append(self.outcome.describe(files))
@@ -133,15 +134,26 @@ class Hunt:
             f"the usual order and {counted(runs - 1, 'seed')}: "
             f"{counted(len(self.outcomes), 'outcome')}"
         ]
-        for outcome in self.outcomes[:MOST_OUTCOMES]:
-            seeds = ["usual" if seed is None else str(seed) for seed in outcome.seeds]
-            shown = ", ".join(seeds[:MOST_SEEDS] + ["..."] * (len(seeds) > MOST_SEEDS))
-            lines.append(f"{len(seeds):>7,}  {outcome.describe(files)}  (seeds: {shown})")
-        if rest := self.outcomes[MOST_OUTCOMES:]:
+        alike = defaultdict(list)
+        for outcome in self.outcomes:
+            alike[outcome.describe(files)].append(outcome)
+        rows = [_row(text, outcomes) for text, outcomes in alike.items()]
+        lines += rows[:MOST_OUTCOMES]
+        if rest := list(chain(*list(alike.values())[MOST_OUTCOMES:])):
             lines.append(f"{sum(len(each.seeds) for each in rest):>7,}  other outcomes")
         if self.failure:
             lines += self.failure.describe(files)
+        elif len(self.outcomes) == 1:
+            lines.append("a race that ends alike in every order shows only in a check")
         return printable("\n".join(lines))
 
     def __str__(self) -> str:
         return self.report({})
+
+
+def _row(text: str, outcomes: list[Outcome]) -> str:
+    seeds = sorted(chain(*(each.seeds for each in outcomes)), key=lambda s: -1 if s is None else s)
+    shown = ["usual" if seed is None else str(seed) for seed in seeds[:MOST_SEEDS]]
+    shown += ["..."] * (len(seeds) > MOST_SEEDS)
+    ways = f", in {len(outcomes):,} ways" * (len(outcomes) > 1)
+    return f"{len(seeds):>7,}  {text}{ways}  (seeds: {', '.join(shown)})"

@@ -19,6 +19,7 @@ from shires.shire import Shire
 
 MOST_GROUPS = 12
 WORD = 4
+SHIRE_COUNTER = "etdist_arrived_shires"  # the SDK's, which counts up to 0
 NEARBY = 16  # halfwords
 
 
@@ -91,13 +92,19 @@ class Picture:
         if hart.waits_for == Wait.CREDIT:
             yield f"waiting for a credit on counter {hart.subject}"
             if use := hart.barrier:
+                count = use.arrived or "back at 0, but no credit has come"
                 yield (
                     f"joined barrier {use.number} for {use.participants} harts at "
-                    f"{self._locate(use.pc)}; its count is {use.arrived}"
+                    f"{self._locate(use.pc)}; its count is {count}"
                 )
+                ended = HARTS_PER_SHIRE - len(self._stopped.reports(hart.hart // HARTS_PER_SHIRE))
+                if use.arrived and HARTS_PER_SHIRE - ended < use.participants:
+                    yield f"that cannot fill, since {ended} harts of its shire have ended"
             for read in self._last_poll(hart):
                 word = PolledWord(self._stopped, hart, read, None)
                 yield from word.lines(f"last used, at {self._locate(hart.polled_at)},")
+                if word.name == SHIRE_COUNTER and word.signed < 0:
+                    yield f"so the barrier still waits for {-word.signed} more of its mask's shires"
         elif hart.waits_for == Wait.CHANGE:
             yield "spinning"
             yield from self._polled(hart, course_of(self._stopped, hart))

@@ -99,7 +99,7 @@ class StoppedJob:
         self.regions, self.text = Regions(job), _text_of(job.kernel.code)
         self._rule_at = functools.cache(lambda pc: _rules_of(self.text).at(pc))
         self._place_of_line = functools.cache(self.regions.place_for)
-        self._reports = functools.cache(lambda shire: engine.on_shires(1 << shire, Shire.report)[0])
+        self.reports = functools.cache(lambda shire: engine.on_shires(1 << shire, Shire.report)[0])
 
     def harts(self) -> Iterator[HartReport]:
         """Those that have failed or have not ended, each shire's only once it is reached.
@@ -111,7 +111,7 @@ class StoppedJob:
         for shire in sorted(workers, key=lambda each: not workers[each]):
             idlers = ~workers[shire]
             yield from sorted(
-                self._reports(shire), key=lambda h: idlers >> h.hart % HARTS_PER_SHIRE & 1
+                self.reports(shire), key=lambda h: idlers >> h.hart % HARTS_PER_SHIRE & 1
             )
 
     def place_for(self, hart: HartReport, address: int) -> int:

@@ -170,3 +170,15 @@ def test_harts_that_wait_for_different_words_are_told_apart(launch):
 def test_a_wait_that_would_give_up_after_years_gets_the_warning(launch, monkeypatch):
     monkeypatch.setattr(lookout, "STALL_SECONDS", 0.2)
     assert "polls byte 0" in stalled(lambda: launch(SOURCE, "never_gets_to_give_up", check=False))
+
+
+def test_a_barrier_whose_harts_have_ended_says_so(launch):
+    report = hang(launch, "leaves_before_the_barrier")
+    assert "its count is 36\n      that cannot fill, since 28 harts of its shire" in report
+
+
+def test_the_sdks_barrier_says_how_many_shires_it_lacks(device, tmp_path):
+    source = "#include <platform.h>\nint64_t entry_point() { et_barrier_shires(15); return 0; }"
+    (tmp_path / "k.c").write_text(source)
+    with pytest.raises(etdist.Deadlock, match=r"is -3 in L3\s+so the barrier still waits for 3 "):
+        device.launch(device.load(tmp_path / "k.c"), shires=1)

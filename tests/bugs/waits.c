@@ -228,3 +228,8 @@ KERNEL(never_gets_to_give_up)
 {
     for (uint64_t tries = 0; hart == 0 && !global(FLAG(0)) && tries < 1ul << 50; tries++) {}
 }
+
+KERNEL(leaves_before_the_barrier)
+{
+    if (hart < 100) shire_barrier();
+}

@@ -88,7 +88,7 @@ def _known(word: Word) -> int:
     return word
 
 
-def _signed(number: int, size: int) -> int:
+def as_signed(number: int, size: int) -> int:
     sign = 1 << 8 * size - 1
     return (number & 2 * sign - 1 ^ sign) - sign
 
@@ -237,7 +237,7 @@ class _Explorer:
             self._write(state, Access(place, size, scope, _number(value)), value)
         if isinstance(result, Unknown) or mnemonic.endswith("u"):
             return result
-        return _signed(result, size) & WORD_MASK
+        return as_signed(result, size) & WORD_MASK
 
     def _read(self, read: Access) -> Word:
         copy = next(self._stopped.copies.on_the_way(self._hart, read.place & -LINE, read.scope))
@@ -267,7 +267,7 @@ class _Explorer:
         if operation == Atomic.SWAP:
             new = _number(operand)
         elif not any(isinstance(each, Unknown) for each in (old, operand, expected)):
-            numbers = (_signed(_known(each), access.size) for each in (old, operand, expected))
+            numbers = (as_signed(_known(each), access.size) for each in (old, operand, expected))
             new = _number(_narrowed(combine(operation, *numbers), access.size))
         if operand == 0 and operation in (Atomic.OR, Atomic.ADD):
             return old
@@ -294,8 +294,8 @@ class _Explorer:
             raise _Escape
         if csr == Csr.PREFETCH_VA:
             return
-        start = line_address(_signed(control, 8))
-        stride = line_address(_signed(_known(x31), 8)) if more_lines else 0
+        start = line_address(as_signed(control, 8))
+        stride = line_address(as_signed(_known(x31), 8)) if more_lines else 0
         for line in (self._place(start + n * stride, LINE) for n in range(more_lines + 1)):
             for levels in [self.course.pushed] + [self.course.dropped] * (csr == Csr.EVICT_VA):
                 levels[line] = max(level, levels.get(line, 0))

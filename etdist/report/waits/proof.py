@@ -20,7 +20,7 @@ from shires.shire import Shire
 MOST_ROUNDS = 4
 # Only another hart can end these waits, and not by a plain use of memory.
 BLOCKED = (Wait.CREDIT, Wait.COOPERATION, Wait.TRANSFER, Wait.INTERRUPT, Wait.ENDED)
-SIGNALS = (Kind.ESR_WRITE, Kind.READY, Kind.REGISTERS)
+SIGNALS = (Kind.ESR_WRITE, Kind.READY, Kind.REGISTERS, Kind.TICKET)  # a ticket may hide any
 
 
 def is_blocked(hart: HartReport) -> bool:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from etdist.check.wording import number
 from etdist.report.stopped import StoppedJob, value_in
-from etdist.report.waits.courses import Access, Course, Slot, course_of
+from etdist.report.waits.courses import Access, Course, Slot, as_signed, course_of
 from memsys.access import Level, Scope
 from memsys.addresses import DRAM_PLACE, LINE, address_of
 from memsys.state import HARTS_PER_SHIRE
@@ -15,6 +15,7 @@ from shires.isa import expand
 
 MOST_WORDS, MOST_READS_TRIED = 4, 128
 MOST_HOLDERS = 3
+SMALL = 1 << 16
 
 
 class Read(NamedTuple):
@@ -60,12 +61,22 @@ class PolledWord:
         way = stopped.copies.on_the_way(hart, self._line, read.scope) if self._place >= 0 else ()
         self._way = list(way)
 
+    @property
+    def name(self) -> str:
+        return self._stopped.regions.describe(self._place) if self._way else ""
+
+    @property
+    def signed(self) -> int:
+        """The value that the hart sees."""
+        return as_signed(self._value(self._way[0]), self._read.size)
+
     def lines(self, verb: str, *, has_hung: bool = False) -> Iterator[str]:
         if not self._way:
             yield f"{verb} {self._read.address:#_x}"
             return
-        name, seen = self._stopped.regions.describe(self._place), self._way[0]
-        value, newer = number(self._value(seen)), self.newer()
+        name, seen, newer = self.name, self._way[0], self.newer()
+        is_just_below_zero = self._read.size >= 4 and -SMALL < self.signed < 0
+        value = self.signed if is_just_below_zero else number(self._value(seen))
         yield f"{verb} {name} ({self._read.address:#_x}), which is {value} in {self._holder(seen)}"
         for copy in newer[:MOST_HOLDERS]:
             yield f"that is stale: {self._holder(copy)} holds {number(self._value(copy))}"

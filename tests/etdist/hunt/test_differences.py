@@ -91,7 +91,7 @@ def test_findings_name_buffers_that_the_program_did_not(device, staged, tmp_path
             [1, 2, 3],
             "[0] is 1.0000001, and 1.0 in the usual order; the furthest",
         ),
-        ([5, np.nan], [1, 2], "the furthest off is [1], which is nan, and 2.0"),
+        ([5, np.nan], [1, 2], "the furthest off is [1], with nan for 2.0"),
         ([-0.0], [0.0], "[0] is -0.0, and 0.0"),
         ([-np.nan], [np.nan], "[0] is 0xffc00000, and 0x7fc00000"),
     ],

@@ -168,3 +168,8 @@ def test_the_command_leaves_a_record_of_what_it_found(tmp_path, monkeypatch):
     again = etdist_command(*shlex.split(found.stdout.splitlines()[-1])[2:])
     assert again.exit_code == 1
     assert "hangs" in again.stderr
+
+
+def test_outcomes_that_read_alike_share_a_row(stage):
+    hunt = stage("neighbours").hunt(shrink_seconds=0)
+    assert f"differs in 'out' (buffer 0), in {len(hunt.outcomes) - 1} ways" in str(hunt)
