@@ -10,6 +10,7 @@ from etdist.check.race import Race
 from etdist.elf.frames import Frame
 
 _LARGEST_SOURCE = 1 << 26
+_LONGEST_CALL = 8  # lines
 _ASSEMBLY = (".s", ".S")
 _COMMENT_OR_STRING = re.compile(
     r"""//[^\n]*|/\*.*?\*/|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n]){1,4}'""", re.DOTALL
@@ -73,8 +74,16 @@ def _source_of(frame: Frame) -> _Source:
 
 
 def text_of(frame: Frame) -> str:
-    """The code on its line, with single spaces. It is empty if the source cannot be read."""
-    return " ".join("".join(_source_of(frame).code[frame.line - 1 : frame.line]).split())
+    """The code on its line, with single spaces. It is empty if the source cannot be read.
+
+    It runs on until the parentheses close, since the first line of an `asm` says nothing.
+    """
+    text = ""
+    for line in _source_of(frame).code[frame.line - 1 : frame.line - 1 + _LONGEST_CALL]:
+        text += f" {line}"
+        if text.count("(") <= text.count(")"):
+            break
+    return " ".join(text.split())
 
 
 def is_accepted_in_source(race: Race) -> bool:

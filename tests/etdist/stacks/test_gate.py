@@ -103,6 +103,12 @@ def test_a_baseline_outlasts_moved_lines_and_lets_only_new_findings_fail():
     assert result.exit_code == 1 and len(json.loads(result.stdout)["races"]) == 1
 
 
+def test_a_baseline_tells_statements_with_the_same_first_line_apart():
+    old, new = (SOURCE.replace("put(args[0] + 16)", f"put(\nargs[0] + {n})") for n in (16, 32))
+    run("--write-baseline", "b.json", source=old)
+    assert [run("--baseline", "b.json", source=each).exit_code for each in (old, new)] == [0, 1]
+
+
 def test_a_failed_run_leaves_the_baseline_as_it_was():
     run("--write-baseline", "b.json")
     before = Path("b.json").read_text()
