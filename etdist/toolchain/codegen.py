@@ -23,6 +23,9 @@ CODE_FLAGS = (
     "-mcmodel=medany -mno-strict-align -fno-integrated-as -fno-addrsig -fno-pic -O2 "
     "-gline-tables-only -ffunction-sections -fdata-sections -fno-math-errno "
     "-fomit-frame-pointer -ftls-model=local-exec -fno-color-diagnostics -ffixed-x31 "
+    # An access or a call that is merged from two branches would have no line for a report.
+    "-mllvm -sink-common-insts=false -mllvm -enable-tail-merge=false "
+    "-mllvm -opt-disable=mldst-motion "
     # As in gcc, an atomic load or store is a plain one between fences.
     "-Xclang -target-feature -Xclang +forced-atomics"
 )

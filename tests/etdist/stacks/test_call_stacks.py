@@ -129,3 +129,23 @@ def test_a_hang_has_its_callers(launch, build):
         launch(HANG, build)
     callers = re.findall(r"#\d+ (\S+) in", str(caught.value))
     assert callers[-3:] == under("only")[-3:]
+
+
+BRANCHES = """#include <platform.h>
+static inline void put(uint32_t *word, uint32_t value) { *word = value; }
+int64_t entry_point(uint32_t **args)
+{
+    if (get_hart_id() < 2)
+        put(args[0], get_hart_id());
+    else if (get_hart_id() < 4)
+        put(args[1], 2 * get_hart_id());
+    return 0;
+}
+"""
+
+
+def test_two_branches_that_end_alike_keep_their_own_lines(device, tmp_path):
+    (tmp_path / "k.c").write_text(BRANCHES)
+    buffers = [device.alloc(64) for _ in range(2)]
+    races = device.launch(device.load(tmp_path / "k.c"), buffers, shires=1, check=True).races
+    assert sorted(race.sites[0].stack[-1].line for race in races) == [6, 8]
