@@ -169,15 +169,30 @@ class _Writer:
         kind = "erratum" if is_erratum else KINDS[problem]
         return Race(kind, subject, address, sites, explanation, missing, finding.times)
 
+    def _value(self, value: int) -> str:
+        """It has up to 8 bytes, from the first of the finding's on. They may be several numbers."""
+        mask = self.finding.first.mask % (1 << 64)
+        skip, size = (mask & -mask).bit_length() - 1, mask.bit_count()
+        dtype = self.regions.number_type(self.finding.place + skip)
+        is_run = mask >> skip == (1 << size) - 1
+        if dtype is None or dtype.kind not in "fiu" or not is_run or size % dtype.itemsize:
+            return number(value)
+        numbers = np.frombuffer((value % (1 << 64)).to_bytes(8, "little")[:size], dtype)
+        words = [number(int(each)) if dtype.kind == "u" else str(each) for each in numbers]
+        return (
+            words[0] if size == dtype.itemsize else f"[{', '.join(words + ['...'] * (size > 8))}]"
+        )
+
     def _values(self) -> str:
         finding = self.finding
         if not finding.has_values:
             return ""
+        written, got = self._value(finding.written), self._value(finding.got)
         if finding.second.act & Act.WRITE:
-            return f" They wrote {number(finding.written)} and {number(finding.got)}."
+            return f" They wrote {written} and {got}."
         if finding.got == finding.written:
-            return f" This time the read got the written value, {number(finding.got)}."
-        return f" The read got {number(finding.got)}; the write was {number(finding.written)}."
+            return f" This time the read got the written value, {got}."
+        return f" The read got {got}; the write was {written}."
 
     def _ordering(self) -> str:
         finding = self.finding
@@ -268,7 +283,7 @@ class _Writer:
                     f"or evict_va to {level} and a barrier between the writers",
                 )
             case Problem.LOST_WRITE:
-                value = f" of {number(finding.written)}" if finding.has_values else ""
+                value = f" of {self._value(finding.written)}" if finding.has_values else ""
                 return (
                     f"The two writes went to different copies of the line. When those are written "
                     f"back, one overwrites the other, and the write{value} at {self.first} or the "

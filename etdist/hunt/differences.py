@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from etdist.jobs.labels import NUMBER_KINDS, Label
+from etdist.jobs.labels import Label, number_at
 from memsys.storage.store import Bytes
 
 
@@ -18,12 +18,12 @@ def describe_difference(ours: Bytes, usual: Bytes, label: Label) -> str:
     differs, dtype = ours != usual, label.dtype
     first = int(differs.argmax())
     whole = ours.size - ours.size % dtype.itemsize if dtype is not None else 0
-    if dtype is None or first >= whole or not (number := _number_at(dtype, first)):
+    if dtype is None or first >= whole or not (number := number_at(dtype, first)):
         values = f"{ours[first]:#04x}, and {usual[first]:#04x} in the usual order"
         return f"differs in {counted(int(differs.sum()), 'byte')}; byte {first:,} is {values}"
     changed = np.flatnonzero(differs[:whole].reshape(-1, dtype.itemsize).any(axis=1))
     pair = [each[:whole].view(dtype)[changed] for each in (ours, usual)]
-    field, kind = number
+    field = number.field
     mine, theirs = (each[field] if field else each for each in pair)
 
     def example(index: int) -> tuple[str, str, str]:
@@ -36,17 +36,9 @@ def describe_difference(ours: Bytes, usual: Bytes, label: Label) -> str:
     elements = counted(whole // dtype.itemsize, "struct" if field else f"{dtype.name} element")
     text = f"differs in {changed.size:,} of {elements}; "
     text += "{} is {}, and {} in the usual order".format(*example(0))
-    if kind == "f" and (furthest := _furthest(mine, theirs)):
+    if number.dtype.kind == "f" and (furthest := _furthest(mine, theirs)):
         text += "; the furthest off is {}, with {} for {}".format(*example(furthest))
     return text
-
-
-def _number_at(dtype: np.dtype[Any], offset: int) -> tuple[str, str] | None:
-    """The name of the struct's field that has this byte, if any, and its kind of number."""
-    for name, (number, start, *_) in (dtype.fields or {"": (dtype, 0)}).items():
-        if 0 <= offset % dtype.itemsize - start < number.itemsize and number.kind in NUMBER_KINDS:
-            return name, number.kind
-    return None
 
 
 def _furthest(ours: NDArray[Any], usual: NDArray[Any]) -> int:

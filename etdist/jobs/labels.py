@@ -31,6 +31,23 @@ class Label(NamedTuple):
         return f"[{', '.join(map(str, indices))}]"
 
 
+class Number(NamedTuple):
+    field: str  # empty unless it is in a struct
+    dtype: np.dtype[Any]
+    skew: int  # of the byte that was asked for, within it
+
+
+def number_at(dtype: np.dtype[Any] | None, offset: int) -> Number | None:
+    """The one that has this byte of an array."""
+    if dtype is None:
+        return None
+    for name, (number, start, *_) in (dtype.fields or {"": (dtype, 0)}).items():
+        skew = offset % dtype.itemsize - start
+        if 0 <= skew < number.itemsize and number.kind in NUMBER_KINDS:
+            return Number(name, number, skew)
+    return None
+
+
 class PointerArgument(NamedTuple):
     address: int
     name: str

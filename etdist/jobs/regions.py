@@ -3,7 +3,7 @@
 import bisect
 import functools
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from etdist.firmware import layout, trace
 from etdist.firmware.layout import spanned_harts
 from etdist.jobs.job import Job, Span
+from etdist.jobs.labels import PointerArgument, number_at
 from memsys.addresses import (
     DRAM_BASE,
     LINE,
@@ -129,15 +130,35 @@ class Regions:
                 address - kernel.start,
             )
             return f"{name}+{offset}" if offset else name
+        span = self._buffer_near(address)
+        return self._describe_near(span, address) if span else "memory in no buffer"
+
+    def number_type(self, place: int) -> np.dtype[Any] | None:
+        """That of the number which starts at this byte, if it is in a buffer of a known type."""
+        if not (span := self._buffer_near(address := address_of(place))):
+            return None
+        pointer = self._pointer_into(span, address)
+        start, dtype = (
+            (pointer.address, pointer.dtype)
+            if pointer
+            else (span[0], self._job.label_of(span).dtype)
+        )
+        number = number_at(dtype, address - start)
+        return number.dtype if number and not number.skew else None
+
+    def _pointer_into(self, span: Span, address: int) -> PointerArgument | None:
+        """The nearest below the address, if the program has put several arrays into one buffer."""
+        inner = (e for e in self._job.pointers if span[0] < e.address <= address < sum(span))
+        return max(inner, key=lambda each: each.address, default=None)
+
+    def _buffer_near(self, address: int) -> Span | None:
         after = bisect.bisect(self._buffers, (address, END))
         distances = [
             (max(start - address, address - start - nbytes + 1), start, nbytes)
             for start, nbytes in self._buffers[max(after - 1, 0) : after + 1]
         ]
         distance, start, nbytes = min(distances, default=(END, 0, 0))
-        if distance > layout.WIDEST_GAP:
-            return "memory in no buffer"
-        return self._describe_near((start, nbytes), address)
+        return (start, nbytes) if distance <= layout.WIDEST_GAP else None
 
     def _describe_near(self, span: Span, address: int) -> str:
         (start, nbytes), job = span, self._job
@@ -146,9 +167,7 @@ class Regions:
         text = f"byte {offset} of {buffer}"
         # A card's own program gets all its memory as one buffer.
         is_whole = nbytes == len(layout.Layout(job.config).host_memory)
-        inner = [each for each in job.pointers if start < each.address <= address < start + nbytes]
-        if inner:  # the program has put several arrays into one buffer
-            pointer = max(inner, key=lambda each: each.address)
+        if pointer := self._pointer_into(span, address):
             nearby = f"byte {address - pointer.address} from the pointer {pointer.name!r}"
             return f"{nearby}, {text}" if label.name else nearby
         if is_whole:

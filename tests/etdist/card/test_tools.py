@@ -89,3 +89,12 @@ def test_a_kernel_that_still_waits_at_the_end_is_explained(execute):
     body = "card.launch(WAIT, 3); card.word(flags=0); import time; time.sleep(1)"
     status, _, remarks = execute("--patience=600", *program(body))
     assert status == 0 and "the kernel hangs" in remarks and "kernel.c:17" in remarks
+
+
+def test_a_baseline_lets_the_program_pass_and_sarif_keeps_the_finding(execute):
+    racing = program("card.run(RACE, 1, shires=3)")
+    assert execute("--write-baseline=b.json", *racing)[0] == 0
+    status, _, remarks = execute("--baseline=b.json", "--sarif=out.sarif", *racing)
+    assert status == 0 and "1 finding accepted by the baseline" in remarks
+    [result] = json.loads(Path("out.sarif").read_text())["runs"][0]["results"]
+    assert result["suppressions"]

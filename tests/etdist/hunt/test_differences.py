@@ -81,6 +81,8 @@ def test_findings_name_buffers_that_the_program_did_not(device, staged, tmp_path
         "byte 9 of the 64-byte buffer 'bytes'",
         "grid[1, 2], byte 28 of the 80-byte buffer 'grid'",
     ]
+    text = " ".join(race.explanation for race in races)
+    assert "They wrote 0.5 and 1.5." in text and "They wrote 0.25 and 1.25." in text
 
 
 @pytest.mark.parametrize(
