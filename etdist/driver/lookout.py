@@ -14,6 +14,7 @@ from etdist.report.waits.proof import waits_for_ever
 
 LOOK_SECONDS = 1.0
 STALL_SECONDS = 10.0
+LONGEST_STRETCH = 0.3
 # Looks take no more of the time than one part in this many, unless no hart makes progress.
 RARITY = 50
 NO_PROGRESS = "no progress"
@@ -35,7 +36,7 @@ class Lookout:
 
     def add(self, seconds: float) -> None:
         """A longer stretch was spent in a debugger or the translator."""
-        self._seconds += min(seconds, LOOK_SECONDS)
+        self._seconds += min(seconds, LONGEST_STRETCH)
 
     def look(self, launches: Sequence[Launch], engine: Engine) -> None:
         began, copies = time.perf_counter(), Copies(engine)

@@ -26,6 +26,7 @@ from memsys.state import HARTS_PER_SHIRE
 from noc.config import Config
 from noc.messages import MAX_SHIRES
 from noc.native.structs import pointer_to
+from shires.firmware import STACK_TOP
 
 END = 1 << 62
 
@@ -41,7 +42,7 @@ class StackArea(NamedTuple):
         top, each = job.entry.stack_top, job.entry.stack_bytes
         # One of the usual stacks more, for the last hart to run into.
         usual = range(MAX_SHIRES * HARTS_PER_SHIRE + 1)
-        harts = usual if top == layout.STACK_TOP else spanned_harts(job.entry.shire_mask)
+        harts = usual if top == STACK_TOP else spanned_harts(job.entry.shire_mask)
         return cls(top - each * harts.stop, top - each * harts.start, top, each)
 
     def holds(self, address: int) -> bool:

@@ -60,8 +60,9 @@ ETDIST_INLINE int faults(const arguments *args)
 ETDIST_INLINE int counts(const arguments *args)
 {
     tickets(args);
-    for (;;)
+    for (uint64_t n = 0; n < 1ul << 62; n++) /* With no end at all, it would be a hang. */
         ((volatile uint32_t *)args->out)[16 * get_hart_id() + 1]++;
+    return 0;
 }
 
 int64_t entry_point(const arguments *args) { return KERNEL(args); }

@@ -36,7 +36,8 @@ int64_t entry_point(const arguments *args, environment *env)
     }
     if (args->kind == HANGS || args->kind == COUNTS) {
         add_global(args->arrivals, 1);
-        for (volatile uint64_t spins = 0; rank == 0 && add_global(args->arrivals, 0) < HARTS;)
+        /* A count with no end at all would be a hang too. */
+        for (volatile uint64_t spins = 0; rank == 0 && add_global(args->arrivals, 0) < HARTS && spins < 1ul << 62;)
             for (int i = 0; args->kind == COUNTS && i < 10000; i++)
                 spins++;
     }
