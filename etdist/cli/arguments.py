@@ -198,8 +198,8 @@ def _parse_word(word: str, seed: int) -> _Word:
         case ["inout", *name, result] if name and (len(name) == 1 or name[-1] in TYPES):
             return _input(word, File.parse(":".join(name)), _path(result))
         case ["buffer", size, *parts]:
-            result = _path(parts.pop()) if parts and "=" not in parts[-1] else None
-            return _buffer(word, _byte_count(size), parts, result)
+            saved = _path(parts.pop()) if parts and "=" not in parts[-1] else None
+            return _buffer(word, _byte_count(size), parts, saved)
     raise InputError(f"write an argument like {_FORMS}")
 
 
