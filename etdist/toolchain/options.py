@@ -31,10 +31,15 @@ _IMPLIED = (
 # These tune gcc's passes, or ask for its reports.
 _FOR_GCC_ALONE = (
     r"-(-?specs=.*|-param.*|mtune=size|m(isa-spec|branch-cost|preferred-stack-boundary)=.*"
-    r"|m(no-)?(riscv-attribute|fdiv|explicit-relocs|shorten-memrefs)"
+    r"|m(no-)?(riscv-attribute|fdiv|explicit-relocs|shorten-memrefs|plt)"
     r"|f(no-)?((tree|ipa|sched|loop|gcse|graphite|var-tracking|if-conversion|move-loop|opt-info"
     r"|dump-|callgraph-info|analyzer|diagnostics-color|reorder-|toplevel-reorder).*"
-    r"|(peel|split|unswitch)-loops|predictive-commoning|partial-inlining|crossjumping"
+    r"|(ira|lra|sel-sched|selective-scheduling|shrink-wrap|split-(wide|ivs|paths)|ssa|peephole).*"
+    r"|(peel|split|unswitch)-loops|predictive-commoning|(partial|early|indirect)-inlining"
+    r"|crossjumping|thread-jumps|dce|dse|code-hoisting|cse-follow-jumps|function-cse|store-merging"
+    r"|rerun-cse-after-loop|forward-propagate|cprop-registers|guess-branch-probability"
+    r"|aggressive-loop-optimizations|isolate-erroneous-paths-.*|live-range-shrinkage"
+    r"|version-loops-for-strides|optimize-strlen|section-anchors|extern-tls-init"
     r"|strict-volatile-bitfields|conserve-stack|stack-usage))"
 )
 # The SDK stands in for these.
@@ -44,8 +49,10 @@ _FOR_GNU_LD_ALONE = (
     r"--?(no-)?(warn|error)-(rwx-segments|execstack(-objects)?|search-mismatch|section-align"
     r"|multiple-gp|constructors|alternate-em)"
 )
+# lld searches every library again anyway, and unlike GNU ld it refuses a group that is left open.
+_GROUP = r"--?(start|end)-group|-[()]"
 _WITHOUT_EFFECT = re.compile(f"{_IMPLIED}|{_FOR_GCC_ALONE}|{_BUILT_IN_LIBRARY}")
-_WITHOUT_EFFECT_ON_LINKER = re.compile(f"{_FOR_GNU_LD_ALONE}|{_BUILT_IN_LIBRARY}")
+_WITHOUT_EFFECT_ON_LINKER = re.compile(f"{_FOR_GNU_LD_ALONE}|{_GROUP}|{_BUILT_IN_LIBRARY}")
 _FOR_THE_COMPILER = re.compile(
     r"-([OgfmW].*|[wCPH]|CC|d[DM]|pedantic.*|ansi|nostdinc.*|undef|trigraphs|MG)"
 )

@@ -111,6 +111,11 @@ def test_a_source_name_never_passes_for_a_flag(write, monkeypatch, name):
     assert (name, 1) in source_lines(compile_kernel([name]))
 
 
+def test_the_c_library_has_newlibs_integer_types(build):
+    source = "#include <math.h>\n_Static_assert(sizeof(__int32_t) == 4 && (__uint8_t)-1 == 255);\n"
+    assert build(source + EMPTY, "-c").startswith(b"\x7fELF")
+
+
 def test_kernels_take_their_branches_for_gcc(build):
     source = '#if __clang__ || __llvm__\n#error "needs the fork"\n#endif\nextern "C" ' + EMPTY
     assert build("#include <array>\n" + source, name="kernel.cpp").startswith(b"\x7fELF")

@@ -110,7 +110,8 @@ def test_flags_that_only_suit_gcc_and_its_linker_change_nothing():
         "k.c -Wl,--no-warn-rwx-segments,--no-warn-execstack,-z,noexecstack,-s -Xlinker "
         "--no-warn-mismatch -fno-tree-vectorize -fno-schedule-insns --param max-unroll-times=2 "
         "--specs=nano.specs -rdynamic -static-libgcc -Wlogical-op -pipe -lm -lgcc "
-        "-Wl,--start-group,-lc,-lgcc,--end-group -fno-if-conversion -gsplit-dwarf"
+        "-Wl,--start-group,-lc,-lgcc,--end-group -fno-if-conversion -gsplit-dwarf "
+        "-fno-extern-tls-init -fno-shrink-wrap -fno-dce -fsection-anchors -Wl,--start-group"
     )
     assert code("k.elf") == code("plain.elf")
 
