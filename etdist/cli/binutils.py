@@ -1,7 +1,9 @@
-"""The strip, objdump and addr2line of `etdist sdk`, with the flags that kernel builds give them."""
+"""The binary tools of `etdist sdk`, with the flags that kernel builds give them."""
 
 from __future__ import annotations
 
+import os
+import re
 import sys
 from pathlib import Path
 
@@ -11,7 +13,8 @@ from etdist.cli.disasm import listing
 from etdist.cli.terminal import remark, show
 from etdist.elf import Elf
 from etdist.errors import InputError
-from etdist.host.files import replacing
+from etdist.host.files import check_outputs, replacing
+from etdist.toolchain.locations import ZIG
 
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
@@ -58,6 +61,40 @@ def addr2line(kernel: Path, addresses: tuple[str, ...], **_: bool) -> None:
             show(elf.locate(int(address, 16)))
         except ValueError:
             show("??:0")
+
+
+@tools.command(context_settings={"ignore_unknown_options": True})
+@click.option("-I", "--input-target", "kind", help="With `binary`, make an object of the file.")
+@click.argument("words", nargs=-1, type=click.UNPROCESSED)
+def objcopy(kind: str | None, words: tuple[str, ...]) -> None:
+    """Copy the contents of a kernel to a plain file, or a plain file into an object."""
+    if kind == "binary":
+        embed(words, prog_name="objcopy -I binary")
+    os.execv(ZIG, [str(ZIG), "objcopy", *words])
+
+
+@click.command()
+@click.option("-O", "--output-target", type=click.Choice(["elf64-littleriscv"]), required=True)
+@click.option("-B", "--binary-architecture", help="No effect.")
+@click.option("--rename-section", "renaming", metavar=".data=NAME[,FLAG]...", default=".data=.data")
+@click.option("--set-section-alignment", "aligning", metavar=".data=BYTES", default=".data=1")
+@click.argument("file", type=click.Path(exists=True, dir_okay=False))
+@click.argument("output", type=click.Path(path_type=Path))
+def embed(file: str, output: Path, renaming: str, aligning: str, **_: str) -> None:
+    from etdist.toolchain.blobs import object_of
+
+    renamed = re.fullmatch(r"\.data=([\w.]+)((?:,\w+)*)", renaming)
+    aligned = re.fullmatch(r"([\w.]+)=(0x[0-9a-fA-F]+|[1-9]\d*)", aligning)
+    if not renamed or not aligned or int(aligned[2], 0).bit_count() != 1:
+        raise click.UsageError("the one section is .data, and its alignment is a power of two")
+    alignment = int(aligned[2], 0)
+    if aligned[1] != ".data":
+        remark(f"{aligning} aligns nothing, as in GNU objcopy: name .data, even if it is renamed")
+        alignment = 1
+    check_outputs([output], [Path(file)])
+    content = object_of(file, renamed[1], "readonly" not in renamed[2].split(","), alignment)
+    with replacing(output) as written:
+        written.write(content)
 
 
 if __name__ == "__main__":

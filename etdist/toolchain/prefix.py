@@ -40,11 +40,14 @@ def _files() -> Iterator[tuple[str | Path, str]]:
     python = [sys.executable, "-P", "-m"]
     for name in ("gcc", "g++"):
         yield _TOOL.format(name), _script([*python, "etdist", "cc"], _KEEP_LINES)
-    for name in ("strip", "objdump", "addr2line"):
+    yield _TOOL.format("as"), _script([*python, "etdist", "cc", "-c", "-x", "assembler"])
+    for name in ("strip", "objdump", "objcopy", "addr2line"):
         yield _TOOL.format(name), _script([*python, "etdist.cli.binutils", name])
-    for name in ("ar", "gcc-ar", "ranlib", "gcc-ranlib", "objcopy"):
+    for name in ("ar", "gcc-ar", "ranlib", "gcc-ranlib"):
         yield _TOOL.format(name), _script([str(ZIG), name.removeprefix("gcc-")])
     yield _TOOL.format("ld"), _script([str(ZIG), "ld.lld"])
+    for name in ("nm", "size", "readelf"):  # the host's own read any ELF
+        yield _TOOL.format(name), _script([name])
 
     for path in sorted((SDK / "prefix").rglob("*.cmake")):
         yield path.relative_to(SDK / "prefix"), f"# {_MARK}\n{path.read_text('utf-8')}"

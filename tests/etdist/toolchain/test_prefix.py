@@ -93,6 +93,37 @@ def test_the_tools_find_an_instruction_that_traps(tool, write):
         tool("objdump", "k.elf")
 
 
+def test_a_file_links_in_by_objcopy_or_as(tool, write, launch, capfd):
+    write("a/w 1.bin", b"abc"), write("b.bin", b"de")
+    write("c.s", ".data; .globl c; c: .byte 7")
+    source = """extern char _binary_a_w_1_bin_start[], _binary_a_w_1_bin_end[];
+    extern char _binary_b_bin_start, c;
+    long entry_point(char **out) {
+        char *w = _binary_a_w_1_bin_start;
+        __asm__("" : "+r"(w));
+        (*out)[0] = w[2], (*out)[1] = _binary_a_w_1_bin_end - w, (*out)[2] = (long)w % 64;
+        (*out)[3] = _binary_b_bin_start, (*out)[4] = c;
+        return 0;
+    }"""
+    embed = ["objcopy", "-I", "binary", "-O", "elf64-littleriscv", "-B", "riscv", "a/w 1.bin"]
+    embed += ["--rename-section", ".data=.rodata,alloc,load,readonly", "--set-section-alignment"]
+    tool(*embed, ".data=64", "a.o")
+    tool("objcopy", "-Ibinary", "-Oelf64-littleriscv", "b.bin", "b.o")
+    tool("as", "c.s", "-o", "c.o")
+    tool("gcc", write("k.c", source), "b.o", "a.o", "c.o", "-o", "k.elf")
+    launch(Path("k.elf"), out := np.zeros(5, np.uint8))
+    assert out.tobytes() == b"c\3\0d\7"
+    assert "3 A _binary_a_w_1_bin_size" in tool("nm", "a.o")
+    assert "R _binary_a_w_1_bin_start" in tool("nm", "a.o")
+
+    tool(*embed, ".rodata=64", "a.o")
+    assert "aligns nothing, as in GNU objcopy" in capfd.readouterr().err
+    for refused in ([".data=3", "a.o"], [".data=64", "a/w 1.bin"]):
+        with pytest.raises(subprocess.CalledProcessError):
+            tool(*embed, *refused)
+    assert Path("a/w 1.bin").read_bytes() == b"abc"
+
+
 def test_only_our_own_files_are_replaced(prefix):
     ours, theirs = prefix / "bin/riscv64-unknown-elf-ar", prefix / "bin/riscv64-unknown-elf-strip"
     text = ours.read_text()

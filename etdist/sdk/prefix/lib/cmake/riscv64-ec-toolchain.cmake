@@ -17,6 +17,9 @@ set(CMAKE_RANLIB "${etdist_tool}-ranlib")
 set(CMAKE_STRIP "${etdist_tool}-strip")
 set(CMAKE_OBJCOPY "${etdist_tool}-objcopy")
 set(CMAKE_OBJDUMP "${etdist_tool}-objdump")
+set(CMAKE_NM "${etdist_tool}-nm")
+set(CMAKE_SIZE "${etdist_tool}-size")
+set(CMAKE_READELF "${etdist_tool}-readelf")
 set(CMAKE_ASM_FLAGS_INIT -D_ASSEMBLER)
 
 # A project that names only this file still finds DeviceUtils and the packages.
