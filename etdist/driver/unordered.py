@@ -69,8 +69,9 @@ class UnorderedCommands(Watcher):
         if not has_company:
             self._born = {}
             return
-        now = time.perf_counter()
-        self._born = {span: self._born.get(span, now) for span in self._memory.buffers}
+        if self._born.keys() != self._memory.buffers.keys():
+            now = time.perf_counter()
+            self._born = {span: self._born.get(span, now) for span in self._memory.buffers}
         for effect in _effects_of(command, position):
             is_copy = isinstance(effect.source, Transfer)
             others = [*self._launches, *(() if is_copy else self._copies)]

@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
@@ -66,14 +66,18 @@ class Checkpoint:
     """`name` is a folder, or a model of the hub, which is downloaded into the hub's own cache."""
 
     def __init__(self, name: str | os.PathLike[str]) -> None:
-        self.folder = Path(name) if Path(name).is_dir() else _download(os.fspath(name), "*.json")
-        with _reading(path := self.folder / "config.json"):
+        name, is_folder = os.fspath(name), Path(name).is_dir()
+        self.folder, path = Path(name), Path(name, "config.json")
+        if not is_folder:
+            path = _download(huggingface_hub.hf_hub_download, name, filename=path.name)
+        with _reading(path):
             config = json.loads(path.read_text())
             self.sizes = _sizes_from(config)
             ends = config.get("eos_token_id")
         self.end_tokens = ends if isinstance(ends, list) else [ends]
-        if not Path(name).is_dir():  # only now that the model is known to suit
-            self.folder = _download(os.fspath(name), "*.json", "model*.safetensors")
+        if not is_folder:  # only now that the model is known to suit
+            wanted = ["tokenizer.json", "model*.safetensors"]
+            self.folder = _download(huggingface_hub.snapshot_download, name, allow_patterns=wanted)
         self._files: dict[str, Any] = {}
         for path in sorted(self.folder.glob("*.safetensors")):
             with _reading(path):
@@ -135,9 +139,9 @@ def _sizes_from(config: dict[str, Any]) -> Sizes:
     )
 
 
-def _download(name: str, *patterns: str) -> Path:
+def _download(fetch: Callable[..., Any], name: str, **which: Any) -> Path:
     try:
-        return Path(huggingface_hub.snapshot_download(name, allow_patterns=list(patterns)))
+        return Path(fetch(name, **which))
     except (OSError, ValueError) as error:
         reason = str(error).strip().partition("\n")[0]
         raise InputError(f"{name} is no folder, and the hub does not give it: {reason}") from None

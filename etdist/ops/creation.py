@@ -37,7 +37,7 @@ def asarray(
         values = host_values(obj, dtype)
         shape = values.shape
         if values.dtype == q8_0:
-            shape = (*shape[:-1], BLOCK * values.size // (values[..., :1].size or 1))
+            shape = (*shape[:-1], BLOCK * shape[-1])
         x = Array(Storage(Card.of(device), shape, as_dtype(values.dtype)))
         transfers.upload(x, values)
     is_same = (dtype is None or dtype is x.dtype) and memory in (None, x.memory)

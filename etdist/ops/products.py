@@ -5,6 +5,8 @@ import math
 from etdist.errors import InputError
 from etdist.ops.card import WORKSPACE, Card
 from etdist.ops.dtypes import DType, as_float, float16, float32, q8_0, result_type
+from etdist.ops.elementwise import add, multiply, silu
+from etdist.ops.layers import rms_norm
 from etdist.ops.layout import Shape, common_shape, dense, divide_up
 from etdist.ops.manipulation import matrix_transpose
 from etdist.ops.strided import A, common_card, require_arrays, rows_of, run
@@ -12,6 +14,7 @@ from memsys.addresses import LINE
 
 PATCH_ROWS, PATCH_COLUMNS = 64, 128  # what a shire computes at a time, as in kernels/gemm.h
 FEW_ROWS = 8  # for fewer, it does not pay to arrange weights for the tensor units
+MANY_ROWS = 16  # from here on, that also pays for the launches that `linear` would have fused
 
 
 def matmul(x1: A, x2: A, /) -> A:
@@ -56,7 +59,7 @@ def linear(
     norm: A | None = None,
     eps: float = 1e-5,
 ) -> A:
-    """`x @ weight.T + bias` in one launch, which suits a few rows of x.
+    """`x @ weight.T + bias` in one launch. Many rows of x go to the tensor units, in several.
 
     With `norm`, x is first `rms_norm(x, norm, eps=eps)`. With `gate`, the product is multiplied by
     `silu(x @ gate.T)`. The bias broadcasts, so it may be a residual.
@@ -71,20 +74,35 @@ def linear(
         if operand is not None and operand.shape != shape:
             raise InputError(f"linear: {name} must have the shape {shape}, not {operand.shape}")
 
-    out = x.new((*x.shape[:-1], outputs), dtype)
+    out, tokens = x.new((*x.shape[:-1], outputs), dtype), math.prod(x.shape[:-1])
+    if bias is not None:
+        bias = (bias.copied(float32) if bias.dtype is q8_0 else bias).broadcast(out.shape)
+    if tokens >= MANY_ROWS and depth:
+        result = _on_tensor_units(x.with_dense_rows(float32), weight, gate, norm, eps)
+        out.assign(result if bias is None else add(result, bias))
+        return out
+
     weight = weight.with_dense_rows()
     if gate is not None:
         gate = gate.with_dense_rows()
         if gate.dtype is not weight.dtype:
             weight, gate = weight.with_dense_rows(float32), gate.with_dense_rows(float32)
-    if bias is not None:
-        bias = (bias.copied(float32) if bias.dtype is q8_0 else bias).broadcast(out.shape)
     norm = norm.with_dense_rows(float32) if norm is not None and depth else None
     operands = [out, x.with_dense_rows(float32), weight, gate, norm, bias]
-    tokens = math.prod(x.shape[:-1])
     pairs = tokens * (divide_up(outputs, 2) if gate is None else outputs)
     run("linear", pairs, operands, "3If", tokens, outputs, depth, eps)
     return out
+
+
+def _on_tensor_units(x: A, weight: A, gate: A | None, norm: A | None, eps: float) -> A:
+    """The weights are the left operand, so that only x has to be transposed."""
+    x = x if norm is None else rms_norm(x, norm, eps=eps)
+    columns = matrix_transpose(x.reshaped((x.size // x.shape[-1], x.shape[-1])))
+    columns = _on_lines(columns, float32, ())
+    product = matmul(weight, columns)
+    if gate is not None:
+        product = multiply(product, silu(matmul(gate, columns)))
+    return matrix_transpose(product).reshaped((*x.shape[:-1], weight.shape[0]))
 
 
 def require_workspace(card: Card) -> None:

@@ -3,12 +3,15 @@
 import os
 import shutil
 import signal
+import subprocess
+import sys
 import tempfile
 from contextlib import ExitStack, closing
 
 import pytest
 
 import etdist
+from etdist.host import disk_cache
 from tests.etdist.engines import machines
 from tests.etdist.engines.driver import digest, load
 from tests.etdist.engines.faults import eventually
@@ -40,8 +43,30 @@ def cluster():
     load.cache_clear()
 
 
+def hold_a_language_model_to_numpy(cluster):
+    """On two cards. It shares the next test's cluster, which is slow to start."""
+    head = cluster.machines[0]
+    script = machines.ROOT / "tests/etdist/ops/on_cluster.py"
+    # The host's cache has the operators' kernels.
+    cache = {"XDG_CACHE_HOME": str(disk_cache.folder().parent)}
+    with subprocess.Popen(
+        head.command(
+            "timeout", machines.ANSWER_SECONDS, sys.executable, script, head.home / "tiny"
+        ),
+        env={**head.environment, "RAY_ADDRESS": machines.ADDRESS, **cache},
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+    ) as program:
+        assert program.stdout.readline() == b"matches\n"
+        assert all(each.processes(SHIRE) for each in cluster.machines)
+    assert program.returncode == 0
+    actors = SHIRE, "ray::Noc", "ray::MemoryService", "ray::Translator"
+    eventually(lambda: not any(on.processes(title) for on in cluster.machines for title in actors))
+
+
 def test_the_full_chip_matches_local_through_faults(cluster):
     head, second, third = cluster.add(), cluster.add(), cluster.add()
+    hold_a_language_model_to_numpy(cluster)
     driver = machines.Driver(head, "et-soc1")
     with etdist.Device() as local:
 

@@ -3,7 +3,7 @@ import pytest
 
 import etdist
 from etdist import ops
-from tests.etdist.ops.drawing import Drawer
+from tests.etdist.ops.drawing import SEEDS, Drawer
 
 
 @pytest.fixture(scope="session")
@@ -12,7 +12,7 @@ def machine():
         yield opened
 
 
-@pytest.fixture(params=range(3), ids="seed{}".format)
+@pytest.fixture(params=range(SEEDS), ids="seed{}".format)
 def draw(request, device):
     """Random operands, for a test that runs on a random mask and must be clean when checked."""
     rng = np.random.default_rng([request.param, *request.node.originalname.encode()])

@@ -1,9 +1,12 @@
 """Random arrays on a card, of every type and placement, each with its values in NumPy."""
 
+import os
+
 import numpy as np
 
 from etdist import ops
 
+SEEDS = int(os.environ.get("ETDIST_OPS_SEEDS", 2))  # more make a longer campaign
 FLOATS = [ops.float32, ops.float16]
 MEMORIES = ["dram", "interleaved", "sharded"]
 SIZES = [1, 2, 3, 5, 8, 16, 17, 31, 32, 33, 64, 70]

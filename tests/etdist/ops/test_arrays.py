@@ -140,6 +140,10 @@ def test_empty_arrays_work(device, memory):
     np.testing.assert_array_equal(ops.sum(none, axis=1), np.zeros(3))
 
 
+def test_no_rows_of_blocks_keep_their_width(device):
+    assert ops.asarray(np.empty((0, 5), ops.q8_0), device).shape == (0, 160)
+
+
 def test_dropped_arrays_give_their_memory_back(monkeypatch):
     monkeypatch.setattr(card, "MOST_SPARE_BYTES", 0)
     with etdist.Device("tiny") as device:

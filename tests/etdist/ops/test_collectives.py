@@ -8,15 +8,23 @@ import pytest
 import etdist
 from etdist import ops
 from etdist.ops import collectives
-from tests.etdist.ops.drawing import FLOATS, MEMORIES, Drawer, assert_close, expanded, quantized
+from tests.etdist.ops.drawing import (
+    FLOATS,
+    MEMORIES,
+    SEEDS,
+    Drawer,
+    assert_close,
+    expanded,
+    quantized,
+)
 
 
-@pytest.fixture(params=[1, 2, 3, 3], ids=["one", "two", "three", "three again"])
+@pytest.fixture(params=[(cards, seed) for cards in (1, 2, 3) for seed in range(SEEDS - 1)], ids=str)
 def draw(request, machine):
     """As the fixture of the operators, with `cards` that are some of the machine's."""
     rng = np.random.default_rng([*request.node.name.encode()])
     drawer = Drawer(rng, machine[0])
-    drawer.cards = [machine[int(i)] for i in rng.permutation(3)[: request.param]]
+    drawer.cards = [machine[int(i)] for i in rng.permutation(3)[: request.param[0]]]
     seed = drawer.pick([None, 1])
     with machine.watch(check=True, seed=seed) as program, ops.on_shires(int(rng.integers(1, 4))):
         yield drawer

@@ -1,5 +1,9 @@
 """A tiny model with random weights against NumPy, and the demo that runs it."""
 
+import functools
+import itertools
+import json
+import os
 import sys
 
 import numpy as np
@@ -10,6 +14,7 @@ from etdist import ops
 from etdist.cli import main
 from etdist.examples.checkpoint import Checkpoint
 from etdist.examples.llama import Llama
+from etdist.examples.llm_demo import Request
 from tests.etdist.ops import reference
 from tests.etdist.ops.drawing import expanded, quantized
 from tests.etdist.ops.reference import PROMPT, TINY, save_tiny_model
@@ -96,3 +101,13 @@ def test_a_missing_extra_is_named(folder, monkeypatch):
 def test_other_demos_refuse_the_models_options():
     result = CliRunner().invoke(main, ["demo", "hello", "--cards", "2"])
     assert result.exit_code == 2 and "--cards is for the demo llm" in result.stderr
+
+
+@pytest.mark.skipif(not os.environ.get("ETDIST_MODEL"), reason="ETDIST_MODEL names no real model")
+def test_a_real_models_text_matches_numpy(chip):
+    checkpoint = Checkpoint(os.environ["ETDIST_MODEL"])
+    config = json.loads((checkpoint.folder / "config.json").read_text())
+    prompt = checkpoint.encode(Request().prompt)
+    tokens = itertools.islice(Llama(checkpoint, [chip]).generate(prompt), 20)
+    weight = functools.cache(checkpoint.weight)
+    assert [*prompt, *tokens] == reference.greedy(config, weight, prompt, 20)

@@ -95,7 +95,7 @@ def test_a_matmul_of_several_slices_and_bands(device, dtype):
 
 def test_linear_with_all_that_it_fuses(draw):
     for _ in range(5):
-        leading, outputs, depth = draw.pick([(), (1,), (3,), (2, 2)]), *draw.shape(2, 2)
+        leading, outputs, depth = draw.pick([(), (3,), (2, 2), (17,), (4, 4)]), *draw.shape(2, 2)
         depth = draw.pick([depth, 96])
         (x, inputs), (w, weights) = draw.array((*leading, depth)), draw.array((outputs, depth))
         shapes = {"norm": (depth,), "gate": w.shape, "bias": draw.narrower((*leading, outputs))}
@@ -127,8 +127,8 @@ def test_softmax_and_norms(draw):
         assert_close(ops.softmax(x, axis=axis), softmax(values, axis), x)
         assert_close(ops.rms_norm(x), rms_norm(values), x)
         assert_close(ops.rms_norm(x, w, eps=0.5), rms_norm(values, 0.5) * weight, x, w)
-        expected = rms_norm(centred) * weight + bias
-        assert_close(ops.layer_norm(x, w, b), expected, x, w, b, tolerance=1e-4)
+        expected = rms_norm(centred, 0.1) * weight + bias
+        assert_close(ops.layer_norm(x, w, b, eps=0.1), expected, x, w, b, tolerance=1e-4)
 
 
 def test_rope(draw):
