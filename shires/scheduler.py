@@ -251,7 +251,7 @@ def begin_step(shire: ShireState) -> None:
 @inlined
 def _is_done_with_harts(shire: ShireState) -> bool:
     """Tell whether nobody will look at them again."""
-    is_clean = shire.is_finished and shire.ended == EVERY_HART_MASK and not shire.link.faults
+    is_clean = shire.is_finished != 0 and shire.ended == EVERY_HART_MASK and not shire.link.faults
     return is_clean and not shire.timer and not shire.code.probes
 
 

@@ -1,8 +1,9 @@
 """Evict, flush and prefetch, one line at a time."""
 
 from memsys.access import Cause, Level
-from memsys.addresses import DRAM_SHIFT, is_dram
+from memsys.addresses import DRAM_SHIFT, LINE, is_dram
 from memsys.cache.l1 import (
+    FEWEST_SLOTS,
     MISSING,
     access_line,
     find_slot,
@@ -11,26 +12,37 @@ from memsys.cache.l1 import (
     slot_count,
 )
 from memsys.cache.l2 import flush_line
-from memsys.cache.l2_sets import NO_WAY, find_any, set_of
+from memsys.cache.l2_sets import DIRTY, NO_WAY, find_any, set_of, to_back
 from memsys.ports import end_hart, give_way
 from memsys.state import Port
 from memsys.transport.requests import home_of
-from noc.native.primitives import is_below
+from noc.messages import SERVICE
+from noc.native.primitives import is_below, lowest_bit
 from noc.native.routines import inlined, routine
 
 
 @inlined
-def has_no_copies(port: Port, address: int, stride: int, count: int) -> bool:
-    """Tell whether some lines of DRAM are in neither the hart's L1 nor the L2."""
-    l1, memory, span = port.l1, port.memory, stride * (count - 1) + 1
-    is_absent = True
-    for slot in range(slot_count(l1)):
-        is_absent &= not is_below(l1.lines[slot] - address, span)
-    for n in range(count if is_absent else 0):
-        line = address + DRAM_SHIFT + n * stride
-        if find_any(set_of(memory, line), line) != NO_WAY:
-            return False
-    return is_absent
+def try_to_evict(port: Port, address: int, count: int) -> bool:
+    """Evict adjacent lines of DRAM, and tell whether that is done. It stops at a dirty one."""
+    l1, memory = port.l1, port.memory
+    slots = 0
+    for slot in range(FEWEST_SLOTS):
+        slots |= is_below(l1.lines[slot] - address, count * LINE) << slot
+    if slot_count(l1) > FEWEST_SLOTS or slots & (l1.dirty | l1.locked):
+        return False
+    while slots:
+        flush_slot(port, lowest_bit(slots), False)
+        slots &= slots - 1
+    for n in range(count):
+        line = address + DRAM_SHIFT + n * LINE
+        ways = set_of(memory, line)
+        way = find_any(ways, line)
+        if way != NO_WAY:
+            if ways[way] & DIRTY:
+                return False
+            to_back(ways.pointer, way, 0)
+    port.cache_op_homes |= 1 << SERVICE
+    return True
 
 
 @routine

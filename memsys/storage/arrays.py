@@ -24,7 +24,7 @@ class ArrayPool:
         memory = self._take_spare(nbytes)
         owner = (ctypes.c_uint8 * nbytes).from_buffer(memory.data)
         weakref.finalize(owner, _give_back, weakref.ref(self), memory).atexit = False
-        return np.frombuffer(owner, np.uint8)
+        return np.frombuffer(memoryview(owner), np.uint8)
 
     def _take_spare(self, nbytes: int) -> NDArray[np.uint8]:
         for _ in range(len(self._spares)):

@@ -12,14 +12,13 @@ from memsys.addresses import (
     byte_mask,
     locate,
 )
-from memsys.cache.cache_ops import has_no_copies, let_others_catch_up, prefetch_line, push_down
+from memsys.cache.cache_ops import let_others_catch_up, prefetch_line, push_down, try_to_evict
 from memsys.cache.l1 import MISSING, read_through_l2, set_soft_lock, zero_line
 from memsys.cache.l2 import PIECE, coalesce, read_line, use_line
 from memsys.lapses import check_read, check_write, room_at
 from memsys.observation import Act, Path, note_access
 from memsys.ports import end_hart, protect_code
 from memsys.transport.view import fetch_ahead, let_readers_finish, read_below_l2, write_below_l2
-from noc.messages import SERVICE
 from noc.native.primitives import bits, copy, highest_bit, lowest_bit, signed
 from noc.native.routines import external, inlined, routine, separate
 from shires.isa.csrs import Csr
@@ -224,11 +223,11 @@ def land_store(hart: HartState, control: int, x31: int) -> None:
 def land_cache_op(hart: HartState, csr: int, control: int, x31: int, rows: int) -> None:
     port, level, count = hart.port, bits(control, 58, 2), bits(control, 0, 4) + 1
     first, stride = line_address(control), line_address(x31)
-    # Kernels evict their inputs on every hart before they read them, and mostly find nothing.
-    is_usual = csr == Csr.EVICT_VA and level >= Level.L3 and rows & 1 != 0
-    is_usual = is_usual and _lie_in_one_buffer(hart, first, stride, 1 << count - 1)
-    if is_usual and has_no_copies(port, first, stride, count):
-        port.cache_op_homes |= 1 << SERVICE
+    # Kernels evict their inputs on every hart before they read them.
+    is_usual = csr == Csr.EVICT_VA and level >= Level.L3 and not bits(~rows, 0, count)
+    is_usual = is_usual and (stride == LINE or count == 1)
+    is_usual = is_usual and _lie_in_one_buffer(hart, first, LINE, 1 << count - 1)
+    if is_usual and try_to_evict(port, first, count):
         return
     touch = Touch.READ | Touch.WRITE * (csr != Csr.PREFETCH_VA)
     for n in range(count):
