@@ -69,6 +69,7 @@ class Output:
             return
         found = list(zip(self.program.races, self.program.first_launches, strict=False))
         for race, number in found[self._findings :]:
+            race.replay = NOT_SAVED
             if self._checking.failing([race]):
                 race.replay = self._keep(self.program.runs.kept(number))
         self._findings = len(found)
