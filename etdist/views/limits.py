@@ -44,6 +44,11 @@ def needs_first_hart(each: Instruction) -> bool:
     return rule_of(csr_of(each.bits)).is_for_hart_0
 
 
+def is_evict(each: Instruction) -> bool:
+    """A flush counts too. Most lines that they name are clean or absent, and so do not move."""
+    return csr_of(each.bits) in (Csr.EVICT_VA, Csr.FLUSH_VA)
+
+
 def lanes_of(each: Instruction) -> int:
     return each.runs if each.mnemonic.endswith(".s") else each.operations
 
@@ -92,13 +97,14 @@ def find_limits(config: Config, timing: Timing, instructions: list[Instruction])
     quickest_miss = config.timing["l2_cycles"] - config.timing["read_buffer_saves_cycles"]
     quickest_miss += config.timing["l1_fill_cycles"]
     miss_peak = slots * LINE * config.timing["misses_in_flight"] / max(1, quickest_miss)
+    l2_rate = rate(lambda each: 0 if is_evict(each) else each.lines * LINE)
     limits = [
         Limit(ISSUE, rate(lambda each: slots_of(each, config)), slots, "G slots/s"),
         Limit(VECTOR, rate(lambda e: lanes_of(e) * is_vector(e)), LANES * slots, "G lanes/s"),
         Limit(TENSOR, tensor_flop, tensor_peak, "GFLOP/s"),
         Limit(L1, rate(lambda each: each.l1_bytes), 4 * LANES * slots, "GB/s"),
         Limit(MISSES, rate(lambda each: each.l1_misses * LINE), miss_peak, "GB/s"),
-        Limit(L2, rate(lambda each: each.lines * LINE), slots / 32 * LINE / l2_line, "GB/s"),
+        Limit(L2, l2_rate, slots / 32 * LINE / l2_line, "GB/s"),
         Limit(L3, timing.l3_bytes / nanoseconds, HOMES * LINE * ghz / l3_line, "GB/s"),
         Limit(MESH, busiest_link, config.timing["link_gbps"], "GB/s on its busiest link"),
         Limit(DRAM, timing.dram_bytes / nanoseconds, config.timing["dram_gbps"], "GB/s"),

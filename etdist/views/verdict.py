@@ -24,6 +24,7 @@ from etdist.views.limits import (
     VECTOR,
     Limits,
     flop_of,
+    is_evict,
     is_vector,
     slots_of,
 )
@@ -173,6 +174,12 @@ class Rules:
             finding = f"The atomics at {place} take {share:.0%} of the time."
             advice = "Combine in each hart or shire first, and do one atomic with the result."
             return Bottleneck("atomics", place, finding, advice, gain)
+        if is_evict(worst) and worst.lines > FIRST_LINES * self.timing.working_harts:
+            each_hart = worst.lines // self.timing.working_harts
+            finding = f"{waits} It evicts or flushes {each_hart:,} lines for each hart with work."
+            advice = "Evict only the lines that the hart itself shares, and each of them once."
+            gain = self._gain(share + self._share(CORE), VECTOR, TENSOR, MISSES)  # its loop too
+            return Bottleneck("evicts", place, finding, advice, gain)
         first_lines = FIRST_LINES * self.timing.working_harts
         if self._total(_lines_moved) <= first_lines and not is_saturated:
             finding = f"{waits} Each hart needs only a few lines, and waits for those as it starts."

@@ -122,6 +122,15 @@ KERNEL hot_spot(arguments a)
     UNROLLED(i, 64) KEEP(x[i / 2 * pitch + i % 2]); /* hot spot */
 }
 
+/* Every hart evicts the whole buffer. With the cure, each takes a part. */
+KERNEL evicts(arguments a)
+{
+    LOOP(i, a.fixed ? 1 : 64) {
+        evict_past_l2(a.data + 256 * (a.fixed ? HART % 64 : i), 16, 64); /* evicts */
+        WAIT_CACHEOPS
+    }
+}
+
 KERNEL bandwidth(arguments a)
 {
     volatile f32x8 *x = (f32x8 *)a.data + HART * 512;
@@ -223,7 +232,7 @@ int64_t entry_point(const arguments *args)
     static void (*const kernels[])(arguments) = {
         idle, imbalance, barrier, atomics, scalar, branch, dependency, slow_instruction,
         instructions, stride, reuse, latency, bandwidth, banks, tensor, arithmetic, cold_start,
-        hot_spot, fetch, pollers, flag, transfer,
+        hot_spot, evicts, fetch, pollers, flag, transfer,
     };
     kernels[args->kind](*args);
     return 0;

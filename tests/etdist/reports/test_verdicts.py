@@ -29,6 +29,7 @@ GAINS = {
     "tensor": 1.7,
     "arithmetic": 1.7,
     "fetch": 2,
+    "evicts": 5,
 }
 
 
