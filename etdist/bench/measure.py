@@ -51,10 +51,10 @@ def measure(
 ) -> Measurement:
     problem = WORKLOADS[name](scale)
     kernel = problem.load(device)
-    first_seconds, run = _timed(problem, device, kernel)
-    warm_seconds = [_timed(problem, device, kernel)[0] for _ in range(repeat)]
+    first_seconds, run = timed(problem, device, kernel)
+    warm_seconds = [timed(problem, device, kernel)[0] for _ in range(repeat)]
     seconds_with = {each: _timed_with(each, problem, device, kernel, repeat) for each in options}
-    baseline = _timed(problem, emulator, problem.load(emulator))[0] if emulator else None
+    baseline = timed(problem, emulator, problem.load(emulator))[0] if emulator else None
     return Measurement(
         name, problem.title, run.instructions, first_seconds, warm_seconds, baseline, seconds_with
     )
@@ -75,16 +75,14 @@ def mean_cost(measurements: Sequence[Measurement], option: str) -> float:
 def _timed_with(option: str, problem: Case, device: Device, kernel: Any, repeat: int) -> float:
     times = []
     for _ in range(1 + repeat):
-        seconds, run = _timed(problem, device, kernel, **{option: True})
+        seconds, run = timed(problem, device, kernel, **{option: True})
         if option == "check" and run.races:
             raise WrongResult(f"{problem.title}: the check has findings\n{run.races[0]}")
         times.append(seconds)
     return statistics.median(times[1:])
 
 
-def _timed(
-    problem: Case, device: Device | SysEmu, kernel: Any, **options: Any
-) -> tuple[float, Any]:
+def timed(problem: Case, device: Device | SysEmu, kernel: Any, **options: Any) -> tuple[float, Any]:
     started = time.perf_counter()
     run, outputs = call(device, kernel, problem.arguments, **options)
     seconds = time.perf_counter() - started

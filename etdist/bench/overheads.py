@@ -25,6 +25,7 @@ from etdist.examples.problem import KERNELS
 GB = 1 << 30
 Figure = tuple[str, str]
 
+EMPTY_KERNEL = "long entry_point(void) { return 0; }"
 # About 4,000 instructions, of which a quarter are in a loop that gets hot.
 UNSEEN_KERNEL = """
 #define TWICE(x) x x
@@ -41,14 +42,14 @@ long entry_point(void)
 """
 
 
-def _seconds(work: Callable[[], object]) -> float:
+def seconds_of(work: Callable[[], object]) -> float:
     started = time.perf_counter()
     work()
     return time.perf_counter() - started
 
 
 def _median(work: Callable[[], object], repeat: int) -> float:
-    return statistics.median(_seconds(work) for _ in range(repeat))
+    return statistics.median(seconds_of(work) for _ in range(repeat))
 
 
 def _hello(**environment: str) -> str:
@@ -63,7 +64,7 @@ def _hello(**environment: str) -> str:
     return f"{time.perf_counter() - started:.2f} s, {usage.ru_maxrss / 1024:.0f} MB"
 
 
-def _load(device: Device, text: str, *flags: str) -> Kernel:
+def load_text(device: Device, text: str, *flags: str) -> Kernel:
     with tempfile.TemporaryDirectory() as folder:
         source = Path(folder, "kernel.c")
         source.write_text(text)
@@ -77,8 +78,8 @@ def _starts() -> Iterator[Figure]:
 
 
 def _launches(device: Device) -> Iterator[Figure]:
-    unseen = _load(device, UNSEEN_KERNEL, f"-DSALT={secrets.randbits(31)}")
-    first, *later = (_seconds(lambda: device.launch(unseen)) for _ in range(4))
+    unseen = load_text(device, UNSEEN_KERNEL, f"-DSALT={secrets.randbits(31)}")
+    first, *later = (seconds_of(lambda: device.launch(unseen)) for _ in range(4))
     yield (
         "first launch of a new 4,000-instruction kernel, over a warm one",
         f"{first - min(later):.2f} s",
@@ -89,7 +90,7 @@ def _launches(device: Device) -> Iterator[Figure]:
 
     data = np.ones(GB, np.uint8)
     yield "upload of 1 GB", f"{_median(lambda: device.upload(data), 4):.2f} s"
-    empty = _load(device, "long entry_point(void) { return 0; }")
+    empty = load_text(device, EMPTY_KERNEL)
     yield (
         "empty launch, with 4 GB resident",
         f"{_median(lambda: device.launch(empty), 201) * 1e3:.2f} ms",
@@ -116,14 +117,16 @@ def _two_threads() -> Figure:
             calls = [
                 partial(call, each, problem.load(each), problem.arguments) for each in (one, two)
             ]
-            slow, fast = (min(_seconds(each) for _ in range(4)) for each in calls)
+            slow, fast = (min(seconds_of(each) for _ in range(4)) for each in calls)
             ratios.append(slow / fast)
     return "two threads against one, geometric mean", f"{statistics.geometric_mean(ratios):.2f}x"
 
 
-def figures() -> Iterator[Figure]:
-    yield from _starts()
-    with Device() as device:
+def figures(engine: str, address: str | None) -> Iterator[Figure]:
+    if engine == "local":
+        yield from _starts()
+    with Device(engine=engine, address=address) as device:
         yield _many_launches(device)
         yield from _launches(device)
-    yield _two_threads()
+    if engine == "local":
+        yield _two_threads()

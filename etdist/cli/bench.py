@@ -52,6 +52,7 @@ def command(
     """Time workloads on the full chip, upload and download included.
 
     If $SYS_EMU names the vendor's emulator, each workload also runs on that, once.
+    With --engine ray, a second table compares the two engines.
 
     \b
     Examples:
@@ -70,21 +71,25 @@ def command(
         show_comparison(engine, address, as_json)
         return
     if overheads:
-        _show_overheads(as_json)
+        _show_overheads(engine, address, as_json)
         return
     if not 0 < scale <= LARGEST_SCALE:
         raise InputError(f"--scale must be above 0 and at most {LARGEST_SCALE}")
-    measurements = []
+    measurements, comparisons, chosen = [], [], dict.fromkeys(names or WORKLOADS)
     with contextlib.ExitStack() as stack:
         emulator = stack.enter_context(SysEmu()) if os.environ.get("SYS_EMU") else None
         device = stack.enter_context(options.open_device("et-soc1", engine, address))
         if not as_json:
             head = _ROW.format("workload", "", "first", "warm", "sys_emu", "speedup")
             show(head + "".join(_COST_COLUMNS.format(f"--{each}", "cost") for each in extras))
-        for name in dict.fromkeys(names or WORKLOADS):
+        for name in chosen:
             measurements.append(measure(name, scale, repeat, device, emulator, extras))
             if not as_json:
                 show(_row(measurements[-1]))
+        if engine == "ray":
+            from etdist.cli.engine_table import compare_engines
+
+            comparisons = compare_engines(chosen, scale, repeat, device, is_shown=not as_json)
 
     mean, overall = mean_speedup(measurements, COMPUTE), mean_speedup(measurements, WORKLOADS)
     costs = {each: mean_cost(measurements, each) for each in extras}
@@ -94,6 +99,7 @@ def command(
             for each in measurements
         ]
         report = {"engine": engine, "scale": scale, "workloads": workloads, "mean_speedup": mean}
+        report |= {"against_local": comparisons}
         show(json.dumps(report | {"overall_speedup": overall, "mean_costs": costs}, indent=2))
         return
     for option, cost in costs.items():
@@ -106,13 +112,13 @@ def command(
         remark("To compare, set SYS_EMU to the vendor's emulator.")
 
 
-def _show_overheads(as_json: bool) -> None:
+def _show_overheads(engine: str, address: str | None, as_json: bool) -> None:
     from etdist.bench.overheads import figures
 
     if as_json:
-        show(json.dumps(dict(figures()), indent=2))
+        show(json.dumps(dict(figures(engine, address)), indent=2))
     else:
-        for what, figure in figures():
+        for what, figure in figures(engine, address):
             show(f"{what:<66} {figure}")
 
 

@@ -7,7 +7,8 @@ import shutil
 import signal
 import subprocess
 import sys
-from contextlib import suppress
+import tempfile
+from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 
 import etdist
@@ -37,6 +38,17 @@ table inet cut {
     chain out { type filter hook postrouting priority 0; oifname "eth0" drop; }
 }
 """
+# Puts two taps, with a filter between them, into the link that is named $0.
+DELAY = """
+for tap in a b; do ip tuntap add "$0$tap" mode tap; done
+ip link add "$0bridge" type bridge
+for port in "$0" "$0a"; do ip link set "$port" master "$0bridge" up; done
+ip link set "$0b" master eth0 up
+ip link set "$0bridge" up
+exec </dev/null >"$HOME/$0.log" 2>&1
+vde_switch --daemon --hub --tap "$0a" --sock "$HOME/$0"
+setsid -f sh -c 'sleep infinity | wirefilter -v "$HOME/$0:tap://$0b" -d "$1"' "$0" "$1"
+"""
 
 
 def obstacle():
@@ -51,7 +63,7 @@ def obstacle():
 class Machine:
     def __init__(self, home, head=None, number=1, source=ROOT):
         """`home` is an empty folder. Every machine sees its own files there."""
-        self.home, self.address = Path(home), f"192.0.2.{number}"
+        self.home, self.address, self.link = Path(home), f"192.0.2.{number}", f"to{number}"
         self._init = subprocess.Popen(
             [*ISOLATED, "sh", "-ec", BOOT, home], stdin=subprocess.PIPE, stdout=subprocess.PIPE
         )
@@ -69,8 +81,8 @@ class Machine:
             "RAY_worker_niceness": "0",
         }
         if head:
-            head._ip(f"link add to{number} type veth peer name eth0 netns {self._init.pid}")
-            head._ip(f"link set to{number} master eth0 up")
+            head._ip(f"link add {self.link} type veth peer name eth0 netns {self._init.pid}")
+            head._ip(f"link set {self.link} master eth0 up")
         else:
             self._ip("link add eth0 type bridge")
         self._ip(f"address add {self.address}/24 dev eth0")
@@ -118,6 +130,10 @@ class Machine:
     def cut_off(self):
         self.run("nft", "-f", "-", input=CUT_OFF, text=True, check=True)
 
+    def delay(self, other, milliseconds):
+        """On the head: hold every packet to or from the other machine for that long."""
+        self.run("sh", "-ec", DELAY, other.link, milliseconds, check=True)
+
     def close(self):
         self._init.kill()
         self._init.communicate()
@@ -125,6 +141,21 @@ class Machine:
     def _ip(self, words):
         enter = ["nsenter", f"--target={self._init.pid}", "--net"]
         subprocess.run([*enter, "ip", *words.split()], check=True)
+
+
+class Cluster(ExitStack):
+    def __init__(self):
+        super().__init__()
+        self.home = self.enter_context(tempfile.TemporaryDirectory())  # short, for Ray's sockets
+        self.machines = []
+        self.head = None
+
+    def add(self, *options, source=ROOT):
+        machine = Machine(self.home, self.head, len(self.machines) + 1, source)
+        self.machines.append(self.enter_context(closing(machine)))
+        self.head = self.machines[0]
+        machine.start_ray(*options)
+        return machine
 
 
 class Driver:

@@ -5,8 +5,6 @@ import shutil
 import signal
 import subprocess
 import sys
-import tempfile
-from contextlib import ExitStack, closing
 
 import pytest
 
@@ -19,26 +17,11 @@ from tests.etdist.engines.faults import eventually
 SHIRE = "ray::Shire"
 
 
-class Cluster(ExitStack):
-    def __init__(self):
-        super().__init__()
-        self.home = self.enter_context(tempfile.TemporaryDirectory())  # short, for Ray's sockets
-        self.machines = []
-        self.head = None
-
-    def add(self, *options, source=machines.ROOT):
-        machine = machines.Machine(self.home, self.head, len(self.machines) + 1, source)
-        self.machines.append(self.enter_context(closing(machine)))
-        self.head = self.machines[0]
-        machine.start_ray(*options)
-        return machine
-
-
 @pytest.fixture
 def cluster():
     if reason := machines.obstacle():
         pytest.skip(reason)
-    with Cluster() as made:
+    with machines.Cluster() as made:
         yield made
     load.cache_clear()
 
