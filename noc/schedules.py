@@ -38,6 +38,8 @@ GRACE_STEPS = 20_000
 # Seeded budgets start small and grow: short runs interleave finely, and long ones stay quick.
 FIRST_BUDGET_BITS = 15
 LAST_BUDGET_BITS = 24
+# By this budget the shires are a million instructions apart. More would leave cores idle.
+EVEN_BUDGET_BITS = 20
 TIMED_BUDGET = 1 << 23
 LEAST_ROUNDS = 8  # in the first slice, since a pause undoes the fetches in flight
 
@@ -128,8 +130,9 @@ def _are_busy(router: Router, nodes: int) -> bool:
 @routine
 def _only_computes(router: Router) -> bool:
     """Whether a long run is where every shire that can run has just used its budget up."""
-    is_long = FIRST_BUDGET_BITS + router.rounds // 8 >= LAST_BUDGET_BITS
-    return is_long and _are_busy(router, router.ready)
+    is_long = FIRST_BUDGET_BITS + router.rounds // 8 >= EVEN_BUDGET_BITS
+    shires = router.ready & router.shires
+    return is_long and shires != 0 and _are_busy(router, shires)
 
 
 @routine
