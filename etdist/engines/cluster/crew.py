@@ -49,6 +49,11 @@ class Crew:
         self._start_actors(shires)
         try:
             return self._attach(image)
+        except PermissionError as error:
+            raise ClusterError(
+                f"the actors cannot open this program's memory ({error}); "
+                "run it as the user who started Ray on this node"
+            ) from error
         except OSError as error:
             raise self.pool.loss(f"the actors cannot meet ({error})") from error
 
