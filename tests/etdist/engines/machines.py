@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import select
 import shutil
 import signal
@@ -114,14 +115,22 @@ class Machine:
         result = self.run(*ray, "start", *role, *common, "--num-cpus=1", *options, text=True)
         assert result.returncode == 0, result.stdout + result.stderr
 
-    def processes(self, title):
-        """The ids of this machine's processes whose command has `title` in its first word."""
+    def processes(self, *titles):
+        """The ids of this machine's processes whose command has a title in its first word."""
         own, found = (self._namespaces / "pid_for_children").readlink(), []
         for folder in Path("/proc").glob("[0-9]*"):
             with suppress(OSError):
                 if (folder / "ns/pid").readlink() == own:
                     program = (folder / "cmdline").read_text().split("\0")[0]
-                    found += [int(folder.name)] * (title in program)
+                    found += [int(folder.name)] * any(title in program for title in titles)
+        return found
+
+    def shared_files(self):
+        """The shared memory of etdist that any process here has mapped."""
+        found = []
+        for pid in self.processes(""):
+            with suppress(OSError):
+                found += re.findall(r"/memfd:etdist\b", Path(f"/proc/{pid}/maps").read_text())
         return found
 
     def kill_one(self, title):
@@ -159,7 +168,7 @@ class Cluster(ExitStack):
 
 
 class Driver:
-    """A program on a machine, with a Device on the cluster. See driver.py."""
+    """A program on a machine, with its cards on the cluster. See driver.py."""
 
     def __init__(self, machine, config):
         script = Path(__file__).with_name("driver.py")
@@ -188,6 +197,7 @@ class Driver:
         return self._process.returncode
 
     def _ask(self, request):
-        self._process.stdin.write(json.dumps(request).encode() + b"\n")
+        with suppress(BrokenPipeError):
+            self._process.stdin.write(json.dumps(request).encode() + b"\n")
         assert select.select([self._process.stdout], [], [], ANSWER_SECONDS)[0], "the driver hangs"
         return json.loads(self._process.stdout.readline() or '"the driver has ended"')

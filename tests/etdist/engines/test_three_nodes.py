@@ -11,10 +11,12 @@ import pytest
 import etdist
 from etdist.host import disk_cache
 from tests.etdist.engines import machines
-from tests.etdist.engines.driver import digest, load
+from tests.etdist.engines.driver import CARDS, digest, load
 from tests.etdist.engines.faults import eventually
 
-SHIRE = "ray::Shire"
+SHIRE, NOC, SERVICE = "ray::Shire", "ray::Noc", "ray::MemoryService"
+RELAY, TRANSLATOR = "ray::Relay", "ray::Translator"
+ACTORS = SHIRE, NOC, SERVICE, RELAY, TRANSLATOR
 
 
 @pytest.fixture
@@ -26,9 +28,41 @@ def cluster():
     load.cache_clear()
 
 
+def count(cluster, title):
+    return [len(each.processes(title)) for each in cluster.machines]
+
+
+def test_programs_match_local_through_faults(cluster):
+    """The parts are one test because a cluster takes long to start."""
+    head, second, third = cluster.add(), cluster.add(), cluster.add()
+    hold_a_language_model_to_numpy(cluster)
+    run_the_full_chip_and_kill_its_program(cluster)
+    driver = machines.Driver(head, "small")
+    with etdist.Machine(CARDS, "small") as local:
+
+        def compare(problem, midway=None):
+            assert driver.run(problem, midway) == digest(local, problem)
+
+        compare("matmul")
+        assert sorted(count(cluster, SHIRE)) == [1, 1, 2]
+        compare("attention", lambda: second.kill_one(SHIRE))
+        compare("barriers", lambda: third.kill_one(RELAY))
+        compare("matmul", lambda: head.kill_one(NOC))
+
+        compare("two cards")
+        assert count(cluster, SHIRE) == [2, 2, 2]
+
+        compare("barriers", third.close)
+        compare("attention", second.cut_off)
+        compare("two cards")
+        assert len(head.processes(SHIRE)) == 6
+    assert driver.close() == 0
+    eventually(lambda: not head.processes(SHIRE))
+
+
 def hold_a_language_model_to_numpy(cluster):
-    """On two cards. It shares the next test's cluster, which is slow to start."""
-    head = cluster.machines[0]
+    """On two cards."""
+    head = cluster.head
     script = machines.ROOT / "tests/etdist/ops/on_cluster.py"
     # The host's cache has the operators' kernels.
     cache = {"XDG_CACHE_HOME": str(disk_cache.folder().parent)}
@@ -43,54 +77,24 @@ def hold_a_language_model_to_numpy(cluster):
         assert program.stdout.readline() == b"matches\n"
         assert all(each.processes(SHIRE) for each in cluster.machines)
     assert program.returncode == 0
-    actors = SHIRE, "ray::Noc", "ray::MemoryService", "ray::Translator"
-    eventually(lambda: not any(on.processes(title) for on in cluster.machines for title in actors))
+    eventually(lambda: not any(each.processes(*ACTORS) for each in cluster.machines))
 
 
-def test_the_full_chip_matches_local_through_faults(cluster):
-    head, second, third = cluster.add(), cluster.add(), cluster.add()
-    hold_a_language_model_to_numpy(cluster)
-    driver = machines.Driver(head, "et-soc1")
-    with etdist.Device() as local:
+def run_the_full_chip_and_kill_its_program(cluster):
+    driver = machines.Driver(cluster.head, "et-soc1")
+    with etdist.Machine() as local:
+        for problem in "matmul", "barriers":
+            assert driver.run(problem) == digest(local, problem)
+    assert sorted(count(cluster, SHIRE)) == [10, 11, 11]
+    assert count(cluster, NOC) == count(cluster, SERVICE) == [1, 0, 0]
+    assert count(cluster, RELAY) == [0, 1, 1]
+    assert sum(count(cluster, TRANSLATOR)) == 1
+    assert all(each.shared_files() for each in cluster.machines)
 
-        def compare(problem, midway=None):
-            assert driver.run(problem, midway) == digest(local, problem)
-
-        compare("matmul")
-        compare("attention")
-        assert sorted(len(each.processes(SHIRE)) for each in cluster.machines) == [10, 11, 11]
-        assert len(head.processes("ray::Noc") + head.processes("ray::MemoryService")) == 2
-        assert sum(len(each.processes("ray::Translator")) for each in cluster.machines) == 1
-
-        compare("matmul", lambda: second.kill_one(SHIRE))
-        compare("attention", lambda: head.kill_one("ray::Noc"))
-
-        compare("matmul", third.close)
-        compare("attention")
-        assert [len(each.processes(SHIRE)) for each in (head, second)] == [16, 16]
-
-        compare("attention", second.cut_off)
-        compare("matmul")
-        assert len(head.processes(SHIRE)) == 32
-    assert driver.close() == 0
-    eventually(lambda: not head.processes(SHIRE))
-
-
-def test_devices_share_a_cluster_and_a_killed_one_leaves_nothing(cluster):
-    head = cluster.add()
-    doomed, other = machines.Driver(head, "tiny"), machines.Driver(head, "tiny")
-    with etdist.Device("tiny") as local:
-        first, second = digest(local, "barriers"), digest(local, "barriers")
-    results = []
-    assert doomed.run("barriers", lambda: results.append(other.run("barriers"))) == first
-    assert results == [first]
-    assert len(head.processes(SHIRE)) == 4
-
-    os.kill(doomed.pid(), signal.SIGKILL)
-    doomed.close()
-    actors = SHIRE, "ray::Noc", "ray::MemoryService", "ray::Translator"
-    eventually(lambda: [len(head.processes(title)) for title in actors] == [2, 1, 1, 1])
-    assert other.run("barriers") == second
+    driver.run("endless", lambda: os.kill(driver.pid(), signal.SIGKILL))
+    driver.close()
+    eventually(lambda: not any(each.processes(*ACTORS) for each in cluster.machines))
+    eventually(lambda: not any(each.shared_files() for each in cluster.machines))
 
 
 def test_losing_the_head_is_an_error(cluster):
