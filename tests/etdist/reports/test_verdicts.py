@@ -39,7 +39,8 @@ def test_the_advice_helps_but_not_beyond_its_bound(launch, line_of, kind):
     first = views.profile(run).verdict.bottlenecks[0]
     assert (first.kind, first.place) == (kind, line_of(kind))
     gain = run.timing.kernel_cycles / launch(kind, fixed=True).timing.kernel_cycles
-    assert GAINS[kind] < gain < first.gain
+    # The path is sampled, and the cure is other code with a start of its own.
+    assert gain > GAINS[kind] and 1 / gain > 1 / first.gain - 0.02
 
 
 def test_a_starved_home_gains_by_fewer_pollers(launch):
