@@ -16,7 +16,7 @@ from etdist.card.launch import CardLaunch, cycles_of
 from etdist.card.protocol import HEADER, STATUS, TIMED_STATUS, DmaNode, DmaStatus, Flag, Id, Refusal
 from etdist.card.tools import Tools
 from etdist.driver.commands import Command, Queue
-from etdist.driver.dispatcher import Dispatcher
+from etdist.driver.dispatcher import SHORTEST_POLL_SECONDS, Dispatcher
 from etdist.driver.peers import PeerCopy, give_copies
 from etdist.errors import Aborted
 from etdist.jobs.labels import Label
@@ -152,9 +152,17 @@ class Firmware:
 
     def _abort(self, queue: Queue, kind: int) -> Plan:
         """A reset of the compute shires ends only what runs on them."""
+        self._let_launch_begin()
         victims = queue.commands if kind == Id.ABORT else self._dispatcher.running
         self._dispatcher.queues.abort(victims)
         return Plan(Command(None), partial(STATUS.pack, 0))
+
+    def _let_launch_begin(self) -> None:
+        """An idle card starts a launch before an abort can follow, so the abort leaves records."""
+        dispatcher, queues = self._dispatcher, self._dispatcher.queues
+        with queues.lock:
+            while not dispatcher.running and isinstance(queues.oldest_ready([]), CardLaunch):
+                queues.await_change(SHORTEST_POLL_SECONDS)
 
     def _launch(self, tag: int, flags: int, body: bytes) -> Plan:
         launch = CardLaunch.of_message(flags, body, self._kernels, self.tools, self._dispatcher)

@@ -287,6 +287,15 @@ def test_an_abort_ends_its_queue_and_no_other(card):
     assert card.status(other) == ABORTED
 
 
+def test_an_abort_right_behind_a_launch_leaves_a_record(card):
+    for _ in range(5):
+        card.write(EXCEPTIONS, bytes(8))
+        running = card.launch(host.RUN_FOR_EVER)
+        assert card.status(card.push(host.ABORT, how=host.IS_URGENT)) == 0
+        assert card.status(running) == ABORTED
+        assert unpack_from("<Q", card.read(EXCEPTIONS, 8)) == (2,)
+
+
 def test_a_reset_ends_what_runs(card):
     running = card.launch(host.RUN_FOR_EVER)
     while not card.word(flags=0):
