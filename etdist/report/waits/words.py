@@ -123,11 +123,13 @@ class PolledWord:
         return [copy for copy in copies if not self._course or self._ends_loop(self._value(copy))]
 
     def _has_own_value(self, copy: LineCopy) -> bool:
+        # Every hart may hold a clean copy, so those are passed over before the search.
+        if not copy.is_dirty or copy in self._way:
+            return False
         copies = self._stopped.copies
         l2s = (each for each in copies.cached(self._line) if each.level == "L2" != copy.level)
         below = next((l2 for l2 in l2s if l2.owner == _shire_of(copy)), copies.at_home(self._line))
-        is_apart = copy.is_dirty and copy not in self._way
-        return is_apart and self._value(copy) != self._value(below)
+        return self._value(copy) != self._value(below)
 
     def _ends_loop(self, value: int) -> bool:
         slot, course = (self._place, self._read.size), self._course
