@@ -51,6 +51,7 @@ class Loader:
         self._buffers.add(buffer)
         self.memory.buffers[buffer.span] = Label(name, dtype, shape)
         self.memory.blank_buffers.add(buffer.span)
+        self.memory.note_blank([buffer.span])
         self._store.clear(place_of(address), nbytes + -nbytes % LINE)
         return buffer
 
@@ -90,6 +91,7 @@ class Loader:
         image = np.frombuffer(elf.image(start), np.uint8)
         if is_placed:
             self._place(kernel, image)
+            self.memory.note_blank((at + start - elf.start, size) for at, size in elf.unloaded)
         else:
             self._parked[kernel] = image
             if not self.dispatcher.running:  # else it waits for its first launch
@@ -191,4 +193,5 @@ class Loader:
 
     def _give_back(self, block: MemoryBlock) -> None:
         self._allocator.free(block.address)
+        self.memory.note_written(block.span)
         self._store.clear(place_of(block.address), block.nbytes)

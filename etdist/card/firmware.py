@@ -53,6 +53,7 @@ class Firmware:
         self.dram = self._memory.layout.host_memory
         # The host allocates, unseen. So kernels may use all of its part.
         self._memory.buffers[self.dram.start, len(self.dram)] = Label()
+        self._memory.note_blank([(self.dram.start, len(self.dram))])
         self._kernels = Kernels(self._memory, self.dram, tools.files)
         self._queues = [Queue(is_stream=True, is_cards=True) for _ in range(protocol.QUEUE_COUNT)]
         self._responding, self._responded = threading.Lock(), deque[Command]()

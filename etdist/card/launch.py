@@ -151,6 +151,7 @@ class CardLaunch(Launch):
         if self.embedded:
             assert isinstance(self.arguments, int)
             memory.store.write(place_of(self.arguments), np.frombuffer(self.embedded, np.uint8))
+            memory.note_written((self.arguments, len(self.embedded)))
         if self.flushes_l3:
             memory.l3 = L3Contents(memory.config)
         self.kernel = kernels.at(self.entry)

@@ -3,23 +3,25 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from etdist.check.line_sets import NO_LINES, lines_of, runs_of, union, without
+from etdist.check.line_sets import NO_LINES, bytes_of, runs_of, union, without
+from etdist.jobs.job import Job
 from etdist.jobs.recording import Recording
 from etdist.jobs.regions import END, StackArea, scratchpads_of
-from memsys.addresses import EXTENT, LINE
+from memsys.addresses import EXTENT
 
 
-def _extents_as_lines(numbers: NDArray[np.int64]) -> NDArray[np.int64]:
-    return runs_of(numbers) * (EXTENT // LINE)
+def _known_to(job: Job) -> NDArray[np.int64]:
+    return bytes_of(job.new_buffers) if job.blanks is None else np.frombuffer(job.blanks, np.int64)
 
 
 def blanks_of(recording: Recording) -> NDArray[np.int64]:
     """Return the sorted places at which being blank flips."""
     jobs, copied = recording.jobs, NO_LINES
     for leg in recording.legs[1:]:
-        copied = union(copied, _extents_as_lines(leg.writes.numbers))
-    held = lines_of([*scratchpads_of(jobs[0].config), *(s for job in jobs for s in job.buffers)])
-    untouched = without(held, _extents_as_lines(recording.memory.numbers))
-    new = lines_of(span for job in jobs for span in job.new_buffers)
-    stacks = lines_of((area.start, area.end - area.start) for area in map(StackArea.of, jobs))
-    return np.append(union(without(union(untouched, new), copied), stacks) * LINE, END)
+        copied = union(copied, runs_of(leg.writes.numbers) * EXTENT)
+    held = bytes_of([*scratchpads_of(jobs[0].config), *(s for job in jobs for s in job.buffers)])
+    blanks = without(held, runs_of(recording.memory.numbers) * EXTENT)
+    for job in jobs:
+        blanks = union(blanks, _known_to(job))
+    stacks = bytes_of((area.start, area.end - area.start) for area in map(StackArea.of, jobs))
+    return np.append(union(without(blanks, copied), stacks), END)

@@ -7,8 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from etdist.check.blanks import blanks_of
+from etdist.check.line_sets import covered_by
 from etdist.jobs.recording import Recording
-from etdist.jobs.regions import StackArea, edges_of
+from etdist.jobs.regions import END, StackArea, edges_of
 from memsys.addresses import DRAM_PLACE, LINE, place_of
 from memsys.census import (
     ANY_WRITE,
@@ -36,9 +37,10 @@ from noc.native.containers import (
     find,
     length,
     open_table,
+    push,
     release,
 )
-from noc.native.primitives import bits, count_bits, scramble
+from noc.native.primitives import bits, count_bits, lowest_bit, scramble
 from noc.native.routines import inlined, routine
 from noc.native.structs import INLINE, WORD, Counts, Struct, Words, dtype_of, pointer_to, size_of
 
@@ -81,6 +83,8 @@ class Totals(Struct):
     stacks_end: int
     stacks_top: int
     stack_bytes: int
+    kernel_start: int
+    kernel_end: int
 
 
 @inlined
@@ -158,7 +162,8 @@ def _add_loads(totals: Totals, census: PackedCensus) -> None:
                 while totals.blanks[blank] <= (first + n) * LINE:
                     blank += 1
                 total = LineUse(find(totals.uses, first + n))
-                if not edge & ~blank & 1 or (total.pointer and total.use):
+                is_whole = edge & ~blank & 1 and totals.blanks[blank] >= (first + n + 1) * LINE
+                if not is_whole or (total.pointer and total.use):
                     _add(totals, first + n, use_of_loads(entries[n], census.shire), 0, entries[n])
 
 
@@ -171,22 +176,31 @@ def _bytes_of(words: int) -> int:
 
 
 @inlined
+def _blank_bytes(totals: Totals, line: int) -> int:
+    flip = _flips_up_to(totals.blanks, totals.blank_count, line)
+    mask = -(flip & 1)
+    while totals.blanks[flip] < line + LINE:
+        mask ^= -1 << totals.blanks[flip] - line
+        flip += 1
+    return mask
+
+
+@inlined
 def _pick(totals: Totals, place: int, total: LineUse) -> None:
     use, owner = total.use, _stack_owner(totals, place)
     edge = _flips_up_to(totals.edges, totals.edge_count, place)
     inside = min(totals.edges[edge] - place, LINE) if edge & 1 else 0
-    is_blank = _flips_up_to(totals.blanks, totals.blank_count, place) & 1
+    blank = _blank_bytes(totals, place)
     # A hart that is alone in a stack is not its owner, whose uses were left out.
     is_intruded = owner >= 0 and (use & Use.SHARED or owner != use & HART_BITS)
-    if not (
-        inside < LINE or is_intruded or _may_race(use) or (is_blank and use & Use.READ_UNWRITTEN)
-    ):
+    if not (inside < LINE or is_intruded or _may_race(use) or (blank and use & Use.READ_UNWRITTEN)):
         return
     flags = _bytes_of(bits(use // Use.FIRST_FLAG, 0, 16))
     heard = _bytes_of(use // Use.FIRST_HEARD if use & Use.MAY_SIGNAL else 0)
     outside = -1 << inside if inside < LINE else 0
     # Kernels keep their flags and counters in new buffers, for the zeros.
-    blank = 0 if not is_blank else ~flags if place >= DRAM_PLACE and owner < 0 else -1
+    is_buffer = place >= DRAM_PLACE and not totals.kernel_start <= place < totals.kernel_end
+    blank &= ~flags if is_buffer and owner < 0 else -1
     signature = scramble(scramble(total.signature + use) + outside + 2 * blank + 4 * owner)
     run = SuspectRun(totals.picked.data.pointer + totals.picked.used - RUN_BYTES)
     if totals.picked.used and run.signature == signature and run.place + run.count * LINE == place:
@@ -214,6 +228,41 @@ def _find_suspects(totals: Totals, lines: int, censuses: Words, count: int) -> N
     close_table(totals.uses)
 
 
+@routine
+def _list_written(totals: Totals, census: PackedCensus) -> None:
+    """Add the start and the end of each run of blank bytes that the shire has written."""
+    picked = totals.picked
+    for number in range(census.use_count):
+        use = _use_in(census, number)
+        # After such a read, the census does not see every store.
+        mask = -1 if use.written and use.use & Use.READ_UNWRITTEN else use.written
+        mask &= _blank_bytes(totals, use.line * LINE) if mask else 0
+        while mask:
+            carried = mask + (mask & -mask)
+            start = use.line * LINE + lowest_bit(mask)
+            end = use.line * LINE + (lowest_bit(carried) if carried else LINE)
+            mask &= carried
+            if picked.used and picked.data[length(picked) - 1] == start:
+                picked.used -= WORD
+            else:
+                push(picked, start)
+            push(picked, end)
+
+
+def blanks_written(censuses: Sequence[Census], blanks: NDArray[np.int64]) -> NDArray[np.int64]:
+    """Return those of a set of bytes that a launch has written."""
+    memory, blanks = np.zeros(size_of(Totals), np.uint8), np.append(blanks, END)
+    totals = Totals(pointer_to(memory))
+    totals.blanks, totals.blank_count = Words(pointer_to(blanks)), len(blanks)
+    for census in censuses:
+        _list_written(totals, PackedCensus(pointer_to(census)))
+    if not totals.picked.used:
+        return blanks[:0]
+    written = covered_by(*contents(totals.picked).view(np.int64).reshape(-1, 2).T)
+    release(totals.picked)
+    return written
+
+
 def plain_suspects(places: NDArray[np.int64]) -> NDArray[np.int64]:
     """Rows that are each an `observer.Suspect`, for lines of which nothing else is known."""
     rows = np.zeros((len(places), SUSPECT_FIELDS), np.int64)
@@ -229,7 +278,8 @@ def find_suspects(censuses: Sequence[Census], recording: Recording) -> NDArray[n
     totals.edges, totals.edge_count = Words(pointer_to(edges)), len(edges)
     totals.blanks, totals.blank_count = Words(pointer_to(blanks)), len(blanks)
     totals.stacks_start, totals.stacks_end, totals.stacks_top = map(place_of, stacks[:3])
-    totals.stack_bytes = stacks.each
+    totals.stack_bytes, totals.kernel_start = stacks.each, place_of(recording.job.kernel.start)
+    totals.kernel_end = totals.kernel_start + recording.job.kernel.elf.size
     pointers = np.array([pointer_to(each) for each in censuses], np.int64)
     lines = (DRAM_PLACE + recording.job.config.dram_bytes) // LINE
     _find_suspects(totals, lines, Words(pointer_to(pointers)), len(pointers))

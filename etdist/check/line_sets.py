@@ -1,4 +1,4 @@
-"""Sets of lines, each as the sorted numbers at which being in it flips."""
+"""Sets of lines or of bytes, each as the sorted numbers at which being in it flips."""
 
 from collections.abc import Iterable
 
@@ -12,11 +12,15 @@ Lines = NDArray[np.int64]
 NO_LINES: Lines = np.empty(0, np.int64)
 
 
-def lines_of(spans: Iterable[Span]) -> Lines:
+def bytes_of(spans: Iterable[Span]) -> Lines:
+    return lines_of(spans, 1)
+
+
+def lines_of(spans: Iterable[Span], unit: int = LINE) -> Lines:
     """Return the lines that these spans touch."""
     flips: list[int] = []
     for address, nbytes in sorted(spans):
-        start, end = place_of(address) // LINE, -(-(place_of(address) + nbytes) // LINE)
+        start, end = place_of(address) // unit, -(-(place_of(address) + nbytes) // unit)
         if flips and start <= flips[-1]:
             flips[-1] = max(flips[-1], end)
         else:
@@ -32,6 +36,13 @@ def runs_of(numbers: NDArray[np.int64]) -> Lines:
     flips = np.concatenate([numbers[:1], numbers[gaps + 1], numbers[gaps] + 1, numbers[-1:] + 1])
     flips.sort()
     return flips
+
+
+def covered_by(starts: NDArray[np.int64], ends: NDArray[np.int64]) -> Lines:
+    """Make a set from ranges in any order, which may overlap."""
+    starts, ends = np.sort(starts), np.sort(ends)
+    [gaps] = (starts[1:] > ends[:-1]).nonzero()
+    return np.sort(np.concatenate([starts[:1], starts[gaps + 1], ends[gaps], ends[-1:]]))
 
 
 def _combine(one: Lines, other: Lines, table: int) -> Lines:

@@ -300,6 +300,8 @@ class Dispatcher:
             for launch in ended:
                 launch.interruption, launch.failure = error, None
         try:
+            for launch in ended:
+                self.memory.note_launch(launch.censuses)
             if ended:
                 self.checking.take(ended, None if self.session.running else self._engine)
         except BaseException as error:

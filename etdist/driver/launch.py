@@ -90,6 +90,7 @@ class Launch(Command):
             span = tracing.buffer.address, tracing.buffer.nbytes
             self.traces = layout.share_trace_buffer(self.traces.harts, *span)
             memory.blank_buffers.discard(span)
+            memory.note_written(span)
 
         for brought in options.regions:
             store.clear(place_of(brought.address), brought.nbytes)
@@ -110,6 +111,7 @@ class Launch(Command):
             frozenset(memory.blank_buffers),
             plan.l3 if options.replay else l3,
             self._first_arguments(memory),
+            memory.blanks.tobytes(),
             is_counted=bool(options.stats),
         )
 

@@ -1,7 +1,12 @@
 """Device memory as the host reaches it: by address, while the chip stands still."""
 
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
+import numpy as np
+
+from etdist.check.census import Census, blanks_written
+from etdist.check.line_sets import NO_LINES, bytes_of, union, without
 from etdist.driver.l3 import L3Contents
 from etdist.elf import Elf
 from etdist.errors import InputError
@@ -9,9 +14,12 @@ from etdist.firmware.layout import Layout
 from etdist.jobs.edits import ReportingStore
 from etdist.jobs.job import LoadedElf, Span
 from etdist.jobs.labels import Label
+from etdist.jobs.regions import scratchpads_of
 from memsys.addresses import DRAM_BASE, USER_DRAM, place_of
 from memsys.storage.store import Bytes
 from noc.config import Config
+
+MOST_BLANKS = 4096  # stretches; the shortest are forgotten
 
 
 class Transfer(NamedTuple):
@@ -28,6 +36,7 @@ class DeviceMemory:
         self.store = ReportingStore(config.dram_bytes, threads)
         self.buffers: dict[Span, Label] = {}  # what kernels may use, oldest first
         self.blank_buffers: set[Span] = set()  # made since the last launch, and not written
+        self.blanks = bytes_of(scratchpads_of(config))  # what nobody is known to have written
         self.l3 = L3Contents(config)
         self.transfers: list[Transfer] = []  # of the command that is acting
 
@@ -35,6 +44,24 @@ class DeviceMemory:
         self.store.write(self._place(address, data.size), data)
         self.l3.enter((address, data.size))
         self.transfers.append(Transfer(address, data.size, is_write=True))
+        self.note_written((address, data.size))
+
+    def note_blank(self, spans: Iterable[Span]) -> None:
+        self.blanks = union(self.blanks, bytes_of(spans))
+
+    def note_written(self, span: Span) -> None:
+        if len(self.blanks):
+            self.blanks = without(self.blanks, bytes_of([span]))
+
+    def note_launch(self, censuses: Sequence[Census]) -> None:
+        """A launch has ended. One that took no census may have written anything."""
+        if not censuses or not len(self.blanks):
+            self.blanks = NO_LINES
+            return
+        rows = without(self.blanks, blanks_written(censuses, self.blanks)).reshape(-1, 2)
+        if len(rows) > MOST_BLANKS:
+            rows = rows[np.sort(np.argsort(rows[:, 0] - rows[:, 1])[:MOST_BLANKS])]
+        self.blanks = rows.ravel()
 
     def read(self, address: int, nbytes: int) -> Bytes:
         data = self.store.read(self._place(address, nbytes), nbytes)
@@ -46,7 +73,7 @@ class DeviceMemory:
         other = DeviceMemory(self.config)
         other.store.adopt(self.store.snapshot())
         other.buffers, other.blank_buffers = dict(self.buffers), set(self.blank_buffers)
-        other.l3 = self.l3.copy()
+        other.l3, other.blanks = self.l3.copy(), self.blanks
         return other
 
     def code_at(self, address: int, nbytes: int, entry: int) -> LoadedElf:

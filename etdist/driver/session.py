@@ -14,6 +14,7 @@ from itertools import chain
 from etdist.driver.launch import Launch
 from etdist.driver.lookout import Lookout
 from etdist.driver.options import LaunchOptions
+from etdist.driver.rubbish import Rubbish
 from etdist.driver.run import Run
 from etdist.engines.base import Engine, Progress
 from etdist.errors import ActorLost, ClusterError, Divergence, KernelError
@@ -58,6 +59,7 @@ class Session:
         self.rest = Stop.PAUSED  # or HUNG; NONE while the chip runs
         self.is_in_leg = False
         self.has_left_log = False
+        self._rubbish = Rubbish(store)
         self.legs: list[Leg] = []  # that have ended
         self._leg = Leg(())  # that runs, or comes next
         self._progress, self._restarts = NOT_BEGUN, 0
@@ -210,8 +212,8 @@ class Session:
         if self._restarts and self.legs:
             self._catch_up()
         memory = self._store.snapshot()
-        self._first_memory = self._first_memory if self.legs else memory
         if not self._restarts:
+            self._first_memory = self._first_memory if self.legs else memory
             resumed = self.running[: len(self.running) - len(self._leg.starts)]
             self._leg = replace(
                 self._leg,
@@ -220,6 +222,10 @@ class Session:
                 number=len(self.legs),
                 is_sliced=self.is_sliced,
             )
+            if seeded := [job for job in self._leg.starts if job.schedule.seed is not None]:
+                for job in seeded:
+                    self._rubbish.strew(job)
+                memory = self._store.snapshot()
         self._engine.begin(self._leg, self._store, memory, self._time_leg())
         self._progress, self.is_in_leg, self._lookout = NOT_BEGUN, True, None
 
@@ -273,6 +279,8 @@ class Session:
         self.is_in_leg, self.rest = False, Stop.PAUSED
         self.running = [each for each in self.running if each not in ended]
         self._now = now
+        if not self.running:
+            self._rubbish.sweep()
         for launch in self.running:
             launch.asleep_at = launch.seconds_until(now) if is_asleep else None
         for launch in ended:

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from etdist.elf.lines import Lines
 
 _LARGEST_SPAN = 1 << 31  # as far as PC-relative code can reach
+_WIDEST_GAP = 4096
 _LOWEST_TELLING_ADDRESS = 1 << 32  # below this, pointers look like everyday numbers
 
 
@@ -34,6 +35,8 @@ class Elf:
         self._tables = Tables(data)
         self.entry = self._tables.entry
         self.start, self.size = _span(self._tables.segments)
+        for section in _outside(self._tables.segments, self._tables.sections):
+            self.size = section.address + section.size - self.start
         self.code = self._find_code()
         self._symbol_table, self._symbol_names = self._tables.symbols()
         self._relocations = Relocations(self._tables.relocations(), self.start, self.size)
@@ -80,6 +83,17 @@ class Elf:
         return self.start < _LOWEST_TELLING_ADDRESS or not any(
             map(self._points_into_kernel, self._parts())
         )
+
+    @cached_property
+    def unloaded(self) -> list[tuple[int, int]]:
+        """The zeroed variables that the vendor's loader misses, as it places by file offset."""
+        segments = self._tables.segments
+        shift = segments[0].address - segments[0].offset
+        astray = [each for each in segments if each.address - each.offset != shift]
+        if any(each.file_size for each in astray):
+            return []  # the kernel is for a loader that goes by address
+        outside = _outside(self._tables.segments, self._tables.sections)
+        return [(each.address, each.size) for each in (*astray, *outside)]
 
     @cached_property
     def instructions(self) -> list[tuple[int, int]]:
@@ -151,6 +165,17 @@ class Elf:
         words = np.frombuffer(content, "<u8", len(content) // 8)
         # The start itself is a well-known constant: the beginning of the host's DRAM.
         return bool(((words > self.start) & (words <= self.start + self.size)).any())
+
+
+def _outside(segments: list[Segment], sections: list[Section]) -> list[Section]:
+    """Return the sections with no content that follow the last segment closely."""
+    end, found = segments[-1].address + segments[-1].size, []
+    for each in sorted(sections, key=lambda section: section.address):
+        is_near = 0 <= each.address - end <= _WIDEST_GAP and each.size < _LARGEST_SPAN // 2
+        if each.is_bss and is_near:
+            end = each.address + each.size
+            found.append(each)
+    return found if end - segments[0].address <= _LARGEST_SPAN else []
 
 
 def _span(segments: list[Segment]) -> tuple[int, int]:

@@ -54,7 +54,7 @@ _PT_LOAD, _PT_INTERP = 1, 3
 _PF_X, _PF_RWX = 1, 7
 _PAGE = 4096
 _SHT_NULL, _SHT_SYMTAB, _SHT_STRTAB, _SHT_RELA, _SHT_NOBITS = 0, 2, 3, 4, 8
-_SHF_ALLOC, _SHF_EXECINSTR = 2, 4
+_SHF_ALLOC, _SHF_EXECINSTR, _SHF_TLS = 2, 4, 0x400
 
 
 class Segment(NamedTuple):
@@ -91,6 +91,10 @@ class Section(NamedTuple):
     @property
     def is_loaded(self) -> bool:
         return bool(self.flags & _SHF_ALLOC)
+
+    @property
+    def is_bss(self) -> bool:
+        return self.kind == _SHT_NOBITS and self.flags & (_SHF_ALLOC | _SHF_TLS) == _SHF_ALLOC
 
     @property
     def is_code(self) -> bool:

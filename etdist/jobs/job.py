@@ -83,6 +83,8 @@ class Job:
     new_buffers: frozenset[Span] = frozenset()  # those allocated blank since the last launch
     l3: bytes | None = b""  # if it is timed, the L3 that it finds, packed
     arguments: bytes = b""  # their start, which gives names to what they point to
+    # The places at which being unwritten flips. An old record has none, and so gets no rubbish.
+    blanks: bytes | None = None
     watch: Watch | None = None
     is_counted: bool = False  # for statistics
 

@@ -3,6 +3,8 @@
 import math
 from typing import Any
 
+import numpy as np
+
 from etdist import configs
 from etdist.elf import Elf
 from etdist.errors import InputError
@@ -106,9 +108,19 @@ class RecordingReader:
             raise InputError("one of its new buffers is no buffer")
         l3 = None if table.get("l3") is None else item(self._blobs, table["l3"], "blob")
         arguments = field(table, "arguments", bytes) if "arguments" in table else b""
-        return Job(
-            self._config, kernel, entry, schedule, limit, self._buffers, new_buffers, l3, arguments
-        )
+        memory = self._buffers, new_buffers, l3, arguments, self._blanks(table.get("blanks"))
+        return Job(self._config, kernel, entry, schedule, limit, *memory)
+
+    def _blanks(self, number: Any) -> bytes | None:
+        if number is None:
+            return None
+        blob: bytes = item(self._blobs, number, "blob")
+        flips = np.frombuffer(blob, np.int64, len(blob) // 8)
+        end = DRAM_PLACE + self._config.dram_bytes
+        steps = np.diff(np.clip(flips, -1, end + 1), prepend=0, append=end)
+        if len(blob) % 16 or (steps < 0).any():
+            raise InputError("its blanks are not in the chip's memory")
+        return blob
 
     def _change_buffers(self, freed: list[Span], made: dict[Span, Label]) -> None:
         if not freed and not made:
