@@ -2,7 +2,7 @@
 
 A line that is only loaded, as most are, takes one 32-bit *entry*. Any other has a `LineUse`, and
 its entry is the number of that. Both have a *signature*, which is a sum of hashes of all that was
-done to the line. Two lines with the same signature were used in the same way.
+done to the line. Lines with one signature were used in the same way, perhaps by different shires.
 """
 
 from enum import IntEnum
@@ -22,7 +22,7 @@ from noc.native.containers import (
     open_table,
     release,
 )
-from noc.native.primitives import bits, copy
+from noc.native.primitives import bits, copy, scramble
 from noc.native.routines import inlined, routine
 from noc.native.structs import INLINE, WORD, Counts, Struct, StructArray, size_of
 
@@ -65,12 +65,14 @@ class LineUse(Struct):
     use: int
     written: int  # a mask of bytes
     signature: int
+    harts: int  # a mask of those in the shire that may have used it; in a total, their number
 
 
 class Habits(Struct):
     """What a hart has been doing."""
 
-    interval: int  # counts its fences, waits and signals
+    interval: int  # a hash of its fences, waits and barriers so far
+    signalled_at: int  # the pc of its last use of what may be a signal
     has_fenced: int  # since its last access that went round the L1
     polled_line: int
     polls: int  # of that line, in a row
@@ -87,6 +89,7 @@ class PackedCensus(Struct):
     """Is followed by the uses, the numbers of the leaves of entries, and those leaves."""
 
     shire: int
+    signature: int  # of how its harts synchronised
     use_count: int
     leaf_count: int
 
@@ -106,7 +109,8 @@ def clear_census(census: Census) -> None:
     release(census.uses)
     for hart in range(HARTS):
         habits = census.harts[hart]
-        habits.interval = habits.has_fenced = habits.polled_line = habits.polls = 0
+        habits.interval = habits.signalled_at = habits.has_fenced = 0
+        habits.polled_line = habits.polls = 0
 
 
 @routine
@@ -134,6 +138,11 @@ def use_of_loads(entry: int, shire: int) -> int:
     use = shire * HARTS + bits(entry, 0, 6) | Use.TOUCHED | Use.READ | Use.READ_UNWRITTEN
     # A tensor load must wait even for its own hart's writes, so it counts as another hart.
     return use | Use.FIRST_PATH | (Use.SHARED if entry & (Entry.SHARED | Entry.TENSOR) else 0)
+
+
+@inlined
+def harts_of_loads(entry: int) -> int:
+    return -1 if entry & Entry.SHARED else 1 << bits(entry, 0, 6)
 
 
 @inlined
@@ -169,6 +178,7 @@ def use_of(census: Census, line: int, shire: int) -> LineUse:
     use = LineUse(extend(census.uses, USE_BYTES))
     use.line, use.written, use.signature = line, 0, entry
     use.use = use_of_loads(entry, shire) if entry else 0
+    use.harts = harts_of_loads(entry) if entry else 0
     return use
 
 
@@ -192,7 +202,9 @@ def pack_census(census: Census, shire: int, packed: PackedCensus) -> None:
     """Move it into `packed_bytes` of memory."""
     present, numbers = census.entries.present, packed.pointer + PACKED_BYTES + census.uses.used
     packed.shire, packed.leaf_count = shire, length(present)
-    packed.use_count = census.uses.used // USE_BYTES
+    packed.use_count, packed.signature = census.uses.used // USE_BYTES, 0
+    for hart in range(HARTS):
+        packed.signature += scramble(census.harts[hart].interval + hart)
     copy(packed.pointer + PACKED_BYTES, census.uses.data.pointer, census.uses.used)
     copy(numbers, present.data.pointer, present.used)
     copy_leaves(census.entries, numbers + present.used)

@@ -72,7 +72,7 @@ class Observed(IntEnum):
     ENDED = 16  # the hart's shire has, after `detail` L1 misses, and now empties its caches
 
 
-FENCE = 15  # as the event of a wait
+CACHE_OPS, FENCE = 6, 15  # as the events of waits
 LONG_SPIN = 4  # so many reads of a flag that give the same
 LEAST_POLLS = 3  # a hart that waits makes so many before it is parked
 
@@ -133,7 +133,6 @@ def tell_aside(port: Port, sight: int, place: int, mask: int, which: int, detail
 @inlined
 def _begin_interval(port: Port) -> None:
     """The census must see the first use of each line after a fence, a wait or a signal."""
-    _habits(port).interval += 1
     if port.memory.takes_census:
         forget_hits(port)
 
@@ -150,14 +149,21 @@ def _stop_polling(port: Port) -> None:
 def _tell(port: Port, sight: int, place: int, mask: int, which: int, detail: int) -> None:
     is_wait = sight == Observed.WAITED
     is_fence = is_wait and detail == FENCE
+    habits = _habits(port)
     if sight != Observed.TENSOR:
         _begin_interval(port)
-        _habits(port).has_fenced = is_wait
+        habits.has_fenced = is_wait
+    # Who comes last to a barrier, and so gives the credits, is chance.
+    if sight == Observed.GAVE_CREDITS:
+        habits.signalled_at = port.pc
+    elif is_wait or sight == Observed.BARRIER or sight == Observed.TOOK_CREDIT:
+        habits.interval = scramble(scramble(habits.interval + port.pc) + detail)
     if sight == Observed.BARRIER or sight == Observed.TOOK_CREDIT:
         _stop_polling(port)
     port.owes_fence &= not is_fence
     # While it takes a census, the observer looks only for the misuse of units.
-    only_orders = is_fence or sight == Observed.GAVE_CREDITS or sight == Observed.TOOK_CREDIT
+    is_credit = sight == Observed.GAVE_CREDITS or sight == Observed.TOOK_CREDIT
+    only_orders = is_fence or is_credit or (is_wait and detail == CACHE_OPS)
     if not (only_orders and port.memory.takes_census):
         tell_aside(port, sight, place, mask, which, detail)
 
@@ -190,9 +196,8 @@ def tell_of_end(memory: ShireMemory) -> None:
 @inlined
 def _event(port: Port, what: int) -> int:
     """Return a hash of something that the hart does now, for a line's signature."""
-    return scramble(
-        scramble(_habits(port).interval << 11 | _hart_of(port)) + (port.pc << 20 ^ what)
-    )
+    when = _habits(port).interval + (_habits(port).signalled_at << 6 | port.index)
+    return scramble(scramble(when) + (port.pc << 20 ^ what))
 
 
 @routine
@@ -273,6 +278,7 @@ def _count(port: Port, act: int, line: int, mask: int) -> int:
         use |= Use.UPDATED | Use.MAY_SIGNAL if is_update(act) else Use.STORED
         use |= Use.MAY_SIGNAL if act & Act.FENCED else 0
     merge_use(total, use, mask if act & Act.WRITE else 0, scramble(event + mask))
+    total.harts |= 1 << port.index
     # Until then every access counts, since a read may yet be of bytes that nobody has written.
     is_settled = total.written == ALL_BYTES or total.use & Use.READ_UNWRITTEN
     if not is_settled:
@@ -311,6 +317,7 @@ def _note_access(port: Port, act: int, place: int, nbytes: int, met: int, data: 
     if memory.takes_census:
         hits = _count(port, act, place >> 6, mask)
         if act & (Act.FLAG | Act.DECIDES) or act & (Act.ATOMIC | Act.FENCED) > Act.FENCED:
+            habits.signalled_at = port.pc
             _begin_interval(port)
         return 0 if act & Act.FLAG else hits
     if not is_watched(memory, place):

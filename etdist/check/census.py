@@ -1,5 +1,6 @@
 """Adds up the shires' censuses, and finds the lines that can hold a race."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import Annotated
 
@@ -22,6 +23,7 @@ from memsys.census import (
     LineUse,
     PackedCensus,
     Use,
+    harts_of_loads,
     merge_use,
     use_of_loads,
 )
@@ -30,7 +32,7 @@ from noc.native.containers import (
     LEAF,
     ByteBuffer,
     Table,
-    close_table,
+    clear_table,
     contents,
     enter,
     extend,
@@ -47,7 +49,7 @@ from noc.native.structs import INLINE, WORD, Counts, Struct, Words, dtype_of, po
 Census = NDArray[np.uint8]  # a shire's `PackedCensus`
 
 PATHS = 15 * Use.FIRST_PATH
-WEIGHT_BITS = 16
+SHIRE_BITS = HART_BITS & -HARTS
 
 
 class SuspectRun(Struct):
@@ -69,8 +71,6 @@ SUSPECT_RUN, RUN_BYTES = dtype_of(SuspectRun), size_of(SuspectRun)
 
 
 class Totals(Struct):
-    """The low bits of each total's signature count its weight."""
-
     uses: Annotated[Table, INLINE]
     picked: Annotated[ByteBuffer, INLINE]
     # At each of these sorted places, being inside flips.
@@ -85,6 +85,10 @@ class Totals(Struct):
     stack_bytes: int
     kernel_start: int
     kernel_end: int
+
+
+# Opening a table for all of memory takes longer than a short launch, so they are used again.
+_spare_totals = defaultdict[int, list[NDArray[np.uint8]]](list)
 
 
 @inlined
@@ -118,9 +122,10 @@ def _may_race(use: int) -> bool:
 
 
 @inlined
-def _add(totals: Totals, line: int, use: int, written: int, signature: int) -> None:
-    weighted = scramble(signature) << WEIGHT_BITS | (HARTS if use & Use.SHARED else 1)
-    merge_use(LineUse(enter(totals.uses, line)), use, written, weighted)
+def _add(totals: Totals, line: int, use: int, written: int, signature: int, harts: int) -> None:
+    total = LineUse(enter(totals.uses, line))
+    merge_use(total, use, written, scramble(signature))
+    total.harts += count_bits(harts)
 
 
 @inlined
@@ -140,7 +145,8 @@ def _add_uses(totals: Totals, census: PackedCensus) -> None:
     for number in range(census.use_count):
         use = _use_in(census, number)
         if not _is_private(totals, use):
-            _add(totals, use.line, use.use, use.written, use.signature)
+            signature = use.signature + census.signature
+            _add(totals, use.line, use.use, use.written, signature, use.harts)
 
 
 @routine
@@ -164,7 +170,8 @@ def _add_loads(totals: Totals, census: PackedCensus) -> None:
                 total = LineUse(find(totals.uses, first + n))
                 is_whole = edge & ~blank & 1 and totals.blanks[blank] >= (first + n + 1) * LINE
                 if not is_whole or (total.pointer and total.use):
-                    _add(totals, first + n, use_of_loads(entries[n], census.shire), 0, entries[n])
+                    use, harts = use_of_loads(entries[n], census.shire), harts_of_loads(entries[n])
+                    _add(totals, first + n, use, 0, entries[n] + census.signature, harts)
 
 
 @inlined
@@ -201,20 +208,23 @@ def _pick(totals: Totals, place: int, total: LineUse) -> None:
     # Kernels keep their flags and counters in new buffers, for the zeros.
     is_buffer = place >= DRAM_PLACE and not totals.kernel_start <= place < totals.kernel_end
     blank &= ~flags if is_buffer and owner < 0 else -1
-    signature = scramble(scramble(total.signature + use) + outside + 2 * blank + 4 * owner)
+    signature = scramble(total.signature + (use & ~SHIRE_BITS)) + outside + 2 * blank
+    signature = scramble(signature + (4 * (owner - (use & SHIRE_BITS)) if owner >= 0 else 0))
     run = SuspectRun(totals.picked.data.pointer + totals.picked.used - RUN_BYTES)
-    if totals.picked.used and run.signature == signature and run.place + run.count * LINE == place:
+    is_next = totals.picked.used and run.place + run.count * LINE == place
+    if is_next and run.signature == signature and run.stack_owner == owner:
         run.count += 1
         return
     run = SuspectRun(extend(totals.picked, RUN_BYTES))
     run.place, run.flags, run.heard, run.outside, run.blank = place, flags, heard, outside, blank
     run.stack_owner, run.count, run.signature = owner, 1, signature
-    run.weight = bits(total.signature, 0, WEIGHT_BITS)
+    run.weight = total.harts
 
 
 @routine
 def _find_suspects(totals: Totals, lines: int, censuses: Words, count: int) -> None:
-    open_table(totals.uses, lines, USE_BYTES)
+    if not totals.uses.entry_bytes:
+        open_table(totals.uses, lines, USE_BYTES)
     for n in range(count):
         _add_uses(totals, PackedCensus(censuses[n]))
     for n in range(count):
@@ -225,7 +235,7 @@ def _find_suspects(totals: Totals, lines: int, censuses: Words, count: int) -> N
             total = LineUse(find(totals.uses, line))
             if total.use:
                 _pick(totals, line * LINE, total)
-    close_table(totals.uses)
+    clear_table(totals.uses)
 
 
 @routine
@@ -272,7 +282,11 @@ def plain_suspects(places: NDArray[np.int64]) -> NDArray[np.int64]:
 
 def find_suspects(censuses: Sequence[Census], recording: Recording) -> NDArray[np.void]:
     """Return `SuspectRun`s."""
-    memory = np.zeros(size_of(Totals), np.uint8)
+    lines = (DRAM_PLACE + recording.job.config.dram_bytes) // LINE
+    try:
+        memory = _spare_totals[lines].pop()
+    except IndexError:
+        memory = np.zeros(size_of(Totals), np.uint8)
     totals, stacks = Totals(pointer_to(memory)), StackArea.of(recording.job)
     edges, blanks = edges_of(recording.jobs), blanks_of(recording)
     totals.edges, totals.edge_count = Words(pointer_to(edges)), len(edges)
@@ -281,11 +295,17 @@ def find_suspects(censuses: Sequence[Census], recording: Recording) -> NDArray[n
     totals.stack_bytes, totals.kernel_start = stacks.each, place_of(recording.job.kernel.start)
     totals.kernel_end = totals.kernel_start + recording.job.kernel.elf.size
     pointers = np.array([pointer_to(each) for each in censuses], np.int64)
-    lines = (DRAM_PLACE + recording.job.config.dram_bytes) // LINE
     _find_suspects(totals, lines, Words(pointer_to(pointers)), len(pointers))
     runs = contents(totals.picked).view(SUSPECT_RUN).copy()
     release(totals.picked)
+    _spare_totals[lines].append(memory)
     return runs
+
+
+def pattern_of(censuses: Sequence[Census], suspects: NDArray[np.void]) -> int:
+    """Hash how the harts synchronised and used the suspects, wherever in memory those lie."""
+    harts = tuple(PackedCensus(pointer_to(each)).signature for each in censuses)
+    return hash((harts, int((suspects["signature"] * suspects["count"]).sum())))
 
 
 def lines_used(censuses: Sequence[Census]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:

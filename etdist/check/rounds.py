@@ -4,7 +4,8 @@ Lines with one signature were used in the same way, so the first and the last st
 The rest are watched only if the checker has doubts about those two.
 """
 
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Callable, Hashable
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,10 +17,28 @@ from memsys.addresses import LINE
 SMALL_WEIGHT = 1 << 14  # then every line is watched
 ROUND_WEIGHT = 1 << 17
 MOST_ROUNDS = 32  # past that, rounds grow
+TRUSTED_AFTER = 8  # clean launches with one pattern
+MOST_PATTERNS = 4096
 
 Numbers = NDArray[np.int64]
 # Replays the run with these rows of `observer.Suspect`s, and gives the doubts about them.
 Replay = Callable[[Numbers], bytes]
+
+
+class Patterns:
+    """A program repeats its launches. One that keeps proving clean is replayed ever more seldom."""
+
+    def __init__(self) -> None:
+        self._clean = Counter[Hashable]()
+
+    def is_trusted(self, pattern: Hashable) -> bool:
+        count = self._clean[pattern]
+        return count >= TRUSTED_AFTER and (count + 1).bit_count() > 1
+
+    def note(self, pattern: Hashable, *, is_clean: bool) -> None:
+        if len(self._clean) > MOST_PATTERNS:
+            self._clean.clear()
+        self._clean[pattern] = (self._clean[pattern] + 1) * is_clean
 
 
 def _lines_of(runs: NDArray[np.void], chosen: Numbers) -> tuple[Numbers, Numbers]:

@@ -14,11 +14,11 @@ from functools import cache, lru_cache, partial
 import numpy as np
 from numpy.typing import NDArray
 
-from etdist.check.census import Census, find_suspects
+from etdist.check.census import Census, find_suspects, pattern_of
 from etdist.check.observer import Verdict
 from etdist.check.race import Race
 from etdist.check.roles import find_roles
-from etdist.check.rounds import watch_in_rounds
+from etdist.check.rounds import Patterns, watch_in_rounds
 from etdist.check.wording import describe
 from etdist.driver.launch import Launch
 from etdist.driver.options import LaunchOptions, OnProgress
@@ -103,7 +103,7 @@ def take_findings(run: Run, races: list[Race]) -> list[Race]:
     return added
 
 
-def _check_alone(launch: Launch, run: Run, engine: Engine) -> list[Race]:
+def _check_alone(launch: Launch, run: Run, engine: Engine, patterns: Patterns) -> list[Race]:
     """The run took its own census. If that shows nothing suspect, it is not played again."""
 
     def stop_if_interrupted(_: int) -> None:
@@ -114,7 +114,13 @@ def _check_alone(launch: Launch, run: Run, engine: Engine) -> list[Race]:
         return []
     suspects, races = find_suspects(launch.censuses, run.recording), list[Race]()
     if launch.observed.findings or len(suspects):
-        [races] = _races_among(suspects, run.recording, engine, stop_if_interrupted)
+        # Another seed is another order, which may have races of its own.
+        pattern = hash(
+            (run.job.kernel, run.job.schedule.seed, pattern_of(launch.censuses, suspects))
+        )
+        if launch.observed.findings or not patterns.is_trusted(pattern):
+            [races] = _races_among(suspects, run.recording, engine, stop_if_interrupted)
+        patterns.note(pattern, is_clean=not races)
     run.seconds_on_host = launch.seconds
     return take_findings(run, races)
 
@@ -133,14 +139,14 @@ class Checking:
     """Launches that share the chip are checked together, once it is idle."""
 
     def __init__(self, on_found: OnFound) -> None:
-        self._on_found = on_found
+        self._on_found, self._patterns = on_found, Patterns()
         self._waiting: list[Run] = []  # checked runs that ended while others went on
 
     def take(self, ended: Sequence[Launch], idle: Engine | None) -> None:
         """These launches have ended with a leg. `idle` is the engine, if no other goes on."""
         last = ended[-1]
         if idle and last.run and last.job.watch and not last.run.recording.is_shared:
-            self._on_found(last.run, _check_alone(last, last.run, idle))
+            self._on_found(last.run, _check_alone(last, last.run, idle, self._patterns))
             return
         for run in (each.run for each in ended if each.run and each.job.watch):
             self._on_found(run, take_findings(run, []))

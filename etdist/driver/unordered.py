@@ -6,8 +6,9 @@ Launches that were on the chip at once are left to the checker itself, which fol
 import math
 import time
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from functools import cached_property, partial
 from threading import RLock
 
 import numpy as np
@@ -31,6 +32,7 @@ from noc.native.interrupts import uninterrupted
 
 # How many of the launches and copies that nobody has waited for are compared with later ones.
 MOST_LAUNCHES, MOST_COPIES = 64, 1024
+MOST_CENSUS_BYTES = 4 << 20  # that wait to be made into a footprint
 MOST_CONFLICTS = 32  # stretches of lines that are looked into, for each pair
 
 
@@ -39,10 +41,16 @@ class Effect:
     """What a command that has ended did to memory. An unchecked launch has no footprint."""
 
     position: Position
-    footprint: Footprint | None
+    find_footprint: Callable[[], Footprint] | None
     source: Run | Transfer | None = None
     began: float = field(default_factory=time.perf_counter)
     ended: float = field(default_factory=time.perf_counter)
+
+    @cached_property
+    def footprint(self) -> Footprint | None:
+        """Most commands are ordered with all others, so nobody asks for it."""
+        find, self.find_footprint = self.find_footprint, None
+        return find() if find else None
 
 
 class UnorderedCommands(Watcher):
@@ -100,12 +108,14 @@ class UnorderedCommands(Watcher):
         return math.inf
 
     def _compare(self, first: Effect, second: Effect) -> None:
-        if not first.footprint or not second.footprint or first.position is second.position:
+        if first.position is second.position:
             return
         are_launches = isinstance(first.source, Run) and isinstance(second.source, Run)
         if first.position.precedes(second.position) or (
             are_launches and second.began < first.ended
         ):
+            return
+        if not first.footprint or not second.footprint:
             return
         conflicts = first.footprint.conflicts(second.footprint, MOST_CONFLICTS)
         lines = [line for line in conflicts if self._is_older(address_of(line), first.ended)]
@@ -169,11 +179,14 @@ class UnorderedCommands(Watcher):
 def _effects_of(command: Command, position: Position) -> Iterator[Effect]:
     if not isinstance(command, Launch):
         for each in command.transfers:
-            footprint = Footprint.of_copy((each.address, each.nbytes), is_write=each.is_write)
-            yield Effect(position, footprint, each)
+            span = each.address, each.nbytes
+            yield Effect(position, partial(Footprint.of_copy, span, is_write=each.is_write), each)
     elif command.run and command.censuses:
-        footprint = Footprint.of_launch(command.censuses, command.job.buffers)
-        yield Effect(position, footprint, command.run, command.began)
+        find = partial(Footprint.of_launch, command.censuses, command.job.buffers)
+        effect = Effect(position, find, command.run, command.began)
+        if sum(each.nbytes for each in command.censuses) > MOST_CENSUS_BYTES:
+            effect.footprint, effect.find_footprint = find(), None
+        yield effect
     elif command.run:
         yield Effect(position, None)
 

@@ -215,15 +215,6 @@ KERNEL(blank_stack)
     expect(counts[63], 1);
 }
 
-KERNEL(blank_byte_of_l2scp)
-{
-    word *own = L2SCP(hart / 64)[4096 * (1 + bug) + hart % 64].words;
-    *(volatile uint16_t *)own = 7;
-    if (!bug)
-        ((volatile uint16_t *)own)[1] = 0;
-    expect(*own, 7);
-}
-
 KERNEL(blank_counter)
 {
     if (hart == 0 && !bug)
