@@ -93,7 +93,8 @@ class Elf:
         if any(each.file_size for each in astray):
             return []  # the kernel is for a loader that goes by address
         outside = _outside(self._tables.segments, self._tables.sections)
-        return [(each.address, each.size) for each in (*astray, *outside)]
+        parts: list[Segment | Section] = [*astray, *outside]
+        return [(each.address, each.size) for each in parts]
 
     @cached_property
     def instructions(self) -> list[tuple[int, int]]:

@@ -160,7 +160,7 @@ def exchange(harts: int, rounds: int) -> Case:
 def lock(count: int) -> Case:
     numbers = _words(count)
     expected = _line_each(numbers.sum(dtype=uint32, keepdims=True))
-    arguments = numbers, Output(expected.shape, uint32), Scratch(4), uint32(count)
+    arguments = numbers, Output.starting_as(expected * 0), Scratch(4), uint32(count)
     return example(f"{count:,} turns at one spin lock", "lock.c", arguments, expected)
 
 

@@ -82,7 +82,7 @@ class _RecordingWriter:
                 "is_timed": schedule.is_timed,
             },
             **self._buffer_changes(job.buffers),
-            "blanks": None if job.blanks is None else self._blob(job.blanks),
+            "blanks": job.blanks,
             "new_buffers": [span for span in job.buffers if span in job.new_buffers],
             "arguments": job.arguments,
             "l3": None if job.l3 is None else self._blob(job.l3),

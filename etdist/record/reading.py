@@ -108,13 +108,13 @@ class RecordingReader:
             raise InputError("one of its new buffers is no buffer")
         l3 = None if table.get("l3") is None else item(self._blobs, table["l3"], "blob")
         arguments = field(table, "arguments", bytes) if "arguments" in table else b""
-        memory = self._buffers, new_buffers, l3, arguments, self._blanks(table.get("blanks"))
+        memory = self._buffers, new_buffers, l3, arguments, self._blanks(table)
         return Job(self._config, kernel, entry, schedule, limit, *memory)
 
-    def _blanks(self, number: Any) -> bytes | None:
-        if number is None:
+    def _blanks(self, table: dict[str, Any]) -> bytes | None:
+        if table.get("blanks") is None:
             return None
-        blob: bytes = item(self._blobs, number, "blob")
+        blob = field(table, "blanks", bytes)
         flips = np.frombuffer(blob, np.int64, len(blob) // 8)
         end = DRAM_PLACE + self._config.dram_bytes
         steps = np.diff(np.clip(flips, -1, end + 1), prepend=0, append=end)

@@ -79,7 +79,7 @@ def wait(device):
 
     def launch(way, is_served, home, seed=None, **options):
         shared = dram.address if home is None else 0x8010_0000 | home << 23
-        device._loader.memory.store.clear(place_of(shared), dram.nbytes)
+        device._loader.memory.store.write(place_of(shared), np.zeros(dram.nbytes, np.uint8))
         device._loader.memory.store.clear(place_of(results.address), results.nbytes)
         args = struct.pack("<5Q", shared, results.address, WAYS.index(way), is_served, LEADER)
         device.launch(kernel, args, SHIRES, seed, max_instructions=ENOUGH, timeout=20, **options)

@@ -59,7 +59,7 @@ class Interpreter:
         for seed in seeds:
             store.write(place_of(start.address), image)
             for line in lines:
-                store.clear(place_of(line), LINE)
+                store.write(place_of(line), np.zeros(LINE, np.uint8))
             args = struct.pack("<Q", start.address)
             run = self.device.launch(self._kernel, args, shires, seed, timeout=60, **options)
             words = self.device.download(start, np.int32)
