@@ -17,6 +17,8 @@ STALL_SECONDS = 10.0
 LONGEST_STRETCH = 0.3
 # Looks take no more of the time than one part in this many, unless no hart makes progress.
 RARITY = 50
+# A hart is followed further as time goes by, so that a short kernel that works pays little.
+STEPS_FOR_A_LOOK = 500
 NO_PROGRESS = "no progress"
 
 
@@ -41,8 +43,9 @@ class Lookout:
     def look(self, launches: Sequence[Launch], engine: Engine) -> None:
         began, copies = time.perf_counter(), Copies(engine)
         jobs = [StoppedJob(launch.job, engine, copies) for launch in launches]
+        most_steps = int(STEPS_FOR_A_LOOK * self._seconds / LOOK_SECONDS)
         # A hart that stopped within a block may have read a value that is gone. It cannot twice.
-        had_proof, self._has_proof = self._has_proof, waits_for_ever(jobs, engine)
+        had_proof, self._has_proof = self._has_proof, waits_for_ever(jobs, engine, most_steps)
         self.has_hung = had_proof and self._has_proof
         if self._has_proof:
             self._due_at = self._seconds + LOOK_SECONDS / 10

@@ -26,6 +26,7 @@ from shires.translate.registers import Register
 
 MOST_STEPS = 8000
 MOST_ATTEMPTS = 4
+MOST_SLOTS = 64  # a loop that stores to more is at work
 WORD_MASK = (1 << 64) - 1
 CACHE_OPERATIONS = (Csr.EVICT_VA, Csr.FLUSH_VA, Csr.PREFETCH_VA)
 # The floats and masks are never followed, so these move only unknown bytes.
@@ -119,7 +120,7 @@ class _Explorer:
         self._met: dict[Hashable, _State] = {}
         self._is_repeating = False
 
-    def explore(self) -> None:
+    def explore(self, most_steps: int) -> None:
         for csr, control, x31 in self._hart.queue:
             self._operate_on_cache(csr, control, x31)
         pending, steps = [self._catch_up()], 0
@@ -127,7 +128,7 @@ class _Explorer:
             pc, state = pending.pop()
             while True:
                 targets, steps = self._step(pc, state), steps + 1
-                if steps > MOST_STEPS:
+                if steps > most_steps or len(state.stored) > MOST_SLOTS:
                     raise _Escape
                 self.course.ways[pc].update(targets)
                 if len(targets) > 1 or targets[0] <= pc:
@@ -302,14 +303,17 @@ class _Explorer:
 
 
 def course_of(
-    stopped: StoppedJob, hart: HartReport, assume: Assume = lambda read: read.value
+    stopped: StoppedJob,
+    hart: HartReport,
+    assume: Assume = lambda read: read.value,
+    most_steps: int = MOST_STEPS,
 ) -> Course | None:
     """None unless the hart only ever goes round, and does nothing but use memory."""
     exact: list[Variable] = [SP, RA]
     for _ in range(MOST_ATTEMPTS):
         explorer = _Explorer(stopped, hart, assume, exact)
         try:
-            explorer.explore()
+            explorer.explore(min(most_steps, MOST_STEPS))
         except _Escape as escape:
             # An address was lost where ways met, as in a loop over several flags.
             if not (lost := escape.culprit.difference(exact)):

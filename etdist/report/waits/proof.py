@@ -112,7 +112,7 @@ class _Changes:
         return {read.slot for read in doubtful}
 
 
-def waits_for_ever(jobs: Sequence[StoppedJob], engine: Engine) -> bool:
+def waits_for_ever(jobs: Sequence[StoppedJob], engine: Engine, most_steps: int) -> bool:
     """The jobs are all that run, and share their `copies`. A run that works is soon rejected."""
     if not all(engine.on_shires(ALL_SHIRES, _has_begun)):
         return False
@@ -128,7 +128,7 @@ def waits_for_ever(jobs: Sequence[StoppedJob], engine: Engine) -> bool:
     job_of = {}
     for _ in range(MOST_ROUNDS):
         for job, hart in unsettled:
-            if not (course := course_of(job, hart, assume)):
+            if not (course := course_of(job, hart, assume, most_steps)):
                 return False
             courses[hart.hart], job_of[hart.hart] = course, job
         messages = engine.on_noc(_in_flight).union(*engine.on_shires(ALL_SHIRES, _delayed))
