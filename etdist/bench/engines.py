@@ -9,9 +9,10 @@ from typing import NamedTuple
 
 from etdist.api.calls import call
 from etdist.api.device import Device
+from etdist.bench.decoder import DecoderStep
 from etdist.bench.measure import timed
 from etdist.bench.overheads import EMPTY_KERNEL, load_text, seconds_of
-from etdist.bench.workloads import WORKLOADS
+from etdist.bench.workloads import DECODER, WORKLOADS
 from etdist.driver.run import Run
 
 SEEDS = None, 1
@@ -35,6 +36,10 @@ class Comparison(NamedTuple):
 def compare(
     name: str, scale: float, repeat: int, local: Device, ray: Device
 ) -> Iterator[Comparison]:
+    if name == DECODER:
+        steps = {device: DecoderStep(device, scale) for device in (local, ray)}
+        yield Comparison(name, None, *_medians(lambda on: steps[on]()[0], repeat, local, ray), {})
+        return
     problem = WORKLOADS[name](scale)
     kernels = {device: problem.load(device) for device in (local, ray)}
 

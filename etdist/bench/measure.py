@@ -4,17 +4,21 @@ from __future__ import annotations
 
 import statistics
 import time
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from etdist.api.calls import call
 from etdist.api.cases import Case, WrongResult
-from etdist.bench.workloads import WORKLOADS
+from etdist.bench.workloads import DECODER, WORKLOADS
 
 if TYPE_CHECKING:
     from etdist.api.device import Device
     from etdist.bench.sys_emu import SysEmu
+
+Trial = Callable[..., tuple[float, Any]]
+"""It does the work once, with launch options, and gives its time and its run or program."""
 
 
 @dataclass(frozen=True)
@@ -49,14 +53,22 @@ def measure(
     emulator: SysEmu | None,
     options: Sequence[str] = (),
 ) -> Measurement:
-    problem = WORKLOADS[name](scale)
-    kernel = problem.load(device)
-    first_seconds, run = timed(problem, device, kernel)
-    warm_seconds = [timed(problem, device, kernel)[0] for _ in range(repeat)]
-    seconds_with = {each: _timed_with(each, problem, device, kernel, repeat) for each in options}
+    trial: Trial
+    if name == DECODER:
+        from etdist.bench.decoder import DecoderStep
+
+        trial = step = DecoderStep(device, scale)
+        title, emulator = step.title, None
+    else:
+        problem = WORKLOADS[name](scale)
+        title, trial = problem.title, partial(timed, problem, device, problem.load(device))
+    first_seconds, run = trial()
+    warm_seconds = [trial()[0] for _ in range(repeat)]
+    seconds_with = {each: _timed_with(each, title, trial, repeat) for each in options}
     baseline = timed(problem, emulator, problem.load(emulator))[0] if emulator else None
+    instructions = sum(each.instructions for each in (run.runs if name == DECODER else [run]))
     return Measurement(
-        name, problem.title, run.instructions, first_seconds, warm_seconds, baseline, seconds_with
+        name, title, instructions, first_seconds, warm_seconds, baseline, seconds_with
     )
 
 
@@ -72,12 +84,12 @@ def mean_cost(measurements: Sequence[Measurement], option: str) -> float:
     return statistics.geometric_mean(each.cost_of(option) for each in measurements)
 
 
-def _timed_with(option: str, problem: Case, device: Device, kernel: Any, repeat: int) -> float:
+def _timed_with(option: str, title: str, trial: Trial, repeat: int) -> float:
     times = []
     for _ in range(1 + repeat):
-        seconds, run = timed(problem, device, kernel, **{option: True})
+        seconds, run = trial(**{option: True})
         if option == "check" and run.races:
-            raise WrongResult(f"{problem.title}: the check has findings\n{run.races[0]}")
+            raise WrongResult(f"{title}: the check has findings\n{run.races[0]}")
         times.append(seconds)
     return statistics.median(times[1:])
 

@@ -37,3 +37,6 @@ WORKLOADS: dict[str, Callable[[float], Case]] = {
 
 COMPUTE = ("integer", "scalar", "packed", "tensor", "stream")
 """These workloads only compute: their harts never wait for each other."""
+
+DECODER = "decoder"
+"""This one is a program of many launches, which sys_emu cannot run as one."""

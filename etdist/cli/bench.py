@@ -10,17 +10,18 @@ import os
 import click
 
 from etdist.bench.measure import Measurement, mean_cost, mean_speedup, measure
-from etdist.bench.workloads import COMPUTE, LARGEST_SCALE, WORKLOADS
+from etdist.bench.workloads import COMPUTE, DECODER, LARGEST_SCALE, WORKLOADS
 from etdist.cli import options
 from etdist.cli.terminal import remark, show
 from etdist.errors import InputError
 
+_NAMES = [*WORKLOADS, DECODER]
 _ROW = "{:<10} {:<40} {:>9} {:>9} {:>9} {:>8}"
 _COST_COLUMNS = " {:>9} {:>6}"
 
 
-@click.command("bench", epilog=f"Workloads: {', '.join(WORKLOADS)}.")
-@click.argument("names", metavar="[NAME]...", nargs=-1, type=click.Choice(list(WORKLOADS)))
+@click.command("bench", epilog=f"Workloads: {', '.join(_NAMES)}.")
+@click.argument("names", metavar="[NAME]...", nargs=-1, type=click.Choice(_NAMES))
 @options.cluster
 @click.option(
     "--repeat",
@@ -75,7 +76,7 @@ def command(
         return
     if not 0 < scale <= LARGEST_SCALE:
         raise InputError(f"--scale must be above 0 and at most {LARGEST_SCALE}")
-    measurements, comparisons, chosen = [], [], dict.fromkeys(names or WORKLOADS)
+    measurements, comparisons, chosen = [], [], dict.fromkeys(names or _NAMES)
     with contextlib.ExitStack() as stack:
         emulator = stack.enter_context(SysEmu()) if os.environ.get("SYS_EMU") else None
         device = stack.enter_context(options.open_device("et-soc1", engine, address))
@@ -105,7 +106,7 @@ def command(
     for option, cost in costs.items():
         show(f"--{option} costs {cost:.2f}x a plain run, as a geometric mean")
     if overall:
-        show(f"geometric mean of all {len(WORKLOADS)} workloads: {overall:.1f}x")
+        show(f"geometric mean of all {len(WORKLOADS)} that sys_emu ran: {overall:.1f}x")
     if mean:
         show(f"geometric mean of {', '.join(COMPUTE)}: {mean:.1f}x")
     elif not emulator:

@@ -17,7 +17,7 @@ def test_every_workload_is_right_on_the_full_chip():
     result = bench("--scale", "0.002", "--repeat", "2", "--json", SYS_EMU=None)
     assert result.exit_code == 0, result.output
     report = json.loads(result.stdout)
-    assert [each["name"] for each in report["workloads"]] == list(WORKLOADS)
+    assert [each["name"] for each in report["workloads"]] == [*WORKLOADS, "decoder"]
     assert {len(each["warm_seconds"]) for each in report["workloads"]} == {2}
     assert report["mean_speedup"] is report["overall_speedup"] is None
 
