@@ -271,7 +271,7 @@ KERNEL(hot_line)
     fence();
     chip_barrier();
     if (hart < FAR) {
-        for (int round = 0; round < 64; round++)
+        for (int round = 0; round < 512; round++)
             for (int n = 0; n < 64; n++)
                 (void)*DATA(n);
         shire_barrier();

@@ -46,7 +46,8 @@ card.launch(SHOW_STACK); card.word(flags=0)
 
 
 def test_timing_gives_a_table_cycles_a_timeline_and_a_record(execute):
-    body = CYCLES + "print(*(cycles(card.launch(ADD, shires=n)) for n in (1, 3)))"
+    body = CYCLES + "card.write(WORDS, bytes(4))\n"
+    body += "print(*(cycles(card.launch(ADD, shires=n)) for n in (1, 3)))"
     options = "--timing", "--check", "--trace=t.json", "--profile", "--record=all.etrun"
     status, output, remarks = execute(*options, *program(body))
     again = etdist.replay("all.etrun")
@@ -60,11 +61,12 @@ def test_only_the_chosen_launches_get_the_tools(execute, kernel):
     Path("kernels").mkdir()
     shutil.copy(kernel, "kernels/mine.elf")
     body = "for deed in RACE, ADD, ADD, RACE: card.run(deed, shires=3)"
-    options = "--check", "--timing", "--symbols=kernels", "--trace=t.json"
+    options = "--check", "--report=r.html", "--symbols=kernels", "--trace=t.json"
     status, _, remarks = execute(*options, "--kernel=mi*", "--launches=1..2", *program(body))
     assert status == 0 and "counts only the 2 that were timed" in remarks
     traces = sorted(path.name for path in Path().glob("*.json"))
     assert traces == ["t-launch-1.json", "t-launch-2.json", "t.json"]
+    assert "mine.elf, launch 2, the last of 2" in Path("r.html").read_text(encoding="utf-8")
 
 
 def test_a_choice_of_no_launch_is_an_error(execute):
