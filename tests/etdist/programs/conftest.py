@@ -11,7 +11,7 @@ KERNELS = Path(__file__).with_name("kernels.c")
 
 class Rig:
     def __init__(self, device):
-        self.device, self.words = device, device.alloc(128, np.uint32, name="words")
+        self.device, self.words = device, device.upload(np.zeros(128, np.uint32), name="words")
         self.kernel = cache(lambda name: device.load(KERNELS, [f"-DKERNEL={name}"]))
 
     def launch(self, name, value=1, words=None, on=None, shires=1, **options):

@@ -14,8 +14,8 @@ ETDIST_INLINE int adds(const arguments *args)
     return 0;
 }
 
-/* The last hart to come wins. */
-ETDIST_INLINE int swaps(const arguments *args)
+// etdist: accept data race - the last hart to come wins
+static inline int swaps(const arguments *args)
 {
     atomic_exchange_global_32(args->words, get_hart_id());
     return 0;
