@@ -110,5 +110,5 @@ def test_the_clock_forgets_old_commands_but_not_that_the_link_was_busy():
     clock, sizes = ProgramClock(configs.load()), []
     for count in range(1, 4 * MOST_BOOKINGS):
         assert copy_on(clock, Queue(), is_write=True).end == approx(count * MB / 12.5e9 + LATENCY)
-        sizes.append(len(pickle.dumps(clock._pcie)) + len(clock._ends) + len(clock._given_at))
+        sizes.append(len(pickle.dumps(clock._pcie)) + len(clock._ends) + len(clock._given))
     assert max(sizes) < 1.1 * max(sizes[:MOST_BOOKINGS])

@@ -189,15 +189,13 @@ def test_a_failure_spares_the_other_launch(rig, job, options, message):
 
 
 def test_checking_finds_a_race_between_timed_launches_and_changes_no_time():
-    def write_twice(check):
+    def read_beside_a_write(check):
         with etdist.Device("tiny") as device, device.watch(check=check, timing=True) as program:
             sweeper, buffer = Sweeper(device), device.upload(np.zeros(1024, np.uint32))
             streams = device.stream(), device.stream()
-            events = [
-                sweeper.launch(buffer, writes=True, shires=n + 1, on=streams[n]) for n in (0, 1)
-            ]
+            events = [sweeper.launch(buffer, writes=n, shires=n + 1, on=streams[n]) for n in (0, 1)]
             return [event.wait().timing for event in events], program.races
 
-    (checked, races), (plain, _) = write_twice(True), write_twice(False)
+    (checked, races), (plain, _) = read_beside_a_write(True), read_beside_a_write(False)
     assert races
     assert checked == plain
