@@ -6,7 +6,9 @@ from etdist.check.launches import has_ended, is_history
 from etdist.check.ordering import expect_wait, is_complete, is_ordered
 from etdist.check.paths import both_atomic, can_race, is_cached_above, meeting_level, path_of
 from etdist.check.state import (
+    TENB_READ,
     TENSOR_READ,
+    Access,
     Blame,
     Checker,
     Completion,
@@ -35,8 +37,15 @@ from noc.native.structs import WORD
 FINE = -1
 
 
+@inlined
+def _is_signal_or_sum(line: Line, access: Access) -> bool:
+    """An atomic that only stores data needs a fence, as other stores do."""
+    is_signal = access.mask & (line.flags | line.heard)
+    return bool(access.act & Act.ATOMIC and (is_update(access.act) or is_signal))
+
+
 @routine
-def _unfinished_step(checker: Checker, write: Write, level: int) -> Completion:
+def _unfinished_step(checker: Checker, line: Line, write: Write, level: int) -> Completion:
     """What the write still lacks a wait or a fence for, on its way to `level`. May be null."""
     op = write.cache_ops[level == Path.HOME]
     if is_complete(checker, op):
@@ -47,7 +56,7 @@ def _unfinished_step(checker: Checker, write: Write, level: int) -> Completion:
         write.access.hart == checker.now.hart
         and not (write.access.act ^ checker.now.act) & Act.TENSOR
     )
-    if path_of(write.access) == Path.L1 or write.access.act & Act.ATOMIC or is_own:
+    if path_of(write.access) == Path.L1 or _is_signal_or_sum(line, write.access) or is_own:
         return Completion(0)
     return Completion(0) if is_complete(checker, write.itself) else write.itself
 
@@ -67,7 +76,7 @@ def _problem_of_ordered(checker: Checker, holder: Visitor, write: Write, lacks: 
         return FINE
     if write.unfenced_op:
         return Problem.MISSING_FENCE
-    step = _unfinished_step(checker, write, level)
+    step = _unfinished_step(checker, line, write, level)
     if step.pointer:
         return Problem.UNFENCED_STORE if step.event == FENCE else Problem.MISSING_WAIT
     is_published = not _is_unpublished(checker, write, level)
@@ -105,7 +114,7 @@ def _report_ordered(
 ) -> None:
     finding = _report_read(checker, problem, seen, holder.line, write)
     finding.op_pc = write.unfenced_op
-    step = _unfinished_step(checker, write, finding.needed)
+    step = _unfinished_step(checker, holder.line, write, finding.needed)
     step = holder.evict if problem == Problem.UNAWAITED_EVICT else step
     if step.pointer and not write.unfenced_op:
         finding.needed, finding.op_pc = step.event, step.pc
@@ -243,4 +252,5 @@ def check_read(checker: Checker, seen: Observation, holder: Visitor) -> None:
         trace = leave_trace(checker, holder, line.reads, now)
         trace.complaint = complaint if complaint.pointer else trace.complaint
         if now.act & Act.TENSOR:
-            expect_wait(checker, trace.wait, TENSOR_READ)
+            event = TENB_READ if now.pc == checker.actor.tenb_pc else TENSOR_READ
+            expect_wait(checker, trace.wait, event)

@@ -13,6 +13,7 @@ from noc.native.structs import INLINE, Bytes, Struct, StructArray, Words
 from shires.state import BARRIERS, SCRATCHPAD_LINES
 
 EVENTS = 16
+TENB_READ = 13  # as the event of anything that a load into TenB must have ended before
 TENSOR_READ = 14  # as the event of any wait that may have been for a tensor load
 MOST_FINDINGS = 1024
 
@@ -222,6 +223,7 @@ class Agent(Struct):
     in_use: int
     user: Annotated[Completion, INLINE]
     scratchpad_load_event: int
+    tenb_pc: int  # of its latest load into TenB
     last_receiver: Annotated[Access, INLINE]
 
 

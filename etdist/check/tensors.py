@@ -1,7 +1,8 @@
 """Hazards on a minion's L1 scratchpad, and tensor operations that the chip gets wrong."""
 
 from etdist.check.findings import earlier, report
-from etdist.check.state import Checker, Problem
+from etdist.check.ordering import note_wait
+from etdist.check.state import TENB_READ, Checker, Problem
 from memsys.addresses import LINE
 from memsys.cache.l2 import PIECE
 from memsys.observation import Observation
@@ -61,6 +62,8 @@ def _load(checker: Checker, control: int, x31: int, rows: int) -> None:
     if count > 1 or transform:
         _check_alignment(checker, bits(x31, 0, 48) & -2, x31 & LINE - 2, -LINE)
     if is_tenb(control):
+        note_wait(checker, TENB_READ)
+        agent.tenb_pc = checker.now.pc
         return
     lines = _lines(bits(control, 53, 6), count, 1, rows)
     if lines & agent.in_use:
@@ -94,6 +97,7 @@ def check_tensor_op(checker: Checker, seen: Observation) -> None:
     elif csr == Csr.TENSOR_FMA:
         lines = _lines(bits(control, 4, 6), bits(control, 51, 4) + 1, 1, seen.mask)
         if not bits(control, 20, 1):
+            note_wait(checker, TENB_READ)
             lines |= _lines(bits(control, 12, 6), bits(control, 47, 4) + 1, 1, ALL_ROWS)
         _use(checker, lines, TensorEvent.MULTIPLY)
         _check_rows(checker, control)
@@ -117,7 +121,10 @@ def check_tensor_op(checker: Checker, seen: Observation) -> None:
 @routine
 def note_tensor_wait(checker: Checker, event: int) -> None:
     agent = checker.actor
+    if event == TensorEvent.MULTIPLY:
+        note_wait(checker, TENB_READ)
     if event <= TensorEvent.LOAD + 1:
         agent.loading[event] = 0
     elif event == agent.user.event or event == TensorEvent.TRANSFER:
         agent.in_use = 0
+        note_wait(checker, TENB_READ)

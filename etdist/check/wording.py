@@ -7,7 +7,7 @@ import numpy as np
 
 from etdist.check.observer import SeenAccess
 from etdist.check.race import HOST, Race, Site
-from etdist.check.state import Access, Finding, Problem
+from etdist.check.state import TENB_READ, Access, Finding, Problem
 from etdist.elf.frames import Stack
 from etdist.jobs.job import Job
 from etdist.jobs.regions import Regions
@@ -257,6 +257,12 @@ class _Writer:
                 return (
                     f"The read can overtake the evict at {op} and be stale.{values}",
                     f"{_wait(finding.needed)} between {op} and {self.second}",
+                )
+            case Problem.UNAWAITED_READ if finding.needed == TENB_READ:
+                return (
+                    "A load into TenB goes on while its FMA runs, so the write can overtake it.",
+                    f"{_wait(TensorEvent.MULTIPLY)} for the FMA that takes the load at "
+                    f"{self.first}, before the write",
                 )
             case Problem.UNAWAITED_READ:
                 return (

@@ -100,7 +100,7 @@ def _check_against_traces(checker: Checker, line: Line, chain: Chain, mask: int)
                 finding.needed = meeting_level(line.place, other, now)
                 trace.complaint = withdraw(trace.complaint)
         elif is_tensor_load and not is_complete(checker, trace.wait):
-            report(checker, Problem.UNAWAITED_READ, line.place, other)
+            report(checker, Problem.UNAWAITED_READ, line.place, other).needed = trace.wait.event
         trace = trace.next
 
 

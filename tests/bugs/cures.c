@@ -141,6 +141,36 @@ KERNEL(source_reused)
     }
 }
 
+KERNEL(tenb_source_reused)
+{
+    if (hart == 0) {
+        GIVE_UP_FLOAT_REGISTERS();
+        load_tile(args);
+        load_tenb(DATA(0));
+        fma(5, 1);
+        wait(cure ? FMA : LOAD);
+        give_credit(FAR, 1);
+        wait(FMA);
+        expect(0, 0);
+    } else if (hart == FAR) {
+        take_credit(1);
+        store(DATA(0), 7);
+    }
+}
+
+KERNEL(unfenced_swap)
+{
+    if (hart == 0) {
+        store(DATA(0), 7);
+        if (cure)
+            fence();
+        give_credit(FAR, 1);
+    } else if (hart == FAR) {
+        take_credit(1);
+        expect(*DATA(0), 7);
+    }
+}
+
 KERNEL(large_array)
 {
     unsigned count = hart == 3 ? 1500 : 1, sum = 0;

@@ -13,6 +13,8 @@ CURES = [
     ("unordered_counter", "data race", ["a fence, then a barrier", "one atomic addition"]),
     ("partial_line", "stuck in the coalescing buffer", ["a drain", "evict_va to L3"]),
     ("source_reused", "missing wait", ["(tensor_wait) for the load"]),
+    ("tenb_source_reused", "missing wait", ["(tensor_wait 7) for the FMA"]),
+    ("unfenced_swap", "missing fence", ["a fence after the write"]),
     ("large_array", "stack overflow", ["to a buffer", "to L2SCP"]),
     ("never_written", "uninitialised read", ["a write", "an upload"]),
     ("masked_store", "erratum", ["a scatter", "a full mask"]),

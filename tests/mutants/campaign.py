@@ -34,7 +34,7 @@ DEMOS = {
     "relay": lambda: problems.relay(HARTS, stages=5),
     "tree": lambda: problems.tree(2048, rounds=3),
     "lock": lambda: problems.lock(2 * HARTS),
-    "pipeline": lambda: flow_problems.pipeline(256, 256, 128),
+    "pipeline": lambda: flow_problems.pipeline(256, 256, 256),
     **{
         f"splitk-{n}": lambda via=via: flow_problems.splitk(64, 128, 256, via)
         for n, via in enumerate(flow_problems.WAYS_TO_REDUCE)

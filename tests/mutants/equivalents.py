@@ -10,6 +10,19 @@ EQUIVALENTS = [
     ("exchange", "*one line", "the range is one line"),
     ("lock", "*one line", "the range is one line"),
     ("tree", "*TENSOR_REDUCE_WAIT*", "a transfer holds up every use of the registers"),
+    (
+        "lock",
+        "lock.c: evict_and_wait*);: [ro]*",
+        "each holder has dropped its copy before it unlocks",
+    ),
+    ("pipeline", "*WAIT_TENSOR_STORE*", "the accumulator and the push both wait for the store"),
+    ("pipeline", "*WAIT_TENSOR_FMA #2*", "a tensor store waits for the FMA before it"),
+    ("pipeline", "*tiles.h: FENCE #2*", "its global stores write only C, which no hart reads"),
+    ("scan", "*one line", "a value is 8 bytes"),
+    ("scan", "*hand_over(*value)*", "a slot is used once"),
+    ("scan", "*a flush", "a slot is used once"),
+    ("migrate", "*await(*", "await_any has seen the condition hold"),
+    ("migrate", "*threads.h: chip.barrier*", "nothing happens between it and that of start()"),
 ]
 
 
