@@ -171,6 +171,9 @@ def time_bypass(hart: HartState, scope: int, address: int, use: int) -> int:
         # What it returns depends on who was first, so it waits for the harts that are behind.
         settle_time(hart)
         timer.must_be_first = not is_near
+        # The order in a long queue of pollers matters little, and costs a round for each of them.
+        timer.leeway = (me.lag - timer.atomic_lag) * (line == timer.atomic_line) >> 3
+        timer.atomic_line, timer.atomic_lag = line, me.lag
         if not is_near or time >= timer.me.deadline:
             give_way(hart.port)
     event = FENCE if is_posted else RESULT

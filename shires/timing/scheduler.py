@@ -88,7 +88,7 @@ def _pass(shire: ShireState, clock: ShireTimer, floor: int) -> int:
         timer, time = clock.timers[index], clock.likely_times[index]
         if time >= edge:
             continue
-        lead = NEAR if timer.must_be_first else window
+        lead = min(max(NEAR, timer.leeway), window) if timer.must_be_first else window
         if time >= floor + lead or timer.me.logged - timer.me.woven > MOST_UNWOVEN:
             continue
         if timer.must_settle and not is_settled(timer):

@@ -42,6 +42,9 @@ class Timer(Struct):
     load_lead: int  # how far a load that it has paused is ahead of it
     must_settle: int
     must_be_first: int
+    atomic_line: int  # of its last atomic, and its lag before that
+    atomic_lag: int
+    leeway: int  # how far it may be from first even so
     multiplier_free: int
     multiplying: int  # how long it has kept the tensor unit at work
     store_unit_free: int
