@@ -7,7 +7,7 @@ low bits say what it is spent on.
 from typing import Annotated
 
 from memsys.state import BANKS
-from memsys.timing.costs import BACK, CONTROLLERS, OUT, Costs
+from memsys.timing.costs import BACK, CONTROLLERS, DRAM_BANKS, OUT, Costs
 from memsys.timing.dram import Dram, is_row_open, join_dram, memory_shire, read_row
 from memsys.timing.homes import Home, note_atomic, sub_bank_at_home, warm_arrival
 from memsys.timing.l3 import L3, drop, holds, use
@@ -15,6 +15,7 @@ from memsys.timing.queues import (
     FIRST_ATOMIC_PORT,
     FIRST_BANK,
     FIRST_CONTROLLER,
+    FIRST_DRAM_BANK,
     Queues,
     join,
     join_links,
@@ -127,11 +128,15 @@ def _room_for_misses(costs: Costs) -> int:
 def enter_span(uncore: Uncore, number: int) -> None:
     """The misses that a home has no room for wait in the mesh, where others need their links."""
     move_to(uncore.queues, number)
-    most = 0
+    costs, at_controller, at_bank = uncore.costs, 0, 0
     for controller in range(CONTROLLERS):
-        most = max(most, _backlog(uncore, controller))
-    excess = max(0, most - _room_for_misses(uncore.costs))
-    uncore.jam = marked(excess * uncore.costs.jam_percent // 100, Spent.DRAM)
+        at_controller = max(at_controller, _backlog(uncore, controller))
+    for bank in range(DRAM_BANKS):
+        at_bank = max(at_bank, uncore.queues.span.work[FIRST_DRAM_BANK + bank])
+    # The same bits of an address choose a DRAM bank and a home's bank, so it has only that room.
+    at_bank -= costs.home_miss_lines * costs.dram_row_cycle
+    excess = max(0, max(at_controller - _room_for_misses(costs), at_bank))
+    uncore.jam = marked(excess * costs.jam_percent // 100, Spent.DRAM)
 
 
 @inlined
