@@ -294,8 +294,8 @@ def find_suspects(censuses: Sequence[Census], recording: Recording) -> NDArray[n
     totals.stacks_start, totals.stacks_end, totals.stacks_top = map(place_of, stacks[:3])
     totals.stack_bytes, totals.kernel_start = stacks.each, place_of(recording.job.kernel.start)
     totals.kernel_end = totals.kernel_start + recording.job.kernel.elf.size
-    pointers = np.array([pointer_to(each) for each in censuses], np.int64)
-    _find_suspects(totals, lines, Words(pointer_to(pointers)), len(pointers))
+    listed = CensusList(censuses)
+    _find_suspects(totals, lines, listed.words, len(censuses))
     runs = contents(totals.picked).view(SUSPECT_RUN).copy()
     release(totals.picked)
     _spare_totals[lines].append(memory)
@@ -306,6 +306,33 @@ def pattern_of(censuses: Sequence[Census], suspects: NDArray[np.void]) -> int:
     """Hash how the harts synchronised and used the suspects, wherever in memory those lie."""
     harts = tuple(PackedCensus(pointer_to(each)).signature for each in censuses)
     return hash((harts, int((suspects["signature"] * suspects["count"]).sum())))
+
+
+@routine
+def _uses_any(censuses: Words, count: int, first: int, end: int) -> bool:
+    for n in range(count):
+        census = PackedCensus(censuses[n])
+        numbers = Words(_use_in(census, census.use_count).pointer)
+        for leaf in range(census.leaf_count):
+            start = numbers[leaf] * LEAF
+            entries = Counts(numbers.pointer + census.leaf_count * WORD + leaf * LEAF_BYTES)
+            for line in range(max(first, start), min(end, start + LEAF)):
+                if entries[line - start]:
+                    return True
+    return False
+
+
+class CensusList:
+    """The censuses of one launch, as routines take them."""
+
+    def __init__(self, censuses: Sequence[Census]) -> None:
+        self._censuses = censuses
+        self._pointers = np.array([pointer_to(each) for each in censuses], np.int64)
+        self.words = Words(pointer_to(self._pointers))
+
+    def uses_any(self, first: int, end: int) -> bool:
+        """Tell whether the launch used a line with a number in that range."""
+        return bool(_uses_any(self.words, len(self._pointers), first, end))
 
 
 def lines_used(censuses: Sequence[Census]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:

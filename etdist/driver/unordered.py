@@ -9,12 +9,14 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property, partial
+from itertools import chain
 from threading import RLock
 
 import numpy as np
 
-from etdist.check.census import plain_suspects
+from etdist.check.census import CensusList, plain_suspects
 from etdist.check.footprints import Footprint
+from etdist.check.line_sets import lines_of
 from etdist.check.observer import SeenAccess, accesses_seen
 from etdist.check.race import HOST, Site
 from etdist.check.wording import action_of, describe_unordered
@@ -45,12 +47,20 @@ class Effect:
     source: Run | Transfer | None = None
     began: float = field(default_factory=time.perf_counter)
     ended: float = field(default_factory=time.perf_counter)
+    censuses: CensusList | None = None  # of a launch, until it has its footprint
 
     @cached_property
     def footprint(self) -> Footprint | None:
         """Most commands are ordered with all others, so nobody asks for it."""
-        find, self.find_footprint = self.find_footprint, None
+        find, self.find_footprint, self.censuses = self.find_footprint, None, None
         return find() if find else None
+
+    def keeps_clear_of(self, other: "Effect") -> bool:
+        """Tell quickly that a launch uses no line of a copy, such as its successor's arguments."""
+        if not self.censuses or not isinstance(other.source, Transfer):
+            return False
+        first, end = lines_of([(other.source.address, other.source.nbytes)]).tolist()
+        return not self.censuses.uses_any(first, end)
 
 
 class UnorderedCommands(Watcher):
@@ -82,7 +92,11 @@ class UnorderedCommands(Watcher):
             self._born = {span: self._born.get(span, now) for span in self._memory.buffers}
         for effect in _effects_of(command, position):
             is_copy = isinstance(effect.source, Transfer)
-            others = [*self._launches, *(() if is_copy else self._copies)]
+            others = [
+                each
+                for each in chain(self._launches, () if is_copy else self._copies)
+                if each.position is not position and not each.position.precedes(position)
+            ]
             (self._copies if is_copy else self._launches).append(effect)
             for other in others:
                 self._compare(other, effect)
@@ -108,12 +122,10 @@ class UnorderedCommands(Watcher):
         return math.inf
 
     def _compare(self, first: Effect, second: Effect) -> None:
-        if first.position is second.position:
-            return
         are_launches = isinstance(first.source, Run) and isinstance(second.source, Run)
-        if first.position.precedes(second.position) or (
-            are_launches and second.began < first.ended
-        ):
+        if are_launches and second.began < first.ended:
+            return
+        if first.keeps_clear_of(second) or second.keeps_clear_of(first):
             return
         if not first.footprint or not second.footprint:
             return
@@ -186,6 +198,8 @@ def _effects_of(command: Command, position: Position) -> Iterator[Effect]:
         effect = Effect(position, find, command.run, command.began)
         if sum(each.nbytes for each in command.censuses) > MOST_CENSUS_BYTES:
             effect.footprint, effect.find_footprint = find(), None
+        else:
+            effect.censuses = CensusList(command.censuses)
         yield effect
     elif command.run:
         yield Effect(position, None)
