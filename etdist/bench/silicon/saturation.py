@@ -48,5 +48,7 @@ SATURATION = set_a_third_aside(
         Benchmark("fp32 matvec, rows 16 KB apart", "GFLOP/s", 10, _strided_matvec),
     ]
 )
-# The rate at which a shire sends registers is read from this figure, so it predicts nothing.
-SATURATION[2] = SATURATION[2]._replace(is_set_aside=False)
+# These predict nothing. The rate at which a shire sends registers is read from the first, and the
+# way in which a DRAM bank jams the mesh was chosen with the second in view.
+for _fitted in (2, 11):
+    SATURATION[_fitted] = SATURATION[_fitted]._replace(is_set_aside=False)

@@ -13,7 +13,7 @@ from etdist.examples import problems
 from memsys.access import Level
 
 PROBES = Path(__file__).with_name("probes.c")
-KNOWN_MISSES = "single lines|8 in a loop"  # docs/timing.md lists them
+KNOWN_MISSES = "single lines|8 in a loop"  # docs/accuracy.md lists them
 
 
 def figures(group, device, *names):
