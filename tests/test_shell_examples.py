@@ -21,7 +21,7 @@ from tests.test_docs import PAGES, ROOT, save_files
 # These are only parsed: they need other machines or programs, or take minutes and have their tests.
 NOT_RUN = (
     r"^(ray|export|python3 -m venv|pytest -n) |--address|naive-study|--silicon|--overheads"
-    r"|llama-simple"
+    r"|llama-simple|^ETDIST_MODEL="
 )
 # CI installs the package, and `sys_emu` is not there. The rest only makes the work smaller.
 CHANGES = {

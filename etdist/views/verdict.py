@@ -200,8 +200,10 @@ class Rules:
             finding = f"{waits} The lines are in the shire, but not in the small L1."
             advice = "Use each load for more work, such as for several rows at once."
             return Bottleneck("reuse", place, finding, advice, gain)
-        if self.queued > share / 3 and (not is_saturated or self._has_hot_link()):
-            finding = f"{waits} Harts queue at a few homes of the L3, while the rest have room."
+        at_homes = self.queued > share / 3 and (not is_saturated or self._has_hot_link())
+        if at_homes or (self._queued_at_dram() > share / 3 and not is_saturated):
+            few = "homes of the L3" if at_homes else "banks of DRAM"
+            finding = f"{waits} Harts queue at a few {few}, while the rest have room."
             advice = "Spread the addresses: pad a stride that is a power of two, or stagger harts."
             gain = self._gain(share, ISSUE, TENSOR, MISSES, L2, L3, DRAM)
             return Bottleneck("hot spot", place, finding, advice, gain)
@@ -223,6 +225,12 @@ class Rules:
         """Tell whether one link carries much more than the traffic of a few shires."""
         shires, links = self.timing.harts // HARTS_PER_SHIRE, self.timing.links.values()
         return max(links, default=0) > self.timing.l3_bytes * max(0.25, 4 / shires)
+
+    def _queued_at_dram(self) -> float:
+        """Return the share of the time in DRAM, less what it would be if no line met a queue."""
+        trip = self.config.timing["dram_ns"] + self.config.timing["dram_row_conflict_ns"]
+        lines = self._total(lambda each: each.far_lines) / self.timing.working_harts
+        return float(self._share(["dram"]) - lines * trip * 1e-9 / self.timing.kernel_seconds)
 
     def _least_for_rows(self) -> float:
         """Return the share of the time that tensor loads would take if they met no queue."""

@@ -131,9 +131,16 @@ KERNEL evicts(arguments a)
     }
 }
 
+/* Lines that are 8 KB apart are in the same bank of DRAM. */
+KERNEL dram_bank(arguments a)
+{
+    volatile f32x8 *x = (f32x8 *)a.data + HART * (a.fixed ? 514 : 512);
+    UNROLLED(i, 512) KEEP(x[i]); /* dram bank */
+}
+
 KERNEL bandwidth(arguments a)
 {
-    volatile f32x8 *x = (f32x8 *)a.data + HART * 512;
+    volatile f32x8 *x = (f32x8 *)a.data + HART * 514;
     UNROLLED(i, a.fixed ? 256 : 512) KEEP(x[i]); /* bandwidth */
 }
 
@@ -232,7 +239,7 @@ int64_t entry_point(const arguments *args)
     static void (*const kernels[])(arguments) = {
         idle, imbalance, barrier, atomics, scalar, branch, dependency, slow_instruction,
         instructions, stride, reuse, latency, bandwidth, banks, tensor, arithmetic, cold_start,
-        hot_spot, evicts, fetch, pollers, flag, transfer,
+        hot_spot, evicts, fetch, pollers, flag, transfer, dram_bank,
     };
     kernels[args->kind](*args);
     return 0;

@@ -13,6 +13,7 @@ KINDS = re.findall(r"\w+", SOURCE.rpartition("= {")[2].partition("}")[0])
 SETUPS = {
     "latency": (1 << 22, 0x3, False),
     "bandwidth": (1 << 25, 0xFFFF, False),
+    "dram bank": (1 << 25, 0xFFFF, False),
     "banks": (1 << 27, 0xFF, False),
     "hot spot": (5 << 20, 0xFF_FFFF, True),
 }

@@ -43,6 +43,15 @@ def test_the_advice_helps_but_not_beyond_its_bound(launch, line_of, kind):
     assert gain > GAINS[kind] and 1 / gain > 1 / first.gain - 0.02
 
 
+def test_harts_that_stride_over_one_dram_bank_gain_by_padding(launch, line_of):
+    run = launch("dram bank")
+    first = views.profile(run).verdict.bottlenecks[0]
+    assert (first.kind, first.place) == ("hot spot", line_of("dram bank"))
+    assert "banks of DRAM" in first.finding
+    gain = run.timing.kernel_cycles / launch("dram bank", fixed=True).timing.kernel_cycles
+    assert 1.5 < gain < first.gain
+
+
 def test_a_starved_home_gains_by_fewer_pollers(launch):
     run = launch("pollers")
     first = views.profile(run).verdict.bottlenecks[0]
