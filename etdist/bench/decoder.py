@@ -94,5 +94,5 @@ def _layer_in_numpy(x: Floats, w: dict[str, Floats], past: Floats) -> Floats:
     mixed = np.einsum("ht,htd->hd", scores / scores.sum(axis=1, keepdims=True), values)
     x = x + w["out"] @ mixed.ravel()
     gate, up = (w[name] @ normed(x) for name in ("gate", "up"))
-    x += w["down"] @ (gate / (1 + np.exp(-gate)) * up)
-    return x
+    result: Floats = x + w["down"] @ (gate / (1 + np.exp(-gate)) * up)
+    return result

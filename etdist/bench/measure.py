@@ -54,6 +54,7 @@ def measure(
     options: Sequence[str] = (),
 ) -> Measurement:
     trial: Trial
+    run: Any
     if name == DECODER:
         from etdist.bench.decoder import DecoderStep
 
