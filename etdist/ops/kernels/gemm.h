@@ -17,7 +17,9 @@ typedef struct {
 
 enum { TILES_DOWN = 4, TILES_ACROSS = 8, PATCH_ROWS = TILES_DOWN * TILE, PATCH_COLUMNS = TILES_ACROSS * TILE };
 enum { SLICE_LINES = 16 }; /* of each row of A */
-enum { BAND = 4 };         /* Shires work down a band of so many patches, whose part of B stays in the L3. */
+/* Shires work down a band of patches, whose part of B stays in the L3. A narrow band would keep to
+ * a few banks of DRAM, if rows are a power of two apart. */
+enum { BAND_BYTES = 16 << 20, NARROWEST_BAND = 4 };
 
 /* A slice holds the rows of A and then those of B. Each row has a spare line, to change its bank. */
 enum { A_PITCH = (SLICE_LINES + 1) * LINE_BYTES, B_START = PATCH_ROWS * A_PITCH };
@@ -39,8 +41,10 @@ static patch patch_of(const product *p, uint32_t number)
 {
     uint32_t down = divide_up(p->m, PATCH_ROWS), across = divide_up(p->n, PATCH_COLUMNS);
     uint32_t matrix = number / (down * across), within = number % (down * across);
-    uint32_t band = within / (down * BAND), rest = within % (down * BAND), width = min(across - band * BAND, BAND);
-    uint32_t row = rest / width * PATCH_ROWS, column = (band * BAND + rest % width) * PATCH_COLUMNS;
+    uint32_t fits = BAND_BYTES / PATCH_COLUMNS / bytes_of(p->b.type, 1) / (p->k ? p->k : 1);
+    uint32_t full = min(across, fits < NARROWEST_BAND ? NARROWEST_BAND : fits);
+    uint32_t band = within / (down * full), rest = within % (down * full), width = min(across - band * full, full);
+    uint32_t row = rest / width * PATCH_ROWS, column = (band * full + rest % width) * PATCH_COLUMNS;
     return (patch){.a_row = matrix * p->m + row, .b_row = matrix * p->k, .c_row = matrix * p->m + row, .column = column,
                    .rows = min(p->m - row, PATCH_ROWS), .columns = min(p->n - column, PATCH_COLUMNS)};
 }

@@ -6,6 +6,7 @@ import operator
 import numpy as np
 import pytest
 
+import etdist
 from etdist import ops
 from tests.etdist.ops.drawing import FLOATS, MEMORIES, assert_close, expanded, quantized
 
@@ -247,3 +248,15 @@ def test_conversions(draw):
     whole = x.astype(ops.int32)
     np.testing.assert_array_equal(whole, values.astype(np.int32), strict=True)
     np.testing.assert_array_equal(whole.astype(ops.float32), np.trunc(values))
+
+
+def test_a_large_matmul_is_predicted_near_the_tensor_units_peak():
+    """Its rows are 8 KB apart, so each column lies in one bank of DRAM."""
+    n = 2048
+    with etdist.Device() as chip:
+        a, b = (ops.asarray(np.ones((n, n), np.float32), device=chip) for _ in range(2))
+        ops.synchronize(chip)
+        with chip.watch(timing=True) as program:
+            assert (np.asarray(a @ b) == n).all()
+        flop_a_cycle = 2 * n**3 / program.runs[0].cycles
+    assert flop_a_cycle > 0.7 * 1024 * 16
