@@ -96,15 +96,23 @@ def test_a_late_launch_counts_cycles_from_its_own_start(rig):
 
 
 def test_on_the_clock_a_kernel_ends_after_the_write_that_woke_it(rig):
-    clock = ProgramClock(rig.device.config)
-    rig.device._dispatcher.queues.watchers.append(clock)
+    intervals = []
+
+    class Clock(ProgramClock):
+        """The kernel may end before the test can look at the write's interval."""
+
+        def ended(self, command):
+            super().ended(command)
+            intervals.append(self.last)
+
+    rig.device._dispatcher.queues.watchers.append(Clock(rig.device.config))
     waiter = rig.start(0, AWAIT)
     rig.device.upload(bytes(8 * MB))
     rig.set(1)
-    written = clock.last.end
     waiter.wait()
-    assert clock.last.start == 0
-    assert written < clock.last.end < written + 20e-6
+    *_, write, kernel = filter(None, intervals)
+    assert kernel.start == 0 < write.start
+    assert write.end < kernel.end < write.end + 20e-6
 
 
 def play(pause=0, **options):
