@@ -134,6 +134,16 @@ def _use_in(census: PackedCensus, number: int) -> LineUse:
 
 
 @inlined
+def _leaf_numbers(census: PackedCensus) -> Words:
+    return Words(_use_in(census, census.use_count).pointer)
+
+
+@inlined
+def _entries_in(census: PackedCensus, leaf: int) -> Counts:
+    return Counts(_leaf_numbers(census).pointer + census.leaf_count * WORD + leaf * LEAF_BYTES)
+
+
+@inlined
 def _is_private(totals: Totals, use: LineUse) -> bool:
     """Tell whether it is a hart's use of its own stack, with nothing amiss."""
     is_amiss = use.use & (Use.SHARED | Use.READ_UNWRITTEN) or count_bits(use.use & PATHS) > 1
@@ -152,10 +162,10 @@ def _add_uses(totals: Totals, census: PackedCensus) -> None:
 @routine
 def _add_loads(totals: Totals, census: PackedCensus) -> None:
     """Loads matter only where someone writes, or where there is nothing to read."""
-    numbers = Words(_use_in(census, census.use_count).pointer)
+    numbers = _leaf_numbers(census)
     for leaf in range(census.leaf_count):
         first = numbers[leaf] * LEAF
-        entries = Counts(numbers.pointer + census.leaf_count * WORD + leaf * LEAF_BYTES)
+        entries = _entries_in(census, leaf)
         edge = _flips_up_to(totals.edges, totals.edge_count, first * LINE)
         blank = _flips_up_to(totals.blanks, totals.blank_count, first * LINE)
         end = min(totals.edges[edge], totals.blanks[blank])
@@ -312,10 +322,10 @@ def pattern_of(censuses: Sequence[Census], suspects: NDArray[np.void]) -> int:
 def _uses_any(censuses: Words, count: int, first: int, end: int) -> bool:
     for n in range(count):
         census = PackedCensus(censuses[n])
-        numbers = Words(_use_in(census, census.use_count).pointer)
+        numbers = _leaf_numbers(census)
         for leaf in range(census.leaf_count):
             start = numbers[leaf] * LEAF
-            entries = Counts(numbers.pointer + census.leaf_count * WORD + leaf * LEAF_BYTES)
+            entries = _entries_in(census, leaf)
             for line in range(max(first, start), min(end, start + LEAF)):
                 if entries[line - start]:
                     return True
