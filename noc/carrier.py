@@ -13,6 +13,7 @@ from noc.mailboxes import (
     await_boxes,
     bytes_of,
     first_letter,
+    look_out,
 )
 from noc.messages import SERVICE, Link
 from noc.native.clocks import THREAD_CLOCK, read_clock
@@ -121,6 +122,8 @@ def route(room: Mailroom, router: Router) -> None:
     clock = link_of(router, SERVICE).clock
     began = read_clock(clock, THREAD_CLOCK)
     while _start_steps(room, router):
+        if not router.is_counted:  # looking out would count as work
+            look_out(room.board, ROUTER_BELL)
         ended = await_boxes(room.board, ROUTER_BELL)
         if not ended:
             break

@@ -9,6 +9,8 @@ from enum import IntEnum
 from typing import Annotated
 
 from noc.messages import NODES
+from noc.native.clocks import WALL_CLOCK, read_clock
+from noc.native.locks import yield_core
 from noc.native.primitives import copy, count_bits, lowest_bit
 from noc.native.routines import inlined, routine
 from noc.native.sharing import (
@@ -17,6 +19,7 @@ from noc.native.sharing import (
     await_signal,
     fetch_and,
     fetch_or,
+    is_signalled,
     is_signalled_in_time,
     open_semaphore,
     reach,
@@ -33,6 +36,9 @@ HOST_BELL = BOXES + 1  # the driver's, or on another machine the relay's
 BELLS = BOXES + 2
 # An answer rings if fewer than so many are still owed.
 WHEN_ALL_ARE_IN, AT_ONCE = 1, BOXES
+LOOK_OUT_NS = 100_000
+TIME_SLICE_NS = 1_000_000
+WAITS_AFTER_A_LOSS = 4096
 
 
 class Topic(IntEnum):
@@ -63,6 +69,8 @@ class Bell(Struct):
     semaphore: Annotated[Semaphore, INLINE]
     boxes: Annotated[Words, 1]  # a mask of those that wait for its listener
     owed: Annotated[Words, 1]  # and of those whose answers are yet to come
+    waits_to_sleep: int
+    clock: Annotated[Words, 2]
 
 
 class Mailbox(Struct):
@@ -178,6 +186,24 @@ def answer(board: Board, boxes: int, when: int) -> None:
     owed = fetch_and(bell.owed.pointer, ~boxes) & ~boxes
     if count_bits(owed & ~board.far) < when:
         signal(bell.semaphore)
+
+
+@routine
+def look_out(board: Board, listener: int) -> None:
+    """Stay awake a little while for this bell, since waking a core takes longer than a short step.
+
+    On a busy machine another process then gets the core for a whole time slice, whereas a sleeper
+    would take it back at once. So after such a loss the listener sleeps through many waits.
+    """
+    bell = board.bells[listener]
+    if bell.waits_to_sleep:
+        bell.waits_to_sleep -= 1
+        return
+    began = now = read_clock(bell.clock, WALL_CLOCK)
+    while now < began + LOOK_OUT_NS and not is_signalled(bell.semaphore):
+        yield_core()
+        now = read_clock(bell.clock, WALL_CLOCK)
+    bell.waits_to_sleep = min((now - began) // TIME_SLICE_NS, 1) * WAITS_AFTER_A_LOSS
 
 
 @routine

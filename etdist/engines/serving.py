@@ -19,9 +19,10 @@ from noc.mailboxes import (
     await_boxes,
     bytes_of,
     first_letter,
+    look_out,
     next_letter,
 )
-from noc.messages import Link
+from noc.messages import SERVICE, Link
 from noc.native.containers import ByteBuffer, append, length, push
 from noc.native.primitives import copy, differ, lowest_bit
 from noc.native.routines import routine
@@ -152,6 +153,8 @@ def serve(server: Server) -> Letter:
             return letter
         if letter.topic == Topic.STEP:
             counted_at = take_step(room, server.link, letter, counted_at)
+            if server.box == SERVICE and not counted_at:
+                look_out(room.board, SERVICE)
             continue
         if letter.topic == Topic.ROUTE:
             route(room, server.router)

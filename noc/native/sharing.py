@@ -32,6 +32,7 @@ _mremap = external("mremap", 4)
 _sem_init = external("sem_init", 3)
 _sem_post = external("sem_post", 1)
 _sem_wait = external("sem_wait", 1)
+_sem_trywait = external("sem_trywait", 1)
 _sem_timedwait = external("sem_timedwait", 2)
 
 
@@ -66,6 +67,12 @@ def signal(semaphore: Semaphore) -> None:
 @inlined
 def await_signal(semaphore: Semaphore) -> None:
     _sem_wait(semaphore.pointer)
+
+
+@inlined
+def is_signalled(semaphore: Semaphore) -> bool:
+    """Take a signal if there is one, without waiting."""
+    return _sem_trywait(semaphore.pointer) & 255 == 0
 
 
 @routine
