@@ -40,7 +40,7 @@ def _earliest_read(router: Router, shire: int) -> int:
 def slowest_time(router: Router) -> int:
     """Of the shires that can go on without waiting for another."""
     shires = router.ready | router.running | router.held | router.asking
-    shires &= router.shires & ~router.finished
+    shires &= router.shires & ~router.finished & ~router.napping
     slowest = NEVER
     while shires:
         slowest = min(slowest, _earliest_read(router, lowest_bit(shires)))
@@ -64,7 +64,7 @@ def horizon(router: Router, slowest: int, is_pausing: bool) -> int:
 @routine
 def startable(router: Router, limit: int) -> int:
     """The nodes that have work. A shire that is far ahead is left out, unless another needs it."""
-    nodes = router.ready & ~router.running & ~router.held
+    nodes = router.ready & ~(router.running | router.held | router.napping)
     shires = nodes & router.shires & ~(router.addressees | router.polling | router.finished)
     while shires:
         if _time_of(router, lowest_bit(shires)) >= limit:
@@ -77,7 +77,6 @@ def startable(router: Router, limit: int) -> int:
 def begin_span(router: Router, node: int, limit: int) -> int:
     """How much time the step that starts now may take."""
     router.times[node] = _time_of(router, node)
-    router.addressees &= ~(1 << node)
     router.woken |= (router.pending[node].used != 0) << node
     return max(1, min(limit - router.times[node], LONGEST_SPAN))
 

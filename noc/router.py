@@ -82,6 +82,7 @@ class Router(Struct):
     addressees: int  # they have messages of their own
     asking: int  # they wait for a home
     polling: int  # their last step took no time
+    napping: int  # ready, but left alone for now
     woken: int  # running, with news
     spare: int  # could be started too
     favourites: int  # the thread that asks for a step had these last
@@ -108,9 +109,15 @@ class Router(Struct):
     is_seeded: int
     is_timed: int
     rounds: int
-    is_even: int  # all shires get the whole budget in this round
     dice: Annotated[Dice, INLINE]
+    round_budget: int  # see `rests`
     resting_until: Annotated[Words, NODES]
+    first_rest: int  # the round from which shires may start to rest again
+    computed: int  # the instructions that a shire could have run since all last waited
+    spell: int  # and how many of them may be uneven
+    nap_clock: int  # see `naps`
+    naps: Annotated[Words, NODES]  # the length of each shire's next one
+    wakes_at: Annotated[Words, NODES]
     hold: int  # see `stragglers`
     quiet_rounds: int
     is_counted: int
@@ -165,6 +172,7 @@ def start(router: Router, node: int, budget: int, span: int, hold: int) -> int:
     router.ready &= ~(1 << node)
     router.eager &= ~(1 << node)
     router.watching &= ~(1 << node)
+    router.addressees &= ~(1 << node)
     router.steps += 1
     _log(router, LogEvent.START, node | hold << NODE_BITS, budget | span << BUDGET_BITS)
     return node

@@ -1,7 +1,8 @@
 """Whom to step next: as work arrives, in seeded or timed rounds, or as a log says."""
 
-from noc.dice import one_in, pick, pick_bit
+from noc.dice import pick_bit
 from noc.messages import NODES, SERVICE, Status
+from noc.naps import awake_nodes, budget_beside_naps, follow_naps
 from noc.native.containers import length
 from noc.native.primitives import bits, lowest_bit, next_bit
 from noc.native.routines import inlined, routine
@@ -15,6 +16,7 @@ from noc.pace import (
     slowest_time,
     startable,
 )
+from noc.rests import choose_round
 from noc.router import (
     BUDGET_BITS,
     NODE_BITS,
@@ -27,7 +29,7 @@ from noc.router import (
     start,
     team_of,
 )
-from noc.stragglers import hold_for, review_hold
+from noc.stragglers import hold_for
 
 WAIT = -1  # for a running step to end
 OVER = -2  # nothing runs, and `router.stop` says why
@@ -35,11 +37,6 @@ OVER = -2  # nothing runs, and `router.stop` says why
 # The other harts outlive a fault, as on the chip, but may well wait for the dead one forever.
 GRACE_INSTRUCTIONS = 1 << 30
 GRACE_STEPS = 20_000
-# Seeded budgets start small and grow: short runs interleave finely, and long ones stay quick.
-FIRST_BUDGET_BITS = 15
-LAST_BUDGET_BITS = 24
-# By this budget the shires are a million instructions apart. More would leave cores idle.
-EVEN_BUDGET_BITS = 20
 TIMED_BUDGET = 1 << 23
 LEAST_ROUNDS = 8  # in the first slice, since a pause undoes the fetches in flight
 
@@ -78,7 +75,7 @@ def _reason_to_stop(router: Router) -> int:
 @routine
 def _start(router: Router, node: int, budget: int, span: int) -> int:
     team = team_of(router, node)
-    capped = max(1, min(budget, team.max_instructions - team.retired))
+    capped = max(1, min(budget_beside_naps(router, budget), team.max_instructions - team.retired))
     return start(router, node, 0 if router.is_aborted else capped, span, hold_for(router, node))
 
 
@@ -99,8 +96,11 @@ def _start_one_of(router: Router, nodes: int, limit: int) -> int:
 @routine
 def _next_free(router: Router) -> int:
     while router.unposted & ~router.held:
-        post_or_hold(router, lowest_bit(router.unposted & ~router.held))
+        node = lowest_bit(router.unposted & ~router.held)
+        follow_naps(router, node)
+        post_or_hold(router, node)
     while True:
+        awake_nodes(router)
         slowest = slowest_time(router)
         if release_due(router, slowest):
             continue
@@ -128,47 +128,21 @@ def _are_busy(router: Router, nodes: int) -> bool:
 
 
 @routine
-def _only_computes(router: Router) -> bool:
-    """Whether a long run is where every shire that can run has just used its budget up."""
-    is_long = FIRST_BUDGET_BITS + router.rounds // 8 >= EVEN_BUDGET_BITS
-    shires = router.ready & router.shires
-    return is_long and shires != 0 and _are_busy(router, shires)
-
-
-@routine
-def _choose_round(router: Router) -> int:
-    router.rounds += 1
-    if router.hold:
-        review_hold(router)
-    # Uneven rounds would then only leave cores idle.
-    router.is_even = not router.hold and _only_computes(router)
-    if router.is_even or router.hold:
-        return router.ready
-    chosen = 0
-    for node in range(NODES):
-        if router.ready >> node & 1 and router.resting_until[node] <= router.rounds:
-            if node != SERVICE and one_in(router.dice, 4):
-                router.resting_until[node] = router.rounds + (1 << pick(router.dice, 6))
-            else:
-                chosen |= 1 << node
-    return chosen if chosen else 1 << pick_bit(router.dice, router.ready)
-
-
-@routine
 def _next_seeded(router: Router) -> int:
     if not router.chosen:
         if router.running:
             return WAIT
         while router.unposted:
-            post(router, pick_bit(router.dice, router.unposted))
+            node = pick_bit(router.dice, router.unposted)
+            follow_naps(router, node)
+            post(router, node)
         router.stop = _reason_to_stop(router)
         if router.stop:
             return OVER
-        router.chosen = _choose_round(router)
+        router.chosen = choose_round(router)
     node = lowest_bit(router.chosen)
     router.chosen &= router.chosen - 1
-    most = 1 << min(FIRST_BUDGET_BITS + router.rounds // 8, LAST_BUDGET_BITS)
-    return _start(router, node, most if router.is_even else most >> pick(router.dice, 8), 0)
+    return _start(router, node, router.round_budget, 0)
 
 
 @routine

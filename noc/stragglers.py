@@ -6,6 +6,7 @@ all straggle under different seeds, and 20 seeds in a row try each of them.
 """
 
 from noc.messages import NODES, SERVICE, Status
+from noc.native.primitives import lowest_bit
 from noc.native.routines import inlined, routine
 from noc.router import Router, link_of
 
@@ -34,7 +35,7 @@ def stragglers_of(shire: int, hold: int) -> int:
 @routine
 def review_hold(router: Router) -> None:
     """Call this between rounds, when all that were stepped have been posted."""
-    has_worked, has_news = router.last_round == 0, False
+    has_worked, has_news = router.rounds == 1, False
     for node in range(NODES):
         if router.last_round >> node & 1:
             has_worked |= node != SERVICE and link_of(router, node).elapsed != 0
@@ -42,7 +43,7 @@ def review_hold(router: Router) -> None:
         if router.ready >> node & 1:
             has_news |= router.pending[node].used != 0
     quiet_rounds = router.quiet_rounds + (1 if has_news else QUIET_ROUNDS)
-    router.quiet_rounds, router.last_round = 0 if has_worked else quiet_rounds, router.ready
+    router.quiet_rounds = 0 if has_worked else quiet_rounds
     if router.rounds > MOST_ROUNDS or router.retired > MOST_INSTRUCTIONS:
         router.hold = 0
 
@@ -55,3 +56,17 @@ def hold_for(router: Router, node: int) -> int:
     patience = QUIET_ROUNDS * (2 if node % GROUPS == router.hold - 1 else 1)
     is_due = router.quiet_rounds >= patience or router.rounds % ROUNDS_FOR_A_TURN == 0
     return router.hold + (ONE_TURN if is_due else 0)
+
+
+@routine
+def not_held_up(router: Router) -> int:
+    """The nodes that are ready, less the shires in which only stragglers could run."""
+    nodes, shires = router.ready, router.ready & router.shires
+    while shires:
+        shire = lowest_bit(shires)
+        shires &= shires - 1
+        link = link_of(router, shire)
+        is_held_up = link.status == Status.BUSY and not link.retired | router.pending[shire].used
+        if is_held_up and hold_for(router, shire) < ONE_TURN:
+            nodes &= ~(1 << shire)
+    return nodes
