@@ -16,9 +16,9 @@ import llvmlite
 import etdist.check.census
 import etdist.check.observer
 import memsys.service
-import noc.batches
 import noc.noc
 import noc.pump
+import noc.wires
 import shires.group
 from etdist.engines import serving
 from etdist.errors import Error

@@ -4,7 +4,6 @@ The relay listens at Ray's address for its machine, and only until the NoC has c
 the other that it has a key, which is new for each connection and travels only through Ray.
 """
 
-import abc
 import os
 import pickle
 import secrets
@@ -19,8 +18,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from etdist.engines.cluster.mail import Mail
-from noc import batches, mailboxes
-from noc.mailboxes import AT_ONCE, HOST_BELL
+from noc import mailboxes, wires
+from noc.mailboxes import HOST_BELL
 from noc.native.containers import contents
 from noc.native.routines import Owner
 from noc.native.structs import pointer_to, reserve, size_of
@@ -28,10 +27,6 @@ from noc.native.structs import pointer_to, reserve, size_of
 CONNECT_SECONDS = 15
 # A connection that takes nothing for this long is broken. Ray's own may be well meanwhile.
 STALL_SECONDS = 60
-# A relay waits this long for its other shires, so that their answers share a batch.
-LINGER_NS = 200_000
-# A batch starts with a mailbox's number, and any other message with this.
-NOTE = b"\xff"
 
 
 class Door(NamedTuple):
@@ -63,11 +58,12 @@ class Bridge(Owner):
     If either fails, it closes the machine's board, which is how the driver hears of it.
     """
 
-    def __init__(self, mail: Mail, shires: int) -> None:
-        self._mail, self._memory = mail, reserve(size_of(batches.Batcher))
-        self._batcher = batches.Batcher(pointer_to(self._memory))
-        self._batcher.room, self._batcher.shires = mail.room, shires
-        self._batching, self._sending = threading.Lock(), threading.Lock()
+    def __init__(self, mail: Mail, shires: int, bell: int) -> None:
+        self._mail, self._memory = mail, reserve(size_of(wires.Wire))
+        self._wire = wires.Wire(pointer_to(self._memory))
+        self._wire.bell = bell
+        self._wire.batcher.room, self._wire.batcher.shires = mail.room, shires
+        wires.open_wire(self._wire)
         self._lines: list[socket.socket] = []
         self._threads: list[threading.Thread] = []
 
@@ -79,7 +75,7 @@ class Bridge(Owner):
             line.close()
 
     def _release(self) -> None:
-        batches.close_batcher(self._batcher)
+        wires.close_wire(self._wire)
 
     def _end(self) -> None:
         self._mail.close()
@@ -92,46 +88,28 @@ class Bridge(Owner):
         self._threads.append(thread)
 
     def _carry(self, connection: Connection) -> None:
-        self._connection = connection
-        for work in self._send_batches, self._take_batches:
+        self._connection, self._wire.descriptor = connection, connection.fileno()
+        for work in self._send, self._receive:
             self._spawn(self._until_broken, work)
 
     def _until_broken(self, work: Callable[[], None]) -> None:
         try:
-            with suppress(OSError, EOFError):
-                work()
+            work()
         finally:
             self._end()
 
-    def _send_batches(self) -> None:
-        while boxes := self._await_boxes():
-            with self._batching:
-                batches.gather(self._batcher, boxes)
-            with self._sending:
-                self._connection.send_bytes(contents(self._batcher.batch).data)
+    def _send(self) -> None:
+        wires.send_batches(self._wire)
 
-    def _take_batches(self) -> None:
-        while True:
-            self._take(self._connection.recv_bytes())
-
-    def _scatter(self, batch: bytes) -> int:
-        source = pointer_to(np.frombuffer(batch, np.uint8))
-        with self._batching:
-            return batches.scatter(self._batcher, source, len(batch))
-
-    @abc.abstractmethod
-    def _await_boxes(self) -> int: ...
-
-    @abc.abstractmethod
-    def _take(self, message: bytes) -> None: ...
+    def _receive(self) -> None:
+        wires.await_note(self._wire)  # only a relay gets any
 
 
 class NocBridge(Bridge):
     """It stands in for the far shires, as the server of their mailboxes."""
 
     def __init__(self, mail: Mail, door: Door) -> None:
-        super().__init__(mail, door.shires)
-        self._bell = mailboxes.serve_together(mail.board, door.shires)
+        super().__init__(mail, door.shires, mailboxes.serve_together(mail.board, door.shires))
         try:
             self._lines.append(socket.create_connection(door.address, CONNECT_SECONDS))
             connection = _connection_on(self._lines[0])
@@ -143,22 +121,16 @@ class NocBridge(Bridge):
         self._carry(connection)
 
     def tell(self, note: Any) -> None:
-        """The relay takes it before any later batch."""
-        with self._sending, suppress(OSError):  # the other thread sees a broken connection too
-            self._connection.send_bytes(NOTE + pickle.dumps(note, pickle.HIGHEST_PROTOCOL))
-
-    def _await_boxes(self) -> int:
-        return mailboxes.await_boxes(self._mail.board, self._bell)
-
-    def _take(self, message: bytes) -> None:
-        mailboxes.answer(self._mail.board, self._scatter(message), AT_ONCE)
+        """The relay takes it before any later batch. The other threads see a broken connection."""
+        data = np.frombuffer(pickle.dumps(note, pickle.HIGHEST_PROTOCOL), np.uint8)
+        wires.send_frame(self._wire, pointer_to(data), len(data), True)
 
 
 class RelayBridge(Bridge):
     """It stands in for the NoC and the driver, as the client of its machine's shires."""
 
     def __init__(self, mail: Mail, shires: int, host: str, on_note: Callable[[Any], None]) -> None:
-        super().__init__(mail, shires)
+        super().__init__(mail, shires, HOST_BELL)
         self._on_note = on_note
         family = socket.AF_INET6 if ":" in host else socket.AF_INET
         listener = socket.create_server((host, 0), family=family)
@@ -186,11 +158,6 @@ class RelayBridge(Bridge):
         else:
             self._carry(connection)
 
-    def _await_boxes(self) -> int:
-        return mailboxes.await_company(self._mail.board, LINGER_NS)
-
-    def _take(self, message: bytes) -> None:
-        if message.startswith(NOTE):
-            self._on_note(pickle.loads(memoryview(message)[len(NOTE) :]))
-        else:
-            mailboxes.ask(self._mail.board, self._scatter(message), HOST_BELL)
+    def _receive(self) -> None:
+        while wires.await_note(self._wire):
+            self._on_note(pickle.loads(contents(self._wire.arrived).data))

@@ -39,17 +39,22 @@ def ends():
 
 
 def test_the_requests_for_a_machine_go_as_one_batch(ends):
-    bridge, messages, take = ends.connect(), [], ends.relay._take
-    ends.relay._take = lambda message: (messages.append(message), take(message))
-    bridge.tell("first")
-    eventually(lambda: ends.notes == ["first"], 0.01)
-    messages.clear()
+    ends.connect()
     ends.near.call(MASK, "add", 100)
+    asked = sum(ends.near.board.mailboxes[shire].nbytes for shire in SHIRES)
     for shire in SHIRES:
         ends.serve(shire)
     assert ends.near.has_answers(PATIENCE_SECONDS)
     assert [ends.near.result(shire) for shire in SHIRES] == [100, 105, 131]
-    assert len(messages) == 1
+    assert ends.relay._wire.arrived.used == asked
+
+
+def test_notes_arrive_whole_and_in_order(ends):
+    bridge, notes = ends.connect(), ["first", bytes(range(256)) * 100_000, None]
+    for note in notes:
+        bridge.tell(note)
+    eventually(lambda: len(ends.notes) == len(notes), 0.01)
+    assert ends.notes == notes
 
 
 def test_only_a_caller_with_the_key_gets_in(ends):
