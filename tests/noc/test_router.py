@@ -127,3 +127,36 @@ def test_a_broadcast_wakes_only_a_shire_that_watches(seed, status, hears):
     network = Network(Schedule(seed))
     assert network.run(behave) == Stop.HUNG
     assert network.received(SHIRES[1]) == hears
+
+
+@pytest.mark.parametrize("seed", [None, 9, 10])
+@pytest.mark.parametrize("last_status", [Status.FINISHED, Status.WATCHING])
+def test_a_shire_that_is_woken_in_vain_naps_but_misses_nothing(seed, last_status):
+    network = Network(Schedule(seed))
+
+    def behave(node, step):
+        if node != SHIRES[0]:
+            return Status.WATCHING, []
+        network.links[node].elapsed = network.links[node].retired = 10
+        return Status.BUSY if step < 300 else last_status, [(EVERY_SHIRE, step)] * (step <= 300)
+
+    assert network.run(behave) == Stop.HUNG
+    for waiter in SHIRES[1:]:
+        assert network.received(waiter) == list(range(1, 301))
+        assert len(network.inboxes[waiter]) < 30
+
+
+@pytest.mark.parametrize("seed", [8, 9, 10])
+def test_seeded_shires_that_only_compute_drift_apart_and_then_all_step_in_each_round(seed):
+    network, order = Network(Schedule(seed)), []
+
+    def behave(node, step):
+        link = network.links[node]
+        link.elapsed = link.retired = link.budget
+        order.append(node)
+        return Status.BUSY if len(order) < 900 else Status.FINISHED, []
+
+    assert network.run(behave) == Stop.FINISHED
+    steps = np.cumsum(np.equal.outer(order, SHIRES), axis=0)
+    assert np.ptp(steps[:60], axis=1).max() > 1
+    assert list(steps[870] - steps[750]) == [40, 40, 40]

@@ -17,7 +17,7 @@ from etdist.examples import problems
 from etdist.examples.problem import KERNELS
 from etdist.jobs.schedules import columns
 from noc.dice import NEVER
-from noc.messages import NODES
+from noc.messages import NODES, SERVICE
 from noc.noc import Schedule
 from noc.router import LogEvent
 from tests.etdist.engines.faults import freeze, freeze_in_a_step, once_begun, pid_of
@@ -114,14 +114,15 @@ def test_both_engines_count_the_same_traffic(on_ray, on_threads):
     assert min(first["nanoseconds"].min(), second["nanoseconds"].min()) > 0
 
 
-def test_a_chip_barrier_takes_three_rounds(chip):
+def test_a_chip_barrier_takes_two_round_trips(chip):
     lockstep = Schedule(seed=0, windows=dict.fromkeys(range(NODES), NEVER))
 
     def rounds(barriers):
-        events, _, _ = columns(launch(chip, BARRIERS, barriers, replay=lockstep).schedule.log)
+        events, nodes, _ = columns(launch(chip, BARRIERS, barriers, replay=lockstep).schedule.log)
+        events = events[nodes != SERVICE]  # it is on the NoC's machine, so it costs no round trip
         return np.count_nonzero((events[:-1] == LogEvent.START) & (events[1:] == LogEvent.POST))
 
-    assert rounds(40) - rounds(20) <= 3 * 20
+    assert rounds(40) - rounds(20) <= 2 * 20
 
 
 def test_an_interrupted_launch_leaves_the_device_usable(on_ray, on_threads):
