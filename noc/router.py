@@ -110,9 +110,9 @@ class Router(Struct):
     is_timed: int
     rounds: int
     dice: Annotated[Dice, INLINE]
-    round_budget: int  # see `rests`
-    resting_until: Annotated[Words, NODES]
-    first_rest: int  # the round from which shires may start to rest again
+    round_budget: int  # see `rounds`
+    delayed_until: Annotated[Words, NODES]
+    first_delay: int  # the round from which shires may be delayed again
     computed: int  # the instructions that a shire could have run since all last waited
     spell: int  # and how many of them may be uneven
     nap_clock: int  # see `naps`

@@ -16,7 +16,7 @@ from noc.pace import (
     slowest_time,
     startable,
 )
-from noc.rests import choose_round
+from noc.rounds import choose_round
 from noc.router import (
     BUDGET_BITS,
     NODE_BITS,

@@ -1,6 +1,6 @@
-"""Who steps in a seeded round, and for how long. Shires rest at random, which drives them apart.
+"""Who steps in a seeded round, and for how long. Random delays drive the shires apart.
 
-A shire that rests leaves a core idle, and each round costs a cluster a round trip. So rests stop
+A delayed shire leaves a core idle, and each round costs a cluster a round trip. So delays stop
 while most shires only compute, and all end together when no other node has anything to do.
 """
 
@@ -21,8 +21,8 @@ SHORTEST_EVEN_BUDGET = 1 << 20
 # After a wait, shires are driven apart for this many instructions. Now and then it is far more.
 SPELL, LONG_SPELL = 1 << 21, 1 << 24
 LONG_SPELL_ODDS = 8
-REST_ODDS = 4
-REST_CHOICES = 6  # a rest lasts 1 to 32 rounds
+DELAY_ODDS = 4
+DELAY_CHOICES = 6  # a delay lasts 1 to 32 rounds
 
 
 @routine
@@ -65,29 +65,29 @@ def _has_waited(link: Link) -> bool:
 
 
 @routine
-def _not_resting(router: Router, nodes: int) -> int:
+def _not_delayed(router: Router, nodes: int) -> int:
     chosen, shires = nodes & 1 << SERVICE, nodes & router.shires
     while shires:
         shire = lowest_bit(shires)
         shires &= shires - 1
-        if router.resting_until[shire] > router.rounds:
+        if router.delayed_until[shire] > router.rounds:
             continue
-        may_rest = router.rounds >= router.first_rest or _has_waited(link_of(router, shire))
-        if may_rest and one_in(router.dice, REST_ODDS):
-            router.resting_until[shire] = router.rounds + (1 << pick(router.dice, REST_CHOICES))
+        may_delay = router.rounds >= router.first_delay or _has_waited(link_of(router, shire))
+        if may_delay and one_in(router.dice, DELAY_ODDS):
+            router.delayed_until[shire] = router.rounds + (1 << pick(router.dice, DELAY_CHOICES))
         else:
             chosen |= 1 << shire
     return chosen
 
 
 @routine
-def _end_rests(router: Router, shires: int) -> int:
-    """Two shires go on one at a time. More go on together, and for a while few start a rest."""
+def _end_delays(router: Router, shires: int) -> int:
+    """Two shires go on one at a time. More go on together, and for a while few are delayed."""
     if count_bits(shires) <= 2:
         return 1 << pick_bit(router.dice, shires)
-    router.first_rest = router.rounds + count_bits(shires) // 2
+    router.first_delay = router.rounds + count_bits(shires) // 2
     for shire in range(SERVICE):
-        router.resting_until[shire] = 0
+        router.delayed_until[shire] = 0
     return shires
 
 
@@ -117,13 +117,13 @@ def _choose_nodes(router: Router) -> int:
     shires = nodes & router.shires
     eager = _stopped_at_work(router, shires, Status.EAGER)
     computing = eager | _stopped_at_work(router, shires, Status.BUSY)
-    restless = computing if _are_far_apart(router, computing) else 0
-    if 2 * count_bits(restless) > count_bits(shires):
+    undelayed = computing if _are_far_apart(router, computing) else 0
+    if 2 * count_bits(undelayed) > count_bits(shires):
         router.round_budget = _even_budget(router, eager)
         return nodes
     router.round_budget = _uneven_budget(router)
-    chosen = restless | _not_resting(router, nodes & ~restless)
-    return chosen if chosen else _end_rests(router, nodes)
+    chosen = undelayed | _not_delayed(router, nodes & ~undelayed)
+    return chosen if chosen else _end_delays(router, nodes)
 
 
 @routine
