@@ -27,6 +27,14 @@ _EXACT_ROUTINES = {
     "fcvt.s.l": "s_from_l",
     "fcvt.s.lu": "s_from_lu",
 }
+# A conversion that fits in 32 bits has an instruction. These leave ra at zero if it does.
+# The exponent field of 2^31 is 98 short of 256.
+_FITS_A_WORD = {
+    "fcvt.l.s": "fmv.x.w ra, {}; slli ra, ra, 33; srli ra, ra, 56; addi ra, ra, 98; srli ra, ra, 8",
+    "fcvt.lu.s": "fmv.x.w ra, {}; srliw ra, ra, 23; addi ra, ra, 98; srli ra, ra, 8",
+    "fcvt.s.l": "srai ra, {}, 31; addi ra, ra, 1; srli ra, ra, 1",
+    "fcvt.s.lu": "srli ra, {}, 31",
+}
 _CLOBBERS = "~{f11},~{f12},~{x5},~{x6}"
 
 _USER_TEXT_OR_TRAP = re.compile(
@@ -79,12 +87,13 @@ def _may_read_flags(statement: Statement) -> bool:
 
 
 def replace_trapping_instructions(assembly: str) -> str:
-    return _USER_TEXT_OR_TRAP.sub(
-        lambda found: _call(found[1], found[2]) if found[1] else found[0], assembly
-    )
+    def replace(found: re.Match[str]) -> str:
+        return _call(found[1], found[2], f".Let.soft{found.start()}") if found[1] else found[0]
+
+    return _USER_TEXT_OR_TRAP.sub(replace, assembly)
 
 
-def _call(mnemonic: str, operands: str) -> str:
+def _call(mnemonic: str, operands: str, label: str) -> str:
     result, *sources = operands.replace(",", " ").split()
     mode = sources.pop() if sources[-1] in ROUNDING_MODES else "dyn"
     steps = [
@@ -96,6 +105,17 @@ def _call(mnemonic: str, operands: str) -> str:
             else f"sd {source}, {offset}(sp)"
             for source, offset in zip(sources, (8, 24), strict=False)
         ),
+    ]
+    if mnemonic in _FITS_A_WORD:
+        steps += [
+            _FITS_A_WORD[mnemonic].format(*sources),
+            f"bnez ra, {label}",
+            "ld ra, 32(sp)",
+            f"{re.sub('lu?', 'w', mnemonic)} {operands}",
+            f"j {label}.done",
+            f"{label}:",
+        ]
+    steps += [
         "frrm ra" if mode == "dyn" else f"li ra, {ROUNDING_MODES[mode]}",
         "sd ra, 16(sp)",
         f"lla ra, __etdist_{_EXACT_ROUTINES[mnemonic]}",
@@ -103,6 +123,7 @@ def _call(mnemonic: str, operands: str) -> str:
         "call __etdist_soft_float",
         "ld ra, 32(sp)",
         f"{'flw' if result in FLOAT_REGISTERS else 'ld'} {result}, 8(sp)",
+        f"{label}.done:",
         "addi sp, sp, 48",
     ]
     return "\n".join(f"\t{step}" for step in steps)

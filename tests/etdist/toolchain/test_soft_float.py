@@ -54,6 +54,9 @@ def test_conversions_of_64_bit_integers(call, kind):
     rng = np.random.default_rng(3)
     integers = rng.integers(0, 1 << 64, 200, np.uint64).view(kind) >> rng.integers(0, 64, 200, kind)
     floats = (integers * 0.7).astype(np.float32)
+    # A value that fits in a word takes another way.
+    edges = np.array([0, 2**31 - 128, 2**31 - 1, 2**31, 2**32, -(2**31), -(2**31) - 256, -1])
+    integers[:8] = floats[:8] = edges if kind == "int64" else abs(edges)
     expected = floats.astype(kind), integers.astype(np.float32)
     source = f"""void body({kind}_t *integers, float *floats)
     {{
@@ -65,6 +68,21 @@ def test_conversions_of_64_bit_integers(call, kind):
     call(source, integers, floats)
     np.testing.assert_array_equal(integers, expected[0])
     np.testing.assert_array_equal(floats, expected[1])
+
+
+def test_quantising_to_bytes_calls_no_routine(call):
+    """LLVM makes a clamped conversion into one of 64 bits."""
+    floats, bytes_ = np.linspace(-200, 200, 1000, dtype=np.float32), np.zeros(1000, np.int8)
+    source = """void body(float *floats, int8_t *bytes)
+    {
+        for (int i = 0; i < 1000; i++) {
+            int x = floats[i];
+            bytes[i] = x > 127 ? 127 : x < -128 ? -128 : x;
+        }
+    }"""
+    run = call(source, floats, bytes_)
+    np.testing.assert_array_equal(bytes_, floats.clip(-128, 127).astype(np.int8))
+    assert run.instructions < 1000 * 35
 
 
 def test_inline_assembly_keeps_the_instruction_that_it_asks_for(call):
