@@ -116,3 +116,9 @@ def find_limits(config: Config, timing: Timing, instructions: list[Instruction])
 def slots_of(each: Instruction, config: Config) -> int:
     key = each.spec.cost.value.slots if each.spec else ""
     return each.runs * int(config.timing[key] if key else 1)
+
+
+def busy_slots_of(each: Instruction, config: Config) -> int:
+    """Count the slots in which it has the multiplier too."""
+    key = each.spec.cost.value.multiplier if each.spec else ""
+    return each.runs * int(config.timing[key]) if key else slots_of(each, config)

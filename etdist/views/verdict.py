@@ -23,10 +23,10 @@ from etdist.views.limits import (
     TENSOR,
     VECTOR,
     Limits,
+    busy_slots_of,
     flop_of,
     is_evict,
     is_vector,
-    slots_of,
 )
 from memsys.addresses import LINE
 from memsys.state import HARTS_PER_SHIRE, LANES
@@ -251,7 +251,7 @@ class Rules:
         share, place, others = self._share(CORE), self._worst(CORE).stack.brief, (TENSOR, *BELOW)
         slots, runs = Counter[str](), Counter[str]()  # by mnemonic
         for each in self.instructions:
-            slots[each.mnemonic] += slots_of(each, self.config)
+            slots[each.mnemonic] += busy_slots_of(each, self.config)
             runs[each.mnemonic] += each.runs
         scalar = self._total(lambda e: e.runs * bool(flop_of(e)) * e.mnemonic.endswith(".s"))
         packed = self._total(lambda e: e.runs * is_vector(e) * (not e.mnemonic.endswith(".s")))
@@ -259,7 +259,7 @@ class Rules:
         if extra > slots.total() / 3:
             theirs = [each for each in self.instructions if each.mnemonic == slow]
             place = self._worst(CORE, theirs).stack.brief
-            finding = f"Each {slow} fills {slots[slow] // runs[slow]} issue slots. Together they "
+            finding = f"Each {slow} takes {slots[slow] // runs[slow]} slots. Together they "
             finding += f"are {slots[slow] / slots.total():.0%} of the slots, above all at {place}."
             advice = "Move it out of the loop, or do its job with cheaper instructions."
             gain = self._gain(share, *others)

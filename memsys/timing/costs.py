@@ -25,9 +25,11 @@ class Costs(Struct):
     """A field is the config's key of that name, less its unit. A rate becomes a time per line."""
 
     system_call: int
+    fetch_port: int
     fetch: int
     float: int
     l1: int
+    second_pass: int
     misses_in_flight: int
     l2: int
     l1_fill: int
@@ -70,6 +72,7 @@ class Costs(Struct):
     dram_turn: int
     tensor_lines_in_flight: int
     tensor_start: int
+    tensor_trip: int
     tensor_b_in_scratchpad: int
     tensor_int8_b_line: int
     tensor_store: int

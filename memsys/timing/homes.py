@@ -2,15 +2,14 @@
 
 from typing import Annotated
 
-from memsys.state import BANKS, WAYS
+from memsys.state import WAYS
 from memsys.timing.banks import SUB_BANKS
-from memsys.timing.costs import CYCLE, Costs
+from memsys.timing.costs import CYCLE
 from memsys.timing.records import TARGETS, is_in_dram
 from noc.native.primitives import bits, prefetch
 from noc.native.routines import inlined
 from noc.native.structs import WORD, Struct, Words
 
-MOST_FAR_LINES = 64
 L2_SET_BITS = 11
 # An arrival is a time, above the high bits of a line's number and a bit for a follower's own read.
 ARRIVAL_SHIFT = 20
@@ -22,10 +21,7 @@ class Home(Struct):
     hot_line: int  # atomics have kept it busy without a break between these times
     busy_since: int
     busy_until: int
-    # For fills of its scratchpad that several harts aim at the same lines:
-    targets: Annotated[Words, TARGETS]  # when each line is free
-    admitted: Annotated[Words, BANKS]  # how many each bank has taken
-    entries: Annotated[Words, BANKS * MOST_FAR_LINES]  # a ring for each bank, of when they end
+    targets: Annotated[Words, TARGETS]  # when each line that several harts fill is free
     arrivals: Annotated[Words, WAYS << L2_SET_BITS]  # of the lines in its L2, by set and way
 
 
@@ -73,18 +69,11 @@ def note_atomic(home: Home, line: int, time: int, done: int) -> bool:
 
 
 @inlined
-def fill_target(home: Home, costs: Costs, place: int, done: int, latency: int) -> int:
+def fill_target(home: Home, target: int, done: int, latency: int) -> int:
     """Return when a fill ends that would otherwise end at `done`.
 
     A bank keeps the order of requests for one line, so each makes its whole trip after the one
-    before. It holds an entry meanwhile, and a bank with none left takes no more.
+    before.
     """
-    target = place & TARGETS - 1
-    done = max(done, home.targets[target] + latency)
-    if place >= TARGETS:
-        bank, depth = target & BANKS - 1, min(max(1, costs.bank_far_lines), MOST_FAR_LINES)
-        entry = bank * MOST_FAR_LINES + home.admitted[bank] % depth
-        home.entries[entry] = done = max(done, home.entries[entry] + latency)
-        home.admitted[bank] += 1
-    home.targets[target] = done
-    return done
+    home.targets[target] = max(done, home.targets[target] + latency)
+    return home.targets[target]

@@ -66,7 +66,7 @@ class TimingRecord(Struct):
 RECORD = size_of(TimingRecord)
 LINE_BITS, DURATION_BITS, PLACE_BITS = 30, 27, 7
 # A *place* says where a line goes. For a read or a follower, it is a way of the L2 plus 1, or 0.
-# For a fill, it is one of these targets, plus as many again if the fills may flood their bank.
+# For a fill, it is one of these targets.
 TARGETS = 64
 
 

@@ -67,7 +67,6 @@ class Requester(Struct):
     far_events: int  # a mask of those that the weave may delay
     left_shire: int  # a mask of the events that have, since their last wait
     charged_until: int
-    waited: int  # in stalls or with a request in flight, which frees the issue slot
     issued: int  # the time of its instructions and taken branches
     trips: int  # its misses, and its accesses round the L1
     trip_slot: int  # the latest one's
@@ -125,25 +124,15 @@ def first_free_slot(me: Requester, queue: int, depth: int) -> int:
 
 
 @inlined
-def _note_wait(me: Requester, until: int) -> int:
-    """Return the part of a wait that no earlier one covers."""
-    wait = max(0, until - max(me.now, me.charged_until))
-    me.waited += wait
-    me.charged_until = max(me.charged_until, until)
-    return wait
-
-
-@inlined
 def charge(me: Requester, until: int, cause: int) -> None:
     """Note a value that is on its way. The hart goes on until it needs it."""
-    wait = _note_wait(me, until)
-    me.in_flight[cause] += wait
+    me.in_flight[cause] += max(0, until - max(me.now, me.charged_until))
+    me.charged_until = max(me.charged_until, until)
 
 
 @inlined
 def stall(me: Requester, until: int, cause: int) -> None:
     if until > me.now:
-        _note_wait(me, until)
         me.spent[cause] += until - me.now
         me.now = until
 

@@ -158,8 +158,10 @@ def _await_target(
     weave: Weave, shire: int, place: int, start: int, duration: int, delay: int
 ) -> int:
     costs, home = weave.uncore.costs, weave.uncore.homes[shire]
-    latency, done = duration + min(delay, 2 * costs.dram), start + duration + delay
-    later = fill_target(home, costs, place, done, latency) - done
+    # The next fill waits in the bank, so it is spared the way from its minion and back.
+    latency = duration - (costs.l2 >> 1) + min(delay, 2 * costs.dram)
+    done = start + duration + delay
+    later = fill_target(home, place, done, latency) - done
     return marked(delay + later, Spent.L2 if later > delay else delay)
 
 

@@ -111,6 +111,26 @@ CSRS: dict[int | None, CsrRule] = {
 }
 
 
+# An access to any other register has the hart's pipeline to itself.
+PIPELINED = {
+    Csr.EVICT_VA,
+    Csr.FLUSH_VA,
+    Csr.LOCK_VA,
+    Csr.UNLOCK_VA,
+    Csr.PREFETCH_VA,
+    Csr.TENSOR_LOAD,
+    Csr.TENSOR_FMA,
+    Csr.TENSOR_QUANT,
+    Csr.TENSOR_REDUCE,
+    Csr.TENSOR_STORE,
+    Csr.TENSOR_CONV_CTRL,
+    Csr.TENSOR_WAIT,
+    Csr.TENSOR_COOP,
+    Csr.FLB,
+    Csr.FCC,
+}
+
+
 def rule_of(csr: int | None) -> CsrRule:
     """Any use of a number that has no row, such as a message port's, is an illegal instruction."""
     return CSRS.get(csr, _ILLEGAL)

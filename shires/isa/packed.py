@@ -125,12 +125,12 @@ def fmvs_x_ps(h: Hart, rd: int, fs1: int, uimm: int) -> None:
     h.x[rd] = h.f[fs1].lane(uimm).i32
 
 
-@et_insn("fltm.pi md, fs1, fs2", f"0011111 fs2 fs1 000 00 md {PACKED}", Cost.COMPARE_TO_MASK)
+@et_insn("fltm.pi md, fs1, fs2", f"0011111 fs2 fs1 000 00 md {PACKED}", Cost.MASK)
 def fltm_pi(h: Hart, md: int, fs1: int, fs2: int) -> None:
     h.m.merge(md, h.f[fs1].i32 < h.f[fs2].i32)
 
 
-@et_insn("fsetm.pi md, fs1", f"1010011 00000 fs1 100 00 md {PACKED}", Cost.COMPARE_TO_MASK)
+@et_insn("fsetm.pi md, fs1", f"1010011 00000 fs1 100 00 md {PACKED}", Cost.MASK)
 def fsetm_pi(h: Hart, md: int, fs1: int) -> None:
     h.m.merge(md, h.f[fs1].ne(0))
 
@@ -139,7 +139,7 @@ def mask_logic(name: str, funct3: str, operation: Binary) -> None:
     @et_insn(
         f"{name} md, ms1, ms2",
         f"0110011 00 ms2 00 ms1 {funct3} 00 md {PACKED}",
-        Cost.PACKED_INTEGER,
+        Cost.MASK,
     )
     def meaning(h: Hart, md: int, ms1: int, ms2: int) -> None:
         h.m[md] = operation(h.m[ms1], h.m[ms2])
@@ -150,7 +150,7 @@ mask_logic("maskor", "110", operator.or_)
 mask_logic("maskand", "111", operator.and_)
 
 
-@et_insn("masknot md, ms1", f"0110011 00000 00 ms1 010 00 md {PACKED}", Cost.PACKED_INTEGER)
+@et_insn("masknot md, ms1", f"0110011 00000 00 ms1 010 00 md {PACKED}", Cost.MASK)
 def masknot(h: Hart, md: int, ms1: int) -> None:
     h.m[md] = ~h.m[ms1]
 
@@ -165,9 +165,7 @@ def maskpopcz(h: Hart, rd: int, ms1: int) -> None:
     h.x[rd] = (~h.m[ms1]).view(u8).intrinsic("ctpop")
 
 
-@et_insn(
-    "mov.m.x md, rs1, uimm", f"0101011 uimm[7:3] rs1 uimm[2:0] 00 md {PACKED}", Cost.PACKED_INTEGER
-)
+@et_insn("mov.m.x md, rs1, uimm", f"0101011 uimm[7:3] rs1 uimm[2:0] 00 md {PACKED}", Cost.MASK)
 def mov_m_x(h: Hart, md: int, rs1: int, uimm: int) -> None:
     h.m[md] = (h.x[rs1].to(u8) | uimm).view(bit)
 
@@ -177,6 +175,6 @@ def mova_x_m(h: Hart, rd: int) -> None:
     h.x[rd] = h.m.all
 
 
-@et_insn("mova.m.x rs1", f"1101011 00000 rs1 001 00000 {PACKED}", Cost.PACKED_INTEGER)
+@et_insn("mova.m.x rs1", f"1101011 00000 rs1 001 00000 {PACKED}", Cost.MASK)
 def mova_m_x(h: Hart, rs1: int) -> None:
     h.m.all = h.x[rs1]

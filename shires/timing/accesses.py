@@ -22,6 +22,7 @@ from memsys.timing.requester import (
     Requester,
     await_event,
     charge,
+    depend_on,
     extend_event,
     has_left_shire,
     log,
@@ -39,9 +40,17 @@ from noc.native.primitives import is_below
 from noc.native.routines import inlined, routine, separate
 from shires.state import HartState
 from shires.timing.pollers import await_pollers
-from shires.timing.state import PASSING_WAY, Timer, note_in_flight, settle_time, timer_of
+from shires.timing.state import (
+    PASSING_WAY,
+    REPLAY_ENTRIES,
+    Timer,
+    note_in_flight,
+    settle_time,
+    timer_of,
+)
 
 BYPASS_SLOT = LineQueue.BYPASS * SLOTS_EACH
+BANK_BYTES = 8  # one pass through the L1 reaches four banks this wide, in one line
 
 
 class AccessKind(IntEnum):
@@ -110,7 +119,7 @@ def _through_l1(hart: HartState, way: int, address: int, use: int) -> int:
         await_pollers(hart, line)
         slot, event = _take_handler(timer), FENCE if use else RESULT
         done = fill_l1(hart, way, address, line, _begin_trip(me, slot), slot, event)
-        timer.missing += done - me.now
+        timer.missing += me.slots[slot] - me.now
         extend_event(me, FENCE, done)
         _charge_trip(me, done, event)
     timer.dirty[way] |= use
@@ -125,13 +134,44 @@ def _in_any_way(hart: HartState, address: int, use: int, is_lane: bool) -> int:
     return _through_l1(hart, PASSING_WAY if way == MISSING else way, address, use)
 
 
+@inlined
+def _is_there(hart: HartState, address: int) -> bool:
+    timer, way = timer_of(hart), find_slot(hart.port.l1, address)
+    is_known = way != MISSING and timer.lines[way] == address & -LINE
+    return is_known and timer.arrivals[way] <= timer.me.now
+
+
+@inlined
+def _in_two_passes(timer: Timer, done: int, use: int) -> int:
+    """The second pass takes a slot too. A store's holds up the accesses behind it."""
+    me, costs = timer.me, timer.me.cache.costs
+    done = max(done, me.now + costs.l1) + costs.second_pass
+    me.now += timer.pace + use * costs.second_pass
+    timer.slots += 1
+    return done
+
+
 @separate
 def time_plain(hart: HartState, address: int, size: int, use: int, hint: int) -> int:
-    """Time a load or store that has just happened, and so has its place in the L1 already."""
+    """Time a load or store that has just happened, and so has its place in the L1 already.
+
+    One whose line has yet to come waits in the replay queue, and a full queue stops the hart.
+    """
+    timer, offset = timer_of(hart), address & LINE - 1
+    me, entry = timer.me, timer.replays & REPLAY_ENTRIES - 1
+    if timer.replay_queue[entry] > me.now and not _is_there(hart, address):
+        stall(me, timer.replay_queue[entry], me.trip_cause)
+        depend_on(me, FENCE, me.now)
     if is_below(address - hart.port.l1.lines[hint >> 3], LINE - size + 1):
-        return _through_l1(hart, hint >> 3, address, use)
-    done = _in_any_way(hart, address, use, False)
-    return max(done, _in_any_way(hart, address + size - 1, use, False))
+        done = _through_l1(hart, hint >> 3, address, use)
+    else:
+        done = _in_any_way(hart, address, use, False)
+        done = max(done, _in_any_way(hart, address + size - 1, use, False))
+    if done > me.now:
+        timer.replay_queue[entry], timer.replays = done, timer.replays + 1
+    if offset + size > LINE or (offset & BANK_BYTES - 1) + size > 4 * BANK_BYTES:
+        return _in_two_passes(timer, done, use)
+    return done
 
 
 @routine
@@ -217,11 +257,11 @@ def time_lanes(hart: HartState, scope: int, base: int, mask: int, use: int) -> i
                 done = time_bypass(hart, scope, address, use)
                 timer.missing += done - timer.me.now
                 # The loads of the two harts overlap in part.
-                share = timer.crowding if use else timer.crowding * 3 // 8
+                share = timer.rivalry if use else timer.rivalry * 3 // 8
                 done = end_bypass(timer.me, _with_sibling(timer, done, share))
     # If every lane waits for a line, the replay queue is full.
     if mask == (1 << LANES) - 1 and timer.me.now < first < NEVER:
-        stall(timer.me, _with_sibling(timer, first, timer.crowding), timer.me.trip_cause)
+        stall(timer.me, _with_sibling(timer, first, timer.rivalry), timer.me.trip_cause)
     return done
 
 

@@ -175,7 +175,7 @@ def bill_operand(hart: HartState, register: int, now: int) -> None:
         _bill_own(hart, own.register_sites[register], own.register_causes[register], ready - now)
     elif ready == timer.me.events[TensorEvent.TRANSFER]:
         _bill_own(hart, own.event_sites[TensorEvent.TRANSFER], Spent.BARRIER, ready - now)
-    elif ready == timer.store_unit_free:
+    elif ready == timer.last_row:
         _bill_own(hart, own.event_sites[TensorEvent.STORE], Spent.L2, ready - now)
     else:  # the tensor unit has the float registers of both harts
         first = TimedProbes(hart.shire.code.probes).billers[hart.id & -2]

@@ -4,23 +4,36 @@ from memsys.timing.costs import CYCLE
 from noc.native.routines import inlined
 from shires.timing.state import Timer, true_time
 
+MINIONS_AT_PORT = 4
 SHORTEST_MEASURE = 128 * CYCLE
+BUSIEST = CYCLE * 15 // 16  # the most of each cycle that two harts keep a handler at work
 
 
 @inlined
 def share_minion(timer: Timer, sibling: Timer, is_sibling_active: bool) -> None:
     is_alone = not is_sibling_active and true_time(sibling) <= true_time(timer)
-    timer.pace = CYCLE if is_alone else CYCLE + sibling.share
-    timer.crowding = 0 if is_alone else sibling.holding
+    # Harts that delay each other fall into step, and so meet more often than by chance.
+    meeting = sibling.share + sibling.share * (CYCLE - sibling.share) // (2 * CYCLE)
+    timer.pace = CYCLE if is_alone else CYCLE + meeting
+    timer.rivalry = 0 if is_alone else min(sibling.holding, CYCLE)
+    # The other minions at its port are taken to be as busy as this one.
+    fetching = CYCLE if is_alone else 2 * CYCLE - timer.rivalry
+    timer.fetch_pace = MINIONS_AT_PORT * fetching * timer.me.cache.costs.fetch_port // CYCLE
+    timer.crowding *= not is_alone
 
 
 @inlined
-def measure_share(timer: Timer) -> None:
-    """Measure how much of the time the hart wants the slot. Only its waits leave the slot free."""
-    elapsed, busy = true_time(timer) - timer.true_mark, timer.me.now - timer.me.waited
-    if elapsed >= SHORTEST_MEASURE:
-        timer.share = min(max((busy - timer.busy_mark) * CYCLE // elapsed, 0), CYCLE)
+def measure_share(timer: Timer, sibling: Timer) -> None:
+    """Measure how much of the time the hart wants the slot. Each stall leaves it free."""
+    elapsed = true_time(timer) - timer.true_mark
+    # Slots are counted as a block ends, and a turn may end within one.
+    if elapsed >= SHORTEST_MEASURE and timer.slots:
+        timer.share = min(timer.slots * timer.pace * CYCLE // elapsed, CYCLE)
         lagged = (elapsed - timer.me.now + timer.own_mark) * (timer.missing != 0)
-        timer.holding = min((timer.missing + lagged) * CYCLE // elapsed, CYCLE)
+        timer.holding = (timer.missing + lagged) * CYCLE // elapsed
+        # Harts fall into taking turns, so they crowd each other only as far as handlers run out.
+        room = timer.me.cache.costs.misses_in_flight * BUSIEST
+        crowding = timer.crowding + timer.holding + sibling.holding - room
+        timer.crowding = min(max(crowding, 0), timer.rivalry)
         timer.true_mark, timer.own_mark = true_time(timer), timer.me.now
-        timer.busy_mark, timer.missing = busy, 0
+        timer.slots = timer.missing = 0

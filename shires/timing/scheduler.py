@@ -66,7 +66,7 @@ def _take_timed_turn(shire: ShireState, clock: ShireTimer, index: int, edge: int
     timer.must_be_first = False
     take_turn(shire, shire.harts[index])
     timer.must_be_first |= shire.harts[index].has_polled
-    measure_share(timer)
+    measure_share(timer, clock.timers[index ^ 1])
     _after_turn(shire, clock, index)
 
 

@@ -13,10 +13,12 @@ from noc.native.structs import INLINE, Counts, Struct, StructArray, Words
 from shires.state import BARRIERS, MINIONS_PER_SHIRE, REGISTERS, HartState
 
 FIRST_FLOAT, FIRST_MASK = REGISTERS, 2 * REGISTERS
-SCOREBOARD = FIRST_MASK + 8
+MULTIPLIER = FIRST_MASK + 8  # instructions wait for it as for a register that they write
+SCOREBOARD = MULTIPLIER + 1
 CREDITS_DATED = 64
 NEIGHBOURHOOD = 8  # minions
 PASSING_WAY = L1_SLOTS  # for a line that one lane of a gather brings in, and another pushes out
+REPLAY_ENTRIES = 8
 MICROCACHE_LINES, FETCHED_PLACES, CODE_LINES = 16, 64, 512
 ALL_MINIONS = 34 * MINIONS_PER_SHIRE
 
@@ -26,19 +28,22 @@ class Timer(Struct):
 
     me: Annotated[Requester, INLINE]
     pace: int  # the time that an issue slot takes it, with its sibling competing
-    crowding: int  # the part of a cycle in which its sibling holds a miss handler
-    crowded: int  # the sum of that over its misses. One in each whole cycle finds a handler taken
+    rivalry: int  # the part of a cycle in which its sibling holds a miss handler
+    crowding: int  # how many of every `CYCLE` misses find that the sibling has taken one
+    crowded: int  # the sum of that over its misses
     missing: int  # how long its misses have held handlers, since `own_mark`
     ready: Annotated[Words, SCOREBOARD]  # when each register may be used
     # The L1 as it was before the access that is being timed. The first two go by the same hints.
     lines: Annotated[Words, PASSING_WAY + 1]
     arrivals: Annotated[Words, PASSING_WAY + 1]
     dirty: Annotated[Words, PASSING_WAY + 1]
-    share: int  # the part of a cycle in which it lately was not waiting
-    true_mark: int  # when that was measured, and how long it had been busy by then
+    slots: int  # how many it has filled, the multiplier's included, since `own_mark`
+    share: int  # the part of a cycle in which it lately had a slot, or waited for one
+    true_mark: int  # when that was measured
     own_mark: int
-    busy_mark: int
-    holding: int  # the part of a cycle in which it lately held a miss handler
+    holding: int  # how long it lately held miss handlers in each cycle
+    replays: int  # counts the accesses that have waited for a line
+    replay_queue: Annotated[Words, REPLAY_ENTRIES]  # a ring, of when their lines come
     load_lead: int  # how far a load that it has paused is ahead of it
     must_settle: int
     must_be_first: int
@@ -47,10 +52,12 @@ class Timer(Struct):
     leeway: int  # how far it may be from first even so
     multiplier_free: int
     multiplying: int  # how long it has kept the tensor unit at work
-    store_unit_free: int
+    last_row: int  # when the latest tensor store has read its registers
     admissions: Annotated[Words, QUEUES]  # when each unit will take another operation
     cache_ops_free: int  # when their unit can send its next request
     transfer_start: int
+    fetch_pace: int  # the time that 32 bytes of code take it, with other harts competing
+    last_jump: int  # when its latest taken branch had brought in its target
     last_fetch: int
     fetches: int
     microcache: Annotated[Counts, MICROCACHE_LINES]  # a ring of lines of code

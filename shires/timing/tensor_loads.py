@@ -3,11 +3,12 @@
 from memsys.addresses import LINE
 from memsys.ports import give_way
 from memsys.state import HARTS_PER_SHIRE, WAYS
+from memsys.timing.costs import CYCLE
 from memsys.timing.records import SLOTS_EACH, TARGETS, LineQueue, Trip
 from memsys.timing.requester import depend_on, extend_event, first_free_slot, log, log_into
 from memsys.timing.shire_cache import beyond_shire, leave_shire, read, set_of
 from memsys.timing.tags import enter
-from noc.native.primitives import bits, lowest_bit, prefetch
+from noc.native.primitives import bits, count_bits, lowest_bit, prefetch
 from noc.native.routines import inlined, routine, separate
 from shires.state import HartState
 from shires.tensor.queue import TensorEvent
@@ -16,6 +17,9 @@ from shires.timing.accesses import line_of
 from shires.timing.pollers import await_pollers
 from shires.timing.state import ShireTimer, timer_of, true_time
 from shires.timing.units import enter_background, enter_unit, may_flood, rows_of, send_request
+
+REQUEST_GAP = 2 * CYCLE  # a minion's port takes one request in every other cycle
+MOST_ROWS = 16
 
 
 @inlined
@@ -43,7 +47,7 @@ def _pause_load(hart: HartState, time: int) -> None:
 def _load_lines(hart: HartState, control: int, x31: int, lines: int, start: int) -> int:
     """Time the reads of some lines, and return when the last arrives."""
     timer = timer_of(hart)
-    me, done = timer.me, start
+    me, done, time = timer.me, start, start - REQUEST_GAP
     costs, is_shared = me.cache.costs, _shares_read(hart, control)
     queue = LineQueue.TENB if is_tenb(control) else LineQueue.LOAD
     event = _load_event(control, x31)
@@ -54,7 +58,7 @@ def _load_lines(hart: HartState, control: int, x31: int, lines: int, start: int)
             prefetch(set_of(me.cache, line + 4 * line_address(x31) // LINE).pointer)
             await_pollers(hart, line)
             slot = first_free_slot(me, queue, costs.tensor_lines_in_flight)
-            time = max(max(start, me.now), me.slots[slot])
+            time = max(max(time + REQUEST_GAP, me.now), me.slots[slot])
             if time > timer.me.deadline and ShireTimer(hart.shire.timer).splits_loads:
                 _pause_load(hart, time)
             me.slots[slot] = time + costs.l2 if is_shared else read(me, line, time, slot, event)
@@ -69,7 +73,8 @@ def _load_arranged(hart: HartState, control: int, x31: int) -> int:
     costs, time = timer.me.cache.costs, max(timer.me.now, timer.admissions[LineQueue.LOAD])
     size, moves = interleaved_lines(transform), costs.tensor_interleave
     if transform >= TRANSPOSE8:
-        size, moves, rows = 8 >> transform - TRANSPOSE8, costs.tensor_transpose, 0xFF
+        moves = costs.tensor_transpose - (MOST_ROWS - count_bits(rows)) * CYCLE
+        size, rows = 8 >> transform - TRANSPOSE8, 0xFF
     for event in range(TensorEvent.LOAD, TensorEvent.LOAD + 2):
         depend_on(timer.me, event, time)
     while rows:
@@ -77,7 +82,7 @@ def _load_arranged(hart: HartState, control: int, x31: int) -> int:
         rows &= rows - 1
         time = _load_lines(hart, control, x31, group, time)
         depend_on(timer.me, _load_event(control, x31), time)
-        time += moves
+        time += max(0, moves)
     for slot in range(LineQueue.LOAD * SLOTS_EACH, (LineQueue.LOAD + 1) * SLOTS_EACH):
         timer.me.slots[slot] = time
     return time
@@ -92,7 +97,7 @@ def time_load(hart: HartState, control: int, x31: int) -> None:
     else:
         rows = rows_of(hart, bits(control, 0, 4) if is_tenb(control) else control)
         done = _load_lines(hart, control, x31, rows, me.now)
-    extend_event(me, _load_event(control, x31), done)
+    extend_event(me, _load_event(control, x31), done + me.cache.costs.tensor_trip)
 
 
 @inlined
@@ -121,7 +126,8 @@ def time_scratchpad_load(hart: HartState, control: int, x31: int) -> None:
                 done = leave_shire(me, line, time, 0) + latency
                 log(me, Trip.READ, slot, event, line, time, done)
             else:
-                done, place = time + latency, target + TARGETS * may_flood(hart)
+                # A flood reaches the bank in order, so only one instruction's lines get ahead.
+                done, place = time + latency, row if may_flood(hart) else target
                 log_into(me, place, Trip.FILL, slot, event, line, time, done)
             me.slots[slot], me.cache.far_reads = done, me.cache.far_reads + 1
             extend_event(me, event, done)

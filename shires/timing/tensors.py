@@ -17,6 +17,8 @@ from shires.timing.accesses import line_of
 from shires.timing.state import FIRST_FLOAT, NEIGHBOURHOOD, ShireTimer, Timer, timer_of
 
 IN_STEP = 256 * CYCLE
+MOST_B_LINES = 16
+ROWS_IN_FLIGHT = 8  # of a store
 
 
 @inlined
@@ -48,12 +50,12 @@ def _occupy_multiplier(timer: Timer, event: int, duration: int) -> None:
 def time_multiply(hart: HartState, control: int) -> None:
     timer, is_int8 = timer_of(hart), bits(control, 1, 3) == INT8
     me, costs, b_lines = timer.me, timer.me.cache.costs, bits(control, 47, 4) + 1
-    registers = (bits(control, 51, 4) + 1) * (1 if is_int8 else bits(control, 56, 1) + 1)
+    # A row takes as long however few columns it has.
+    registers = (bits(control, 51, 4) + 1) * (1 if is_int8 else 2)
     # Each line of B adds to the sums of the one before.
     step = registers * CYCLE if is_int8 else max(registers * CYCLE, costs.float)
-    duration = costs.tensor_start + b_lines * step
-    if not bits(control, 20, 1):
-        duration += costs.tensor_b_in_scratchpad + is_int8 * b_lines * costs.tensor_int8_b_line
+    reading_b = costs.tensor_b_in_scratchpad // MOST_B_LINES + is_int8 * costs.tensor_int8_b_line
+    duration = costs.tensor_start + b_lines * (step + reading_b * (1 - bits(control, 20, 1)))
     _occupy_multiplier(timer, TensorEvent.MULTIPLY, duration)
     if bits(control, 20, 1):
         done = max(timer.multiplier_free, me.events[TensorEvent.TENB_LOAD] + step)
@@ -79,12 +81,14 @@ def time_store(hart: HartState, control: int, x31: int) -> None:
     me, cache = timer.me, timer.me.cache
     port = ShireTimer(hart.shire.timer).store_ports[me.index // 2 // NEIGHBOURHOOD]
     registers, costs = max(1, nbytes // REGISTER_BYTES), cache.costs
-    stall(me, timer.store_unit_free, Spent.L2)
-    time = me.now
+    stall(me, me.events[TensorEvent.STORE], Spent.L2)
+    time, trip = me.now, costs.l2 + costs.tensor_trip
     if not is_from_scratchpad(control):
         for register in range(FIRST_FLOAT, FIRST_FLOAT + REGISTERS):
             time = max(time, timer.ready[register])
+    first = time = time + costs.tensor_start
     for n in range(bits(control, 51, 4) + 1):
+        time = max(time, (first + trip) * (n == ROWS_IN_FLIGHT))
         address = (signed(control, 48) & -16) + n * (signed(x31, 48) & -16) & -nbytes
         line = line_of(hart, address)
         if line >= 0:
@@ -96,6 +100,7 @@ def time_store(hart: HartState, control: int, x31: int) -> None:
                 clean(set_of(cache, line), line, False)
                 time = write_home(me, Trip.WRITE, line, time, UNAWAITED)
             time += registers * costs.tensor_store
-    timer.store_unit_free, me.events[TensorEvent.STORE] = time, time + costs.l2
+    me.events[TensorEvent.STORE] = time + trip
     if not is_from_scratchpad(control):
+        timer.last_row = time
         _hold_floats(timer, time)

@@ -42,16 +42,17 @@ class _BilledHart(TimedHart):
         self.call_lean(billing.bill_operand, register, self.now)
         super().await_register(register)
 
-    def note_results(self, written: set[int], latency: int) -> None:
-        super().note_results(written, latency)
-        for register in sorted(written) if latency or self.arrival is not None else ():
-            self.call_lean(billing.note_result, register, self.now + latency)
+    def note_results(self, written: set[int], slots: int, latency: int) -> Value:
+        on_time = super().note_results(written, slots, latency)
+        for register in sorted(written):
+            self.call_lean(billing.note_result, register, on_time)
+        return on_time
 
 
 class ProbedTimedHart(ProbedHart, _BilledHart):
     def execute(self, pc: int, bits: int) -> None:
         decoded = decode(bits)
-        slots, _, _ = self.figures_of(decoded.instruction.cost if decoded else Cost.ONE_SLOT)
+        slots, *_ = self.figures_of(decoded.instruction.cost if decoded else Cost.ONE_SLOT)
         self.call_lean(billing.bill_instruction, pc, self.now, slots, self.pace)
         if MASKS in effects_of(bits).inputs:
             self.call_lean(billing.note_lanes, self.m[0].view(u8))

@@ -13,16 +13,23 @@ from memsys.timing.records import FENCE
 from noc.config import Config
 from noc.native.routines import entry_of
 from noc.native.structs import WORD, offset_of
-from shires.csrs.table import rule_of
+from shires.csrs.table import PIPELINED, rule_of
 from shires.hints import strays
 from shires.ir.function import LIKELY, UNLIKELY, IrFunction
-from shires.ir.types import Type, i64, u8, u32, u64
-from shires.ir.values import Value
-from shires.isa import decode
+from shires.ir.types import Type, bit, i64, u8, u32, u64
+from shires.ir.values import Value, where
+from shires.isa import Decoded, decode
 from shires.isa.costs import Cost
 from shires.timing import accesses, fetch, system
-from shires.timing.accesses import AccessKind
-from shires.timing.state import FETCHED_PLACES, FIRST_FLOAT, FIRST_MASK, Timer, end_timed_turn
+from shires.timing.accesses import BANK_BYTES, AccessKind
+from shires.timing.state import (
+    FETCHED_PLACES,
+    FIRST_FLOAT,
+    FIRST_MASK,
+    MULTIPLIER,
+    Timer,
+    end_timed_turn,
+)
 from shires.translate.csrs import CsrEmitter, arguments_for
 from shires.translate.effects import effects_of
 from shires.translate.emitter import MASKS, TranslationOptions
@@ -32,12 +39,24 @@ from shires.translate.registers import Register, Registers
 
 # A turn may end inside a block after this many, since their misses can take longer than any turn.
 MOST_ACCESSES = 32
+FETCH_BYTES = 32
 
 
 def costs_in_code(chip: Config) -> dict[str, int]:
     """Return the figures of the chip that timed code has built in."""
     names = {"taken_branch", *(name for cost in Cost for name in cost.value)}
     return {name: value for name, value in in_instants(chip).items() if name in names}
+
+
+def cost_of(decoded: Decoded) -> Cost:
+    """That of a CSR instruction depends on its register, and on whether it writes."""
+    instruction, operands = decoded.instruction, decoded.operands
+    if instruction.cost is not Cost.CSR:
+        return instruction.cost
+    if operands["csr"] in PIPELINED:
+        return Cost.ONE_SLOT
+    writes = "csrrw" in instruction.mnemonic or operands.get("rs1") or operands.get("uimm")
+    return Cost.CSR_WRITE if writes else Cost.CSR
 
 
 def _numbers(registers: set[Register]) -> set[int]:
@@ -48,7 +67,9 @@ def _registers_of(bits: int, operands: dict[str, int]) -> tuple[set[int], set[in
     """Return the registers that it reads and those that it writes, by their scoreboard numbers."""
     inputs, outputs, _ = effects_of(bits)
     read = _numbers(inputs) | {FIRST_MASK + operands[n] for n in ("ms1", "ms2") if n in operands}
-    written = _numbers(outputs) | ({FIRST_MASK + operands["md"]} if "md" in operands else set())
+    written = _numbers(outputs) | (
+        {FIRST_MASK + operands.get("md", 0)} if MASKS in outputs else set()
+    )
     return read | ({FIRST_MASK} if MASKS in inputs else set()), written
 
 
@@ -85,7 +106,8 @@ class TimedHart(HartEmitter):
     def begin_block(self, clock: Value) -> None:
         super().begin_block(clock)
         self.pace = self.timer("pace").load(i64)
-        self._slots = self._stalls = self._accesses = 0
+        self._slots = self._multiplying = self._stalls = self._accesses = 0
+        self._pieces: set[int] = set()  # of code, that it has fetched
         self._line = -1  # of code, that the hart is known to have
         # For the registers that this block has met, the count of slots by which they are ready.
         self._ready_by: dict[int, float] = {}
@@ -95,8 +117,10 @@ class TimedHart(HartEmitter):
         if not decoded:
             super().execute(pc, bits)
             return
-        slots, stall, latency = self.figures_of(decoded.instruction.cost)
+        slots, stall, latency, multiplying = self.figures_of(cost_of(decoded))
         read, written = _registers_of(bits, decoded.operands)
+        if multiplying:
+            written.add(MULTIPLIER)
         self.pc = pc
         self._fetch(pc)
         if decoded.instruction.access:
@@ -110,14 +134,17 @@ class TimedHart(HartEmitter):
                 self._ready_by[register] = 0
         self.arrival = None
         super().execute(pc, bits)
-        self.note_results(written, latency)
+        if written and (latency or multiplying or self.arrival is not None):
+            self.note_results(written, slots - 1 + multiplying, latency)
         self._slots, self._stalls = self._slots + slots, self._stalls + stall
+        self._multiplying += max(0, multiplying - slots)
         self.now += self.pace * slots if slots > 1 else self.pace
         if stall:
             self.now += stall
 
     def _fetch(self, pc: int) -> None:
         line = pc // LINE & 0xFFFF_FFFF
+        self._pieces.add(pc // FETCH_BYTES)
         if line != self._line:
             self._line, held = line, self.timer("fetched").at(line % FETCHED_PLACES * u32.nbytes)
             with self.code.when(held.load(u32).ne(line), UNLIKELY):
@@ -132,10 +159,10 @@ class TimedHart(HartEmitter):
             self.end_turn_if_due()
         self._accesses += count
 
-    def figures_of(self, cost: Cost) -> tuple[int, int, int]:
-        """Return the slots, the stall and the latency."""
-        keys, figure = cost.value, self._costs.get
-        return figure(keys.slots, 1), figure(keys.stall, 0), figure(keys.latency, 0)
+    def figures_of(self, cost: Cost) -> tuple[int, ...]:
+        """They are in the order of `CostKeys`."""
+        slots, *others = cost.value
+        return self._costs.get(slots, 1), *(self._costs.get(key, 0) for key in others)
 
     def await_register(self, register: int) -> None:
         self.now = self.now.max(self.timer("ready", register).load(i64))
@@ -144,13 +171,22 @@ class TimedHart(HartEmitter):
         super().end_block()
         exit, issued = self.exit, self.pace * self._slots + self._stalls
         if exit and not exit.leaves_region:
-            refetch = self.constant(i64, self._costs["taken_branch"])
-            refetch = refetch if exit.condition is None else refetch * exit.condition.u64.i64
+            refetch = self._refetch(exit.condition)
             self.now, issued = self.now + refetch, issued + refetch
-        self.timer("me.issued").store(self.timer("me.issued").load(i64) + issued)
+        for name, more in ("me.issued", issued), ("slots", self._slots + self._multiplying):
+            self.timer(name).store(self.timer(name).load(i64) + more)
         self.publish_time()
         if exit and (not isinstance(exit.target, int) or exit.target <= self.pc):
             self.end_turn_if_due()
+
+    def _refetch(self, condition: Value | None) -> Value:
+        """Return what a branch costs. The front end has asked for one piece of code too many."""
+        last, pieces = self.timer("last_jump").load(i64), len(self._pieces) + 1
+        at_port = last + self.timer("fetch_pace").load(i64) * pieces
+        target = at_port.max(self.now + self._costs["taken_branch"])
+        is_taken = self.constant(bit, 1) if condition is None else condition
+        self.timer("last_jump").store(where(is_taken, target, last))
+        return where(is_taken, target - self.now, 0)
 
     def end_turn_if_due(self) -> None:
         with self.code.when(self.now >= self.timer("me.deadline").load(i64), UNLIKELY):
@@ -179,15 +215,16 @@ class TimedHart(HartEmitter):
         self.adopt_time()
         return result
 
-    def note_results(self, written: set[int], latency: int) -> None:
-        if not written or (not latency and self.arrival is None):
-            return
-        ready, by = self.now + latency, self._slots + latency / CYCLE
+    def note_results(self, written: set[int], slots: int, latency: int) -> Value:
+        """They take so many more slots and that latency. Return when, unless a line is late."""
+        ready = on_time = (self.now + self.pace * slots if slots else self.now) + latency
+        by = self._slots + slots + latency / CYCLE
         if self.arrival is not None:
             ready, by = ready.max(self.arrival), float("inf")
         for register in written:
             self.timer("ready", register).store(ready)
             self._ready_by[register] = by
+        return on_time
 
 
 class TimedCsrs(CsrEmitter):
@@ -289,8 +326,11 @@ class TimedMemory(MemoryEmitter):
 
         if h.options.is_optimised:
             offset = address.u64 - h.timer("lines").at(hint).load(u64)
-            with h.code.either(offset <= LINE - size, LIKELY) as otherwise:
-                arrival.store(h.timer("arrivals").at(hint).load(i64))
+            arrival.store(h.timer("arrivals").at(hint).load(i64))
+            is_plain_hit = (offset <= LINE - size) & (arrival.load(i64) <= h.now)
+            if size > BANK_BYTES:
+                is_plain_hit &= (offset & BANK_BYTES - 1).eq(0)
+            with h.code.either(is_plain_hit, LIKELY) as otherwise:
                 if use == AccessKind.STORE:
                     h.timer("dirty").at(hint).store(h.constant(i64, 1))
                 otherwise()

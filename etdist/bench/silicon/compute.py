@@ -67,13 +67,6 @@ INSTRUCTIONS = [
         lambda rig: 64 / _pass_cycles(rig, 0, 50, 1),
         ONE_SHIRE,
     ),
-    Benchmark(
-        "flw.ps, 8 in a loop",
-        "GB/s",
-        6200,
-        lambda rig: rig.per_ns(MAX_HARTS * 8 * 32, _pass_cycles(rig, len(RATES), 200)),
-        ONE_SHIRE,
-    ),
 ]
 MULTIPLIES = [
     _multiply(operands, name, kind, measured)

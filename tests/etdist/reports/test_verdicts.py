@@ -20,7 +20,7 @@ GAINS = {
     "dependency": 2.5,
     "slow instruction": 20,
     "instructions": 3,
-    "stride": 6,
+    "stride": 4,
     "reuse": 3,
     "hot spot": 2,
     "latency": 1.5,

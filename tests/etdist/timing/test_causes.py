@@ -13,7 +13,7 @@ from etdist.examples import problems
 from memsys.access import Level
 
 PROBES = Path(__file__).with_name("probes.c")
-KNOWN_MISSES = "single lines|8 in a loop"  # docs/accuracy.md lists them
+KNOWN_MISSES = "single lines 256"  # docs/accuracy.md lists it
 
 
 def figures(group, device, *names):

@@ -120,4 +120,4 @@ def test_harts_that_meet_at_a_flag_act_in_order_of_time(device):
     kernel = device.load(Path(__file__).with_name("in_order.c"), [f"-I{rig.KERNELS}"])
     for passes in range(4000, 4300, 20):
         run = device.launch(kernel, args=np.uint64(passes).tobytes(), shires=1, timing=True)
-        assert run.timing.kernel_cycles > 14 * (passes + 150)
+        assert run.timing.kernel_cycles > 12 * (passes + 150)

@@ -1,4 +1,5 @@
-/* One hart follows 64 pointers round a ring of lines, after pushing them down to a level. */
+/* One hart follows 64 pointers round a ring of lines, eight in each pass of its loop, after
+ * pushing them down to a level. */
 #include "probe.h"
 
 typedef struct {
@@ -22,7 +23,10 @@ int64_t entry_point(const arguments *args)
             cache_ops_evict_va(0, a.level, a.ring + n * a.stride, 0, 0, 0);
         WAIT_CACHEOPS
         start = clock();
-        asm volatile(REPEAT(64, "ld %0, 0(%0)") "mv %0, %0" : "+r"(next));
+#pragma nounroll
+        for (int n = 0; n < 8; n++)
+            asm volatile(REPEAT(8, "ld %0, 0(%0)") : "+r"(next));
+        asm volatile("mv %0, %0" : "+r"(next));
     }
     report(a.results, start);
     return 0;

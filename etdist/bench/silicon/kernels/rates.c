@@ -7,17 +7,15 @@ typedef struct {
     uint64_t operation, threads, passes;
 } arguments;
 
-#define COPIES(rounds, code) \
-    REPEAT(rounds, ".irp n, 18, 19, 20, 21, 22, 23, 24, 25\n" code "\n.endr")
+#define COPIES(code) REPEAT(8, ".irp n, 18, 19, 20, 21, 22, 23, 24, 25\n" code "\n.endr")
 #define READ_CLOCK REPEAT(4, "csrr t0, hpmcounter3")
-#define LOOP(number, body)                                                                      \
+#define RATE(number, code)                                                                      \
     case number:                                                                                \
-        asm volatile("0:\n" body "addi %0, %0, -1\n bnez %0, 0b"                                \
+        asm volatile("0:\n" COPIES(code) READ_CLOCK "addi %0, %0, -1\n bnez %0, 0b"             \
                      : "+r"(passes)                                                             \
                      : "r"(line)                                                                \
                      : "t0", "x18", "x19", "x20", "x21", "x22", "x23", "x24", "x25", "memory"); \
         break
-#define RATE(number, code) LOOP(number, COPIES(8, code) READ_CLOCK)
 
 static __attribute__((noinline)) void repeat(uint64_t operation, volatile char *line, uint64_t passes)
 {
@@ -40,7 +38,6 @@ static __attribute__((noinline)) void repeat(uint64_t operation, volatile char *
         RATE(15, "fswl.ps f\\n, (%1)");
         RATE(16, "amoaddl.w x\\n, %1, (%1)");
         RATE(17, "amoaddg.w x\\n, %1, (%1)");
-        LOOP(18, COPIES(1, "flw.ps f\\n, 0(%1)"));
     }
 }
 

@@ -1,0 +1,77 @@
+"""Short loops take as many cycles as on the minion's RTL. docs/accuracy.md has the method."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from etdist.api.calls import Output, call
+from etdist.bench.silicon.rig import KB, KERNELS
+
+PASSES = 128
+
+
+def times(count, code):
+    return f'REPEAT({count}, "{code}")'
+
+
+def multiply(lines, columns):
+    control = columns // 4 - 1 << 55 | 15 << 51 | lines - 1 << 47
+    return f'"li t0, {control:#x}; csrw tensor_fma, t0"'
+
+
+ONE_HART = {
+    "a taken branch": ('""', 13.4),
+    "a load and its use": (times(8, "ld t0, 0(a0); add t1, t0, t0"), 53.6),
+    "work beside a divide": ('"divw t0, a4, a1;" ' + times(20, "nop"), 38.4),
+    "an exponential and its use": (times(8, "fexp.ps f3, f0; fadd.ps f4, f3, f3"), 245),
+    "a comparison and its use": (times(8, "flt.s t0, f0, f1; add t1, t0, t0"), 93.4),
+    "a mask and its use": (times(8, "mov.m.x m0, x0, 255; flw.ps f3, 0(a0); nop; nop"), 77.1),
+    "a write to a CSR": (times(4, "csrw tensor_mask, a1; nop; nop; nop"), 57.6),
+    "a wait for nothing": (times(8, "csrwi tensor_wait, 0"), 21.5),
+    "a vector off 8 bytes": (times(8, "flw.ps f3, 4(a0); fadd.ps f4, f3, f3"), 86.2),
+    "a full replay queue": (f"REPEAT(2, NEXT(64) {times(8, 'sd a1, 0(a3)')})", 102),
+    "an awaited tensor load": (
+        '"li t6, 64; ori t0, a0, 15; csrw tensor_load, t0; csrwi tensor_wait, 0"',
+        194,
+    ),
+    "a multiply of four columns": (multiply(16, 4), 546),
+    "a multiply by one line": (multiply(1, 16), 50.9),
+    "a tensor store": ('"li t6, 64; li t0, 0x01f8000080000000; csrw tensor_store, t0"', 160),
+}
+TWO_HARTS = {
+    "branches leave the slot free": ('"nop; nop"', 15.8),
+    "straight code does not": (times(62, "nop"), 138),
+    "turns at the miss handlers": (
+        'NEXT(128) "flw.ps f3, 0(a3); flw.ps f4, 64(a3); fadd.ps f5, f3, f4;" '
+        + times(5, "fadd.ps f5, f5, f0"),
+        106,
+    ),
+    "both want both handlers": ('REPEAT(4, NEXT(64) "sd a1, 0(a3)")', 176),
+}
+
+
+@pytest.fixture(scope="module")
+def cycles(chip_with):
+    """The RTL had a plain memory behind it, with no read buffer."""
+
+    def cycles(body, harts):
+        loop = device.load(Path(__file__).with_name("loop.c"), [f"-I{KERNELS}", f"-DBODY={body}"])
+        arguments = Output((harts, 8), np.int64), np.zeros(32 * KB, np.uint8), harts, PASSES
+        (results,) = call(device, loop, arguments, shires=1, timing=True).outputs
+        return results[:, 0].mean() / PASSES
+
+    with chip_with(timing={"read_buffer_lines": 0}) as device:
+        yield cycles
+
+
+@pytest.mark.parametrize("name", ONE_HART)
+def test_a_hart_alone(cycles, name):
+    body, on_rtl = ONE_HART[name]
+    assert cycles(body, 1) == pytest.approx(on_rtl, rel=0.1)
+
+
+@pytest.mark.parametrize("name", TWO_HARTS)
+def test_two_harts_that_share_a_minion(cycles, name):
+    body, on_rtl = TWO_HARTS[name]
+    assert cycles(body, 2) == pytest.approx(on_rtl, rel=0.1)
