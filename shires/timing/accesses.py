@@ -5,9 +5,9 @@ from enum import IntEnum
 from memsys.access import Scope
 from memsys.addresses import LINE, locate
 from memsys.atomics import read_word
-from memsys.cache.l1 import MISSING, find_slot
+from memsys.cache.l1 import MISSING, find_slot, first_slot
 from memsys.ports import give_way
-from memsys.state import LANES
+from memsys.state import LANES, WAYS
 from memsys.timing.costs import CYCLE, NEVER
 from memsys.timing.records import (
     FENCE,
@@ -22,7 +22,6 @@ from memsys.timing.requester import (
     Requester,
     await_event,
     charge,
-    depend_on,
     extend_event,
     has_left_shire,
     log,
@@ -69,11 +68,8 @@ def line_of(hart: HartState, address: int) -> int:
 
 
 @inlined
-def _begin_trip(me: Requester, slot: int) -> int:
-    """Wait for the slot, which an earlier trip may hold. Return when this one sets out."""
-    stall(me, me.slots[slot], me.slot_causes[slot])
+def _count_trip(me: Requester, slot: int) -> None:
     me.trips, me.trip_slot, me.trip_cause = me.trips + 1, slot, Spent.L1_MISS
-    return me.now
 
 
 @inlined
@@ -111,17 +107,68 @@ def _take_handler(timer: Timer) -> int:
 
 
 @inlined
-def _through_l1(hart: HartState, way: int, address: int, use: int) -> int:
+def _displace(timer: Timer, way: int, until: int) -> None:
+    timer.displaced[way] = timer.lines[way] * (timer.arrivals[way] <= timer.me.now)
+    timer.displaced_at[way] = until
+
+
+@separate
+def _is_still_there(hart: HartState, way: int, address: int) -> bool:
+    """The run has had to fetch this line again, but a card may not have.
+
+    A miss pushes nothing out until it has a handler. Later accesses go ahead of it meanwhile, and
+    their hits make it choose another victim.
+    """
+    timer, first = timer_of(hart), first_slot(hart.port.l1, address)
+    for other in range(first, first + WAYS):
+        is_spared = timer.displaced[other] == address and timer.displaced_at[other] > timer.me.now
+        # A later lane of the same gather may have pushed it out, too.
+        if is_spared or timer.lines[other] == address:
+            arrival = timer.me.now if is_spared else timer.arrivals[other]
+            _displace(timer, way, timer.displaced_at[other] * is_spared)
+            timer.lines[way], timer.arrivals[way] = address, arrival
+            return True
+    return False
+
+
+@inlined
+def _await_replay_entry(timer: Timer) -> None:
+    me, free = timer.me, timer.replay_queue[timer.replays & REPLAY_ENTRIES - 1]
+    if free > me.now:
+        stall(me, free, me.trip_cause)
+        # If one line held the whole queue, the next takes its handler. The weave then orders them.
+        me.next_slots[LineQueue.MISS] -= free == me.events[FENCE]
+
+
+@inlined
+def _miss(hart: HartState, way: int, address: int, use: int) -> None:
     timer = timer_of(hart)
-    me = timer.me
-    if timer.lines[way] != address & -LINE:
-        line = line_of(hart, address) if way == PASSING_WAY else hart.port.l1.places[way] >> 6
-        await_pollers(hart, line)
-        slot, event = _take_handler(timer), FENCE if use else RESULT
-        done = fill_l1(hart, way, address, line, _begin_trip(me, slot), slot, event)
-        timer.missing += me.slots[slot] - me.now
-        extend_event(me, FENCE, done)
-        _charge_trip(me, done, event)
+    line = line_of(hart, address) if way == PASSING_WAY else hart.port.l1.places[way] >> 6
+    await_pollers(hart, line)
+    me, slot, event = timer.me, _take_handler(timer), FENCE if use else RESULT
+    start = max(me.now, me.slots[slot])
+    timer.last_start = max(timer.last_start, start)
+    _count_trip(me, slot)
+    _displace(timer, way, start)
+    done = fill_l1(hart, way, address, line, start, slot, event)
+    timer.missing += me.slots[slot] - start
+    extend_event(me, FENCE, done)
+    _charge_trip(me, done, event)
+
+
+@inlined
+def _through_l1(hart: HartState, way: int, address: int, use: int, is_lane: bool) -> int:
+    """An access whose line has yet to come waits in the replay queue, while the hart goes on."""
+    timer = timer_of(hart)
+    is_miss = timer.lines[way] != address & -LINE
+    if is_miss or timer.arrivals[way] > timer.me.now:
+        _await_replay_entry(timer)
+        may_be_there = is_lane or timer.last_start > timer.me.now
+        if is_miss and not (may_be_there and _is_still_there(hart, way, address & -LINE)):
+            _miss(hart, way, address, use)
+        if timer.arrivals[way] > timer.me.now:
+            timer.replay_queue[timer.replays & REPLAY_ENTRIES - 1] = timer.arrivals[way]
+            timer.replays += 1
     timer.dirty[way] |= use
     return timer.arrivals[way]
 
@@ -131,14 +178,7 @@ def _in_any_way(hart: HartState, address: int, use: int, is_lane: bool) -> int:
     way = find_slot(hart.port.l1, address)
     if way == MISSING and not is_lane:
         return 0  # a system register, or lanes that the mask leaves out
-    return _through_l1(hart, PASSING_WAY if way == MISSING else way, address, use)
-
-
-@inlined
-def _is_there(hart: HartState, address: int) -> bool:
-    timer, way = timer_of(hart), find_slot(hart.port.l1, address)
-    is_known = way != MISSING and timer.lines[way] == address & -LINE
-    return is_known and timer.arrivals[way] <= timer.me.now
+    return _through_l1(hart, PASSING_WAY if way == MISSING else way, address, use, is_lane)
 
 
 @inlined
@@ -153,31 +193,24 @@ def _in_two_passes(timer: Timer, done: int, use: int) -> int:
 
 @separate
 def time_plain(hart: HartState, address: int, size: int, use: int, hint: int) -> int:
-    """Time a load or store that has just happened, and so has its place in the L1 already.
-
-    One whose line has yet to come waits in the replay queue, and a full queue stops the hart.
-    """
-    timer, offset = timer_of(hart), address & LINE - 1
-    me, entry = timer.me, timer.replays & REPLAY_ENTRIES - 1
-    if timer.replay_queue[entry] > me.now and not _is_there(hart, address):
-        stall(me, timer.replay_queue[entry], me.trip_cause)
-        depend_on(me, FENCE, me.now)
+    """Time a load or store that has just happened, and so has its place in the L1 already."""
     if is_below(address - hart.port.l1.lines[hint >> 3], LINE - size + 1):
-        done = _through_l1(hart, hint >> 3, address, use)
+        done = _through_l1(hart, hint >> 3, address, use, False)
     else:
         done = _in_any_way(hart, address, use, False)
-        done = max(done, _in_any_way(hart, address + size - 1, use, False))
-    if done > me.now:
-        timer.replay_queue[entry], timer.replays = done, timer.replays + 1
-    if offset + size > LINE or (offset & BANK_BYTES - 1) + size > 4 * BANK_BYTES:
-        return _in_two_passes(timer, done, use)
+        if (address & LINE - 1) + size > LINE:
+            done = max(done, _in_any_way(hart, address + size - 1, use, False))
+    if (address & LINE - 1) + size > LINE or (address & BANK_BYTES - 1) + size > 4 * BANK_BYTES:
+        return _in_two_passes(timer_of(hart), done, use)
     return done
 
 
 @routine
 def take_bypass(me: Requester) -> int:
     """Wait for the one slot through which accesses go round the L1."""
-    return _begin_trip(me, BYPASS_SLOT)
+    stall(me, me.slots[BYPASS_SLOT], me.slot_causes[BYPASS_SLOT])
+    _count_trip(me, BYPASS_SLOT)
+    return me.now
 
 
 @routine

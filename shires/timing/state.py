@@ -37,6 +37,11 @@ class Timer(Struct):
     lines: Annotated[Words, PASSING_WAY + 1]
     arrivals: Annotated[Words, PASSING_WAY + 1]
     dirty: Annotated[Words, PASSING_WAY + 1]
+    displaced: Annotated[
+        Words, PASSING_WAY + 1
+    ]  # the line that each way had before, and until when
+    displaced_at: Annotated[Words, PASSING_WAY + 1]
+    last_start: int  # of any miss
     slots: int  # how many it has filled, the multiplier's included, since `own_mark`
     share: int  # the part of a cycle in which it lately had a slot, or waited for one
     true_mark: int  # when that was measured

@@ -23,15 +23,22 @@ OPERATIONS = {
     "fscwl.ps": 8,
     "fsw": 64,
     "update": 8,
+    "fg32w.ps": 8,
 }
 _LANE = np.arange(64)
+# The order that the card ran. It decides which lines hit, where a table nearly fits in the L1.
+_RANDOM_LINES = """
+27 45 33 14 25 28 4 31 1 41 43 12 16 61 32 47 11 58 49 9 29 55 48 42 63 17 50 51 30 20 36 57
+3 13 21 24 26 6 8 39 53 10 40 56 60 2 44 0 38 19 52 7 59 22 54 15 34 46 62 5 37 18 35 23
+"""
 # The bytes of a tile, and the offsets of a visit's lanes in it.
 PATTERNS = {
     "unit": (256, 4 * _LANE),
     "stride 4": (KB, 16 * _LANE),
+    "stride 16": (4 * KB, LINE * _LANE),
     "line": (512, 8 * _LANE),
     "word": (512, _LANE // 8 * LINE),
-    "random": (4 * KB, np.random.RandomState(0).permutation(64) * LINE),
+    "random": (4 * KB, np.array(_RANDOM_LINES.split(), int) * LINE),
 }
 # How many minions take part, and how many harts of each.
 TEAMS = {
@@ -44,7 +51,13 @@ TEAMS = {
 
 
 def _walk(
-    operation: str, table_bytes: int, pattern: str, team: str, measured: float, sharers: int = 1
+    operation: str,
+    table_bytes: int,
+    pattern: str,
+    team: str,
+    measured: float,
+    sharers: int = 1,
+    lanes: int = 8,
 ) -> Benchmark:
     """The figure is the median of the harts' cycles for each operation."""
     (minions, threads), (tile_bytes, offsets) = TEAMS[team], PATTERNS[pattern]
@@ -52,22 +65,24 @@ def _walk(
     stays_in_shire = not is_global and 32 * threads * table_bytes // sharers <= 256 * KB
     sample = ONE_SHIRE * (stays_in_shire and minions > 32)
     minions = 32 if sample else minions
-    passes = 1 if minions > 32 else 8 if table_bytes > KB else 128
+    passes = 4 * KB // tile_bytes if minions > 32 and table_bytes > 16 * KB else 1
+    passes = passes if minions > 32 else 8 if table_bytes > KB else 128
     tile_bits = min(tile_bytes, table_bytes).bit_length() - 1
 
     def run(rig: Rig) -> float:
         nbytes = minions * threads // sharers * table_bytes
         # An upload leaves them in the L3 if they fit, as the card's long run does.
         tables = np.zeros(nbytes, np.uint8) if nbytes <= 32 * MB else Scratch(nbytes)
-        shape = table_bytes, tile_bits, sharers, minions, threads, passes
-        lanes, number = (offsets % table_bytes).astype(np.int32), list(OPERATIONS).index(operation)
+        shape = table_bytes, tile_bits, sharers, minions, threads, passes, (1 << lanes) - 1
+        places, number = (offsets % table_bytes).astype(np.int32), list(OPERATIONS).index(operation)
         cycles = rig.probe(
-            "gather", lanes, tables, number, *shape, shires=None if minions > 32 else 1
+            "gather", places, tables, number, *shape, shires=None if minions > 32 else 1
         )
         return float(np.median(cycles) / (8 * passes * OPERATIONS[operation]))
 
     size = f"{table_bytes / KB:g} KB" + " shared" * (sharers > 1)
-    return Benchmark(f"{operation}, {size}, {pattern}, {team}", "cycles", measured, run, sample)
+    name = f"{operation}, {size}, {pattern}, {team}" + f", {lanes} of 8 lanes" * (lanes < 8)
+    return Benchmark(name, "cycles", measured, run, sample)
 
 
 GATHERS = set_a_third_aside(
@@ -120,3 +135,33 @@ GATHERS = set_a_third_aside(
         _walk("fscw.ps", 256 * KB, "random", "shire", 1322),
     ]
 )
+# These showed that hits go ahead of a miss that has no handler, so they predict nothing.
+GATHERS += [
+    _walk("fgw.ps", KB, "random", "chip", 151.9),
+    _walk("fgw.ps", 4 * KB, "random", "chip", 26.90, lanes=1),
+]
+# The rest of the source's figures are all set aside, but for those that repeat another's value.
+GATHERS += [
+    each._replace(is_set_aside=True)
+    for each in (
+        _walk("fg32w.ps", 256 * KB, "unit", "chip", 519.6),
+        _walk("fg32w.ps", 4 * KB, "unit", "chip", 23.30),
+        _walk("fg32w.ps", 512, "unit", "chip", 5.594),
+        _walk("fgw.ps", 256 * KB, "stride 16", "chip", 8218),
+        _walk("fgw.ps", 256 * KB, "unit", "chip", 588.5),
+        _walk("fgw.ps", 4 * KB, "stride 16", "chip", 352.2),
+        _walk("fgw.ps", 4 * KB, "random", "chip", 180.4, lanes=4),
+        _walk("fgw.ps", 512, "random", "harts 0", 11.20),
+        _walk("fgw.ps", 8 * KB, "random", "harts 0", 179.8),
+        _walk("fgw.ps", 4 * KB, "random", "minion", 352.0),
+        _walk("fgw.ps", 256 * KB, "random", "hart", 176.2),
+        _walk("fgw.ps", 256 * KB, "random", "minion", 352.8),
+        _walk("fgwg.ps", 256 * KB, "random", "hart", 1266),
+        _walk("flw", 256 * KB, "random", "chip", 1035),
+        _walk("flw", 4 * KB, "random", "hart", 22.0),
+        _walk("fscw.ps", 256 * KB, "unit", "chip", 1448),
+        _walk("fscw.ps", 4 * KB, "stride 16", "chip", 446.5),
+        _walk("fscw.ps", 8 * KB, "random", "harts 0", 210.7),
+        _walk("fscw.ps", 4 * KB, "random", "hart", 180.0),
+    )
+]

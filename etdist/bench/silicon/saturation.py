@@ -48,7 +48,7 @@ SATURATION = set_a_third_aside(
         Benchmark("fp32 matvec, rows 16 KB apart", "GFLOP/s", 10, _strided_matvec),
     ]
 )
-# These predict nothing. The rate at which a shire sends registers is read from the first, and the
-# way in which a DRAM bank jams the mesh was chosen with the second in view.
-for _fitted in (2, 11):
+# These predict nothing. The rate at which a shire sends registers is read from the first. How fills
+# flood a bank, and how a DRAM bank jams the mesh, were chosen with the other two in view.
+for _fitted in (2, 8, 11):
     SATURATION[_fitted] = SATURATION[_fitted]._replace(is_set_aside=False)

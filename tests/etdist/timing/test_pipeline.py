@@ -8,11 +8,15 @@ import pytest
 from etdist.api.calls import Output, call
 from etdist.bench.silicon.rig import KB, KERNELS
 
-PASSES = 128
+PASSES = 512
 
 
 def times(count, code):
     return f'REPEAT({count}, "{code}")'
+
+
+def each_of(count, code):
+    return "".join(f'"{code.format(n=n)};"' for n in range(count))
 
 
 def multiply(lines, columns):
@@ -31,6 +35,10 @@ ONE_HART = {
     "a wait for nothing": (times(8, "csrwi tensor_wait, 0"), 21.5),
     "a vector off 8 bytes": (times(8, "flw.ps f3, 4(a0); fadd.ps f4, f3, f3"), 86.2),
     "a full replay queue": (f"REPEAT(2, NEXT(64) {times(8, 'sd a1, 0(a3)')})", 102),
+    "hits ahead of a miss that has no handler": (
+        each_of(6, "flw f1{n}, {n} * 128(a0)") + each_of(6, "fadd.s f2{n}, f1{n}, f1{n}"),
+        109,
+    ),
     "an awaited tensor load": (
         '"li t6, 64; ori t0, a0, 15; csrw tensor_load, t0; csrwi tensor_wait, 0"',
         194,

@@ -25,7 +25,7 @@ def test_a_limit_on_cache_operations_keeps_fills_from_flooding_a_bank(chip):
         shape = 8 * MB, 16, most_in_flight
         return Rig(chip).run("fill", np.zeros(8 * MB, np.uint8), *shape).timing.kernel_cycles
 
-    assert cycles(0) > 1.1 * cycles(4)
+    assert cycles(0) > 1.5 * cycles(4)
 
 
 def test_weights_that_push_the_activations_out_of_the_l3_make_all_harts_queue(chip):

@@ -143,7 +143,8 @@ def test_launches_compete_for_dram(chip_with):
         alone = sweeper.launch(buffers[0], shires=1).timing.kernel_cycles
         events = [sweeper.launch(buffers[n], shires=n, on=device.stream()) for n in (1, 2)]
         together = [event.wait().timing.kernel_cycles for event in events]
-        assert together == approx([2 * alone] * 2, rel=0.1)
+        both_buffers = 2 * MB / 5e9 * 600e6
+        assert together == approx([both_buffers] * 2, rel=0.1) and alone < 0.6 * both_buffers
         assert [sweeper.misses(each) for each in buffers] == approx([0] * 3, abs=0.05)
 
 

@@ -7,7 +7,7 @@ typedef struct {
     const int32_t *offsets; /* for the 64 lanes of a visit */
     uint64_t tables, operation, table_bytes, tile_bits;
     uint64_t sharers; /* how many harts share each table */
-    uint64_t minions, threads, passes;
+    uint64_t minions, threads, passes, mask;
 } arguments;
 
 #define EACH(code) ".irp n, 0, 1, 2, 3, 4, 5, 6, 7\n" code "\n.endr\n"
@@ -33,6 +33,7 @@ typedef struct {
         }                                                                       \
         break
 #define PACKED(number, name) WALK(number, 0, EACH(name " f1\\n, f\\n(t1)"))
+#define IN_BLOCKS(number, name) WALK(number, 0, EACH(name " f1\\n, %6(t1)\n .if \\n < 7\n addi t1, t1, 32\n .endif"))
 #define ATOMIC(number, name) WALK(number, 0, EACH("fbci.pi f1\\n, 1") EACH(name " f1\\n, f\\n(t1)"))
 
 int64_t entry_point(const arguments *args)
@@ -45,8 +46,9 @@ int64_t entry_point(const arguments *args)
     uint64_t rounds = a.minions > MINIONS_PER_SHIRE ? 2 : 1;
     uint64_t tile = (a.sharers > 1 ? rank % a.sharers * tiles / a.sharers : rank) - 1;
     /* A table that outgrows the caches needs only enough visits to fill them. */
-    uint64_t warm_ups = min(divide_up(tiles, a.sharers), a.minions * a.threads * a.table_bytes / a.sharers >> 26 ? 4 : 64);
+    uint64_t warm_ups = min(divide_up(tiles, a.sharers), a.minions * a.threads * a.table_bytes / a.sharers >> 26 ? 16384 >> a.tile_bits : 64);
     asm volatile(EACH("flw.ps f\\n, 32 * \\n(%0)") : : "r"(a.offsets));
+    asm volatile("mov.m.x m0, %0, 0" : : "r"(a.mask));
     switch (a.operation) {
         WALK(0, 2048, SCALARS(4096, "addi t2, t1, at\n amoaddg.w t0, %6, (t2)"));
         WALK(1, 2048, SCALARS(4096, "addi t2, t1, at\n amoaddl.w t0, %6, (t2)"));
@@ -57,13 +59,14 @@ int64_t entry_point(const arguments *args)
         PACKED(6, "fgwl.ps");
         WALK(7, 2048, SCALARS(4096, "flw f1\\n, at(t1)"));
         WALK(8, 2048, SCALARS(512, "flw f1\\n, at(t1)"));
-        WALK(9, 0, EACH("fsc32w.ps f1\\n, %6(t1)\n .if \\n < 7\n addi t1, t1, 32\n .endif"));
+        IN_BLOCKS(9, "fsc32w.ps");
         PACKED(10, "fscw.ps");
         PACKED(11, "fscwg.ps");
         PACKED(12, "fscwl.ps");
         WALK(13, 2048, SCALARS(4096, "fsw f1\\n, at(t1)"));
         WALK(14, 0, EACH("fgw.ps f10, f\\n(t1)\n fmv.x.w x0, f10\n nop\n fadd.ps f11, f10, f12\n"
                          "fmv.x.w x0, f11\n nop\n fscw.ps f11, f\\n(t1)"));
+        IN_BLOCKS(15, "fg32w.ps");
     }
     return 0;
 }
