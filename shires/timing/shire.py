@@ -69,6 +69,7 @@ def _open(
         hart, timer = shire.harts[index], clock.timers[index]
         hart.timer, timer.me.cache, timer.me.index = timer.pointer, clock.cache, index
         timer.share = timer.pace = timer.holding = timer.crowding = CYCLE
+        timer.multiplier_pace = CYCLE
         timer.me.lag = timer.true_mark = clock.likely_times[index] = time
         fill(hart.hints.pointer, 0, HINTS)  # an earlier launch must leave no trace
 

@@ -28,6 +28,7 @@ class Timer(Struct):
 
     me: Annotated[Requester, INLINE]
     pace: int  # the time that an issue slot takes it, with its sibling competing
+    multiplier_pace: int  # the same for a slot of the multiplier
     rivalry: int  # the part of a cycle in which its sibling holds a miss handler
     crowding: int  # how many of every `CYCLE` misses find that the sibling has taken one
     crowded: int  # the sum of that over its misses
@@ -42,8 +43,10 @@ class Timer(Struct):
     ]  # the line that each way had before, and until when
     displaced_at: Annotated[Words, PASSING_WAY + 1]
     last_start: int  # of any miss
-    slots: int  # how many it has filled, the multiplier's included, since `own_mark`
+    slots: int  # how many it has filled since `own_mark`
+    multiplier_slots: int
     share: int  # the part of a cycle in which it lately had a slot, or waited for one
+    multiplier_share: int
     true_mark: int  # when that was measured
     own_mark: int
     holding: int  # how long it lately held miss handlers in each cycle

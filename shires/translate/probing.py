@@ -42,11 +42,10 @@ class _BilledHart(TimedHart):
         self.call_lean(billing.bill_operand, register, self.now)
         super().await_register(register)
 
-    def note_results(self, written: set[int], slots: int, latency: int) -> Value:
-        on_time = super().note_results(written, slots, latency)
+    def note_results(self, written: set[int], on_time: Value, ready_by: float) -> None:
+        super().note_results(written, on_time, ready_by)
         for register in sorted(written):
             self.call_lean(billing.note_result, register, on_time)
-        return on_time
 
 
 class ProbedTimedHart(ProbedHart, _BilledHart):

@@ -135,9 +135,14 @@ class TimedHart(HartEmitter):
         self.arrival = None
         super().execute(pc, bits)
         if written and (latency or multiplying or self.arrival is not None):
-            self.note_results(written, slots - 1 + multiplying, latency)
+            on_time = (self.now + self.pace * (slots - 1) if slots > 1 else self.now) + latency
+            if multiplying:
+                on_time += self.timer("multiplier_pace").load(i64) * multiplying
+            # A slot takes at least a cycle, and the multiplier's at most two.
+            ready_by = self._slots + slots - 1 + latency / CYCLE + 2 * multiplying
+            self.note_results(written, on_time, ready_by)
         self._slots, self._stalls = self._slots + slots, self._stalls + stall
-        self._multiplying += max(0, multiplying - slots)
+        self._multiplying += multiplying
         self.now += self.pace * slots if slots > 1 else self.pace
         if stall:
             self.now += stall
@@ -173,11 +178,16 @@ class TimedHart(HartEmitter):
         if exit and not exit.leaves_region:
             refetch = self._refetch(exit.condition)
             self.now, issued = self.now + refetch, issued + refetch
-        for name, more in ("me.issued", issued), ("slots", self._slots + self._multiplying):
-            self.timer(name).store(self.timer(name).load(i64) + more)
+        self._add("me.issued", issued)
+        self._add("slots", self._slots)
+        if self._multiplying:
+            self._add("multiplier_slots", self._multiplying)
         self.publish_time()
         if exit and (not isinstance(exit.target, int) or exit.target <= self.pc):
             self.end_turn_if_due()
+
+    def _add(self, path: str, more: Value | int) -> None:
+        self.timer(path).store(self.timer(path).load(i64) + more)
 
     def _refetch(self, condition: Value | None) -> Value:
         """Return what a branch costs. The front end has asked for one piece of code too many."""
@@ -215,16 +225,14 @@ class TimedHart(HartEmitter):
         self.adopt_time()
         return result
 
-    def note_results(self, written: set[int], slots: int, latency: int) -> Value:
-        """They take so many more slots and that latency. Return when, unless a line is late."""
-        ready = on_time = (self.now + self.pace * slots if slots else self.now) + latency
-        by = self._slots + slots + latency / CYCLE
+    def note_results(self, written: set[int], on_time: Value, ready_by: float) -> None:
+        """They come on time, unless their line is late."""
+        ready = on_time
         if self.arrival is not None:
-            ready, by = ready.max(self.arrival), float("inf")
+            ready, ready_by = on_time.max(self.arrival), float("inf")
         for register in written:
             self.timer("ready", register).store(ready)
-            self._ready_by[register] = by
-        return on_time
+            self._ready_by[register] = ready_by
 
 
 class TimedCsrs(CsrEmitter):

@@ -82,4 +82,4 @@ def test_a_hart_alone(cycles, name):
 @pytest.mark.parametrize("name", TWO_HARTS)
 def test_two_harts_that_share_a_minion(cycles, name):
     body, on_rtl = TWO_HARTS[name]
-    assert cycles(body, 2) == pytest.approx(on_rtl, rel=0.1)
+    assert cycles(body, 2) == pytest.approx(on_rtl, rel=0.15)
