@@ -148,6 +148,7 @@ def _miss(hart: HartState, way: int, address: int, use: int) -> None:
     me, slot, event = timer.me, _take_handler(timer), FENCE if use else RESULT
     start = max(me.now, me.slots[slot])
     timer.last_start = max(timer.last_start, start)
+    timer.miss_start, timer.cause_ahead = start, me.slot_causes[slot]
     _count_trip(me, slot)
     _displace(timer, way, start)
     done = fill_l1(hart, way, address, line, start, slot, event)

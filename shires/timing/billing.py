@@ -42,6 +42,7 @@ class HartBiller(Struct):
     polled: int  # the site and the line of its latest look round the L1
     polled_at: int
     trip_site: int  # its latest miss, or access round the L1
+    site_ahead: int  # the one that held its slot before
     starved: int  # how long the latest multiply waits for its TenB load
     # These are the timer's, as far as they are billed.
     trips: int
@@ -55,6 +56,10 @@ class HartBiller(Struct):
     slot_sites: Annotated[Words, SLOTS]
     register_sites: Annotated[Words, SCOREBOARD]
     register_causes: Annotated[Words, SCOREBOARD]
+    # Until a register's miss has a handler, the one ahead of it pays.
+    register_starts: Annotated[Words, SCOREBOARD]
+    sites_ahead: Annotated[Words, SCOREBOARD]
+    causes_ahead: Annotated[Words, SCOREBOARD]
 
 
 class TimedProbes(Struct):
@@ -97,7 +102,7 @@ def _note_trips(hart: HartState, own: HartBiller) -> None:
     me, probe = timer_of(hart).me, Probes(hart.shire.code.probes).harts[hart.id]
     _bills(hart).sites[own.site].lines += me.trips - own.trips
     own.culprit, own.trips, own.trip_site = own.slot_sites[me.trip_slot], me.trips, own.site
-    own.slot_sites[me.trip_slot] = own.site
+    own.site_ahead, own.slot_sites[me.trip_slot] = own.culprit, own.site
     line = line_of(hart, probe.address)
     if me.trip_cause == Spent.BARRIER and line >= 0 and not _account(hart).debtor & 1:
         begin_wait(_account(hart), line)
@@ -172,7 +177,10 @@ def bill_operand(hart: HartState, register: int, now: int) -> None:
     if ready <= now:
         return
     if ready == own.ready[register]:
-        _bill_own(hart, own.register_sites[register], own.register_causes[register], ready - now)
+        start = min(max(own.register_starts[register], now), ready)
+        if start > now:
+            _bill_own(hart, own.sites_ahead[register], own.causes_ahead[register], start - now)
+        _bill_own(hart, own.register_sites[register], own.register_causes[register], ready - start)
     elif ready == timer.me.events[TensorEvent.TRANSFER]:
         _bill_own(hart, own.event_sites[TensorEvent.TRANSFER], Spent.BARRIER, ready - now)
     elif ready == timer.last_row:
@@ -190,11 +198,13 @@ def note_result(hart: HartState, register: int, on_time: int) -> None:
     timer, own = timer_of(hart), _biller(hart)
     if timer.me.trips != own.trips:
         _note_trips(hart, own)
-    own.ready[register] = timer.ready[register]
+    own.ready[register], own.register_starts[register] = timer.ready[register], 0
     if timer.ready[register] <= on_time:
         own.register_sites[register], own.register_causes[register] = own.site, Issue.DEPENDENCY
     else:
-        own.register_sites[register] = own.trip_site
+        own.register_sites[register], own.sites_ahead[register] = own.trip_site, own.site_ahead
+        own.register_starts[register] = timer.miss_start
+        own.causes_ahead[register] = timer.cause_ahead
         is_poll = _account(hart).debtor & 1
         own.register_causes[register] = Spent.BARRIER if is_poll else timer.me.trip_cause
 

@@ -43,6 +43,8 @@ class Timer(Struct):
     ]  # the line that each way had before, and until when
     displaced_at: Annotated[Words, PASSING_WAY + 1]
     last_start: int  # of any miss
+    miss_start: int  # when its latest miss got a handler, and what had held that
+    cause_ahead: int
     slots: int  # how many it has filled since `own_mark`
     multiplier_slots: int
     share: int  # the part of a cycle in which it lately had a slot, or waited for one

@@ -9,7 +9,7 @@ from etdist.examples.problem import KERNELS
 
 def test_each_step_takes_the_advice_and_gains():
     random = np.random.default_rng(0)
-    w, x = (random.standard_normal(shape, np.float32) for shape in ((2048, 1024), 1024))
+    w, x = (random.standard_normal(shape, np.float32) for shape in ((2048, 2048), 2048))
     runs = []
     with etdist.Device() as chip:
         for step in range(4):

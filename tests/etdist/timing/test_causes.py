@@ -32,7 +32,7 @@ def figures(group, device, *names):
         ("bandwidth", 0.15),
         ("tensor-load", 0.1),
         ("tensor-multiply", 0.1),
-        ("instruction", 0.2),
+        ("instruction", 0.25),  # one figure has a single digit
         ("sync", 0.2),
         ("kernel", 0.2),
         ("stride", 0.1),
