@@ -95,6 +95,10 @@ class WatchedProgram:
         return self.ledger.seconds
 
     @property
+    def instructions(self) -> int:
+        return sum(each.instructions for each in self.kernels)
+
+    @property
     def kernels(self) -> list[KernelTotal]:
         """The rows of the table, the slowest first."""
         return total_by_kernel(self.ledger, self.runs.races_of)

@@ -53,7 +53,7 @@ class DecoderStep:
         for _ in range(count):
             self._expected = _layer_in_numpy(self._expected, exact, past.astype(float))
 
-    def __call__(self, **options: bool) -> tuple[float, WatchedProgram]:
+    def __call__(self, **options: Any) -> tuple[float, WatchedProgram]:
         """Time one step, and check its answer."""
         started = time.perf_counter()
         with self._device.watch(**options) as program:

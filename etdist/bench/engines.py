@@ -7,13 +7,9 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import NamedTuple
 
-from etdist.api.calls import call
 from etdist.api.device import Device
-from etdist.bench.decoder import DecoderStep
-from etdist.bench.measure import timed
 from etdist.bench.overheads import EMPTY_KERNEL, load_text, seconds_of
-from etdist.bench.workloads import DECODER, WORKLOADS
-from etdist.driver.run import Run
+from etdist.bench.trials import KernelTrial, Trial, trial_of
 
 SEEDS = None, 1
 CORES = 2, 32
@@ -36,20 +32,14 @@ class Comparison(NamedTuple):
 def compare(
     name: str, scale: float, repeat: int, local: Device, ray: Device
 ) -> Iterator[Comparison]:
-    if name == DECODER:
-        steps = {device: DecoderStep(device, scale) for device in (local, ray)}
-        yield Comparison(name, None, *_medians(lambda on: steps[on]()[0], repeat, local, ray), {})
-        return
-    problem = WORKLOADS[name](scale)
-    kernels = {device: problem.load(device) for device in (local, ray)}
+    trials = {device: trial_of(name, scale, device) for device in (local, ray)}
 
     def run(seed: int | None, device: Device) -> float:
-        return timed(problem, device, kernels[device], seed=seed)[0]
+        return trials[device](seed=seed)[0]
 
     for seed in SEEDS:
         seconds = _medians(partial(run, seed), repeat, local, ray)
-        counted = call(ray, kernels[ray], problem.arguments, seed=seed, stats=True).run
-        yield Comparison(name, seed, *seconds, _projected(counted))
+        yield Comparison(name, seed, *seconds, _projected(trials[ray], seed))
 
 
 def compare_launches(repeat: int, local: Device, ray: Device) -> Iterator[Comparison]:
@@ -71,6 +61,9 @@ def _medians(
     return statistics.median(on_local), statistics.median(on_ray)
 
 
-def _projected(run: Run) -> dict[int, float]:
-    assert run.stats
+def _projected(trial: Trial, seed: int | None) -> dict[int, float]:
+    """Only a single launch has the statistics for this."""
+    if not isinstance(trial, KernelTrial):
+        return {}
+    _, run = trial(seed=seed, stats=True)
     return {cores: run.stats.projected_speed_up(cores) for cores in CORES}

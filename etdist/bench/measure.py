@@ -1,24 +1,18 @@
-"""Times a workload from the first upload to the last download, and checks every answer."""
+"""Times a workload: cold and warm, with launch options, and on sys_emu."""
 
 from __future__ import annotations
 
 import statistics
-import time
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from etdist.api.calls import call
-from etdist.api.cases import Case, WrongResult
-from etdist.bench.workloads import DECODER, WORKLOADS
+from etdist.api.cases import WrongResult
+from etdist.bench.trials import KernelTrial, Trial, trial_of
 
 if TYPE_CHECKING:
     from etdist.api.device import Device
     from etdist.bench.sys_emu import SysEmu
-
-Trial = Callable[..., tuple[float, Any]]
-"""It does the work once, with launch options, and gives its time and its run or program."""
 
 
 @dataclass(frozen=True)
@@ -53,23 +47,15 @@ def measure(
     emulator: SysEmu | None,
     options: Sequence[str] = (),
 ) -> Measurement:
-    trial: Trial
-    run: Any
-    if name == DECODER:
-        from etdist.bench.decoder import DecoderStep
-
-        trial = step = DecoderStep(device, scale)
-        title, emulator = step.title, None
-    else:
-        problem = WORKLOADS[name](scale)
-        title, trial = problem.title, partial(timed, problem, device, problem.load(device))
+    trial = trial_of(name, scale, device)
     first_seconds, run = trial()
     warm_seconds = [trial()[0] for _ in range(repeat)]
-    seconds_with = {each: _timed_with(each, title, trial, repeat) for each in options}
-    baseline = timed(problem, emulator, problem.load(emulator))[0] if emulator else None
-    instructions = sum(each.instructions for each in (run.runs if name == DECODER else [run]))
+    seconds_with = {each: _timed_with(each, trial, repeat) for each in options}
+    baseline = None
+    if emulator and isinstance(trial, KernelTrial):
+        baseline, _ = KernelTrial(trial.problem, emulator)()
     return Measurement(
-        name, title, instructions, first_seconds, warm_seconds, baseline, seconds_with
+        name, trial.title, run.instructions, first_seconds, warm_seconds, baseline, seconds_with
     )
 
 
@@ -85,19 +71,11 @@ def mean_cost(measurements: Sequence[Measurement], option: str) -> float:
     return statistics.geometric_mean(each.cost_of(option) for each in measurements)
 
 
-def _timed_with(option: str, title: str, trial: Trial, repeat: int) -> float:
+def _timed_with(option: str, trial: Trial, repeat: int) -> float:
     times = []
     for _ in range(1 + repeat):
         seconds, run = trial(**{option: True})
         if option == "check" and run.races:
-            raise WrongResult(f"{title}: the check has findings\n{run.races[0]}")
+            raise WrongResult(f"{trial.title}: the check has findings\n{run.races[0]}")
         times.append(seconds)
     return statistics.median(times[1:])
-
-
-def timed(problem: Case, device: Device | SysEmu, kernel: Any, **options: Any) -> tuple[float, Any]:
-    started = time.perf_counter()
-    run, outputs = call(device, kernel, problem.arguments, **options)
-    seconds = time.perf_counter() - started
-    problem.check(*outputs)
-    return seconds, run
