@@ -178,6 +178,13 @@ def write_home(home: Home, line: int, source: int, mask: int, writer: int) -> bo
     return _note_change(home, line, writer)
 
 
+@inlined
+def may_have_readers(home: Home, place: int) -> bool:
+    """Tell whether another shire has read this page of an L2SCP."""
+    page = HomePage(find(home.pages, place >> 12))
+    return page.pointer != 0 and page.has_readers != 0
+
+
 @routine
 def write_home_word(home: Home, place: int, size: int, value: int) -> bool:
     write_word(_writable(home, place), size, value)

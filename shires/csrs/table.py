@@ -40,6 +40,7 @@ class CsrRule(NamedTuple):
 
 _ILLEGAL = CsrRule(read=registers.refuse)
 _CACHE_OP = CsrRule(write=issue.issue_cache_op, time_write=cache_ops.time_cache_op)
+_EVICT = _CACHE_OP._replace(time_before_write=cache_ops.time_before_evict)
 _VALIDATION = CsrRule(registers.read_validation, registers.write_validation)
 
 CSRS: dict[int | None, CsrRule] = {
@@ -84,8 +85,8 @@ CSRS: dict[int | None, CsrRule] = {
     # Caches.
     Csr.UCACHE_CONTROL: CsrRule(registers.read_cache_control, l1_control.write_cache_control),
     Csr.PREFETCH_VA: _CACHE_OP,
-    Csr.EVICT_VA: _CACHE_OP,
-    Csr.FLUSH_VA: _CACHE_OP,
+    Csr.EVICT_VA: _EVICT,
+    Csr.FLUSH_VA: _EVICT,
     Csr.LOCK_VA: CsrRule(write=issue.lock_lines),
     Csr.UNLOCK_VA: CsrRule(write=issue.lock_lines),
     # Barriers and credits.

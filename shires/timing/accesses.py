@@ -38,6 +38,7 @@ from memsys.timing.shire_cache import (
 from noc.native.primitives import is_below
 from noc.native.routines import inlined, routine, separate
 from shires.state import HartState
+from shires.timing.flags import before_flag, fetch_afresh, note_look
 from shires.timing.pollers import await_pollers
 from shires.timing.state import (
     PASSING_WAY,
@@ -145,6 +146,8 @@ def _miss(hart: HartState, way: int, address: int, use: int) -> None:
     timer = timer_of(hart)
     line = line_of(hart, address) if way == PASSING_WAY else hart.port.l1.places[way] >> 6
     await_pollers(hart, line)
+    if line == timer.evicted_line:
+        fetch_afresh(hart, line)
     me, slot, event = timer.me, _take_handler(timer), FENCE if use else RESULT
     start = max(me.now, me.slots[slot])
     timer.last_start = max(timer.last_start, start)
@@ -238,6 +241,10 @@ def time_bypass(hart: HartState, scope: int, address: int, use: int) -> int:
     if line < 0:
         return me.now
     is_near, is_posted = scope == Scope.LOCAL or is_own_scratchpad(me.cache, line), use & 1
+    if is_posted or (use and not hart.shire.pollers >> me.index & 1):
+        before_flag(hart, line)
+    if not is_posted:
+        note_look(hart, line)
     if is_near:
         await_pollers(hart, line)
     time = take_bypass(me)

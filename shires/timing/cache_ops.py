@@ -20,6 +20,7 @@ from shires.state import HartState
 from shires.tensor.queue import TensorEvent
 from shires.tensor.rows import line_address
 from shires.timing.accesses import fill_l1, line_of
+from shires.timing.flags import before_flag, note_look
 from shires.timing.state import note_in_flight, timer_of
 from shires.timing.units import enter_background, most_in_flight, rows_of, send_request
 
@@ -64,6 +65,19 @@ def _prefetch(hart: HartState, address: int, line: int, level: int, event: int) 
         me.slots[slot] = time + me.cache.costs.l2 + beyond_shire(me.cache, line)
         log(me, Trip.READ, slot, event, line, time, me.slots[slot])
     extend_event(me, event, me.slots[slot])
+
+
+@routine
+def time_before_evict(hart: HartState, csr: int, control: int) -> None:
+    """One line alone may be a flag. A hart that has not written it is polling."""
+    if not bits(control, 0, 4):
+        timer, address = timer_of(hart), line_address(control)
+        way, line = find_slot(hart.port.l1, address), line_of(hart, address)
+        if way != MISSING and timer.dirty[way]:
+            before_flag(hart, line)
+        else:
+            note_look(hart, line)
+            timer.evicted_line = line * (csr == Csr.EVICT_VA and bits(control, 58, 2) >= Level.L3)
 
 
 @routine

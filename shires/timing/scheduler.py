@@ -158,6 +158,9 @@ def _run(shire: ShireState, clock: ShireTimer) -> int:
     while not wanted and not shire.is_finished and shire.ended != EVERY_HART_MASK:
         if not shire.link.budget:
             return Status.IDLE  # it only takes messages, while the chip comes to a stop
+        # Else the writer of a flag could go on to write its line again, and hold them up till then.
+        if shire.spinners and floor_of(shire, clock) < clock.wakes_until:
+            wake_spinners(shire)
         wake_spinners_if_due(shire)
         is_full = shire.link.outbox_bytes > FULL_OUTBOX or clock.cache.far_reads > most_reads
         if shire.work - start >= shire.link.budget or is_full:

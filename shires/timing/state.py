@@ -42,6 +42,7 @@ class Timer(Struct):
         Words, PASSING_WAY + 1
     ]  # the line that each way had before, and until when
     displaced_at: Annotated[Words, PASSING_WAY + 1]
+    evicted_line: int  # that it has pushed out of the L2 to poll it, and has yet to read
     last_start: int  # of any miss
     miss_start: int  # when its latest miss got a handler, and what had held that
     cause_ahead: int
@@ -85,6 +86,8 @@ class ShireTimer(Struct):
     awaiting_memory: int  # masks of harts
     with_unsent: int
     likely_times: Annotated[Words, HARTS_PER_SHIRE]
+    last_looks: Annotated[Words, HARTS_PER_SHIRE]  # the line that each polls, if it does
+    wakes_until: int  # spinners look again after every pass, until the floor is here
     last_joins: Annotated[Words, BARRIERS]
     timers: Annotated[StructArray[Timer], HARTS_PER_SHIRE]
     cache: Annotated[ShireCache, INLINE]
