@@ -47,7 +47,8 @@ class Note(IntEnum):
     FLOOR = 1
     IN_FLIGHT = 2  # the earliest time at which it may have woken another shire
     # From the weave.
-    LAG = 3  # the tag goes on with the hart, and if it is calm. The subject counts its records
+    # Its tag goes on with the hart, if it is calm, and if it waited for another hart's write.
+    LAG = 3  # the subject counts its records
     OTHERS = 4  # the floor of the other shires
     WRITTEN = 5  # the subject is a line of this shire's L2SCP
     # Between shires, ahead of the message that they date.

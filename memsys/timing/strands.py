@@ -40,6 +40,7 @@ class Strand(Struct):
     next_part: Message
     last_part: Message
     records: int
+    waited: int  # for other harts, as of its last answer
 
 
 @inlined

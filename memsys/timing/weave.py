@@ -197,7 +197,11 @@ def _answer(weave: Weave, number: int, records: int) -> None:
     """Tell a hart its lag after so many more records."""
     strand, shire = weave.strands[number], number // HARTS_PER_SHIRE
     is_calm = records >= FEWEST_CALM and strand.delays <= records * CALM_DELAY
-    tag = Note.LAG | number % HARTS_PER_SHIRE << 4 | is_calm << 10
+    has_met, strand.waited = (
+        strand.spent[Spent.BARRIER] > strand.waited,
+        strand.spent[Spent.BARRIER],
+    )
+    tag = Note.LAG | number % HARTS_PER_SHIRE << 4 | is_calm << 10 | has_met << 11
     send_note(weave.link, shire, tag, records, strand.lag)
     weave.floors.owed |= 1 << shire
     strand.records, strand.delays = strand.records - records, 0

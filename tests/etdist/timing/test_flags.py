@@ -56,3 +56,15 @@ def test_a_profile_bills_all_the_time_that_harts_were_parked(flag):
     assert sum(line.causes.get("barrier", 0) for line in lines) == approx(
         cycles.sum() * 7 / 8, rel=0.05
     )
+
+
+@pytest.mark.parametrize("shires", [2, 4])
+def test_no_two_harts_hold_a_lock_at_the_same_time(shires):
+    with etdist.Device("small") as device:
+        kernel = device.load(Path(__file__).with_name("locked.c"))
+        arguments = np.zeros(1, np.uint32), 10_000
+        alone, contended = (
+            call(device, kernel, arguments, shires=mask, timing=True).run.timing.kernel_cycles
+            for mask in (1, (1 << shires) - 1)
+        )
+    assert contended == approx(shires * alone, rel=0.01)
