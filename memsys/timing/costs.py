@@ -27,6 +27,7 @@ class Costs(Struct):
     system_call: int
     fetch_port: int
     fetch: int
+    fetch_turn: int
     float: int
     l1: int
     second_pass: int

@@ -15,6 +15,7 @@ from shires.firmware import end_kernel
 from shires.scheduler import begin_step, end_step, take_turn
 from shires.spin.parking import wake_spinners, wake_spinners_if_due
 from shires.state import ShireState
+from shires.timing.microcache import plan_survey
 from shires.timing.pacing import measure_share, share_minion
 from shires.timing.state import ShireTimer, is_settled, likely_time
 from shires.timing.system import end_time, time_kernel_end
@@ -78,6 +79,8 @@ def _pass(shire: ShireState, clock: ShireTimer, floor: int) -> int:
     edge = floor + turn
     clock.splits_loads = turn <= SHORT_TURN
     plan_banks(clock.cache, turn == LONGEST_TURN)
+    if floor < NEVER:
+        plan_survey(clock, floor)
     window = min(max(quiet >> 1, NARROWEST_WINDOW), WIDEST_WINDOW)
     wanted, remaining, index = NEVER, shire.memory.runnable, clock.passes * ROTATION
     clock.passes += 1

@@ -9,7 +9,7 @@ from memsys.timing.records import QUEUES, TARGETS
 from memsys.timing.requester import Requester, ShireCache
 from memsys.timing.tags import TagSet
 from noc.native.routines import inlined, routine
-from noc.native.structs import INLINE, Counts, Struct, StructArray, Words
+from noc.native.structs import INLINE, Bytes, Counts, Struct, StructArray, Words
 from shires.state import BARRIERS, MINIONS_PER_SHIRE, REGISTERS, HartState
 
 FIRST_FLOAT, FIRST_MASK = REGISTERS, 2 * REGISTERS
@@ -20,6 +20,8 @@ NEIGHBOURHOOD = 8  # minions
 PASSING_WAY = L1_SLOTS  # for a line that one lane of a gather brings in, and another pushes out
 REPLAY_ENTRIES = 8
 MICROCACHE_LINES, FETCHED_PLACES, CODE_LINES = 16, 64, 512
+HARTS_AT_MICROCACHE, SURVEYED_LINES = 8, 256
+MOST_ENTRIES = 32  # a line that is entered this often in a survey is safe
 ALL_MINIONS = 34 * MINIONS_PER_SHIRE
 
 
@@ -70,11 +72,22 @@ class Timer(Struct):
     fetch_pace: int  # the time that 32 bytes of code take it, with other harts competing
     last_jump: int  # when its latest taken branch had brought in its target
     last_fetch: int
+    last_entry: int  # the pc at which it last told of a line of code
     fetches: int
     microcache: Annotated[Counts, MICROCACHE_LINES]  # a ring of lines of code
     fetched: Annotated[Counts, FETCHED_PLACES]  # the same lines, by their low bits
     credits_given: Annotated[Words, 2]
     credits_taken: Annotated[Words, 2]
+    entries: Annotated[Bytes, SURVEYED_LINES]  # into lines of code, by their low bits
+
+
+class Microcache(Struct):
+    """What the last survey found."""
+
+    streams: int
+    excess: Annotated[Bytes, MOST_ENTRIES + 8]  # by a line's entries
+    users: Annotated[Bytes, SURVEYED_LINES]  # masks of harts
+    entries: Annotated[Bytes, SURVEYED_LINES]  # the most of any hart
 
 
 class ShireTimer(Struct):
@@ -93,6 +106,9 @@ class ShireTimer(Struct):
     cache: Annotated[ShireCache, INLINE]
     code: Annotated[Counts, CODE_LINES]  # the instruction cache, and when each line truly came
     code_times: Annotated[Words, CODE_LINES]
+    surveys: int  # odd during one
+    survey_began: int  # or the rest after it
+    microcaches: Annotated[StructArray[Microcache], HARTS_PER_SHIRE // HARTS_AT_MICROCACHE]
     # Lines of the scratchpad that were lately filled. A true time's low bits say by which hart.
     targets: Annotated[StructArray[TagSet], TARGETS // WAYS]
     barriers: Annotated[Calendar, INLINE]
