@@ -9,10 +9,11 @@ from memsys.state import MAX_HARTS
 from memsys.timing.costs import Costs, costs_of
 from memsys.timing.l3 import L3Tags, LineRuns
 from memsys.timing.queues import (
-    FIRST_ATOMIC_PORT,
+    ALL_REPLIES,
     FIRST_BANK,
     FIRST_CONTROLLER,
     FIRST_DRAM_BANK,
+    FIRST_HOT_LINE,
     QUEUES,
     SPAN_BYTES,
     SPANS,
@@ -39,7 +40,8 @@ SHARED_PARTS = {
     "a DRAM controller": FIRST_CONTROLLER,
     "a DRAM bank": FIRST_DRAM_BANK,
     "a bank of one home": FIRST_BANK,
-    "the atomics of one home": FIRST_ATOMIC_PORT,
+    "the atomics on one line": FIRST_HOT_LINE,
+    "the replies to all atomics": ALL_REPLIES,
 }
 
 

@@ -59,7 +59,8 @@ class Costs(Struct):
     home_read: int
     home_write: int
     home_atomic: int
-    home_reply: int
+    home_bank_atomic: int
+    atomic_reply: int
     home_miss_lines: int
     jam_percent: int
     starved: int

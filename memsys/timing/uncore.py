@@ -12,10 +12,11 @@ from memsys.timing.dram import Dram, is_row_open, join_dram, memory_shire, read_
 from memsys.timing.homes import Home, note_atomic, sub_bank_at_home, warm_arrival
 from memsys.timing.l3 import L3, drop, holds, use
 from memsys.timing.queues import (
-    FIRST_ATOMIC_PORT,
+    ALL_REPLIES,
     FIRST_BANK,
     FIRST_CONTROLLER,
     FIRST_DRAM_BANK,
+    FIRST_HOT_LINE,
     Queues,
     join,
     join_links,
@@ -87,11 +88,13 @@ def _at_dram(uncore: Uncore, line: int, direction: int, lines: int, offset: int)
 @separate
 def _atomic_at_home(uncore: Uncore, line: int, bank: int, time: int, offset: int) -> int:
     costs, queues, home = uncore.costs, uncore.queues, home_node(line)
-    ahead = join(queues, bank, costs.home_atomic)
+    ahead = join(queues, bank, costs.home_bank_atomic)
+    if line == uncore.homes[home].hot_line:
+        ahead = max(ahead, join(queues, FIRST_HOT_LINE + home, costs.home_atomic))
     began = time - offset  # spans come in order, but the requests within one do not
     done = began + ahead + costs.home_atomic
     uncore.starved |= note_atomic(uncore.homes[home], line, began, done) << home
-    return max(ahead, join(queues, FIRST_ATOMIC_PORT + home, costs.home_reply))
+    return max(ahead, join(queues, ALL_REPLIES, costs.atomic_reply))
 
 
 @inlined

@@ -1,10 +1,13 @@
 """Gathers, scatters and atomics on tables of each size, from the L1's to far beyond the L3's."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from etdist.api.calls import Scratch
-from etdist.bench.silicon.rig import KB, MB, ONE_SHIRE, Benchmark, Rig, set_a_third_aside
-from memsys.addresses import LINE
+from etdist.bench.silicon.rig import KB, MB, ONE_SHIRE, SHIRES, Benchmark, Rig, set_a_third_aside
+from memsys.addresses import LINE, SCP_BASE, SCP_BITS
+from noc.config import Config
+from noc.mesh import Mesh
 
 # In the order of gather.c, with how many of each a visit to a tile makes.
 OPERATIONS = {
@@ -40,14 +43,27 @@ PATTERNS = {
     "word": (512, _LANE // 8 * LINE),
     "random": (4 * KB, np.array(_RANDOM_LINES.split(), int) * LINE),
 }
-# How many minions take part, and how many harts of each.
+# How many shires take part, how many minions of each, and how many harts of each of those.
 TEAMS = {
-    "chip": (1024, 2),
-    "harts 0": (1024, 1),
-    "shire": (32, 2),
-    "minion": (1, 2),
-    "hart": (1, 1),
+    "chip": (32, 32, 2),
+    "harts 0": (32, 32, 1),
+    "shire": (1, 32, 2),
+    "a minion a shire": (32, 1, 2),
+    "minion": (1, 1, 2),
+    "hart": (1, 1, 1),
 }
+OWN, REMOTE = "own scratchpad", "remote scratchpad"
+
+
+def _scratchpads(config: Config, place: str) -> NDArray[np.uint64]:
+    """Shires choose in turn a remote one that is two hops away, and has the fewest readers."""
+    mesh, readers, starts = Mesh(config.timing["mesh"]), [0] * SHIRES, []
+    for shire in range(SHIRES):
+        near = (each for each in range(SHIRES) if len(mesh.route(shire, each)) == 2)
+        owner = min(near, key=readers.__getitem__) if place == REMOTE else shire
+        starts.append(SCP_BASE + (owner << SCP_BITS) + 256 * KB + readers[owner] * MB)
+        readers[owner] += 1
+    return np.array(starts, np.uint64)
 
 
 def _walk(
@@ -58,29 +74,33 @@ def _walk(
     measured: float,
     sharers: int = 1,
     lanes: int = 8,
+    place: str = "",
 ) -> Benchmark:
     """The figure is the median of the harts' cycles for each operation."""
-    (minions, threads), (tile_bytes, offsets) = TEAMS[team], PATTERNS[pattern]
+    (shires, minions, threads), (tile_bytes, offsets) = TEAMS[team], PATTERNS[pattern]
     is_global = operation.split(".")[0].endswith("g")
-    stays_in_shire = not is_global and 32 * threads * table_bytes // sharers <= 256 * KB
-    sample = ONE_SHIRE * (stays_in_shire and minions > 32)
-    minions = 32 if sample else minions
-    passes = 4 * KB // tile_bytes if minions > 32 and table_bytes > 16 * KB else 1
-    passes = passes if minions > 32 else 8 if table_bytes > KB else 128
-    tile_bits = min(tile_bytes, table_bytes).bit_length() - 1
+    fits_l2 = minions * threads * table_bytes // sharers <= 256 * KB
+    stays_in_shire = place == OWN if place else fits_l2 and not is_global
+    sample = ONE_SHIRE * (stays_in_shire and shires > 1)
+    shires = 1 if sample else shires
+    passes = 4 * KB // tile_bytes if table_bytes > 16 * KB else 1
+    passes = passes if shires * minions > 32 else 8 if table_bytes > KB else 128
+    tile_bits, stride = min(tile_bytes, table_bytes).bit_length() - 1, max(table_bytes, 4 * KB)
+    # A random walk goes through its tiles in odd steps, near the golden ratio of their number.
+    step = int(0.309 * (table_bytes >> tile_bits)) * 2 + 1 if pattern == "random" else 1
+    walk = list(OPERATIONS).index(operation), table_bytes, tile_bits, stride, step, sharers
+    work = shires, minions, threads, passes, (1 << lanes) - 1
 
     def run(rig: Rig) -> float:
-        nbytes = minions * threads // sharers * table_bytes
+        nbytes = shires * minions * threads // sharers * stride
         # An upload leaves them in the L3 if they fit, as the card's long run does.
         tables = np.zeros(nbytes, np.uint8) if nbytes <= 32 * MB else Scratch(nbytes)
-        shape = table_bytes, tile_bits, sharers, minions, threads, passes, (1 << lanes) - 1
-        places, number = (offsets % table_bytes).astype(np.int32), list(OPERATIONS).index(operation)
-        cycles = rig.probe(
-            "gather", places, tables, number, *shape, shires=None if minions > 32 else 1
-        )
+        where = _scratchpads(rig.device.config, place), 0 if place else tables
+        lane_offsets = (offsets % table_bytes).astype(np.int32)
+        cycles = rig.probe("gather", lane_offsets, *where, *walk, *work, shires=(1 << shires) - 1)
         return float(np.median(cycles) / (8 * passes * OPERATIONS[operation]))
 
-    size = f"{table_bytes / KB:g} KB" + " shared" * (sharers > 1)
+    size = place or f"{table_bytes / KB:g} KB" + " shared" * (sharers > 1)
     name = f"{operation}, {size}, {pattern}, {team}" + f", {lanes} of 8 lanes" * (lanes < 8)
     return Benchmark(name, "cycles", measured, run, sample)
 

@@ -5,20 +5,23 @@
 typedef struct {
     result *results;
     const int32_t *offsets; /* for the 64 lanes of a visit */
+    const uint64_t *scratchpads; /* where each shire's tables start, unless they are at `tables` */
     uint64_t tables, operation, table_bytes, tile_bits;
+    uint64_t table_stride, tile_step;
     uint64_t sharers; /* how many harts share each table */
-    uint64_t minions, threads, passes, mask;
+    uint64_t shires, minions, threads, passes, mask;
 } arguments;
 
 #define EACH(code) ".irp n, 0, 1, 2, 3, 4, 5, 6, 7\n" code "\n.endr\n"
 /* The triangular numbers scatter the offsets over all lines of a tile. */
 #define SCALARS(tile_bytes, code) \
     ".set k, 0\n" REPEAT(8, EACH(".set at, (k * (k + 1) * 32 & (" #tile_bytes " - 1)) - 2048\n" code "\n.set k, k + 1"))
-#define VISIT(code) "add %1, %1, %6\n and %1, %1, %3\n sll t1, %1, %4\n add t1, t1, %5\n" code
+#define VISIT(code) "add %1, %1, %7\n and %1, %1, %3\n sll t1, %1, %4\n add t1, t1, %5\n" code
 #define LOOP(visits, code, last, count)                                                          \
     asm volatile("0:\n" REPEAT(visits, VISIT(code)) last "addi %0, %0, -1\n bnez %0, 0b"         \
                  : "=r"(left), "+r"(tile)                                                        \
-                 : "0"(count), "r"(tiles - 1), "r"(a.tile_bits), "r"(base), "r"(1UL)             \
+                 : "0"(count), "r"(tiles - 1), "r"(a.tile_bits), "r"(base), "r"(1UL),            \
+                   "r"(a.tile_step)                                                              \
                  : "t0", "t1", "t2", "memory")
 /* The card's harts all go on to one deadline, so here none stops while most are still measured. */
 #define WALK(number, bias, code)                                                \
@@ -39,14 +42,16 @@ typedef struct {
 int64_t entry_point(const arguments *args)
 {
     arguments a = *args;
-    if (get_thread_id() >= a.threads || get_minion_id() >= a.minions)
+    uint64_t minion = get_minion_id() % MINIONS_PER_SHIRE, harts = a.shires * a.minions * a.threads;
+    if (get_thread_id() >= a.threads || minion >= a.minions)
         return 0;
-    uint64_t rank = get_minion_id() * a.threads + get_thread_id(), tiles = a.table_bytes >> a.tile_bits;
-    uint64_t base = a.tables + rank / a.sharers * a.table_bytes, left;
-    uint64_t rounds = a.minions > MINIONS_PER_SHIRE ? 2 : 1;
-    uint64_t tile = (a.sharers > 1 ? rank % a.sharers * tiles / a.sharers : rank) - 1;
+    uint64_t rank = (get_shire_id() * a.minions + minion) * a.threads + get_thread_id();
+    uint64_t base = a.tables ? a.tables + rank / a.sharers * a.table_stride
+                             : a.scratchpads[get_shire_id()] + get_hart_id() % 64 * a.table_stride;
+    uint64_t tiles = a.table_bytes >> a.tile_bits, rounds = a.shires > 1 ? 2 : 1, left;
+    uint64_t tile = (a.sharers > 1 ? rank % a.sharers * tiles / a.sharers : rank) - a.tile_step;
     /* A table that outgrows the caches needs only enough visits to fill them. */
-    uint64_t warm_ups = min(divide_up(tiles, a.sharers), a.minions * a.threads * a.table_bytes / a.sharers >> 26 ? 16384 >> a.tile_bits : 64);
+    uint64_t warm_ups = min(divide_up(tiles, a.sharers), harts * a.table_bytes / a.sharers >> 26 ? 16384 >> a.tile_bits : 64);
     asm volatile(EACH("flw.ps f\\n, 32 * \\n(%0)") : : "r"(a.offsets));
     asm volatile("mov.m.x m0, %0, 0" : : "r"(a.mask));
     switch (a.operation) {
