@@ -48,19 +48,17 @@ TEAMS = {
     "chip": (32, 32, 2),
     "harts 0": (32, 32, 1),
     "shire": (1, 32, 2),
-    "a minion a shire": (32, 1, 2),
     "minion": (1, 1, 2),
     "hart": (1, 1, 1),
 }
-OWN, REMOTE = "own scratchpad", "remote scratchpad"
 
 
-def _scratchpads(config: Config, place: str) -> NDArray[np.uint64]:
-    """Shires choose in turn a remote one that is two hops away, and has the fewest readers."""
+def _scratchpads(config: Config) -> NDArray[np.uint64]:
+    """Shires choose in turn one that is two hops away, and has the fewest readers."""
     mesh, readers, starts = Mesh(config.timing["mesh"]), [0] * SHIRES, []
     for shire in range(SHIRES):
         near = (each for each in range(SHIRES) if len(mesh.route(shire, each)) == 2)
-        owner = min(near, key=readers.__getitem__) if place == REMOTE else shire
+        owner = min(near, key=readers.__getitem__)
         starts.append(SCP_BASE + (owner << SCP_BITS) + 256 * KB + readers[owner] * MB)
         readers[owner] += 1
     return np.array(starts, np.uint64)
@@ -74,13 +72,14 @@ def _walk(
     measured: float,
     sharers: int = 1,
     lanes: int = 8,
-    place: str = "",
+    *,
+    is_remote: bool = False,
 ) -> Benchmark:
     """The figure is the median of the harts' cycles for each operation."""
     (shires, minions, threads), (tile_bytes, offsets) = TEAMS[team], PATTERNS[pattern]
     is_global = operation.split(".")[0].endswith("g")
     fits_l2 = minions * threads * table_bytes // sharers <= 256 * KB
-    stays_in_shire = place == OWN if place else fits_l2 and not is_global
+    stays_in_shire = fits_l2 and not is_global and not is_remote
     sample = ONE_SHIRE * (stays_in_shire and shires > 1)
     shires = 1 if sample else shires
     passes = 4 * KB // tile_bytes if table_bytes > 16 * KB else 1
@@ -95,12 +94,12 @@ def _walk(
         nbytes = shires * minions * threads // sharers * stride
         # An upload leaves them in the L3 if they fit, as the card's long run does.
         tables = np.zeros(nbytes, np.uint8) if nbytes <= 32 * MB else Scratch(nbytes)
-        where = _scratchpads(rig.device.config, place), 0 if place else tables
+        where = _scratchpads(rig.device.config), 0 if is_remote else tables
         lane_offsets = (offsets % table_bytes).astype(np.int32)
         cycles = rig.probe("gather", lane_offsets, *where, *walk, *work, shires=(1 << shires) - 1)
         return float(np.median(cycles) / (8 * passes * OPERATIONS[operation]))
 
-    size = place or f"{table_bytes / KB:g} KB" + " shared" * (sharers > 1)
+    size = f"{table_bytes / KB:g} KB" + " shared" * (sharers > 1) + " remote" * is_remote
     name = f"{operation}, {size}, {pattern}, {team}" + f", {lanes} of 8 lanes" * (lanes < 8)
     return Benchmark(name, "cycles", measured, run, sample)
 
@@ -183,5 +182,11 @@ GATHERS += [
         _walk("fscw.ps", 4 * KB, "stride 16", "chip", 446.5),
         _walk("fscw.ps", 8 * KB, "random", "harts 0", 210.7),
         _walk("fscw.ps", 4 * KB, "random", "hart", 180.0),
+        _walk("fgw.ps", 16 * KB, "random", "chip", 968.9, is_remote=True),
+        _walk("fgw.ps", 16 * KB, "unit", "chip", 138.3, is_remote=True),
+        _walk("fgwg.ps", 16 * KB, "random", "chip", 1325, is_remote=True),
+        _walk("fscw.ps", 16 * KB, "random", "chip", 958.2, is_remote=True),
+        _walk("fscwg.ps", 16 * KB, "random", "chip", 1897, is_remote=True),
+        _walk("fgw.ps", 16 * KB, "random", "hart", 485.5, is_remote=True),
     )
 ]

@@ -37,6 +37,6 @@ def test_the_figures_that_are_set_aside_stay_the_same():
     assert {group: found for group, found in places.items() if found} == {
         "stride": [2, 5, 8],
         "link": [2, 5, 8, 11],
-        "gather": [*range(2, 45, 3), *range(48, 67)],
+        "gather": [*range(2, 45, 3), *range(48, 73)],
         "saturation": [5],
     }
