@@ -138,7 +138,7 @@ KERNEL(evicts_now_and_then)
 
 KERNEL(ping_pong)
 {
-    for (unsigned round = 0; hart % 64 == 0 && round < 30; round++) {
+    for (unsigned round = 0; hart % 64 == 0 && round < 200; round++) {
         while (global(FLAG(0)) != hart / 64) DATA(hart)[0]++;
         atomic(SWAP_G, FLAG(0), !hart);
     }
