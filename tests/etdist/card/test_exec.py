@@ -1,5 +1,6 @@
 """`etdist exec` as a process, and the protocol as programs in C and Python meet it."""
 
+import shlex
 import signal
 import subprocess
 import sys
@@ -44,12 +45,16 @@ def test_input_output_and_options_are_the_programs(execute):
     )
 
 
+# It says when it is loaded. An earlier kill would take the preload library from its loader.
+SLEEP = f"exec {shlex.quote(sys.executable)} -c 'import time; print(flush=True); time.sleep(600)'"
+
+
 @pytest.mark.parametrize(
     ("script", "number", "status"),
     [
         ("trap 'exit 9' USR1; echo; while :; do sleep 0.05; done", signal.SIGUSR1, 9),
-        ("echo; exec sleep 600", signal.SIGTERM, -signal.SIGTERM),
-        ("echo; exec sleep 600", signal.SIGKILL, -signal.SIGKILL),
+        (SLEEP, signal.SIGTERM, -signal.SIGTERM),
+        (SLEEP, signal.SIGKILL, -signal.SIGKILL),
     ],
 )
 def test_signals_pass_through_and_nothing_is_left(start, tmp_path, script, number, status):
