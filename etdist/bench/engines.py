@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from etdist.api.device import Device
 from etdist.bench.overheads import EMPTY_KERNEL, load_text, seconds_of
-from etdist.bench.trials import KernelTrial, Trial, trial_of
+from etdist.bench.trials import KernelTrial, Trial, trials_of
 
 SEEDS = None, 1
 CORES = 2, 32
@@ -32,7 +32,7 @@ class Comparison(NamedTuple):
 def compare(
     name: str, scale: float, repeat: int, local: Device, ray: Device
 ) -> Iterator[Comparison]:
-    trials = {device: trial_of(name, scale, device) for device in (local, ray)}
+    trials = dict(zip((local, ray), trials_of(name, scale, local, ray), strict=True))
 
     def run(seed: int | None, device: Device) -> float:
         return trials[device](seed=seed)[0]

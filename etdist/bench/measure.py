@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from etdist.api.cases import WrongResult
-from etdist.bench.trials import KernelTrial, Trial, trial_of
+from etdist.bench.trials import KernelTrial, Trial, trials_of
 
 if TYPE_CHECKING:
     from etdist.api.device import Device
@@ -47,7 +47,7 @@ def measure(
     emulator: SysEmu | None,
     options: Sequence[str] = (),
 ) -> Measurement:
-    trial = trial_of(name, scale, device)
+    (trial,) = trials_of(name, scale, device)
     first_seconds, run = trial()
     warm_seconds = [trial()[0] for _ in range(repeat)]
     seconds_with = {each: _timed_with(each, trial, repeat) for each in options}

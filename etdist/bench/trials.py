@@ -34,9 +34,11 @@ class KernelTrial:
         return seconds, run
 
 
-def trial_of(name: str, scale: float, device: Device) -> Trial:
+def trials_of(name: str, scale: float, *devices: Device) -> list[Trial]:
+    """Give one for each device. Those of a kernel share its inputs and its expected answer."""
     if name in WORKLOADS:
-        return KernelTrial(WORKLOADS[name](scale), device)
+        problem = WORKLOADS[name](scale)
+        return [KernelTrial(problem, device) for device in devices]
     from etdist.bench.decoder import DecoderStep
 
-    return DecoderStep(device, scale)
+    return [DecoderStep(device, scale) for device in devices]

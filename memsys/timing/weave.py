@@ -197,10 +197,8 @@ def _answer(weave: Weave, number: int, records: int) -> None:
     """Tell a hart its lag after so many more records."""
     strand, shire = weave.strands[number], number // HARTS_PER_SHIRE
     is_calm = records >= FEWEST_CALM and strand.delays <= records * CALM_DELAY
-    has_met, strand.waited = (
-        strand.spent[Spent.BARRIER] > strand.waited,
-        strand.spent[Spent.BARRIER],
-    )
+    has_met = strand.spent[Spent.BARRIER] > strand.waited
+    strand.waited = strand.spent[Spent.BARRIER]
     tag = Note.LAG | number % HARTS_PER_SHIRE << 4 | is_calm << 10 | has_met << 11
     send_note(weave.link, shire, tag, records, strand.lag)
     weave.floors.owed |= 1 << shire

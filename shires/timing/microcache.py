@@ -47,7 +47,7 @@ def holds(timer: Timer, number: int) -> bool:
 
 @inlined
 def mark(clock: ShireTimer, timer: Timer, number: int) -> None:
-    is_counted = clock.surveys & 1 and timer.entries[number & SURVEYED_LINES - 1] < MOST_ENTRIES
+    is_counted = clock.is_surveying and timer.entries[number & SURVEYED_LINES - 1] < MOST_ENTRIES
     is_watched = is_counted or excess_of(clock, timer, number) != 0
     timer.fetched[number & FETCHED_PLACES - 1] = number | WATCHED * is_watched
 
@@ -55,7 +55,7 @@ def mark(clock: ShireTimer, timer: Timer, number: int) -> None:
 @inlined
 def count_entry(clock: ShireTimer, timer: Timer, number: int) -> None:
     place = number & SURVEYED_LINES - 1
-    timer.entries[place] = min(timer.entries[place] + (clock.surveys & 1), MOST_ENTRIES)
+    timer.entries[place] = min(timer.entries[place] + clock.is_surveying, MOST_ENTRIES)
 
 
 @inlined
@@ -90,12 +90,12 @@ def _gather(clock: ShireTimer, cache: Microcache, first: int) -> None:
 @routine
 def _are_together(cache: Microcache) -> bool:
     """Harts that all go from one loop to the next do not use both at the same time."""
-    harts, lines, common = 0, 0, 0
+    harts, common = 0, 0
     for place in range(SURVEYED_LINES):
-        harts, lines = harts | cache.users[place], lines + (cache.users[place] != 0)
+        harts |= cache.users[place]
     for place in range(SURVEYED_LINES):
         common += cache.users[place] == harts
-    return lines <= MICROCACHE_LINES or common > MICROCACHE_LINES
+    return common > MICROCACHE_LINES
 
 
 @routine
@@ -122,9 +122,10 @@ def _judge(clock: ShireTimer, first: int) -> int:
 def _switch_survey(clock: ShireTimer, floor: int) -> None:
     """While any line is contested, one survey follows another."""
     streams = 0
-    for first in range(0, HARTS_PER_SHIRE * (clock.surveys & 1), HARTS_AT_MICROCACHE):
-        streams += _judge(clock, first)
-    clock.surveys += 2 if streams else 1
+    if clock.is_surveying:
+        for first in range(0, HARTS_PER_SHIRE, HARTS_AT_MICROCACHE):
+            streams += _judge(clock, first)
+    clock.is_surveying = streams != 0 or not clock.is_surveying
     clock.survey_began = floor
     for hart in range(HARTS_PER_SHIRE):
         timer = clock.timers[hart]
@@ -137,5 +138,5 @@ def _switch_survey(clock: ShireTimer, floor: int) -> None:
 @inlined
 def plan_survey(clock: ShireTimer, floor: int) -> None:
     """Before a pass."""
-    if floor - clock.survey_began >= (SURVEY if clock.surveys & 1 else REST):
+    if floor - clock.survey_began >= (SURVEY if clock.is_surveying else REST):
         _switch_survey(clock, floor)

@@ -2,9 +2,8 @@
 
 from memsys.timing.costs import CYCLE
 from noc.native.routines import inlined
-from shires.timing.state import Timer, true_time
+from shires.timing.state import MINIONS_AT_MICROCACHE, Timer, true_time
 
-MINIONS_AT_PORT = 4
 SHORTEST_MEASURE = 128 * CYCLE
 BUSIEST = CYCLE * 15 // 16  # the most of each cycle that two harts keep a handler at work
 
@@ -23,7 +22,7 @@ def share_minion(timer: Timer, sibling: Timer, is_sibling_active: bool) -> None:
     timer.rivalry = 0 if is_alone else min(sibling.holding, CYCLE)
     # The other minions at its port are taken to be as busy as this one.
     fetching = CYCLE if is_alone else 2 * CYCLE - timer.rivalry
-    timer.fetch_pace = MINIONS_AT_PORT * fetching * timer.me.cache.costs.fetch_port // CYCLE
+    timer.fetch_pace = MINIONS_AT_MICROCACHE * fetching * timer.me.cache.costs.fetch_port // CYCLE
     timer.crowding *= not is_alone
 
 

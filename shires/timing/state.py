@@ -20,7 +20,9 @@ NEIGHBOURHOOD = 8  # minions
 PASSING_WAY = L1_SLOTS  # for a line that one lane of a gather brings in, and another pushes out
 REPLAY_ENTRIES = 8
 MICROCACHE_LINES, FETCHED_PLACES, CODE_LINES = 16, 64, 512
-HARTS_AT_MICROCACHE, SURVEYED_LINES = 8, 256
+MINIONS_AT_MICROCACHE = 4
+HARTS_AT_MICROCACHE = 2 * MINIONS_AT_MICROCACHE
+SURVEYED_LINES = 256
 MOST_ENTRIES = 32  # a line that is entered this often in a survey is safe
 ALL_MINIONS = 34 * MINIONS_PER_SHIRE
 
@@ -106,7 +108,7 @@ class ShireTimer(Struct):
     cache: Annotated[ShireCache, INLINE]
     code: Annotated[Counts, CODE_LINES]  # the instruction cache, and when each line truly came
     code_times: Annotated[Words, CODE_LINES]
-    surveys: int  # odd during one
+    is_surveying: int
     survey_began: int  # or the rest after it
     microcaches: Annotated[StructArray[Microcache], HARTS_PER_SHIRE // HARTS_AT_MICROCACHE]
     # Lines of the scratchpad that were lately filled. A true time's low bits say by which hart.

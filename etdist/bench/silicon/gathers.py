@@ -83,7 +83,7 @@ def _walk(
     sample = ONE_SHIRE * (stays_in_shire and shires > 1)
     shires = 1 if sample else shires
     passes = 4 * KB // tile_bytes if table_bytes > 16 * KB else 1
-    passes = passes if shires * minions > 32 else 8 if table_bytes > KB else 128
+    passes = passes if shires > 1 else 8 if table_bytes > KB else 128
     tile_bits, stride = min(tile_bytes, table_bytes).bit_length() - 1, max(table_bytes, 4 * KB)
     # A random walk goes through its tiles in odd steps, near the golden ratio of their number.
     step = int(0.309 * (table_bytes >> tile_bits)) * 2 + 1 if pattern == "random" else 1
