@@ -151,8 +151,9 @@ def _behind_misses(uncore: Uncore, line: int, offset: int) -> int:
 @inlined
 def longest_fill(uncore: Uncore, line: int) -> int:
     """The request that fetched a line may have been woven in an earlier round, and yet be the later
-    one. So no other waits longer for it than DRAM would take now."""
-    return _backlog(uncore, line) + 2 * uncore.costs.dram
+    one. So no other waits longer for it than a trip to DRAM would take now."""
+    at_bank = uncore.queues.span.work[FIRST_DRAM_BANK + (line & DRAM_BANKS - 1)]
+    return max(max(_backlog(uncore, line), at_bank), uncore.jam) + 2 * uncore.costs.dram
 
 
 @inlined
