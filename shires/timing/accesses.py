@@ -51,6 +51,7 @@ from shires.timing.state import (
 
 BYPASS_SLOT = LineQueue.BYPASS * SLOTS_EACH
 BANK_BYTES = 8  # one pass through the L1 reaches four banks this wide, in one line
+ALIAS_BITS = 0x7FE0  # all that the replay queue compares of two addresses
 
 
 class AccessKind(IntEnum):
@@ -93,17 +94,25 @@ def fill_l1(
     me.slots[slot] = done + costs.miss_handler
     done += costs.l1_fill + (me.index & 1) * costs.second_hart
     timer.lines[way], timer.arrivals[way], timer.dirty[way] = address & -LINE, done, False
+    timer.quiet_from[way] = done
     return done
 
 
 @inlined
 def _take_handler(timer: Timer) -> int:
-    """A miss that finds the sibling holding half of the handlers stays within the other half."""
-    count, crowded = timer.me.cache.costs.misses_in_flight, timer.crowded + timer.crowding
+    """A miss that finds the sibling holding half of the handlers stays within the other half.
+
+    An access round the L1 holds one too. If that leaves none, the miss takes over its slot.
+    """
+    me, crowded = timer.me, timer.crowded + timer.crowding
+    count, timer.crowded = me.cache.costs.misses_in_flight, crowded & CYCLE - 1
     usable = max(1, count >> 1) if crowded >= CYCLE else count
-    turn = timer.me.next_slots[LineQueue.MISS] + 1
+    usable -= me.slots[BYPASS_SLOT] > me.now
+    if not usable:
+        return BYPASS_SLOT
+    turn = me.next_slots[LineQueue.MISS] + 1
     turn -= usable * ((turn == usable) | (turn == count))
-    timer.crowded, timer.me.next_slots[LineQueue.MISS] = crowded & CYCLE - 1, turn
+    me.next_slots[LineQueue.MISS] = turn
     return LineQueue.MISS * SLOTS_EACH + turn
 
 
@@ -127,7 +136,7 @@ def _is_still_there(hart: HartState, way: int, address: int) -> bool:
         if is_spared or timer.lines[other] == address:
             arrival = timer.me.now if is_spared else timer.arrivals[other]
             _displace(timer, way, timer.displaced_at[other] * is_spared)
-            timer.lines[way], timer.arrivals[way] = address, arrival
+            timer.lines[way], timer.arrivals[way], timer.quiet_from[way] = address, arrival, arrival
             return True
     return False
 
@@ -195,6 +204,21 @@ def _in_two_passes(timer: Timer, done: int, use: int) -> int:
     return done
 
 
+@inlined
+def _after_aliased_store(hart: HartState, address: int, use: int, done: int) -> int:
+    """An access waits behind a store in the replay queue if their addresses look the same."""
+    timer = timer_of(hart)
+    if not (address ^ timer.waiting_store) & ALIAS_BITS:
+        done = max(done, timer.store_done)
+    if use and done > timer.me.now:
+        timer.waiting_store, timer.store_done = address, done
+        first = first_slot(hart.port.l1, address)
+        for way in range(first, first + WAYS):
+            if not (address ^ timer.lines[way]) & ALIAS_BITS & -LINE:
+                timer.quiet_from[way] = max(timer.quiet_from[way], done)
+    return done
+
+
 @separate
 def time_plain(hart: HartState, address: int, size: int, use: int, hint: int) -> int:
     """Time a load or store that has just happened, and so has its place in the L1 already."""
@@ -204,6 +228,7 @@ def time_plain(hart: HartState, address: int, size: int, use: int, hint: int) ->
         done = _in_any_way(hart, address, use, False)
         if (address & LINE - 1) + size > LINE:
             done = max(done, _in_any_way(hart, address + size - 1, use, False))
+    done = _after_aliased_store(hart, address, use, done)
     if (address & LINE - 1) + size > LINE or (address & BANK_BYTES - 1) + size > 4 * BANK_BYTES:
         return _in_two_passes(timer_of(hart), done, use)
     return done
@@ -229,7 +254,7 @@ def _merge(me: Requester, line: int, time: int, use: int) -> int:
     """Charge a bank for changing part of a line, on top of the plain read and write."""
     costs = me.cache.costs
     in_all = costs.bank_merge if use == AccessKind.STORE else costs.bank_atomic
-    plain = costs.bank_write + costs.bank * (use == AccessKind.ATOMIC)
+    plain = costs.bank * (1 + (use == AccessKind.ATOMIC))
     return occupy_bank(me, line, time, max(0, in_all - plain))
 
 
@@ -271,8 +296,10 @@ def time_bypass(hart: HartState, scope: int, address: int, use: int) -> int:
         log(me, trip, BYPASS_SLOT, event, line, time, done + costs.bypass + extra)
     if use and not is_near:
         note_in_flight(hart)
-    _charge_trip(me, done + costs.bypass + extra, event)
-    return end_bypass(me, done + costs.bypass + extra)
+    done += costs.bypass + extra
+    timer.missing += done - time
+    _charge_trip(me, done, event)
+    return end_bypass(me, done)
 
 
 @inlined
@@ -283,10 +310,24 @@ def _with_sibling(timer: Timer, done: int, share: int) -> int:
     return done + extra
 
 
+@inlined
+def _locked_out(me: Requester, scope: int, use: int) -> int:
+    """Return the part of a cycle in which the sibling's lanes round the L1 keep this hart's out.
+
+    A hart whose next gather is waiting keeps all of the replay queue, until the mesh or other harts
+    at the banks change the length of a trip. Stores never overlap.
+    """
+    if use:
+        return CYCLE
+    is_steady = scope == Scope.LOCAL and me.slots[BYPASS_SLOT] > me.now
+    return max(3 * CYCLE // 8, min(CYCLE, 2 * CYCLE // me.cache.rivals) * is_steady)
+
+
 @routine
 def time_lanes(hart: HartState, scope: int, base: int, mask: int, use: int) -> int:
     """Time a gather, a scatter or a packed atomic, whose offsets are in `hart.offsets`."""
     timer, first, done, previous = timer_of(hart), NEVER, 0, MISSING
+    share = timer.rivalry * _locked_out(timer.me, scope, use) // CYCLE
     for lane in range(LANES):
         if mask >> lane & 1:
             address = base + read_word(hart.offsets.pointer + 4 * lane, 4)
@@ -296,9 +337,6 @@ def time_lanes(hart: HartState, scope: int, base: int, mask: int, use: int) -> i
                     first, done = min(first, arrival), max(done, arrival)
             else:
                 done = time_bypass(hart, scope, address, use)
-                timer.missing += done - timer.me.now
-                # The loads of the two harts overlap in part.
-                share = timer.rivalry if use else timer.rivalry * 3 // 8
                 done = end_bypass(timer.me, _with_sibling(timer, done, share))
     # If every lane waits for a line, the replay queue is full.
     if mask == (1 << LANES) - 1 and timer.me.now < first < NEVER:

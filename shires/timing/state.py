@@ -40,12 +40,15 @@ class Timer(Struct):
     ready: Annotated[Words, SCOREBOARD]  # when each register may be used
     # The L1 as it was before the access that is being timed. The first two go by the same hints.
     lines: Annotated[Words, PASSING_WAY + 1]
+    quiet_from: Annotated[Words, PASSING_WAY + 1]  # when no hit has anything to wait for
     arrivals: Annotated[Words, PASSING_WAY + 1]
     dirty: Annotated[Words, PASSING_WAY + 1]
     displaced: Annotated[
         Words, PASSING_WAY + 1
     ]  # the line that each way had before, and until when
     displaced_at: Annotated[Words, PASSING_WAY + 1]
+    waiting_store: int  # the address of the latest store that has had to wait, and until when
+    store_done: int
     evicted_line: int  # that it has pushed out of the L2 to poll it, and has yet to read
     last_start: int  # of any miss
     miss_start: int  # when its latest miss got a handler, and what had held that

@@ -334,7 +334,7 @@ class TimedMemory(MemoryEmitter):
 
         if h.options.is_optimised:
             offset = address.u64 - h.timer("lines").at(hint).load(u64)
-            arrival.store(h.timer("arrivals").at(hint).load(i64))
+            arrival.store(h.timer("quiet_from").at(hint).load(i64))
             is_plain_hit = (offset <= LINE - size) & (arrival.load(i64) <= h.now)
             if size > BANK_BYTES:
                 is_plain_hit &= (offset & BANK_BYTES - 1).eq(0)
@@ -360,7 +360,7 @@ class TimedMemory(MemoryEmitter):
         if scope == Scope.PLAIN and use == AccessKind.LOAD and h.options.is_optimised:
             line = base + offsets.lane(0).i32.i64 & -LINE
             hint, within = hint_for(h, line), offsets.i32.i64 + (base - line)
-            arrival.store(h.timer("arrivals").at(hint).load(i64))
+            arrival.store(h.timer("quiet_from").at(hint).load(i64))
             hits = ~(strays(within, 1) & h.m[0]).any() & (arrival.load(i64) <= h.now)
             for tags in h.timer("lines"), h.field("port.own_l1.read_tags"):
                 hits &= tags.at(hint).load(i64).eq(line)

@@ -56,6 +56,8 @@ TWO_HARTS = {
         106,
     ),
     "both want both handlers": ('REPEAT(4, NEXT(64) "sd a1, 0(a3)")', 176),
+    "a store round the L1 holds a handler": ('NEXT(64) "lw t0, 0(a3); shl t0, (a0)"', 93.1),
+    "local gathers keep the sibling's out": (each_of(8, "fgwl.ps f1{n}, f0(a0)"), 8 * 726),
 }
 
 
@@ -83,3 +85,24 @@ def test_a_hart_alone(cycles, name):
 def test_two_harts_that_share_a_minion(cycles, name):
     body, on_rtl = TWO_HARTS[name]
     assert cycles(body, 2) == pytest.approx(on_rtl, rel=0.15)
+
+
+def test_a_load_waits_behind_a_store_that_is_a_multiple_of_32_kb_away(device, tmp_path):
+    source = tmp_path / "copy.c"
+    source.write_text(
+        """#include <etsoc/isa/hart.h>
+        struct arguments { volatile int *words; long distance; };
+        long entry_point(struct arguments *args) {
+            volatile int *from = args->words, *to = from + args->distance / 4;
+            _Pragma("nounroll") for (int n = 0; n < 1024 && !get_hart_id(); n++)
+                to[n] = from[n];
+            return 0;
+        }"""
+    )
+
+    def cycles(distance):
+        arguments = np.zeros(64 * KB, np.uint8), distance
+        run = call(device, device.load(source), arguments, shires=1, timing=True).run
+        return run.timing.kernel_cycles
+
+    assert cycles(32 * KB) > 1.05 * cycles(32 * KB + 32)
