@@ -87,7 +87,7 @@ def find_limits(config: Config, timing: Timing, instructions: list[Instruction])
 
     minions, ghz, nanoseconds = timing.harts // 2, config.mhz / 1e3, timing.kernel_seconds * 1e9
     slots = minions * ghz
-    l2_line = max(config.timing["bank_cycles"] / BANKS, config.timing["ram_cycles"]) or 1 / BANKS
+    l2_line = (max(config.timing["bank_cycles"], config.timing["ram_cycles"]) or 1) / BANKS
     l3_line = (config.timing["home_read_cycles"] or 1) / BANKS
     tensor_flop = rate(lambda each: flop_of(each) * bool(each.multiplying))
     tensor_share = rate(lambda each: each.multiplying / CYCLE) / slots

@@ -4,7 +4,15 @@ Times are the requester's own, and a line is a place divided by 64.
 """
 
 from memsys.state import BANKS
-from memsys.timing.banks import book_bank, book_far_line, book_read, book_sub_bank
+from memsys.timing.banks import (
+    SHORT_QUEUE,
+    book_bank,
+    book_far_line,
+    book_read,
+    book_sub_bank,
+    book_write,
+    judge_read_buffers,
+)
 from memsys.timing.calendar import PAGE_BITS
 from memsys.timing.costs import CYCLE, over_mesh
 from memsys.timing.records import (
@@ -44,7 +52,7 @@ from noc.native.routines import inlined, routine, separate
 
 # A hit this soon after a fill may yet have to wait for it, if the line came from DRAM.
 JUST_FILLED = 64 * CYCLE
-SHORT_QUEUE, LONG_QUEUE = 4 * CYCLE, 128 * CYCLE
+LONG_QUEUE = 128 * CYCLE
 SWAMPED, LONGEST_FILL = 64 * CYCLE, 16384 * CYCLE
 IS_A_BOUND = 1  # the low bit of a fill's time
 ENOUGH_READS, SKIPPED_PASSES = 1024, 7
@@ -97,9 +105,12 @@ def leave_shire(me: Requester, line: int, time: int, extra: int) -> int:
 
 
 @inlined
-def plan_banks(cache: ShireCache, may_skip: bool) -> None:
+def plan_banks(cache: ShireCache, floor: int, may_skip: bool) -> None:
     """Before a pass."""
-    if cache.bank_reads >= ENOUGH_READS:
+    if cache.skips_banks:
+        cache.banks.counted_from = floor
+    elif cache.bank_reads >= ENOUGH_READS:
+        judge_read_buffers(cache.banks, cache.costs, floor)
         cache.mean_bank_wait = cache.bank_waits // cache.bank_reads
         cache.skips_banks = (SKIPPED_PASSES + 1) * (cache.mean_bank_wait <= SHORT_QUEUE)
         cache.bank_reads = cache.bank_waits = 0
@@ -265,7 +276,8 @@ def read(me: Requester, line: int, time: int, slot: int, event: int) -> int:
 @routine
 def write(me: Requester, line: int, time: int, event: int) -> int:
     """When the shire cache has it. Readers can wait only for a write that is awaited itself."""
-    cache, time = me.cache, occupy_bank(me, line, time, me.cache.costs.bank_write)
+    cache = me.cache
+    time = book_write(cache.banks, cache.costs, line, time + me.lag) - me.lag
     done, is_signal = time + cache.costs.l2, event != UNAWAITED
     if is_in_dram(line):
         ways = set_of(cache, line)

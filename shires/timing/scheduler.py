@@ -78,8 +78,8 @@ def _pass(shire: ShireState, clock: ShireTimer, floor: int) -> int:
     turn = min(max(quiet >> 2, SHORTEST_TURN), LONGEST_TURN)
     edge = floor + turn
     clock.splits_loads = turn <= SHORT_TURN
-    plan_banks(clock.cache, turn == LONGEST_TURN)
     if floor < NEVER:
+        plan_banks(clock.cache, floor, turn == LONGEST_TURN)
         plan_survey(clock, floor)
     window = min(max(quiet >> 1, NARROWEST_WINDOW), WIDEST_WINDOW)
     wanted, remaining, index = NEVER, shire.memory.runnable, clock.passes * ROTATION

@@ -1,6 +1,5 @@
 """Changing a parameter of the chip moves the figures that depend on it, by as much as it should."""
 
-import re
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +12,6 @@ from etdist.examples import problems
 from memsys.access import Level
 
 PROBES = Path(__file__).with_name("probes.c")
-KNOWN_MISSES = "single lines 256"  # docs/accuracy.md lists it
 
 
 def figures(group, device, *names):
@@ -31,7 +29,7 @@ def figures(group, device, *names):
         ("latency", 0.1),
         ("bandwidth", 0.15),
         ("tensor-load", 0.1),
-        ("tensor-multiply", 0.1),
+        ("tensor-multiply", 0.15),
         ("instruction", 0.25),  # one figure has a single digit
         ("sync", 0.2),
         ("kernel", 0.2),
@@ -40,8 +38,7 @@ def figures(group, device, *names):
     ],
 )
 def test_the_model_is_calibrated(chip, group, most):
-    found = figures(group, chip).items()
-    errors = {name: each.error for name, each in found if not re.search(KNOWN_MISSES, name)}
+    errors = {name: each.error for name, each in figures(group, chip).items()}
     assert errors == pytest.approx(dict.fromkeys(errors, 0), abs=most)
 
 

@@ -7,6 +7,7 @@ import pytest
 
 from etdist import views
 from etdist.api.calls import Output, Scratch, call
+from etdist.bench.silicon.memory import Stream
 from etdist.bench.silicon.rig import KB, KERNELS, MB, Rig
 from tests.etdist.timing.test_causes import figures
 
@@ -74,3 +75,15 @@ def test_a_loop_that_outgrows_the_microcache_waits_for_its_instructions(device, 
 
     assert fetch_share(200) < 0.02
     assert fetch_share(400) > 0.1
+
+
+@pytest.mark.parametrize(("minions", "on_rtl"), [(12, 68), (16, 66), (20, 66), (32, 132)])
+def test_two_banks_give_a_line_in_every_other_cycle_unless_they_are_swamped(chip, minions, on_rtl):
+    stream = Stream(minions=minions, stride=128, step=16 * 128)
+    assert stream.rates(Rig(chip), {0: 0}).sum() == pytest.approx(on_rtl, rel=0.1)
+
+
+def test_harts_that_wait_for_a_line_get_it_no_sooner_than_the_one_that_fetches_it(chip):
+    """A jam holds up that one, so it must hold up the convoy."""
+    (figure,) = figures("saturation", chip, "Q8_0 matvec, 2048 x 16384").values()
+    assert figure.error == pytest.approx(0, abs=0.2)
