@@ -205,6 +205,20 @@ def _in_two_passes(timer: Timer, done: int, use: int) -> int:
 
 
 @inlined
+def _sibling_turn(timer: Timer, wait: int, share: int) -> int:
+    """Return what the sibling adds to a wait in the replay queue, whose entries they share."""
+    extra = wait * share // CYCLE
+    timer.missing += extra
+    return extra
+
+
+@inlined
+def _stall_with_sibling(timer: Timer, until: int) -> None:
+    me = timer.me
+    stall(me, until + _sibling_turn(timer, until - me.now, timer.rivalry), me.trip_cause)
+
+
+@inlined
 def _after_aliased_store(hart: HartState, address: int, use: int, done: int) -> int:
     """An access waits behind a store in the replay queue if their addresses look the same."""
     timer = timer_of(hart)
@@ -222,16 +236,19 @@ def _after_aliased_store(hart: HartState, address: int, use: int, done: int) -> 
 @separate
 def time_plain(hart: HartState, address: int, size: int, use: int, hint: int) -> int:
     """Time a load or store that has just happened, and so has its place in the L1 already."""
+    timer, crosses_line = timer_of(hart), (address & LINE - 1) + size > LINE
+    takes_two = crosses_line or (address & BANK_BYTES - 1) + size > 4 * BANK_BYTES
+    if takes_two and not use and timer.store_done > timer.me.now:
+        # It looks like any address to the replay queue, and so waits for the sibling's stores too.
+        _stall_with_sibling(timer, timer.store_done)
     if is_below(address - hart.port.l1.lines[hint >> 3], LINE - size + 1):
         done = _through_l1(hart, hint >> 3, address, use, False)
     else:
         done = _in_any_way(hart, address, use, False)
-        if (address & LINE - 1) + size > LINE:
+        if crosses_line:
             done = max(done, _in_any_way(hart, address + size - 1, use, False))
     done = _after_aliased_store(hart, address, use, done)
-    if (address & LINE - 1) + size > LINE or (address & BANK_BYTES - 1) + size > 4 * BANK_BYTES:
-        return _in_two_passes(timer_of(hart), done, use)
-    return done
+    return _in_two_passes(timer, done, use) if takes_two else done
 
 
 @routine
@@ -303,14 +320,6 @@ def time_bypass(hart: HartState, scope: int, address: int, use: int) -> int:
 
 
 @inlined
-def _with_sibling(timer: Timer, done: int, share: int) -> int:
-    """Stretch a wait by the sibling's turn in the replay queue, whose eight entries they share."""
-    extra = (done - timer.me.now) * share // CYCLE
-    timer.missing += extra
-    return done + extra
-
-
-@inlined
 def _locked_out(me: Requester, scope: int, use: int) -> int:
     """Return the part of a cycle in which the sibling's lanes round the L1 keep this hart's out.
 
@@ -328,6 +337,7 @@ def time_lanes(hart: HartState, scope: int, base: int, mask: int, use: int) -> i
     """Time a gather, a scatter or a packed atomic, whose offsets are in `hart.offsets`."""
     timer, first, done, previous = timer_of(hart), NEVER, 0, MISSING
     share = timer.rivalry * _locked_out(timer.me, scope, use) // CYCLE
+    idle_trip = timer.me.cache.costs.l2 + timer.me.cache.costs.bypass
     for lane in range(LANES):
         if mask >> lane & 1:
             address = base + read_word(hart.offsets.pointer + 4 * lane, 4)
@@ -337,10 +347,13 @@ def time_lanes(hart: HartState, scope: int, base: int, mask: int, use: int) -> i
                     first, done = min(first, arrival), max(done, arrival)
             else:
                 done = time_bypass(hart, scope, address, use)
-                done = end_bypass(timer.me, _with_sibling(timer, done, share))
+                # Both harts queue at the banks, so a wait there is not theirs twice.
+                trip = done - timer.me.now
+                trip = min(trip, idle_trip) if scope == Scope.LOCAL else trip
+                done = end_bypass(timer.me, done + _sibling_turn(timer, trip, share))
     # If every lane waits for a line, the replay queue is full.
     if mask == (1 << LANES) - 1 and timer.me.now < first < NEVER:
-        stall(timer.me, _with_sibling(timer, first, timer.rivalry), timer.me.trip_cause)
+        _stall_with_sibling(timer, first)
     return done
 
 

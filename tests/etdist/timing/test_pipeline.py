@@ -7,6 +7,7 @@ import pytest
 
 from etdist.api.calls import Output, call
 from etdist.bench.silicon.rig import KB, KERNELS
+from memsys.addresses import LINE
 
 PASSES = 512
 
@@ -87,22 +88,32 @@ def test_two_harts_that_share_a_minion(cycles, name):
     assert cycles(body, 2) == pytest.approx(on_rtl, rel=0.15)
 
 
-def test_a_load_waits_behind_a_store_that_is_a_multiple_of_32_kb_away(device, tmp_path):
+@pytest.fixture
+def copy(device, tmp_path):
+    """One hart copies 4 KB from the L3, an item at a time."""
     source = tmp_path / "copy.c"
     source.write_text(
         """#include <etsoc/isa/hart.h>
-        struct arguments { volatile int *words; long distance; };
+        struct arguments { char *bytes; long start, distance, step; };
         long entry_point(struct arguments *args) {
-            volatile int *from = args->words, *to = from + args->distance / 4;
-            _Pragma("nounroll") for (int n = 0; n < 1024 && !get_hart_id(); n++)
-                to[n] = from[n];
+            char *from = args->bytes + args->start;
+            _Pragma("nounroll") for (long n = 0; n < 4096 && !get_hart_id(); n += args->step)
+                asm volatile(MOVE : : "r"(from + n), "r"(from + n + args->distance));
             return 0;
         }"""
     )
 
-    def cycles(distance):
-        arguments = np.zeros(64 * KB, np.uint8), distance
-        run = call(device, device.load(source), arguments, shires=1, timing=True).run
-        return run.timing.kernel_cycles
+    def cycles(suffix, *shape):
+        kernel = device.load(source, [f'-DMOVE="flw{suffix} f0, 0(%0); fsw{suffix} f0, 0(%1)"'])
+        arguments = np.zeros(64 * KB, np.uint8), *shape
+        return call(device, kernel, arguments, shires=1, timing=True).run.timing.kernel_cycles
 
-    assert cycles(32 * KB) > 1.05 * cycles(32 * KB + 32)
+    return cycles
+
+
+def test_a_load_waits_behind_a_store_that_is_a_multiple_of_32_kb_away(copy):
+    assert copy("", 0, 32 * KB, 4) > 1.05 * copy("", 0, 32 * KB + 2 * LINE, 4)
+
+
+def test_a_vector_off_8_bytes_waits_behind_any_store(copy):
+    assert copy(".ps", 4, 8 * KB, 32) > 1.5 * copy(".ps", 0, 8 * KB, 32)
