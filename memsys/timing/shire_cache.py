@@ -143,9 +143,10 @@ def write_home(me: Requester, trip: int, line: int, time: int, event: int) -> in
 
 
 @inlined
-def _use(cache: ShireCache, line: int, way: int) -> None:
+def _use(cache: ShireCache, line: int, way: int, is_read_hit: bool) -> None:
+    """Only a read that hits puts its line in the read buffer. Its stamp is then odd."""
     cache.uses[line & BANKS - 1] += 1
-    stamp(set_of(cache, line), way, cache.uses[line & BANKS - 1])
+    stamp(set_of(cache, line), way, 2 * cache.uses[line & BANKS - 1] + is_read_hit)
 
 
 @inlined
@@ -178,10 +179,11 @@ def _read_bank(me: Requester, line: int, time: int) -> int:
 def _read_hit(me: Requester, line: int, way: int, time: int) -> int:
     """Harts take turns, so each of this one's reads stands for one of every rival too."""
     cache, costs = me.cache, me.cache.costs
-    age = cache.uses[line & BANKS - 1] - (set_of(cache, line).tags[way] >> STAMP_SHIFT)
-    if (age + 1) * cache.rivals <= costs.read_buffer_lines:
+    used = set_of(cache, line).tags[way] >> STAMP_SHIFT
+    age = cache.uses[line & BANKS - 1] - (used >> 1)
+    if used & 1 and (age + 1) * cache.rivals <= costs.read_buffer_lines:
         return time + max(0, costs.l2 - costs.read_buffer_saves)
-    _use(cache, line, way)
+    _use(cache, line, way, True)
     return _read_bank(me, line, time) + costs.l2
 
 
@@ -246,7 +248,7 @@ def _read_beyond(me: Requester, line: int, time: int, slot: int, event: int) -> 
     way = MISSING
     if is_in_dram(line):
         way = _make_room(me, line, time)
-        _use(cache, line, way)
+        _use(cache, line, way, False)
         set_of(cache, line).times[way] = _time_of_fill(me, done)
     cache.far_reads += 1
     me.left_shire |= 1 << event
@@ -284,7 +286,7 @@ def write(me: Requester, line: int, time: int, event: int) -> int:
         way = way_of(ways, line)
         if way == MISSING:
             way = _make_room(me, line, time)
-        _use(cache, line, way)
+        _use(cache, line, way, False)
         ways.tags[way] |= DIRTY
         ways.times[way] = max(ways.times[way], done + me.lag) if is_signal else 0
     elif not is_own_scratchpad(cache, line):
