@@ -4,7 +4,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from etdist.api.calls import Scratch
-from etdist.bench.silicon.rig import KB, MB, ONE_SHIRE, SHIRES, Benchmark, Rig, set_a_third_aside
+from etdist.bench.silicon.rig import (
+    KB,
+    MB,
+    ONE_SHIRE,
+    SHIRES,
+    Benchmark,
+    Rig,
+    set_a_third_aside,
+    set_all_aside,
+)
 from memsys.addresses import LINE, SCP_BASE, SCP_BITS
 from noc.config import Config
 from noc.mesh import Mesh
@@ -160,9 +169,8 @@ GATHERS += [
     _walk("fgw.ps", 4 * KB, "random", "chip", 26.90, lanes=1),
 ]
 # The rest of the source's figures are all set aside, but for those that repeat another's value.
-GATHERS += [
-    each._replace(is_set_aside=True)
-    for each in (
+GATHERS += set_all_aside(
+    [
         _walk("fg32w.ps", 256 * KB, "unit", "chip", 519.6),
         _walk("fg32w.ps", 4 * KB, "unit", "chip", 23.30),
         _walk("fg32w.ps", 512, "unit", "chip", 5.594),
@@ -188,5 +196,5 @@ GATHERS += [
         _walk("fscw.ps", 16 * KB, "random", "chip", 958.2, is_remote=True),
         _walk("fscwg.ps", 16 * KB, "random", "chip", 1897, is_remote=True),
         _walk("fgw.ps", 16 * KB, "random", "hart", 485.5, is_remote=True),
-    )
-]
+    ]
+)

@@ -16,6 +16,7 @@ from etdist.bench.silicon.rig import (
     Benchmark,
     Rig,
     set_a_third_aside,
+    set_all_aside,
 )
 from memsys.access import Level
 from memsys.addresses import LINE, SCP_BASE, SCP_BITS
@@ -69,7 +70,8 @@ class Stream(NamedTuple):
     rows: int = 16
     stride: int = LINE
     step: int = KB
-    banks: int = 1
+    starts: int = 1
+    spacing: int = LINE
     warm_ups: int = 0
     cycles: int = 60_000
     operations: int = 0
@@ -133,20 +135,55 @@ def _tensor_load(rows: int, measured: float) -> Benchmark:
     return Benchmark(f"{rows} lines of the scratchpad", "cycles", measured, run)
 
 
-TENSOR_LOADS = [_tensor_load(16, 160), _tensor_load(8, 81), _tensor_load(4, 45)]
+def _lone_load(name: str, measured: float, level: Level, lines: int = 16) -> Benchmark:
+    """The figure is the median over blocks at random places."""
+
+    def run(rig: Rig) -> float:
+        places = np.random.default_rng(0).choice(16 * MB // (lines * LINE), 24, replace=False)
+        blocks = (places * lines * LINE).astype(np.uint64), Scratch(16 * MB), len(places)
+        return float(np.median(rig.probe("lone_load", *blocks, lines, level, shires=1)))
+
+    return Benchmark(f"awaited, {name}", "cycles", measured, run)
+
+
+TENSOR_LOADS = [
+    _tensor_load(16, 160),
+    _tensor_load(8, 81),
+    _tensor_load(4, 45),
+    *set_all_aside(
+        [
+            _lone_load("16 lines of the L2", 199, Level.L2),
+            _lone_load("16 lines of the L3", 815, Level.L3),
+            _lone_load("16 lines of DRAM", 1347.5, Level.MEMORY),
+            _lone_load("one line of DRAM", 321.5, Level.MEMORY, lines=1),
+        ]
+    ),
+]
+
+
+# Where the minions start: at how many places, and how far apart those are.
+STARTS = {
+    "": (1, LINE),
+    "4 banks": (4, LINE),
+    "4 sub-banks": (4, 4 * LINE),
+    "16 sub-banks": (16, LINE),
+}
 
 
 def _strided(
-    stride: int, minions: int, measured: float, banks: int = 1, *, l2: bool = False
+    stride: int, minions: int, measured: float, where: str = "", *, l2: bool = False
 ) -> Benchmark:
-    stream = Stream(minions=minions, stride=stride, step=16 * stride, banks=banks)
+    starts, spacing = STARTS[where]
+    stream = Stream(
+        minions=minions, stride=stride, step=16 * stride, starts=starts, spacing=spacing
+    )
     if l2:
         stream = stream._replace(memory=Scratch(MB), slice_bytes=8 * KB, warm_ups=8)
 
     def run(rig: Rig) -> float:
         return float(stream.rates(rig, {0: 0}).sum())
 
-    name = f"{'L2, ' * l2}{stride} B, {minions} minions{f' in {banks} banks' * (banks > 1)}"
+    name = f"{'L2, ' * l2}{stride} B, {minions} minions{where and f' in {where}'}"
     return Benchmark(name, "B/cycle", measured, run, ONE_SHIRE)
 
 
@@ -159,10 +196,16 @@ STRIDES = set_a_third_aside(
         _strided(256, 32, 63.99),
         _strided(KB, 8, 32.0),
         _strided(KB, 32, 32.0),
-        _strided(256, 8, 51.17, banks=4),
-        _strided(256, 32, 128.0, banks=4),
-        _strided(KB, 32, 128.0, banks=4),
+        _strided(256, 8, 51.17, "4 banks"),
+        _strided(256, 32, 128.0, "4 banks"),
+        _strided(KB, 32, 128.0, "4 banks"),
         _strided(256, 32, 64.0, l2=True),
+    ]
+) + set_all_aside(
+    [
+        _strided(256, 32, 63.99, "4 sub-banks"),
+        _strided(KB, 32, 63.99, "4 sub-banks"),
+        _strided(KB, 32, 128.0, "16 sub-banks"),
     ]
 )
 

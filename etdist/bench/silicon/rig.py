@@ -69,3 +69,7 @@ class Benchmark(NamedTuple):
 def set_a_third_aside(benchmarks: Iterable[Benchmark]) -> list[Benchmark]:
     """Every third, in the order of their source. This is for figures that were never fitted to."""
     return [each._replace(is_set_aside=n % 3 == 2) for n, each in enumerate(benchmarks)]
+
+
+def set_all_aside(benchmarks: Iterable[Benchmark]) -> list[Benchmark]:
+    return [each._replace(is_set_aside=True) for each in benchmarks]

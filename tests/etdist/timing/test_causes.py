@@ -166,3 +166,12 @@ def test_dram_is_slower_when_it_turns_between_reads_and_writes(chip_with):
 
     # A line takes 128 ns, one in four is a write, and a write turns the bus twice at most.
     assert 1.2 < cycles(128) / cycles(0) <= 1.55
+
+
+def test_a_line_that_has_just_come_from_the_l3_is_not_in_the_read_buffer(chip_with):
+    def cycles(**timing):
+        with chip_with(timing=timing) as device:
+            arguments = np.zeros(1, np.uint64), Scratch(KB), 1, 16, Level.L2
+            return Rig(device).probe("lone_load", *arguments, shires=1)
+
+    assert cycles() == cycles(read_buffer_lines=0)

@@ -35,7 +35,8 @@ def test_the_figures_that_are_set_aside_stay_the_same():
         for group, benchmarks in table.GROUPS.items()
     }
     assert {group: found for group, found in places.items() if found} == {
-        "stride": [2, 5, 8],
+        "tensor-load": [3, 4, 5, 6],
+        "stride": [2, 5, 8, 11, 12, 13],
         "link": [2, 5, 8, 11],
         "gather": [*range(2, 45, 3), *range(48, 73)],
         "saturation": [5],

@@ -8,7 +8,7 @@ typedef struct {
     const uint8_t *partners; /* for each shire, whose L2 scratchpad it uses */
     uint64_t memory;         /* 0 for that scratchpad */
     uint64_t slice, minions, rows, stride, step;
-    uint64_t banks; /* how many of the shire cache's banks the minions start in */
+    uint64_t starts, spacing; /* minions start at so many places in their slices, this far apart */
     uint64_t warm_ups, cycles, operations, stores;
 } arguments;
 
@@ -34,7 +34,7 @@ int64_t entry_point(const arguments *args, environment *env)
     uint64_t minion = get_minion_id() % MINIONS_PER_SHIRE, offset = 0;
     uint64_t base = a.memory ? a.memory + get_minion_id() * a.slice
                              : scratchpad_of(a.partners[get_shire_id()]) + minion * a.slice;
-    base += minion % a.banks * LINE_BYTES;
+    base += minion % a.starts * a.spacing;
     if (get_thread_id())
         return 0;
     if (minion < a.minions)
