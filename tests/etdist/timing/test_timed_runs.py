@@ -35,13 +35,20 @@ def test_time_does_not_depend_on_the_tier_or_the_threads(name):
     assert cold.seconds == cold.cycles / 600e6
 
 
-def test_a_launch_leaves_no_trace_in_the_next(device):
+@pytest.fixture
+def fresh(chip_with):
+    """A shared Device's L3 may hold other tests' dirty lines, which a launch writes back."""
+    with chip_with() as device:
+        yield device
+
+
+def test_a_launch_leaves_no_trace_in_the_next(fresh):
     stream, tensor = PROBLEMS["stream"](), PROBLEMS["tensor"]()
     # Loaded once: each load would move the buffers, and time depends on their addresses.
-    kernels = {each.source: each.load(device) for each in (stream, tensor)}
+    kernels = {each.source: each.load(fresh) for each in (stream, tensor)}
 
     def solve(problem, **options):
-        run, (output,) = call(device, kernels[problem.source], problem.arguments, **options)
+        run, (output,) = call(fresh, kernels[problem.source], problem.arguments, **options)
         problem.check(output)
         return run
 
