@@ -21,7 +21,7 @@ SUB_BANKS = 4 * BANKS
 # Harts that want a line within the same moment share one read of it, through the read buffer.
 MOMENT_BITS = 14
 READ_BITS, WAIT_BITS = 12, 20
-MEAN_BITS = 8  # a mean wait goes over about this many bits of requests
+MEAN_BITS = 8  # a bank's mean wait is over about its last 256 requests
 SHORT_QUEUE = 3 * CYCLE
 
 

@@ -83,6 +83,18 @@ def _charge_trip(me: Requester, done: int, event: int) -> None:
 
 
 @inlined
+def _looks_like_store(timer: Timer, address: int, mask: int) -> bool:
+    return not (address ^ timer.waiting_store) & ALIAS_BITS & mask
+
+
+@inlined
+def _enter_line(timer: Timer, way: int, address: int, arrival: int) -> None:
+    timer.lines[way], timer.arrivals[way] = address, arrival
+    held_until = timer.store_done * _looks_like_store(timer, address, -LINE)
+    timer.quiet_from[way] = max(arrival, held_until)
+
+
+@inlined
 def fill_l1(
     hart: HartState, way: int, address: int, line: int, time: int, slot: int, event: int
 ) -> int:
@@ -93,8 +105,8 @@ def fill_l1(
         write(me, line_of(hart, timer.lines[way]), time, UNAWAITED)
     me.slots[slot] = done + costs.miss_handler
     done += costs.l1_fill + (me.index & 1) * costs.second_hart
-    timer.lines[way], timer.arrivals[way], timer.dirty[way] = address & -LINE, done, False
-    timer.quiet_from[way] = done
+    _enter_line(timer, way, address & -LINE, done)
+    timer.dirty[way] = False
     return done
 
 
@@ -136,7 +148,7 @@ def _is_still_there(hart: HartState, way: int, address: int) -> bool:
         if is_spared or timer.lines[other] == address:
             arrival = timer.me.now if is_spared else timer.arrivals[other]
             _displace(timer, way, timer.displaced_at[other] * is_spared)
-            timer.lines[way], timer.arrivals[way], timer.quiet_from[way] = address, arrival, arrival
+            _enter_line(timer, way, address, arrival)
             return True
     return False
 
@@ -222,13 +234,13 @@ def _stall_with_sibling(timer: Timer, until: int) -> None:
 def _after_aliased_store(hart: HartState, address: int, use: int, done: int) -> int:
     """An access waits behind a store in the replay queue if their addresses look the same."""
     timer = timer_of(hart)
-    if not (address ^ timer.waiting_store) & ALIAS_BITS:
+    if _looks_like_store(timer, address, -1):
         done = max(done, timer.store_done)
     if use and done > timer.me.now:
         timer.waiting_store, timer.store_done = address, done
         first = first_slot(hart.port.l1, address)
         for way in range(first, first + WAYS):
-            if not (address ^ timer.lines[way]) & ALIAS_BITS & -LINE:
+            if _looks_like_store(timer, timer.lines[way], -LINE):
                 timer.quiet_from[way] = max(timer.quiet_from[way], done)
     return done
 

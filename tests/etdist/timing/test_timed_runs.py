@@ -35,6 +35,30 @@ def test_time_does_not_depend_on_the_tier_or_the_threads(name):
     assert cold.seconds == cold.cycles / 600e6
 
 
+def test_both_tiers_hold_up_a_load_that_looks_like_a_waiting_store(tmp_path):
+    source = tmp_path / "aliases.c"
+    source.write_text(
+        """#include <etsoc/isa/hart.h>
+        long entry_point(volatile int **args) {
+            long zero = 0;
+            for (long n = 1; n < 200 && !get_hart_id(); n++) {
+                volatile int *near = *args + n % 8 * 32 + zero;
+                near[n * 8192] = 0;
+                _Pragma("nounroll") for (long at = 12; at >= 0; at -= 4)
+                    zero = near[at + zero];
+            }
+            return 0;
+        }"""
+    )
+
+    def timing(optimise):
+        with etdist.Device("small", optimise=optimise) as device:
+            memory = device.alloc(8 << 20)
+            return device.launch(device.load(source), [memory], shires=1, timing=True).timing
+
+    assert timing("never") == timing("always")
+
+
 @pytest.fixture
 def fresh(chip_with):
     """A shared Device's L3 may hold other tests' dirty lines, which a launch writes back."""
