@@ -22,7 +22,7 @@ SUB_BANKS = 4 * BANKS
 MOMENT_BITS = 14
 READ_BITS, WAIT_BITS = 12, 20
 MEAN_BITS = 8  # a bank's mean wait is over about its last 256 requests
-SHORT_QUEUE = 3 * CYCLE
+CAUGHT_UP = 3 * CYCLE  # a mean wait
 
 
 class Load(IntEnum):
@@ -65,9 +65,9 @@ def _follow_load(bank: Bank, costs: Costs, wait: int) -> None:
     bank.mean_wait += wait - bank.mean_wait >> MEAN_BITS
     if bank.mean_wait > costs.l2 and bank.load == Load.LIGHT:
         bank.load = Load.SWAMPED
-    elif bank.mean_wait < SHORT_QUEUE and bank.load == Load.SWAMPED:
+    elif bank.mean_wait < CAUGHT_UP and bank.load == Load.SWAMPED:
         bank.load, bank.mean_wait = Load.IN_STEP, costs.l2
-    elif bank.mean_wait < SHORT_QUEUE:
+    elif bank.mean_wait < CAUGHT_UP:
         bank.load = Load.LIGHT
 
 

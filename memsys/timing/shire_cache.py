@@ -5,7 +5,6 @@ Times are the requester's own, and a line is a place divided by 64.
 
 from memsys.state import BANKS
 from memsys.timing.banks import (
-    SHORT_QUEUE,
     book_bank,
     book_far_line,
     book_read,
@@ -52,8 +51,8 @@ from noc.native.routines import inlined, routine, separate
 
 # A hit this soon after a fill may yet have to wait for it, if the line came from DRAM.
 JUST_FILLED = 64 * CYCLE
-LONG_QUEUE = 128 * CYCLE
-SWAMPED, LONGEST_FILL = 64 * CYCLE, 16384 * CYCLE
+SHORT_QUEUE, LONG_QUEUE = 3 * CYCLE, 128 * CYCLE
+STEEP_LAG, LONGEST_FILL = 64 * CYCLE, 16384 * CYCLE
 IS_A_BOUND = 1  # the low bit of a fill's time
 ENOUGH_READS, SKIPPED_PASSES = 1024, 7
 
@@ -235,7 +234,7 @@ def _miss_at_bank(me: Requester, line: int, time: int, slot: int) -> int:
 @inlined
 def _time_of_fill(me: Requester, done: int) -> int:
     """A hart in long queues cannot guess the true time, and gives the latest that it may be."""
-    if me.lag_per_record < SWAMPED:
+    if me.lag_per_record < STEEP_LAG:
         return done + me.lag & ~IS_A_BOUND
     unknown = 2 * (me.logged - me.woven) * me.lag_per_record
     return done + me.lag + unknown + LONGEST_FILL | IS_A_BOUND

@@ -122,6 +122,11 @@ def _backlog(uncore: Uncore, line: int) -> int:
 
 
 @inlined
+def _bank_backlog(uncore: Uncore, line: int) -> int:
+    return uncore.queues.span.work[FIRST_DRAM_BANK + (line & DRAM_BANKS - 1)]
+
+
+@inlined
 def _room_for_misses(costs: Costs) -> int:
     """Return the work that a controller's homes can hold for it."""
     return HOMES // CONTROLLERS * BANKS * costs.home_miss_lines * costs.dram_line
@@ -135,7 +140,7 @@ def enter_span(uncore: Uncore, number: int) -> None:
     for controller in range(CONTROLLERS):
         at_controller = max(at_controller, _backlog(uncore, controller))
     for bank in range(DRAM_BANKS):
-        at_bank = max(at_bank, uncore.queues.span.work[FIRST_DRAM_BANK + bank])
+        at_bank = max(at_bank, _bank_backlog(uncore, bank))
     # The same bits of an address choose a DRAM bank and a home's bank, so it has only that room.
     at_bank -= costs.home_miss_lines * costs.dram_row_cycle
     excess = max(0, max(at_controller - _room_for_misses(costs), at_bank))
@@ -152,8 +157,8 @@ def _behind_misses(uncore: Uncore, line: int, offset: int) -> int:
 def longest_fill(uncore: Uncore, line: int) -> int:
     """The request that fetched a line may have been woven in an earlier round, and yet be the later
     one. So no other waits longer for it than a trip to DRAM would take now."""
-    at_bank = uncore.queues.span.work[FIRST_DRAM_BANK + (line & DRAM_BANKS - 1)]
-    return max(max(_backlog(uncore, line), at_bank), uncore.jam) + 2 * uncore.costs.dram
+    at_dram = max(_backlog(uncore, line), _bank_backlog(uncore, line))
+    return max(at_dram, uncore.jam) + 2 * uncore.costs.dram
 
 
 @inlined

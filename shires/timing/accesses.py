@@ -83,15 +83,16 @@ def _charge_trip(me: Requester, done: int, event: int) -> None:
 
 
 @inlined
-def _looks_like_store(timer: Timer, address: int, mask: int) -> bool:
-    return not (address ^ timer.waiting_store) & ALIAS_BITS & mask
+def _watch_alias(timer: Timer, way: int) -> None:
+    """Make translated code tell of hits in a line that looks like the waiting store's."""
+    if not (timer.lines[way] ^ timer.waiting_store) & ALIAS_BITS & -LINE:
+        timer.quiet_from[way] = max(timer.quiet_from[way], timer.store_done)
 
 
 @inlined
 def _enter_line(timer: Timer, way: int, address: int, arrival: int) -> None:
-    timer.lines[way], timer.arrivals[way] = address, arrival
-    held_until = timer.store_done * _looks_like_store(timer, address, -LINE)
-    timer.quiet_from[way] = max(arrival, held_until)
+    timer.lines[way], timer.arrivals[way], timer.quiet_from[way] = address, arrival, arrival
+    _watch_alias(timer, way)
 
 
 @inlined
@@ -234,14 +235,13 @@ def _stall_with_sibling(timer: Timer, until: int) -> None:
 def _after_aliased_store(hart: HartState, address: int, use: int, done: int) -> int:
     """An access waits behind a store in the replay queue if their addresses look the same."""
     timer = timer_of(hart)
-    if _looks_like_store(timer, address, -1):
+    if not (address ^ timer.waiting_store) & ALIAS_BITS:
         done = max(done, timer.store_done)
     if use and done > timer.me.now:
         timer.waiting_store, timer.store_done = address, done
         first = first_slot(hart.port.l1, address)
         for way in range(first, first + WAYS):
-            if _looks_like_store(timer, timer.lines[way], -LINE):
-                timer.quiet_from[way] = max(timer.quiet_from[way], done)
+            _watch_alias(timer, way)
     return done
 
 
@@ -344,29 +344,45 @@ def _locked_out(me: Requester, scope: int, use: int) -> int:
     return max(3 * CYCLE // 8, min(CYCLE, 2 * CYCLE // me.cache.rivals) * is_steady)
 
 
-@routine
-def time_lanes(hart: HartState, scope: int, base: int, mask: int, use: int) -> int:
-    """Time a gather, a scatter or a packed atomic, whose offsets are in `hart.offsets`."""
+@inlined
+def _lane_address(hart: HartState, base: int, lane: int) -> int:
+    return base + read_word(hart.offsets.pointer + 4 * lane, 4)
+
+
+@inlined
+def _lanes_through_l1(hart: HartState, base: int, mask: int, use: int) -> int:
     timer, first, done, previous = timer_of(hart), NEVER, 0, MISSING
-    share = timer.rivalry * _locked_out(timer.me, scope, use) // CYCLE
-    idle_trip = timer.me.cache.costs.l2 + timer.me.cache.costs.bypass
     for lane in range(LANES):
-        if mask >> lane & 1:
-            address = base + read_word(hart.offsets.pointer + 4 * lane, 4)
-            if scope == Scope.PLAIN:
-                if address & -LINE != previous:
-                    arrival, previous = _in_any_way(hart, address, use, True), address & -LINE
-                    first, done = min(first, arrival), max(done, arrival)
-            else:
-                done = time_bypass(hart, scope, address, use)
-                # Both harts queue at the banks, so a wait there is not theirs twice.
-                trip = done - timer.me.now
-                trip = min(trip, idle_trip) if scope == Scope.LOCAL else trip
-                done = end_bypass(timer.me, done + _sibling_turn(timer, trip, share))
+        address = _lane_address(hart, base, lane)
+        if mask >> lane & 1 and address & -LINE != previous:
+            arrival, previous = _in_any_way(hart, address, use, True), address & -LINE
+            first, done = min(first, arrival), max(done, arrival)
     # If every lane waits for a line, the replay queue is full.
     if mask == (1 << LANES) - 1 and timer.me.now < first < NEVER:
         _stall_with_sibling(timer, first)
     return done
+
+
+@inlined
+def _lanes_round_l1(hart: HartState, scope: int, base: int, mask: int, use: int) -> int:
+    timer, done = timer_of(hart), 0
+    me, costs = timer.me, timer.me.cache.costs
+    share = timer.rivalry * _locked_out(me, scope, use) // CYCLE
+    # Both harts queue at the banks, so a wait there is not theirs twice.
+    longest = costs.l2 + costs.bypass if scope == Scope.LOCAL else NEVER
+    for lane in range(LANES):
+        if mask >> lane & 1:
+            done = time_bypass(hart, scope, _lane_address(hart, base, lane), use)
+            done = end_bypass(me, done + _sibling_turn(timer, min(done - me.now, longest), share))
+    return done
+
+
+@routine
+def time_lanes(hart: HartState, scope: int, base: int, mask: int, use: int) -> int:
+    """Time a gather, a scatter or a packed atomic, whose offsets are in `hart.offsets`."""
+    if scope == Scope.PLAIN:
+        return _lanes_through_l1(hart, base, mask, use)
+    return _lanes_round_l1(hart, scope, base, mask, use)
 
 
 @routine

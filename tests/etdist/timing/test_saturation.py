@@ -42,9 +42,9 @@ def test_weights_that_push_the_activations_out_of_the_l3_make_all_harts_queue(ch
 
 def test_a_stride_that_stays_in_one_bank_of_dram_costs_bandwidth(chip):
     def cycles(stride):
-        shape = 16 * stride, 8, 16, stride, 64, 1, 0, 0, 0, 16, 0
-        arguments = np.zeros(32, np.uint8), Scratch(1024 * 16 * stride), *shape
-        return Rig(chip).probe("stream", *arguments).max()
+        slices = Stream(Scratch(1024 * 16 * stride), 16 * stride, minions=8)
+        stream = slices._replace(stride=stride, step=64, cycles=0, operations=16, stores=0)
+        return Rig(chip).probe("stream", np.zeros(32, np.uint8), *stream).max()
 
     assert cycles(256 * KB) > 3 * cycles(256 * KB + 1088)
 
